@@ -1,0 +1,11 @@
+FROM docker.io/library/debian:bookworm-slim
+
+# The `-web` packages are the current Rust that Debian keeps for its browsers.
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+      build-essential ca-certificates cargo-web git libssl-dev pkg-config rustc-web \
+ && rm -rf /var/lib/apt/lists/*
+
+COPY harness/common/ /opt/twinrun/
+COPY harness/cargo/ /opt/twinrun/ecosystem/
+RUN /opt/twinrun/prepare

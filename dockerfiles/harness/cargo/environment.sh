@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# Read by every step. Builds stay out of /work, and without debug data they are a fraction of the size.
+export CARGO_TARGET_DIR=/var/twinrun/target CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false
+export CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS=fallback CARGO_TERM_PROGRESS_WHEN=never
+
+# update_crate NAME [FLAGS]: `cargo update` for the newest locked version of a crate, however its name is spelt.
+update_crate() {
+  local locked
+  locked=$(grep -iA1 "^name = \"${1//-/[-_]}\"" Cargo.lock | sed -nE 's/^(name|version) = "(.*)"/\2/p' | paste -d@ - - | sort -V | tail -n1)
+  if [ -n "$locked" ]; then cargo update "$locked" "${@:2}"; fi
+}
+export -f update_crate
+
+# The crates that the default features build. Of one that the workspace names itself, only those versions count.
+read_versions() {
+  local tree
+  tree=$(timeout 60 cargo tree --offline --workspace --prefix depth --edges normal,build,dev) || return
+  sed -nE 's/^([0-9]+)([A-Za-z]\S*) v(\S+).*/\1 \2 \3/p' <<<"$tree" | sort -n |
+    awk '{ $2 = tolower($2); gsub("_", "-", $2) } $1 == 1 { direct[$2] = 1 } $1 == 1 || ($1 > 1 && !($2 in direct)) { print $2, $3 }' |
+    sort -u | report_versions
+}

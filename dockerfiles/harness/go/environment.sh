@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+# Read by every step. There is no git history for a build to stamp.
+export GOFLAGS=-buildvcs=false GOTOOLCHAIN=auto GOCACHE=/var/twinrun/go-cache
+
+# The modules whose packages the project's code and tests import, by their path without the major version.
+read_versions() {
+  local format listing
+  local -a packages
+  # shellcheck disable=SC2016
+  format='{{with .Module}}{{if not .Main}}{{.Indirect}} {{.Path}} {{$path := .Path}}{{with .Replace}}
+    {{- if eq .Path $path}}{{.Version}}{{else}}replaced by {{.Path}}{{end}}{{else}}{{.Version}}{{end}}{{end}}{{end}}'
+  mapfile -t packages < <(go list -m -f '{{.Dir}}/...')
+  listing=$(timeout 60 go list -e -deps -test -f "$format" "${packages[@]}") || return
+  # A major version that only other modules import does not count beside the one that the project does.
+  sed -E 's,^(\S+ \S+)/v[0-9]+ ,\1 ,; s,^(\S+ gopkg\.in/\S+)\.v[0-9]+ ,\1 ,' <<<"$listing" | sort -u |
+    awk '$1 == "false" { direct[$2] = 1 } $1 == "false" || ($1 == "true" && !($2 in direct)) { $1 = ""; print }' |
+    report_versions
+}

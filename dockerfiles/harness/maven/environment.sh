@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Read by every step.
+export DEPENDENCY_PLUGIN=org.apache.maven.plugins:maven-dependency-plugin:3.8.1
+# A short-lived JVM starts faster without the optimising compiler.
+export MAVEN_OPTS="-XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.log.org.apache.maven.cli.transfer.Slf4jMavenTransferListener=warn"
+
+if [ -n "${SSL_CERT_FILE:-}" ]; then
+  [ -f /var/twinrun/trust.jks ] || java /opt/twinrun/ecosystem/Trust.java "$SSL_CERT_FILE" /var/twinrun/trust.jks
+  MAVEN_OPTS+=" -Djavax.net.ssl.trustStore=/var/twinrun/trust.jks -Djavax.net.ssl.trustStoreType=JKS"
+fi
+
+each_report() {
+  find /work -type f \( -path '*/surefire-reports/TEST-*.xml' -o -path '*/failsafe-reports/TEST-*.xml' \) "$@"
+}
+
+collect_reports() {
+  local report number=0
+  while IFS= read -rd '' report; do mv "$report" "$TWINRUN_REPORTS/$((number += 1)).junit.xml"; done < <(each_report -print0)
+}
+
+# What Maven's mediation picks in each module: "group:artifact:type[:classifier]:version:scope".
+read_versions() {
+  local tree=/var/twinrun/step/tree
+  timeout 80 mvn -B -q -o "$DEPENDENCY_PLUGIN:tree" -DoutputFile=$tree -DappendOutput=true >/dev/null || return
+  sed -nE 's/^[-+|\\ ]+([^: ]+:[^: ]+):\S*:([^: ]+):[a-z]+( .*)?$/\1 \2/p' $tree | sort -u | report_versions
+}

@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Read by every step.
+export npm_config_audit=false npm_config_fund=false npm_config_update_notifier=false npm_config_progress=false
+export npm_config_package_lock=true npm_config_yes=false
+# Twinrun tries a failed install again itself, and npm's own waits add up to minutes.
+export npm_config_fetch_retry_mintimeout=500 npm_config_fetch_retry_maxtimeout=3000
+
+# node-gyp would download the headers that lie beside Node.js.
+node_prefix=$(readlink -f "$(command -v node)")
+node_prefix=${node_prefix%/bin/*}
+if [ -f "$node_prefix/include/node/node.h" ]; then export npm_package_config_node_gyp_nodedir=$node_prefix; fi
+
+# Plug'n'Play would hide the packages from the version reader.
+export YARN_NODE_LINKER=node-modules YARN_ENABLE_TELEMETRY=0
+export PATH=/var/twinrun/manager/node_modules/.bin:$PATH
+
+# use_manager PACKAGE@VERSION: puts pnpm or Yarn on the PATH, for this step and the later ones.
+use_manager() {
+  local registry=${COREPACK_NPM_REGISTRY:-https://registry.npmjs.org}
+  if [[ $1 == @yarnpkg/* ]]; then
+    export YARN_NPM_REGISTRY_SERVER=$registry
+    if [[ $registry == http://* ]]; then export YARN_UNSAFE_HTTP_WHITELIST='*'; fi
+  else
+    export YARN_REGISTRY=$registry
+  fi
+  if [ "$(cat /var/twinrun/manager/spec 2>/dev/null)" = "$1" ]; then return; fi
+  rm -rf /var/twinrun/manager
+  npm install --prefix /var/twinrun/manager --loglevel=error "$1"
+  echo "$1" >/var/twinrun/manager/spec
+}
+export -f use_manager
+
+read_versions() {
+  timeout 30 node /opt/twinrun/ecosystem/versions.cjs
+}

@@ -1,0 +1,8 @@
+# shellcheck shell=bash
+# Read before a check: makes whichever test runner it starts write a report.
+TWINRUN_NODE=$(command -v node)
+TWINRUN_NODE_OPTIONS="--require=/opt/twinrun/ecosystem/preload.cjs \
+--test-reporter=spec --test-reporter-destination=stdout \
+--test-reporter=/opt/twinrun/ecosystem/node-test-reporter.cjs --test-reporter-destination=stderr"
+export TWINRUN_NODE TWINRUN_NODE_OPTIONS NODE_OPTIONS=$TWINRUN_NODE_OPTIONS
+export PATH=/opt/twinrun/ecosystem/shim:$PATH npm_config_offline=true

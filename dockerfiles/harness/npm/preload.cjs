@@ -1,0 +1,81 @@
+// Loaded into every Node.js process of a check. When the process is Jest, Vitest or Mocha, it changes
+// the arguments so that the runner writes a report and does not stop at the first failure.
+"use strict";
+const { readFileSync, realpathSync, writeFileSync } = require("node:fs");
+const { forgiveIgnored, newReportPath } = require("./report.cjs");
+
+/** @param {{ name: string, status: string, assertionResults: { status: string, ancestorTitles: string[], title: string }[] }} file */
+function failuresIn(file) {
+  const failed = file.assertionResults.filter((test) => test.status === "failed");
+  const names = failed.map((test) => [...test.ancestorTitles.filter(Boolean), test.title].join(" > "));
+  return (names.length === 0 && file.status === "failed" ? [""] : names).map((name) => ({ file: file.name, name }));
+}
+
+function emptyJestReport() {
+  const path = newReportPath("jest.json");
+  // Left empty, it tells of a runner that never finished.
+  writeFileSync(path, "");
+  forgiveIgnored(() => JSON.parse(readFileSync(path, "utf8") || "{}").testResults?.flatMap(failuresIn) ?? []);
+  return path;
+}
+
+/** @type {{ script: RegExp, switches: string[], options: string[], added: () => string[] }[]} */
+const RUNNERS = [
+  {
+    script: /\/node_modules\/jest(-cli)?\/bin\/jest\.js$/,
+    switches: ["--json", "--bail", "-b"],
+    options: ["--outputFile"],
+    added: () => ["--json", `--outputFile=${emptyJestReport()}`, "--bail=0"],
+  },
+  {
+    script: /\/node_modules\/vitest\/vitest\.mjs$/,
+    switches: ["--bail"],
+    options: ["--reporter", "--outputFile"],
+    added: () => ["--reporter=default", "--reporter=json", `--outputFile.json=${emptyJestReport()}`, "--bail=0"],
+  },
+  {
+    script: /\/node_modules\/mocha\/bin\/_?mocha(\.[cm]?js)?$/,
+    switches: ["--bail", "-b"],
+    options: ["--reporter", "-R"],
+    added: () => ["--no-bail", "--reporter", require.resolve("./mocha-reporter.cjs")],
+  },
+];
+
+const RUNS_NO_TESTS = ["--version", "--help", "--listTests", "--showConfig", "--clearCache", "list", "bench"];
+
+/**
+ * @param {string[]} words
+ * @param {(typeof RUNNERS)[number]} runner
+ */
+function withoutOwnFlags(words, { switches, options }) {
+  const kept = [];
+  for (let index = 0; index < words.length; index++) {
+    const word = words[index] ?? "";
+    const flag = word.split(/[=.]/, 1)[0] ?? "";
+    const takesNext = options.includes(flag) || (switches.includes(flag) && /^\d+$/.test(words[index + 1] ?? ""));
+    if (!options.includes(flag) && !switches.includes(flag)) kept.push(word);
+    else if (takesNext && !word.includes("=")) index++;
+  }
+  return kept;
+}
+
+function mainScript() {
+  try {
+    return realpathSync(process.argv[1] ?? "");
+  } catch {
+    return "";
+  }
+}
+
+// A runner that a test starts is that test's business, and its results are not the suite's.
+if (process.env.NODE_TEST_CONTEXT) process.env.TWINRUN_IN_RUNNER = "1";
+if (process.env.TWINRUN_REPORTS && !process.env.TWINRUN_IN_RUNNER) {
+  const script = mainScript();
+  const runner = RUNNERS.find((candidate) => candidate.script.test(script));
+  const words = process.argv.slice(2);
+  if (runner && !words.some((word) => RUNS_NO_TESTS.includes(word))) {
+    process.env.TWINRUN_IN_RUNNER = "1";
+    const end = words.includes("--") ? words.indexOf("--") : words.length;
+    process.argv.splice(2, end, ...withoutOwnFlags(words.slice(0, end), runner), ...runner.added());
+  }
+}

@@ -1,0 +1,74 @@
+// Writes the reports that Twinrun reads: one JSON object on each line.
+"use strict";
+const { appendFileSync } = require("node:fs");
+const { join, relative } = require("node:path");
+const { inspect } = require("node:util");
+
+/**
+ * @typedef {{ kind: "test", file: string, name: string, status: "passed" | "failed" | "skipped", message: string }} Test
+ * @typedef {{ kind: "version", name: string, version: string }} Version
+ * @typedef {Test | Version | { kind: "start" | "end" | "versions_read" }} Line
+ */
+
+/** Half a surrogate pair is valid in JavaScript and not in the reader. */
+const LONE_SURROGATE = /\p{Surrogate}/gu;
+
+/** @param {string} extension */
+function newReportPath(extension) {
+  return join(process.env.TWINRUN_REPORTS ?? "", `${process.pid}-${process.hrtime.bigint()}.${extension}`);
+}
+
+/** @returns {(line: Line) => void} */
+function openReport() {
+  const path = newReportPath("jsonl");
+  /** @type {(key: string, value: unknown) => unknown} */
+  const wellFormed = (_, value) => (typeof value === "string" ? value.replace(LONE_SURROGATE, "\uFFFD") : value);
+  return (line) => appendFileSync(path, `${JSON.stringify(line, wellFormed)}\n`);
+}
+
+/**
+ * An error with its causes, which is where `fetch` says that it had no network.
+ * @param {any} error
+ */
+function describe(error) {
+  const parts = [];
+  for (let next = error; next != null && parts.length < 5; next = next.cause) {
+    const text = typeof next === "string" ? next : (next.stack ?? inspect(next));
+    parts.push(String(text).includes(next.message ?? "") ? text : `${next.message}\n${text}`);
+  }
+  return parts.join("\nCaused by: ").replace(/\n\s+at .*\bnode:.*/g, "");
+}
+
+/**
+ * Lets a runner exit with 0 when every failure is one that the config leaves out, so that the rest of the
+ * command runs and its exit code can be trusted.
+ * @param {() => { file: string, name: string }[]} failures Asked as the process exits.
+ */
+function forgiveIgnored(failures) {
+  const ignored = new Set(JSON.parse(process.env.TWINRUN_IGNORED ?? "[]"));
+  if (ignored.size === 0) return;
+  /** @type {any} */
+  const events = process;
+  const emit = events.emit;
+  // After every listener, since runners set their exit code in one.
+  events.emit = (/** @type {string} */ event, /** @type {unknown[]} */ ...details) => {
+    const heard = emit.call(process, event, ...details);
+    const ids = event === "exit" ? failures().map(({ file, name }) => relative("/work", file) + (name && `::${name}`)) : [];
+    if (ids.length > 0 && ids.every((id) => ignored.has(id))) process.exitCode = 0;
+    return heard;
+  };
+}
+
+/** A report for a runner's results. @returns {(line: Line) => void} */
+function openTestReport() {
+  const write = openReport();
+  /** @type {Test[]} */
+  const failures = [];
+  forgiveIgnored(() => failures);
+  return (line) => {
+    if (line.kind === "test" && line.status === "failed") failures.push(line);
+    write(line);
+  };
+}
+
+module.exports = { describe, forgiveIgnored, openTestReport, newReportPath, openReport };

@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# Read by every step.
+export VIRTUAL_ENV=/var/twinrun/venv UV_PROJECT_ENVIRONMENT=/var/twinrun/venv PATH=/var/twinrun/venv/bin:$PATH
+export UV_PYTHON_DOWNLOADS=never UV_LINK_MODE=copy UV_NO_PROGRESS=1 UV_NO_WRAP=1 PYTHONUNBUFFERED=1 PYTHONHASHSEED=0
+
+export POETRY_NO_INTERACTION=1 POETRY_KEYRING_ENABLED=false UV_TOOL_BIN_DIR=/var/twinrun/tools PATH=$PATH:/var/twinrun/tools
+
+# Installs Poetry, apart from the project, and makes the environment that it will install into.
+use_poetry() {
+  [ -x "$UV_TOOL_BIN_DIR/poetry" ] || uv tool install --quiet --no-config --compile-bytecode 'poetry>=2,<3'
+  [ -d "$VIRTUAL_ENV" ] || uv venv --quiet "$VIRTUAL_ENV"
+}
+export -f use_poetry
+
+read_versions() {
+  if [ -x "$VIRTUAL_ENV/bin/python" ]; then
+    PYTHONPATH=/opt/twinrun/ecosystem/site timeout 30 "$VIRTUAL_ENV/bin/python" \
+      -c 'from twinrun_harness import versions; versions.report_installed()'
+  fi
+}

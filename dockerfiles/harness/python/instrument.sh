@@ -1,0 +1,8 @@
+# shellcheck shell=bash
+# Read before a check: makes pytest and unittest write a report. A `.pth` file does it, because a
+# command's own PYTHONPATH cannot displace one.
+for site in "$VIRTUAL_ENV"/lib/*/site-packages; do
+  printf '%s\n' /opt/twinrun/ecosystem/site 'import twinrun_harness.startup' >"$site/twinrun.pth"
+done
+# `uv run` would put the locked versions back.
+export UV_NO_SYNC=1 UV_OFFLINE=1

@@ -1,0 +1,100 @@
+"""Reports the results of unittest's text runner, and keeps it from stopping at the first failure."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import sys
+from typing import Any
+from unittest.case import TestCase
+from unittest.result import TestResult
+from unittest.runner import TextTestRunner
+
+from twinrun_harness.report import TestReport, is_ignored, worse
+
+_STATUS_BY_METHOD = {
+    "addSuccess": "passed",
+    "addFailure": "failed",
+    "addError": "failed",
+    "addUnexpectedSuccess": "failed",
+    "addSkip": "skipped",
+    "addExpectedFailure": "skipped",
+}
+
+
+@functools.lru_cache(maxsize=None)
+def _module_file(dotted: str) -> str:
+    """The file of the longest leading part of a name that is a module."""
+    while dotted:
+        file = getattr(sys.modules.get(dotted), "__file__", None)
+        candidates = [os.path.join(folder, *dotted.split(".")) + ".py" for folder in sys.path]
+        file = file or next(filter(os.path.isfile, candidates), None)
+        if file:
+            return os.path.abspath(file)
+        dotted = dotted.rpartition(".")[0]
+    return ""
+
+
+def _identify(test: TestCase) -> tuple[str, str]:
+    """A test's file and name. unittest reports a failed import or fixture as a stand-in test, which gets no name."""
+    identifier, module = test.id(), type(test).__module__
+    if module == "unittest.loader":
+        return _module_file(identifier.split(".", 3)[-1]), ""
+    fixture = re.fullmatch(r"\w+ \((.+)\)", identifier)
+    if module == "unittest.suite" and fixture:
+        return _module_file(fixture[1]), ""
+    if identifier.startswith(module + "."):
+        return _module_file(module), identifier[len(module) + 1 :].replace(".", "::")
+    return _module_file(identifier), identifier
+
+
+class _Recorder:
+    """Listens to one result object, whatever its class."""
+
+    def __init__(self, result: TestResult) -> None:
+        self._result = result
+        # By identity, since one test may be in a suite twice. Holding the test keeps its identity unique.
+        self.outcomes: dict[int, tuple[TestCase, str, str]] = {}
+        for method in [*_STATUS_BY_METHOD, "addSubTest"]:
+            setattr(result, method, functools.partial(self._add, method, getattr(result, method)))
+
+    def _add(self, method: str, original: Any, test: TestCase, *details: Any) -> None:
+        if is_ignored(*_identify(test)):
+            return
+        original(test, *details)
+        error = details[-1] if details and isinstance(details[-1], tuple) else None
+        # A subtest that passes or is skipped says nothing of its test, which is reported on its own.
+        if (method == "addSubTest" and error is None) or hasattr(test, "test_case"):
+            return
+        status = _STATUS_BY_METHOD.get(method, "failed")
+        _, earlier, message = self.outcomes.get(id(test), (test, None, ""))
+        if error and status == "failed":
+            message += f"{error[0].__name__}: {error[1]}\n\n{self._result._exc_info_to_string(error, test)}"  # type: ignore[attr-defined]
+        self.outcomes[id(test)] = (test, worse(earlier, status), message)
+
+
+def install() -> None:
+    original_run = TextTestRunner.run
+
+    @functools.wraps(original_run)
+    def run(self: TextTestRunner, test: Any) -> Any:
+        report = TestReport.start()
+        if report is None:
+            return original_run(self, test)
+        self.failfast = False
+        result = self._makeResult()
+        recorder = _Recorder(result)
+        self._makeResult = lambda: result  # type: ignore[method-assign]
+        finished = False
+        try:
+            original_run(self, test)
+            finished = not result.shouldStop
+            return result
+        finally:
+            del self._makeResult
+            for case, status, message in recorder.outcomes.values():
+                report.test(*_identify(case), status, message)
+            report.end(finished=finished)
+
+    TextTestRunner.run = run  # type: ignore[method-assign]

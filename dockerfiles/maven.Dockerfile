@@ -1,0 +1,12 @@
+FROM docker.io/library/debian:bookworm-slim
+
+# The JDK cannot be installed without its folder for manual pages, which slim images lack.
+RUN mkdir -p /usr/share/man/man1 \
+ && apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+      ca-certificates maven openjdk-17-jdk-headless \
+ && rm -rf /var/lib/apt/lists/*
+
+COPY harness/common/ /opt/twinrun/
+COPY harness/maven/ /opt/twinrun/ecosystem/
+RUN /opt/twinrun/prepare

@@ -1,0 +1,12 @@
+// Where set-up puts things, and where the other scripts and the tests find them.
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+export const CACHE = join(ROOT, ".cache");
+export const NODE_TOOLS = join(ROOT, "node_modules/.bin");
+export const RUST_TOOLS = join(CACHE, "tools");
+export const VENV = join(CACHE, "venv");
+export const DEBIAN_ROOT = join(CACHE, "debian-bookworm.tar.gz");
+export const WORKER_BUILD = join(ROOT, "build");
+export const TWINRUN = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/twinrun");

@@ -1,0 +1,88 @@
+// Starts the local sandbox server, and the built Worker in workerd.
+//
+// workerd runs bare, with a config made from wrangler.toml. `wrangler dev` would also open a debugger port
+// without a token, which a package's install script could reach over loopback.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import { createInterface } from "node:readline";
+import { unstable_readConfig } from "wrangler";
+import { ROOT, TWINRUN, WORKER_BUILD } from "./paths.js";
+
+/** @typedef {{ url: string, pid: number | undefined, stop(signal?: NodeJS.Signals): Promise<void> }} Server */
+
+/**
+ * @param {import("node:child_process").ChildProcess} child
+ * @param {any} announcements Where it writes one line once it listens.
+ * @param {(line: string) => string} urlIn
+ * @returns {Promise<Server>}
+ */
+async function listening(child, announcements, urlIn) {
+  const exited = once(child, "exit");
+  const terminate = () => child.kill();
+  process.once("exit", terminate);
+  child.once("exit", () => process.off("exit", terminate));
+  const failed = exited.then(([code]) => Promise.reject(new Error(`${child.spawnfile} exited with ${code}`)));
+  const [line] = await Promise.race([once(createInterface(announcements), "line"), failed]);
+  /** @type {Server["stop"]} */
+  const stop = async (signal = "SIGTERM") => {
+    child.kill(signal);
+    await exited;
+  };
+  return { url: urlIn(line), pid: child.pid, stop };
+}
+
+/**
+ * @param {NodeJS.ProcessEnv} env Must hold TWINRUN_LOCAL_TOKEN.
+ * @param {string[]} flags
+ */
+export function startSandboxd(env, flags = []) {
+  const child = spawn(TWINRUN, ["sandboxd", ...flags], { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "inherit"] });
+  return listening(child, child.stdout, (line) => line.match(/http:\S+/)?.[0] ?? "");
+}
+
+/** @type {(folder: string, port: number, variables: string[]) => string} */
+function workerdConfig(folder, port, variables) {
+  const { compatibility_date, durable_objects, migrations } = unstable_readConfig({ config: join(ROOT, "wrangler.toml") });
+  const embed = (/** @type {string} */ file) => `embed ${JSON.stringify(relative(folder, join(WORKER_BUILD, file)))}`;
+  /** @type {string[]} */
+  const classes = migrations.flatMap((/** @type {any} */ migration) => migration.new_sqlite_classes ?? []);
+  const bindings = [
+    ...durable_objects.bindings.map((/** @type {any} */ { name, class_name }) => `(name = "${name}", durableObjectNamespace = "${class_name}")`),
+    // By name only, so that no secret is written to disk.
+    ...variables.map((name) => `(name = "${name}", fromEnvironment = "${name}")`),
+  ];
+  return `using Workerd = import "/workerd/workerd.capnp";
+const config :Workerd.Config = (
+  sockets = [(name = "http", address = "127.0.0.1:${port}", http = (), service = "twinrun")],
+  services = [
+    (name = "internet", network = (allow = ["local", "public"], tlsOptions = (trustBrowserCas = true))),
+    (name = "state", disk = (path = ${JSON.stringify(folder)}, writable = true)),
+    (name = "twinrun", worker = (
+      compatibilityDate = "${compatibility_date}",
+      modules = [(name = "index.js", esModule = ${embed("index.js")}), (name = "index_bg.wasm", wasm = ${embed("index_bg.wasm")})],
+      durableObjectNamespaces = [${classes.map((name) => `(className = "${name}", uniqueKey = "${name}", enableSql = true)`)}],
+      durableObjectStorage = (localDisk = "state"),
+      bindings = [${bindings}],
+    )),
+  ],
+);`;
+}
+
+/**
+ * @param {string} folder Holds the Durable Objects' data.
+ * @param {Record<string, string>} settings The Worker's variables and secrets.
+ * @param {number} port 0 picks a free one.
+ */
+export async function startWorker(folder, settings, port = 0) {
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const config = join(folder, "workerd.capnp");
+  writeFileSync(config, workerdConfig(folder, port, Object.keys(settings)));
+  // @ts-expect-error The package has no types; its default export is the path of the program itself.
+  const workerd = (await import("workerd")).default.default;
+  const child = spawn(workerd, ["serve", config, "--control-fd=3"], { env: settings, stdio: ["ignore", 2, 2, "pipe"] });
+  const server = await listening(child, child.stdio[3], (line) => `http://127.0.0.1:${JSON.parse(line).port}`);
+  // On SIGTERM workerd waits for open pages and running alarms. Runs are journaled, so a kill loses nothing.
+  return { ...server, stop: () => server.stop("SIGKILL") };
+}

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Linters on all code, then type checkers on the source. Run it as `npm run lint`, which installs them.
+set -euo pipefail
+PATH=$PWD/node_modules/.bin:$PWD/.cache/venv/bin:$PATH
+set -x
+
+cargo fmt --check
+cargo clippy --locked --all-targets -- -D warnings
+cargo clippy --locked --lib --target wasm32-unknown-unknown -- -D warnings
+oxlint --deny-warnings
+ruff check
+ruff format --check
+shellcheck .ci/run scripts/lint.sh
+grep -rlE '^(#!/bin/|# shellcheck)' dockerfiles | xargs shellcheck
+
+tsc
+mypy --config-file mypy.ini

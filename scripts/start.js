@@ -1,0 +1,62 @@
+// `npm start`: serves the Worker with the local sandbox server, and verifies the first sample through it.
+// With --once it then exits: with 0 if the sample gave the evidence that it should.
+import { spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { join, relative } from "node:path";
+import { parseArgs } from "node:util";
+import { CACHE, ROOT, TWINRUN } from "./lib/paths.js";
+import { startSandboxd, startWorker } from "./lib/servers.js";
+
+const USUAL_PORT = 8787;
+/** @type {Record<string, number>} */
+const EXIT_CODES = { verified: 0, regression: 1 };
+
+const { values: flags } = parseArgs({ options: { once: { type: "boolean" }, port: { type: "string" } } });
+const newToken = () => randomBytes(24).toString("hex");
+
+/** @type {(port: number) => Promise<boolean>} */
+const isFree = (port) =>
+  new Promise((answer) => {
+    const probe = createServer().once("error", () => answer(false));
+    probe.listen(port, "127.0.0.1", () => probe.close(() => answer(true)));
+  });
+
+const tokenFile = join(CACHE, "token");
+if (!existsSync(tokenFile)) writeFileSync(tokenFile, newToken(), { mode: 0o600 });
+const TWINRUN_TOKEN = process.env.TWINRUN_TOKEN || readFileSync(tokenFile, "utf8");
+const TWINRUN_LOCAL_TOKEN = newToken();
+const interrupted = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
+
+/** @type {import("./lib/servers.js").Server[]} */
+const servers = [];
+try {
+  const sandboxd = await startSandboxd({ TWINRUN_LOCAL_TOKEN });
+  servers.push(sandboxd);
+  const port = Number(flags.port ?? ((await isFree(USUAL_PORT)) ? USUAL_PORT : 0));
+  const settings = { TWINRUN_TOKEN, TWINRUN_LOCAL_TOKEN, TWINRUN_LOCAL_URL: sandboxd.url, TWINRUN_IMAGES: process.env.TWINRUN_IMAGES ?? "" };
+  const worker = await startWorker(join(CACHE, "state"), settings, port);
+  servers.unshift(worker);
+
+  const [sample] = JSON.parse(readFileSync(join(ROOT, "samples/samples.json"), "utf8"));
+  console.error(`\nVerifying ${sample.upgrade} in samples/${sample.folder}, where it should give \`${sample.evidence}\`.`);
+  const command = ["verify", join(ROOT, "samples", sample.folder), "--upgrade", sample.upgrade, "--public", "--server", worker.url];
+  const verify = spawn(TWINRUN, command, { stdio: "inherit", env: { ...process.env, TWINRUN_TOKEN } });
+  interrupted.then(() => verify.kill());
+  const [code] = await once(verify, "exit");
+  process.exitCode = code === EXIT_CODES[sample.evidence] ? 0 : code || 4;
+
+  if (!flags.once) {
+    const token = process.env.TWINRUN_TOKEN ? "" : `TWINRUN_TOKEN=$(cat ${relative(ROOT, tokenFile)}) `;
+    console.error(`\nServing at ${worker.url} until Ctrl-C. To verify a project of your own:`);
+    console.error(`  ${token}${relative(ROOT, TWINRUN)} verify DIR --upgrade NAME@VERSION --server ${worker.url}`);
+    await interrupted;
+  }
+} catch (error) {
+  console.error(`error: ${error instanceof Error ? error.message : error}`);
+  process.exitCode = 4;
+} finally {
+  for (const server of servers) await server.stop();
+}

@@ -1,0 +1,124 @@
+//! The `twinrun` program. Results go to standard output, and progress to standard error.
+
+mod backend;
+mod doctor;
+mod http;
+mod in_process;
+mod pack;
+mod progress;
+mod remote;
+mod sandboxd;
+mod slots;
+mod verify;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::fault::Fault;
+use crate::sandbox::Backend;
+
+const EXIT_CODES: &str =
+    "Exit codes: 0 verified, 1 regression, 2 bad input, 3 inconclusive, 4 infrastructure.";
+
+/// Runs a repository before and after a change, in sandboxes, and reports what differs.
+#[derive(Parser)]
+#[command(name = "twinrun", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Does a dependency upgrade break the project's own checks?
+    #[command(after_help = format!("{}\n\n{EXIT_CODES}", verify::EXAMPLES))]
+    Verify(verify::Arguments),
+    /// Checks that sandboxes, toolchains and credentials work
+    Doctor(doctor::Arguments),
+    /// Serves local sandboxes on loopback, through Token Factory's API
+    Sandboxd(sandboxd::Arguments),
+}
+
+#[derive(Args)]
+struct Common {
+    /// Print the result as JSON, alone on standard output
+    #[arg(long)]
+    json: bool,
+    /// Use this Twinrun Worker, with the token in TWINRUN_TOKEN
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+    /// Where the code runs; a server has its own setting [default: local]
+    #[arg(long, value_enum)]
+    backend: Option<Backend>,
+    /// The code is public, so it may go to Token Factory
+    #[arg(long)]
+    public: bool,
+}
+
+pub fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    if std::env::args_os().nth(1).is_some_and(|word| word == crate::local::helper::SUBCOMMAND) {
+        return crate::local::helper::main();
+    }
+    let command = Cli::parse().command;
+    let wants_json = matches!(&command, Command::Verify(arguments) if arguments.common.json);
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|error| Fault::infrastructure(format!("cannot start: {error}")));
+    let result = runtime.and_then(|runtime| {
+        let result = runtime.block_on(async {
+            match command {
+                Command::Verify(arguments) => verify::run(arguments).await,
+                Command::Doctor(arguments) => doctor::run(&arguments).await,
+                Command::Sandboxd(arguments) => sandboxd::run(arguments).await,
+            }
+        });
+        // An interrupted run may leave a thread that is still packing.
+        runtime.shutdown_background();
+        result
+    });
+    ExitCode::from(result.unwrap_or_else(|fault| {
+        if wants_json {
+            print(&format!("{:#}\n", serde_json::json!({ "status": "failed", "error": fault })));
+        }
+        report(&fault);
+        fault.exit_code()
+    }))
+}
+
+/// A closed pipe is the reader's choice, and changes neither the result nor the exit code.
+fn print(text: &str) {
+    std::io::stdout().write_all(text.as_bytes()).ok();
+}
+
+fn tell(line: &str) {
+    writeln!(std::io::stderr(), "{}", crate::text::printable(line)).ok();
+}
+
+fn report(fault: &Fault) {
+    tell(&format!("error: {fault}"));
+}
+
+fn setting(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Ctrl-C, or a polite kill. From the call on, neither ends the process by itself.
+fn interruption() -> Result<impl Future<Output = ()>, Fault> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let listen = |kind| {
+        signal(kind).map_err(|error| Fault::infrastructure(format!("cannot listen for signals: {error}")))
+    };
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+fn interrupted() -> Fault {
+    Fault::infrastructure("the run was interrupted")
+}

@@ -1,0 +1,178 @@
+//! A run driven by a Twinrun Worker.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use sse_stream::SseStream;
+
+use super::http::Client;
+use super::progress::Progress;
+use super::{interrupted, setting};
+use crate::clock;
+use crate::fault::Fault;
+use crate::report::{Receipt, Update};
+use crate::sandbox::http::{Body, Http, Request, Response};
+use crate::sandbox::{Backend, ByteStream};
+use crate::verify;
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(45);
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(900);
+const LARGEST_REPLY: usize = 256 << 20;
+/// A server that restarts takes its runs up again, so it is waited for: this many tries, a second apart.
+const RECONNECTS: u32 = 60;
+
+pub struct Remote {
+    client: Client,
+    url: String,
+    token: String,
+}
+
+#[derive(Deserialize)]
+pub struct Health {
+    pub version: String,
+    pub backend: Backend,
+}
+
+impl Remote {
+    pub fn new(url: &str) -> Result<Self, Fault> {
+        let parsed = url::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let parsed =
+            parsed.ok_or_else(|| Fault::bad_input(format!("`--server {url}` is no http or https URL")))?;
+        if parsed.scheme() == "http" && !crate::sandbox::is_loopback(&parsed) {
+            return Err(Fault::bad_input(
+                "`--server` must use https unless it is on this machine: your code and token go to it",
+            ));
+        }
+        let token = setting("TWINRUN_TOKEN")
+            .ok_or_else(|| Fault::bad_input("`--server` needs the server's token in TWINRUN_TOKEN"))?;
+        Ok(Self {
+            client: Client::new(url)?,
+            url: url.trim_end_matches('/').to_owned(),
+            token: token.trim().to_owned(),
+        })
+    }
+
+    /// Fails too when the token is wrong.
+    pub async fn health(&self) -> Result<Health, Fault> {
+        self.call("GET", "/api/status", Body::Empty).await
+    }
+
+    /// The server's backend, which must be the one asked for, if any was.
+    pub async fn backend(&self, asked: Option<Backend>) -> Result<Backend, Fault> {
+        match (self.health().await?.backend, asked) {
+            (actual, Some(asked)) if actual != asked => Err(Fault::bad_input(format!(
+                "the server uses the {} backend, not {}",
+                actual.name(),
+                asked.name()
+            ))),
+            (actual, _) => Ok(actual),
+        }
+    }
+
+    /// The final receipt, and the address of the run's page.
+    pub async fn verify(
+        &self,
+        request: &verify::Request,
+        archive: ByteStream,
+        progress: &Progress,
+        stop: impl Future<Output = ()> + Clone,
+    ) -> Result<(Receipt, String), Fault> {
+        #[derive(Deserialize)]
+        struct Started {
+            id: uuid::Uuid,
+        }
+        let start = format!("/api/runs?{}", request.to_query());
+        let Started { id } = tokio::select! {
+            started = self.call("POST", &start, Body::Stream(archive)) => started?,
+            () = stop.clone() => return Err(interrupted()),
+        };
+        let (path, page) =
+            (format!("/api/runs/{}", id.simple()), format!("{}/runs/{}", self.url, id.simple()));
+        progress.say(&format!("Follow it at {page}"));
+        let method = tokio::select! {
+            followed = self.follow(&path, progress) => followed.map(|()| "GET")?,
+            () = stop => "DELETE",
+        };
+        Ok((self.call(method, &path, Body::Empty).await?, page))
+    }
+
+    async fn follow(&self, path: &str, progress: &Progress) -> Result<(), Fault> {
+        let (mut last_id, mut failures) = (None, 0);
+        loop {
+            let mut request = self.request("GET", &format!("{path}/events"), Body::Empty);
+            request.headers.extend(last_id.clone().map(|id| ("Last-Event-ID", id)));
+            match self.send(request, ANSWER_TIMEOUT).await {
+                Ok(response) => {
+                    let mut frames = std::pin::pin!(SseStream::from_bytes_stream(response.body));
+                    // A stream with no news may be dead, and asking again costs little.
+                    while let Some(Some(Ok(frame))) = clock::within(ANSWER_TIMEOUT, frames.next()).await {
+                        last_id = frame.id.or(last_id);
+                        // A newer server may send updates that this program does not know.
+                        let update: serde_json::Value =
+                            serde_json::from_str(&frame.data.unwrap_or_default()).unwrap_or_default();
+                        if update.get("type").is_some_and(|kind| kind == "end") {
+                            return Ok(());
+                        }
+                        serde_json::from_value::<Update>(update)
+                            .iter()
+                            .for_each(|update| progress.show(update));
+                    }
+                    failures = 0;
+                }
+                Err(fault) if failures >= RECONNECTS || fault.exit_code() == 2 => {
+                    return Err(Fault::infrastructure(fault.message));
+                }
+                Err(_) => failures += 1,
+            }
+            clock::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    fn request(&self, method: &'static str, path: &str, body: Body) -> Request {
+        Request {
+            method,
+            url: format!("{}{path}", self.url),
+            headers: vec![("Authorization", format!("Bearer {}", self.token))],
+            body,
+        }
+    }
+
+    fn unreachable(&self, why: impl std::fmt::Display) -> Fault {
+        Fault::infrastructure(format!("cannot reach the server at {}: {why}", self.url))
+    }
+
+    /// A response with any status but success becomes the fault that it states.
+    async fn send(&self, request: Request, timeout: Duration) -> Result<Response, Fault> {
+        let answer = clock::within(timeout, self.client.send(request))
+            .await
+            .ok_or_else(|| self.unreachable("no answer"))?;
+        let mut response = answer.map_err(|broken| self.unreachable(broken))?;
+        if (200..300).contains(&response.status) {
+            return Ok(response);
+        }
+        let body = response.read(1 << 16).await.ok().flatten().unwrap_or_default();
+        let body: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+        let why = body.get("error").and_then(|error| error.as_str()).unwrap_or("is it a Twinrun server?");
+        let message = format!("the server answered {}: {why}", response.status);
+        Err(if (400..429).contains(&response.status) {
+            Fault::bad_input(message)
+        } else {
+            Fault::infrastructure(message)
+        })
+    }
+
+    async fn call<T: DeserializeOwned>(
+        &self,
+        method: &'static str,
+        path: &str,
+        body: Body,
+    ) -> Result<T, Fault> {
+        let timeout = if matches!(body, Body::Stream(_)) { UPLOAD_TIMEOUT } else { ANSWER_TIMEOUT };
+        let mut response = self.send(self.request(method, path, body), timeout).await?;
+        let body = response.read(LARGEST_REPLY).await.map_err(|broken| self.unreachable(broken))?;
+        serde_json::from_slice(&body.unwrap_or_default())
+            .map_err(|error| Fault::infrastructure(format!("the server's reply is unreadable: {error}")))
+    }
+}

@@ -1,0 +1,106 @@
+//! `Cargo.toml`, read and edited with its layout kept.
+
+use toml_edit::{DocumentMut, Item, TableLike};
+
+use super::canonical;
+use crate::ecosystem::{Survey, beside, inside, invalid, matches_glob};
+use crate::fault::Fault;
+
+pub const MANIFEST: &str = "Cargo.toml";
+
+#[derive(Clone)]
+pub struct Manifest {
+    pub path: String,
+    document: DocumentMut,
+}
+
+/// Calls `visit` with the key and value of each dependency: in any table, for any target, and the workspace's.
+fn each_dependency(table: &mut dyn TableLike, depth: usize, visit: &mut dyn FnMut(&str, &mut Item)) {
+    for (key, item) in table.iter_mut() {
+        let Some(inner) = item.as_table_like_mut() else { continue };
+        if key.get().replace('_', "-").trim_start_matches("dev-").trim_start_matches("build-")
+            == "dependencies"
+        {
+            inner.iter_mut().for_each(|(name, value)| visit(name.get(), value));
+        } else if matches!((depth, key.get()), (0, "target" | "workspace") | (1, _))
+            && key.get() != "metadata"
+        {
+            each_dependency(inner, depth + 1, visit);
+        }
+    }
+}
+
+/// The crate that a dependency names, which its key may rename, and where it states its version.
+fn version_of<'a>(key: &str, value: &'a mut Item) -> Option<(String, &'a mut Item)> {
+    if value.is_str() {
+        return Some((key.to_owned(), value));
+    }
+    let table = value.as_table_like_mut().filter(|table| !table.contains_key("path"))?;
+    let name = table.get("package").and_then(Item::as_str).unwrap_or(key).to_owned();
+    Some((name, table.get_mut("version")?))
+}
+
+impl Manifest {
+    /// The root's, and those of its workspace: the listed members, and what they depend on by path.
+    pub fn read_all(survey: &Survey) -> Result<Vec<Self>, Fault> {
+        let Some(root) = Self::read(survey, MANIFEST)? else { return Ok(Vec::new()) };
+        let listed = |key: &str, folder: &str| {
+            let globs = root.document.get("workspace").and_then(|workspace| workspace.get(key)?.as_array());
+            globs
+                .into_iter()
+                .flatten()
+                .filter_map(|glob| glob.as_str())
+                .any(|glob| matches_glob(glob, folder))
+        };
+        let folders = survey.texts.keys().filter_map(|path| path.strip_suffix("/Cargo.toml"));
+        let members = folders.filter(|folder| listed("members", folder) && !listed("exclude", folder));
+        let mut pending: Vec<String> =
+            members.map(|folder| inside(folder, MANIFEST)).chain([MANIFEST.to_owned()]).collect();
+        let mut manifests: Vec<Self> = Vec::new();
+        while let Some(path) = pending.pop() {
+            let Some(mut manifest) =
+                Self::read(survey, &path)?.filter(|_| manifests.iter().all(|known| known.path != path))
+            else {
+                continue;
+            };
+            each_dependency(manifest.document.as_table_mut(), 0, &mut |_, value| {
+                let folder = value.as_table_like().and_then(|table| table.get("path")?.as_str());
+                pending.extend(folder.map(|folder| beside(&path, &format!("{folder}/{MANIFEST}"))));
+            });
+            manifests.push(manifest);
+        }
+        Ok(manifests)
+    }
+
+    fn read(survey: &Survey, path: &str) -> Result<Option<Self>, Fault> {
+        let document = survey
+            .manifest(path)?
+            .map(|text| text.parse().map_err(|error| invalid(path, error)))
+            .transpose()?;
+        Ok(document.map(|document| Self { path: path.to_owned(), document }))
+    }
+
+    pub fn text(&self) -> String {
+        self.document.to_string()
+    }
+
+    /// Names and requirements.
+    pub fn declared(&self) -> Vec<(String, String)> {
+        let mut declared = Vec::new();
+        each_dependency(self.document.clone().as_table_mut(), 0, &mut |key, value| {
+            declared.extend(
+                version_of(key, value).and_then(|(name, version)| Some((name, version.as_str()?.to_owned()))),
+            );
+        });
+        declared
+    }
+
+    pub fn require(&mut self, package: &str, requirement: &str) {
+        each_dependency(self.document.as_table_mut(), 0, &mut |key, value| {
+            if let Some((_, version)) = version_of(key, value).filter(|(name, _)| canonical(name) == package)
+            {
+                *version = toml_edit::value(requirement);
+            }
+        });
+    }
+}

@@ -1,0 +1,213 @@
+//! Rust packages and workspaces.
+
+mod manifest;
+
+#[cfg(test)]
+mod tests;
+
+use super::dependencies::{LATEST, locked_in_toml};
+use super::*;
+use crate::text::{pattern, quote};
+use manifest::{MANIFEST, Manifest};
+
+const LOCKFILE: &str = "Cargo.lock";
+
+pub struct Cargo;
+
+struct CargoProject {
+    manifests: Vec<Manifest>,
+    dependencies: Dependencies,
+    /// Each source file that has tests or doctests, with that part.
+    tests_in_source: Vec<(String, String)>,
+}
+
+/// The registry takes `-` and `_` for the same, and so it does with capitals.
+fn canonical(name: &str) -> String {
+    name.replace('_', "-").to_lowercase()
+}
+
+/// A whole version means exactly that one, where Cargo would read it as "this or later".
+fn requirement(version: &str) -> String {
+    match version {
+        LATEST => "*".to_owned(),
+        exact if semver::Version::parse(exact).is_ok() => format!("={exact}"),
+        range => range.to_owned(),
+    }
+}
+
+impl Ecosystem for Cargo {
+    fn name(&self) -> &'static str {
+        "cargo"
+    }
+
+    fn image_files(&self) -> ImageFiles {
+        ImageFiles {
+            dockerfile: embedded!("cargo.Dockerfile").1,
+            host_dockerfile: embedded!("host/cargo.Dockerfile").1,
+            harness: &[
+                embedded!("harness/cargo/environment.sh"),
+                embedded!("harness/cargo/instrument.sh"),
+                embedded!("harness/cargo/shim/cargo"),
+            ],
+        }
+    }
+
+    fn self_test(&self) -> &'static str {
+        "cargo -V | cut -d' ' -f1,2; cargo info --quiet libc >/dev/null"
+    }
+
+    fn interest_in(&self, path: &str) -> Option<Interest> {
+        match file_name(path) {
+            MANIFEST => Some(Interest::Manifest),
+            LOCKFILE => is_near_root(path).then_some(Interest::Manifest),
+            name => name.ends_with(".rs").then_some(Interest::Hint),
+        }
+    }
+
+    fn detect(&self, survey: &Survey) -> Result<Option<Box<dyn Project>>, Fault> {
+        let manifests = Manifest::read_all(survey)?;
+        if manifests.is_empty() {
+            return Ok(None);
+        }
+        let mut dependencies =
+            Dependencies { locked: locked_in_toml(survey, LOCKFILE, canonical)?, ..Dependencies::default() };
+        for (name, range) in manifests.iter().flat_map(Manifest::declared) {
+            // Written out, as here a bare version would mean exactly that one.
+            let range = if range.starts_with(|first: char| first.is_ascii_digit()) {
+                format!("^{range}")
+            } else {
+                range
+            };
+            dependencies.declared.entry(canonical(&name)).or_default().insert(range);
+        }
+        // Of a file too large to have been kept, any edit may be to its tests.
+        let sources = survey.files.iter().filter(|(path, _)| path.ends_with(".rs"));
+        let tests_in_source = sources.map(|(path, digest)| {
+            (path.clone(), survey.texts.get(path).map_or(digest.clone(), |text| tests_in(text)))
+        });
+        let tests_in_source = tests_in_source.filter(|(_, tests)| !tests.is_empty()).collect();
+        Ok(Some(Box::new(CargoProject { manifests, dependencies, tests_in_source })))
+    }
+
+    fn manifest_names(&self) -> &'static str {
+        "`Cargo.toml`"
+    }
+
+    fn canonical_name(&self, name: &str) -> Option<String> {
+        pattern!(r"^[\w-]+$").is_match(name).then(|| canonical(name))
+    }
+
+    fn satisfies(&self, version: &str, range: &str) -> Option<bool> {
+        let Ok(version) = semver::Version::parse(version) else { return Some(false) };
+        Some(semver::VersionReq::parse(&requirement(range)).ok()?.matches(&version))
+    }
+
+    fn diagnose(&self, log: &str, upgrades: &[Upgrade]) -> InstallFailure {
+        let flat = canonical(log);
+        let is_unknown = |upgrade: &&Upgrade| {
+            flat.contains(&format!("failed to select a version for the requirement `{} = ", upgrade.name))
+                && pattern!(r"candidate versions found which didn't match|is yanked").is_match(log)
+                && !log.contains("(locked to")
+        };
+        let outage =
+            pattern!(r"(?m)^error.*failed to (download|get|query|load)(?s:.*)(\[\d+\] \w|got (5\d\d|429))");
+        match upgrades.iter().find(is_unknown) {
+            Some(upgrade) => InstallFailure::Unknown(upgrade.clone()),
+            None if outage.is_match(log) => InstallFailure::RegistryDown,
+            None => InstallFailure::Project,
+        }
+    }
+}
+
+/// The examples in its doc comments, and all from its first test on, where Rust files keep them.
+fn tests_in(source: &str) -> String {
+    let first_test = pattern!(r"#\[(cfg\(.*\btest\b|(\w+::)*\w*test\w*\b)")
+        .find(source)
+        .map_or(source.len(), |found| found.start());
+    let (code, tests) = source.split_at(first_test);
+    let docs: String = code
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.starts_with("///") || line.starts_with("//!"))
+        .collect();
+    docs.split("```").skip(1).step_by(2).chain([tests]).collect()
+}
+
+impl Project for CargoProject {
+    fn dependencies(&self) -> &Dependencies {
+        &self.dependencies
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        vec![
+            Check::new(
+                "build",
+                CheckKind::Build,
+                "cargo build --workspace --tests --examples",
+                "Cargo's defaults",
+            ),
+            Check::new("test", CheckKind::Test, "cargo test --workspace", "Cargo's defaults"),
+        ]
+    }
+
+    fn recognise(&self, command: &str) -> Option<CheckKind> {
+        // One that picks a part may be one of many, or need a target that is not installed.
+        let is_partial = pattern!(
+            r" (-p|--package|--target|--manifest-path|--no-run|--no-default-features|--doc|--test|--lib|--release|-Z)([ =]|$)"
+        );
+        let is_whole = self.manifests.len() == 1 || pattern!(r" --(workspace|all)( |$)").is_match(command);
+        (pattern!(r"^cargo test( |$)").is_match(command) && is_whole && !is_partial.is_match(command))
+            .then_some(CheckKind::Test)
+    }
+
+    fn resolve(&self, _: &Needs, _: &[String]) -> Option<String> {
+        // A changed requirement that the old pin still meets asks for nothing newer: Cargo's ranges never widen past a major.
+        self.dependencies.locked.is_none().then(|| "cargo update --workspace".to_owned())
+    }
+
+    fn resolved_file(&self) -> Option<&'static str> {
+        Some(LOCKFILE)
+    }
+
+    fn upgrade(&self, upgrades: &[Upgrade], _: &Needs) -> Result<Edit, Fault> {
+        let mut manifests = self.manifests.clone();
+        let mut commands = vec!["cargo update --workspace".to_owned()];
+        for Upgrade { name, version } in upgrades {
+            let wanted = requirement(version);
+            semver::VersionReq::parse(&wanted)
+                .map_err(|_| Fault::bad_input(format!("`{version}` is no Cargo version or range")))?;
+            manifests.iter_mut().for_each(|manifest| manifest.require(name, &wanted));
+            let precise = wanted.strip_prefix('=').filter(|exact| semver::Version::parse(exact).is_ok());
+            match (precise, self.dependencies.declared.contains_key(name)) {
+                (Some(_), true) => {}
+                (Some(exact), false) => {
+                    commands.push(format!("update_crate {} --precise {}", quote(name), quote(exact)))
+                }
+                // The lockfile's version may meet the range already, and the newest is what was asked for.
+                (None, _) => commands.push(format!("update_crate {}", quote(name))),
+            }
+        }
+        let edited = manifests.iter().zip(&self.manifests).filter(|(new, old)| new.text() != old.text());
+        let files = edited.map(|(new, _)| (new.path.clone(), new.text())).collect();
+        Ok(Edit { files, command: commands.join("\n"), notes: Vec::new() })
+    }
+
+    fn install(&self, _: &Needs) -> String {
+        "cargo fetch --locked".to_owned()
+    }
+
+    fn owns(&self, manifest: &str) -> bool {
+        manifest == LOCKFILE || self.manifests.iter().any(|own| own.path == manifest)
+    }
+
+    fn is_judge(&self, path: &str) -> bool {
+        let is_judge = is_common_judge(path)
+            || path.starts_with(".cargo/")
+            || pattern!(r"(^|/|_)tests?\.rs$|\.snap$").is_match(path);
+        is_judge && !self.owns(path)
+    }
+
+    fn judging_sections(&self) -> Vec<(String, String)> {
+        self.tests_in_source.clone()
+    }
+}

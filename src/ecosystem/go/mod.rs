@@ -1,0 +1,205 @@
+//! Go modules and workspaces. A module is known by its path without the major version, which an upgrade may change.
+
+mod module;
+
+#[cfg(test)]
+mod tests;
+
+use super::dependencies::{LATEST, VersionsByName};
+use super::*;
+use crate::text::{pattern, quote};
+use module::{Module, without_major};
+
+pub struct Go;
+
+struct GoProject {
+    modules: Vec<Module>,
+    dependencies: Dependencies,
+    vendor_command: Option<&'static str>,
+}
+
+/// With the `v` that Go wants and people leave out.
+fn go_version(version: &str) -> String {
+    if pattern!(r"^\d+(\.|$)").is_match(version) { format!("v{version}") } else { version.to_owned() }
+}
+
+impl Ecosystem for Go {
+    fn name(&self) -> &'static str {
+        "go"
+    }
+
+    fn image_files(&self) -> ImageFiles {
+        ImageFiles {
+            dockerfile: embedded!("go.Dockerfile").1,
+            host_dockerfile: embedded!("host/go.Dockerfile").1,
+            harness: &[
+                embedded!("harness/go/environment.sh"),
+                embedded!("harness/go/instrument.sh"),
+                embedded!("harness/go/move-imports"),
+                embedded!("harness/go/shim/go"),
+                embedded!("harness/go/warm-cache"),
+            ],
+        }
+    }
+
+    fn self_test(&self) -> &'static str {
+        "go env GOVERSION; go list -m golang.org/x/mod@latest >/dev/null"
+    }
+
+    fn interest_in(&self, path: &str) -> Option<Interest> {
+        matches!(file_name(path), "go.mod" | "go.work").then_some(Interest::Manifest)
+    }
+
+    fn detect(&self, survey: &Survey) -> Result<Option<Box<dyn Project>>, Fault> {
+        let modules = Module::read_all(survey)?;
+        let (mut declared, mut locked) = (VersionsByName::new(), VersionsByName::new());
+        for required in modules.iter().flat_map(|module| &module.required) {
+            let name = without_major(&required.path).to_owned();
+            if !required.is_indirect {
+                declared.entry(name.clone()).or_default().insert(required.version.clone());
+            }
+            locked.entry(name).or_default().insert(required.version.clone());
+        }
+        let vendor = if survey.has("go.work") { "go work vendor" } else { "go mod vendor" };
+        let vendor_command = survey.has("vendor/modules.txt").then_some(vendor);
+        let dependencies = Dependencies { declared, locked: Some(locked) };
+        Ok((!modules.is_empty()).then(|| Box::new(GoProject { modules, dependencies, vendor_command }) as _))
+    }
+
+    fn manifest_names(&self) -> &'static str {
+        "`go.mod`"
+    }
+
+    fn canonical_name(&self, name: &str) -> Option<String> {
+        (!name.contains([':', '@'])).then(|| without_major(name).to_owned())
+    }
+
+    fn satisfies(&self, version: &str, range: &str) -> Option<bool> {
+        let wanted = go_version(range);
+        let is_prefix =
+            pattern!(r"^v\d+(\.\d+)?$").is_match(&wanted) && version.starts_with(&format!("{wanted}."));
+        let is_same = version.trim_end_matches("+incompatible") == wanted.trim_end_matches("+incompatible");
+        // A replacement has no version, and so satisfies no query.
+        (pattern!(r"^v\d").is_match(&wanted) || !version.starts_with('v')).then_some(is_prefix || is_same)
+    }
+
+    fn diagnose(&self, log: &str, upgrades: &[Upgrade]) -> InstallFailure {
+        let is_unknown = |upgrade: &&Upgrade| {
+            let asked = format!("@{}: ", go_version(&upgrade.version));
+            let absent = pattern!(
+                r"unknown revision|no matching versions|invalid version|404 Not Found|403 Forbidden"
+            );
+            log.lines()
+                .any(|line| line.contains(&upgrade.name) && line.contains(&asked) && absent.is_match(line))
+        };
+        match upgrades.iter().find(is_unknown) {
+            Some(upgrade) => InstallFailure::Unknown(upgrade.clone()),
+            None if pattern!(
+                r"dial tcp|: (5\d\d|429) [A-Z]|i/o timeout|connection reset|TLS handshake|x509:"
+            )
+            .is_match(log) =>
+            {
+                InstallFailure::RegistryDown
+            }
+            None => InstallFailure::Project,
+        }
+    }
+}
+
+impl Project for GoProject {
+    fn dependencies(&self) -> &Dependencies {
+        &self.dependencies
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        let packages: Vec<String> = self
+            .modules
+            .iter()
+            .map(|module| quote(&format!("./{}", inside(&module.folder, "..."))))
+            .collect();
+        let check = |name, kind, verb| {
+            Check::new(name, kind, format!("go {verb} {}", packages.join(" ")), "Go's defaults")
+        };
+        vec![
+            check("build", CheckKind::Build, "build"),
+            check("vet", CheckKind::Lint, "vet"),
+            check("test", CheckKind::Test, "test"),
+        ]
+    }
+
+    fn recognise(&self, command: &str) -> Option<CheckKind> {
+        // Only one that covers every package: a workflow may reach the others through a matrix.
+        let verb = pattern!(r"^go (build|vet|test) (.* )?\./\.\.\.( |$)").captures(command)?.get(1)?.as_str();
+        match verb {
+            _ if self.modules.len() > 1 || command.contains("-bench") || command.contains("-fuzz") => None,
+            "build" => Some(CheckKind::Build),
+            "vet" => Some(CheckKind::Lint),
+            _ => Some(CheckKind::Test),
+        }
+    }
+
+    fn resolve(&self, _: &Needs, _: &[String]) -> Option<String> {
+        None
+    }
+
+    fn upgrade(&self, upgrades: &[Upgrade], _: &Needs) -> Result<Edit, Fault> {
+        let mut edit = Edit::default();
+        let mut commands = Vec::new();
+        for module in &self.modules {
+            let (mut moves, mut queries) = (Vec::new(), Vec::new());
+            for upgrade in upgrades {
+                let Some(old) = module.path_of(&upgrade.name) else { continue };
+                let version = go_version(&upgrade.version);
+                if !pattern!(r"^[\w.+-]+$").is_match(&version) {
+                    return Err(Fault::bad_input(format!(
+                        "`{version}` is no Go version; write one such as `v1.2.3`"
+                    )));
+                }
+                let new = if version == LATEST { old.to_owned() } else { module::path_for(old, &version) };
+                queries.push(quote(&format!("{new}@{version}")));
+                if new != old {
+                    moves.push(format!(
+                        "/opt/twinrun/ecosystem/move-imports {} {}\n",
+                        quote(old),
+                        quote(&new)
+                    ));
+                    edit.notes.push(format!(
+                        "Imports of `{old}` were changed to `{new}`, the new major version's path."
+                    ));
+                }
+            }
+            if !queries.is_empty() {
+                let folder = quote(&format!("/work/{}", module.folder));
+                // `tidy` drops the old major version, and adds the checksums that the new one's own needs bring.
+                commands.push(format!(
+                    "cd {folder}\n{}go get {}\ngo mod tidy -e",
+                    moves.concat(),
+                    queries.join(" ")
+                ));
+            }
+        }
+        commands.extend(self.vendor_command.map(|vendor| format!("cd /work\n{vendor}")));
+        edit.notes.dedup();
+        Ok(Edit { command: commands.join("\n"), ..edit })
+    }
+
+    fn install(&self, _: &Needs) -> String {
+        // With a vendor folder there is nothing to fetch but, perhaps, the toolchain that go.mod asks for.
+        if self.vendor_command.is_some() { "go version" } else { "go mod download" }.to_owned()
+    }
+
+    fn owns(&self, manifest: &str) -> bool {
+        let is_in = |module: &Module| {
+            ["go.mod", "go.sum"].iter().any(|name| inside(&module.folder, name) == manifest)
+        };
+        matches!(manifest, "go.work" | "go.work.sum") || self.modules.iter().any(is_in)
+    }
+
+    fn is_judge(&self, path: &str) -> bool {
+        !path.starts_with("vendor/") && (path.ends_with("_test.go") || is_common_judge(path))
+    }
+
+    fn judging_sections(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+}

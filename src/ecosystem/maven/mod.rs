@@ -1,0 +1,146 @@
+//! Maven projects, of one module or many. A package is `group:artifact`.
+
+mod pom;
+
+#[cfg(test)]
+mod tests;
+
+use super::dependencies::LATEST;
+use super::*;
+use crate::text::pattern;
+use pom::{POM, Reactor};
+
+pub struct Maven;
+
+struct MavenProject {
+    reactor: Reactor,
+    dependencies: Dependencies,
+}
+
+impl Ecosystem for Maven {
+    fn name(&self) -> &'static str {
+        "maven"
+    }
+
+    fn image_files(&self) -> ImageFiles {
+        ImageFiles {
+            dockerfile: embedded!("maven.Dockerfile").1,
+            host_dockerfile: embedded!("host/maven.Dockerfile").1,
+            harness: &[
+                embedded!("harness/maven/Trust.java"),
+                embedded!("harness/maven/environment.sh"),
+                embedded!("harness/maven/fetch"),
+                embedded!("harness/maven/instrument.sh"),
+                embedded!("harness/maven/no-tests/bin/java"),
+            ],
+        }
+    }
+
+    fn self_test(&self) -> &'static str {
+        "mvn -B -v | grep -oE 'Maven [0-9.]+|Java version: [0-9.]+'; mvn -B -q $DEPENDENCY_PLUGIN:help >/dev/null"
+    }
+
+    fn default_install_seconds(&self) -> u32 {
+        1200
+    }
+
+    fn interest_in(&self, path: &str) -> Option<Interest> {
+        (file_name(path) == POM).then_some(Interest::Manifest)
+    }
+
+    fn detect(&self, survey: &Survey) -> Result<Option<Box<dyn Project>>, Fault> {
+        let Some(reactor) = Reactor::read(survey)? else { return Ok(None) };
+        let mut dependencies = Dependencies::default();
+        for (name, version) in reactor.declared() {
+            dependencies.declared.entry(name).or_default().extend(version);
+        }
+        Ok(Some(Box::new(MavenProject { reactor, dependencies })))
+    }
+
+    fn manifest_names(&self) -> &'static str {
+        "`pom.xml`"
+    }
+
+    fn canonical_name(&self, name: &str) -> Option<String> {
+        pattern!(r"^[\w.-]+:[\w.-]+$").is_match(name).then(|| name.to_owned())
+    }
+
+    fn satisfies(&self, version: &str, range: &str) -> Option<bool> {
+        (range != LATEST && !range.starts_with(['[', '('])).then(|| version == range)
+    }
+
+    fn diagnose(&self, log: &str, upgrades: &[Upgrade]) -> InstallFailure {
+        let is_unknown = |upgrade: &&Upgrade| {
+            let artifact = format!(
+                r"{}:\w+:{}",
+                regex_lite::escape(&upgrade.name),
+                regex_lite::escape(&upgrade.version)
+            );
+            let absent = format!(
+                r"Could not find artifact {artifact} |{artifact} was not found|artifact {artifact} .*\b40[34]\b"
+            );
+            regex_lite::Regex::new(&absent).is_ok_and(|absent| absent.is_match(log))
+        };
+        let outage = pattern!(
+            r"Could not transfer .*(status(?: code)?: (5\d\d|429)|[Uu]nknown host|name resolution|timed out|refused|reset|PKIX)"
+        );
+        match upgrades.iter().find(is_unknown) {
+            Some(upgrade) => InstallFailure::Unknown(upgrade.clone()),
+            None if outage.is_match(log) => InstallFailure::RegistryDown,
+            None => InstallFailure::Project,
+        }
+    }
+}
+
+impl Project for MavenProject {
+    fn dependencies(&self) -> &Dependencies {
+        &self.dependencies
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        vec![
+            Check::new("build", CheckKind::Build, "mvn -B --fail-at-end test-compile", "Maven's defaults"),
+            Check::new("test", CheckKind::Test, "mvn -B --fail-at-end test", "Maven's defaults"),
+        ]
+    }
+
+    fn resolve(&self, _: &Needs, _: &[String]) -> Option<String> {
+        None
+    }
+
+    fn upgrade(&self, upgrades: &[Upgrade], _: &Needs) -> Result<Edit, Fault> {
+        let mut reactor = self.reactor.clone();
+        let mut notes = Vec::new();
+        for Upgrade { name, version } in upgrades {
+            if version == LATEST || !pattern!(r"^[\w.+-]+$").is_match(version) {
+                return Err(Fault::bad_input(format!("name one version of `{name}`, as in `{name}@1.2.3`")));
+            }
+            let properties = reactor.set_version(name, version)?;
+            notes.extend(
+                properties.iter().map(|property| {
+                    format!("The property `{property}` was set, which moves all that uses it.")
+                }),
+            );
+        }
+        // Editing the POMs is the whole upgrade, and the install finds out whether it resolves.
+        Ok(Edit { files: reactor.edits_since(&self.reactor), command: "true".to_owned(), notes })
+    }
+
+    fn install(&self, _: &Needs) -> String {
+        "/opt/twinrun/ecosystem/fetch".to_owned()
+    }
+
+    fn owns(&self, manifest: &str) -> bool {
+        self.reactor.has(manifest)
+    }
+
+    fn is_judge(&self, path: &str) -> bool {
+        (is_common_judge(path) && !path.contains("src/main/") && !self.owns(path))
+            || path.starts_with(".mvn/")
+    }
+
+    /// A POM cannot be put back without its old versions, so tests that its edits drop show as gone.
+    fn judging_sections(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+}

@@ -1,0 +1,192 @@
+//! The POMs of a build, read and edited in place.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use roxmltree::{Document, Node};
+
+use crate::ecosystem::{Survey, beside, invalid};
+use crate::fault::Fault;
+
+pub const POM: &str = "pom.xml";
+/// A property may name another.
+const MOST_HOPS: usize = 10;
+
+/// Each module's POM by its path.
+#[derive(Clone)]
+pub struct Reactor {
+    poms: BTreeMap<String, Pom>,
+}
+
+#[derive(Clone)]
+struct Pom {
+    text: String,
+    modules: Vec<String>,
+    properties: Vec<(String, Value)>,
+    /// `group:artifact`, managed or not, with its version if it states one.
+    dependencies: Vec<(String, Option<Value>)>,
+    /// Where a managed dependency can be added, and the tags that must go around it there.
+    management: (usize, &'static [&'static str]),
+}
+
+/// An element's text, and where that is.
+#[derive(Clone)]
+struct Value {
+    text: String,
+    range: Range<usize>,
+}
+
+/// Where a version is written out: the POM, the value, and the last property on the way to it.
+type Stated<'a> = (&'a str, &'a Value, Option<&'a str>);
+
+impl Value {
+    fn of(element: Node) -> Option<Self> {
+        let text = element
+            .children()
+            .find(|child| child.is_text() && child.text().is_some_and(|text| !text.trim().is_empty()))?;
+        Some(Self { text: text.text()?.trim().to_owned(), range: text.range() })
+    }
+
+    fn property(&self) -> Option<&str> {
+        self.text.strip_prefix("${")?.strip_suffix('}')
+    }
+}
+
+fn child<'a, 'i>(parent: Node<'a, 'i>, name: &str) -> Option<Node<'a, 'i>> {
+    parent.children().find(|child| child.tag_name().name() == name)
+}
+
+impl Pom {
+    fn parse(path: &str, text: String) -> Result<Self, Fault> {
+        let document = Document::parse(&text).map_err(|error| invalid(path, error))?;
+        let project = document.root_element();
+        let named =
+            |name: &'static str| project.descendants().filter(move |node| node.tag_name().name() == name);
+        let outside_plugins = |node: &Node| node.ancestors().all(|above| above.tag_name().name() != "plugin");
+        let field = |parent, name| child(parent, name).and_then(Value::of);
+        let dependencies = named("dependency").filter(outside_plugins).filter_map(|dependency| {
+            let name =
+                format!("{}:{}", field(dependency, "groupId")?.text, field(dependency, "artifactId")?.text);
+            Some((name, field(dependency, "version")))
+        });
+        let properties = named("properties").filter(outside_plugins).flat_map(|table| table.children());
+        let start_of = |parent: Node| Some(parent.first_child()?.range().start);
+        let management = child(project, "dependencyManagement");
+        // First, so that it outranks what a BOM imports.
+        let management =
+            (management.and_then(|all| start_of(child(all, "dependencies")?)).map(|at| (at, &[][..])))
+                .or_else(|| management.and_then(start_of).map(|at| (at, &["dependencies"][..])))
+                .or_else(|| start_of(project).map(|at| (at, &["dependencies", "dependencyManagement"][..])));
+        Ok(Self {
+            modules: named("module")
+                .filter(outside_plugins)
+                .filter_map(Value::of)
+                .map(|module| module.text)
+                .collect(),
+            properties: properties
+                .filter_map(|entry| Some((entry.tag_name().name().to_owned(), Value::of(entry)?)))
+                .collect(),
+            dependencies: dependencies.collect(),
+            management: management.ok_or_else(|| invalid(path, "it is empty"))?,
+            text: text.clone(),
+        })
+    }
+}
+
+impl Reactor {
+    pub fn read(survey: &Survey) -> Result<Option<Self>, Fault> {
+        let (mut poms, mut pending) = (BTreeMap::new(), vec![POM.to_owned()]);
+        while let Some(path) = pending.pop() {
+            let Some(text) = survey.manifest(&path)?.filter(|_| !poms.contains_key(&path)) else { continue };
+            let pom = Pom::parse(&path, text.to_owned())?;
+            pending.extend(
+                pom.modules
+                    .iter()
+                    .map(|module| beside(&path, &format!("{}/{POM}", module.trim_end_matches(POM)))),
+            );
+            poms.insert(path, pom);
+        }
+        Ok((!poms.is_empty()).then_some(Self { poms }))
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.poms.contains_key(path)
+    }
+
+    /// Follows a version through properties: the module's own, else another's, which it may inherit.
+    fn source<'a>(&'a self, mut path: &'a str, mut value: &'a Value) -> Option<Stated<'a>> {
+        let mut through = None;
+        for _ in 0..MOST_HOPS {
+            let Some(name) = value.property() else { return Some((path, value, through)) };
+            let nearest_first = self
+                .poms
+                .get_key_value(path)
+                .into_iter()
+                .chain(self.poms.get_key_value(POM))
+                .chain(&self.poms);
+            let mut definitions = nearest_first
+                .flat_map(|(path, pom)| pom.properties.iter().map(move |property| (path, property)));
+            let (defined_in, (_, definition)) = definitions.find(|(_, (key, _))| key == name)?;
+            (path, value, through) = (defined_in, definition, Some(name));
+        }
+        None
+    }
+
+    fn each_dependency(&self) -> impl Iterator<Item = (&str, Option<Stated<'_>>)> {
+        self.poms.iter().flat_map(move |(path, pom)| {
+            pom.dependencies.iter().map(move |(name, version)| {
+                (name.as_str(), version.as_ref().and_then(|version| self.source(path, version)))
+            })
+        })
+    }
+
+    /// Names, with the version where the build itself states it.
+    pub fn declared(&self) -> impl Iterator<Item = (String, Option<String>)> {
+        self.each_dependency()
+            .map(|(name, source)| (name.to_owned(), source.map(|(_, value, _)| value.text.clone())))
+    }
+
+    /// Sets the version where it is stated, or else manages it in the root. Returns the properties that it set.
+    pub fn set_version(&mut self, package: &str, version: &str) -> Result<BTreeSet<String>, Fault> {
+        let sources: Vec<_> = self
+            .each_dependency()
+            .filter(|(name, _)| *name == package)
+            .filter_map(|(_, source)| source)
+            .collect();
+        let properties = sources.iter().filter_map(|(.., property)| property.map(str::to_owned)).collect();
+        let mut edits: BTreeSet<(String, usize, usize, String)> = sources
+            .iter()
+            .map(|(path, value, _)| {
+                ((*path).to_owned(), value.range.start, value.range.end, version.to_owned())
+            })
+            .collect();
+        if let (true, Some(root), Some((group, artifact))) =
+            (edits.is_empty(), self.poms.get(POM), package.split_once(':'))
+        {
+            let (at, tags) = root.management;
+            let fields = format!(
+                "<groupId>{group}</groupId><artifactId>{artifact}</artifactId><version>{version}</version>"
+            );
+            let entry = ["dependency"]
+                .iter()
+                .chain(tags)
+                .fold(fields, |inner, tag| format!("<{tag}>{inner}</{tag}>"));
+            edits.insert((POM.to_owned(), at, at, entry));
+        }
+        // From the end, so that the ranges before stay true.
+        for (path, start, end, new) in edits.into_iter().rev() {
+            let Some(mut pom) = self.poms.remove(&path) else { continue };
+            pom.text.replace_range(start..end, &new);
+            self.poms.insert(path.clone(), Pom::parse(&path, pom.text)?);
+        }
+        Ok(properties)
+    }
+
+    pub fn edits_since(&self, original: &Self) -> Vec<(String, String)> {
+        let edited = self
+            .poms
+            .iter()
+            .filter(|(path, pom)| original.poms.get(*path).is_none_or(|old| old.text != pom.text));
+        edited.map(|(path, pom)| (path.clone(), pom.text.clone())).collect()
+    }
+}

@@ -1,0 +1,153 @@
+//! npm, pnpm and Yarn: which one a project uses, its commands, and its lockfile.
+
+use super::manifest::{self, Manifest};
+use crate::ecosystem::Survey;
+use crate::ecosystem::dependencies::VersionsByName;
+use crate::fault::Fault;
+use crate::text::{pattern, quote};
+
+/// In order of preference, where `packageManager` does not decide.
+pub const LOCKFILES: [&str; 4] = ["pnpm-lock.yaml", "yarn.lock", "npm-shrinkwrap.json", "package-lock.json"];
+pub const PNPM_WORKSPACE: &str = "pnpm-workspace.yaml";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tool {
+    Npm,
+    Pnpm,
+    YarnClassic,
+    YarnBerry,
+}
+
+pub struct Manager {
+    pub tool: Tool,
+    /// A version or range of the tool. npm is always the image's own.
+    version: String,
+    pub lockfile: &'static str,
+}
+
+impl Manager {
+    pub fn of(root: &Manifest, survey: &Survey) -> Result<Self, Fault> {
+        let stated =
+            pattern!(r"^(\w+)@\^?(\d[\w.-]*)").captures(root.field("packageManager").unwrap_or_default());
+        let [name, version] =
+            [1, 2].map(|index| stated.as_ref().and_then(|parts| parts.get(index)).map(|part| part.as_str()));
+        let present = LOCKFILES.into_iter().find(|path| survey.has(path));
+        let text = |path| survey.manifest(path).map(Option::unwrap_or_default);
+        let new = |tool, usual: &str, lockfile| {
+            Ok(Self { tool, version: version.unwrap_or(usual).to_owned(), lockfile })
+        };
+        match (name, present) {
+            (Some("pnpm"), _) | (None, Some("pnpm-lock.yaml")) => {
+                // The last release that writes the lockfile's format. From 10 on, install scripts must be allowed by name.
+                let lockfile = text("pnpm-lock.yaml")?.replace('\'', "");
+                let usual = [("lockfileVersion: 5", "7"), ("lockfileVersion: 6", "8")]
+                    .into_iter()
+                    .find(|(start, _)| lockfile.starts_with(start));
+                let has_settings = text(PNPM_WORKSPACE)?
+                    .lines()
+                    .any(|line| pattern!(r"^\w").is_match(line) && !line.starts_with("packages:"));
+                new(
+                    Tool::Pnpm,
+                    usual.map_or(if has_settings { "10" } else { "9" }, |(_, major)| major),
+                    "pnpm-lock.yaml",
+                )
+            }
+            (Some("yarn"), _) | (None, Some("yarn.lock")) => {
+                match version.map_or(text("yarn.lock")?.contains("\n__metadata:"), |version| {
+                    !version.starts_with("1.")
+                }) {
+                    true => new(Tool::YarnBerry, "4", "yarn.lock"),
+                    false => new(Tool::YarnClassic, "1", "yarn.lock"),
+                }
+            }
+            // npm would install other versions than the project really uses.
+            (Some(other), _) if other != "npm" => Err(unsupported(other)),
+            (None, None) if survey.has("bun.lock") || survey.has("bun.lockb") => Err(unsupported("bun")),
+            _ => new(
+                Tool::Npm,
+                "",
+                if survey.has("npm-shrinkwrap.json") { "npm-shrinkwrap.json" } else { "package-lock.json" },
+            ),
+        }
+    }
+
+    fn with_tool(&self, command: &str) -> String {
+        let package = match self.tool {
+            Tool::Npm => return command.to_owned(),
+            Tool::Pnpm => "pnpm",
+            Tool::YarnClassic => "yarn",
+            Tool::YarnBerry => "@yarnpkg/cli-dist",
+        };
+        format!("use_manager {package}@{}\n{command}", self.version)
+    }
+
+    /// Brings the lockfile in line with the manifests, and moves nothing that it need not.
+    pub fn relock(&self) -> String {
+        self.with_tool(match self.tool {
+            Tool::Npm => "npm install --package-lock-only --ignore-scripts",
+            Tool::Pnpm => "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts",
+            Tool::YarnClassic => {
+                "yarn install --ignore-scripts --ignore-engines --non-interactive\nrm -rf node_modules"
+            }
+            Tool::YarnBerry => "YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install --mode=update-lockfile",
+        })
+    }
+
+    pub fn install(&self) -> String {
+        self.with_tool(match self.tool {
+            Tool::Npm => "npm ci",
+            Tool::Pnpm => "pnpm install --frozen-lockfile",
+            Tool::YarnClassic => "yarn install --frozen-lockfile --ignore-engines --non-interactive",
+            Tool::YarnBerry => "yarn install --immutable",
+        })
+    }
+
+    /// `folder` is a workspace's, or empty for the root.
+    pub fn run_script(&self, script: &str, folder: &str) -> String {
+        match self.tool {
+            Tool::Npm if script == "test" => format!("npm test{}", self.within(folder)),
+            Tool::Npm => format!("npm run {script}{}", self.within(folder)),
+            Tool::Pnpm => format!("pnpm{} run {script}", self.within(folder)),
+            Tool::YarnClassic | Tool::YarnBerry => format!("yarn{} run {script}", self.within(folder)),
+        }
+    }
+
+    pub fn run_program(&self, command: &str, folder: &str) -> String {
+        match self.tool {
+            Tool::Npm => format!("npx{} {command}", self.within(folder)),
+            Tool::Pnpm => format!("pnpm{} exec {command}", self.within(folder)),
+            Tool::YarnClassic | Tool::YarnBerry => self.run_script(command, folder),
+        }
+    }
+
+    pub fn within(&self, folder: &str) -> String {
+        match self.tool {
+            _ if folder.is_empty() => String::new(),
+            Tool::Npm => format!(" --workspace={}", quote(folder)),
+            Tool::Pnpm => format!(" --dir {}", quote(&format!("./{folder}"))),
+            Tool::YarnClassic | Tool::YarnBerry => format!(" --cwd {}", quote(&format!("./{folder}"))),
+        }
+    }
+
+    pub fn locked_versions(&self, survey: &Survey) -> Result<Option<VersionsByName>, Fault> {
+        let Some(text) = survey.manifest(self.lockfile)? else { return Ok(None) };
+        // Tools write these, one entry to a line, and in formats of which only the later ones are YAML.
+        let entry = match self.tool {
+            Tool::Npm => return manifest::locked_versions(self.lockfile, text).map(Some),
+            Tool::Pnpm => pattern!(r"^  '?/?((?:@[^/\s]+/)?[^@/\s':]+)[@/](\d[^(_:'\s]*)"),
+            Tool::YarnClassic | Tool::YarnBerry => pattern!(r#"^"?(@?[^@\s"]+)@|^  version:? "?([^"\s]+)"#),
+        };
+        let (mut versions, mut name) = (VersionsByName::new(), "");
+        for parts in text.lines().filter_map(|line| entry.captures(line)) {
+            name = parts.get(1).map_or(name, |found| found.as_str());
+            if let Some(version) = parts.get(2).filter(|_| !name.is_empty()) {
+                versions.entry(name.to_owned()).or_default().insert(version.as_str().to_owned());
+            }
+        }
+        Ok(Some(versions))
+    }
+}
+
+fn unsupported(manager: &str) -> Fault {
+    Fault::bad_input(format!("the project uses `{manager}`, which is not supported; npm, pnpm and Yarn are"))
+}

@@ -1,0 +1,210 @@
+//! `package.json` and npm's lockfile.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::manager::PNPM_WORKSPACE;
+use crate::ecosystem::dependencies::VersionsByName;
+use crate::ecosystem::{Survey, Upgrade, inside, invalid, matches_glob, mentions_file};
+use crate::fault::Fault;
+
+const DEPENDENCY_KEYS: [&str; 4] =
+    ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"];
+const JUDGING_KEYS: [&str; 10] =
+    ["scripts", "config", "workspaces", "jest", "mocha", "ava", "tap", "c8", "nyc", "babel"];
+
+pub struct Manifest {
+    /// Empty for the root.
+    pub folder: String,
+    fields: Map<String, Value>,
+}
+
+fn parse<'a, T: Deserialize<'a>>(path: &str, text: &'a str) -> Result<T, Fault> {
+    serde_json::from_str(text).map_err(|error| invalid(path, error))
+}
+
+/// `npm:real-name@range` as its two parts.
+pub fn alias(range: &str) -> Option<(&str, &str)> {
+    let target = range.strip_prefix("npm:")?;
+    Some(target.rsplit_once('@').filter(|(name, _)| !name.is_empty()).unwrap_or((target, "")))
+}
+
+impl Manifest {
+    pub fn read(survey: &Survey, folder: &str) -> Result<Option<Self>, Fault> {
+        let path = inside(folder, "package.json");
+        let Some(text) = survey.manifest(&path)? else { return Ok(None) };
+        Ok(Some(Self { folder: folder.to_owned(), fields: parse(&path, text)? }))
+    }
+
+    pub fn path(&self) -> String {
+        inside(&self.folder, "package.json")
+    }
+
+    fn strings_in(&self, key: &str) -> impl Iterator<Item = (&str, &str)> {
+        let table = self.fields.get(key).and_then(Value::as_object).into_iter().flatten();
+        table.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)))
+    }
+
+    /// Names and ranges.
+    pub fn declared(&self) -> impl Iterator<Item = (&str, &str)> {
+        DEPENDENCY_KEYS.iter().flat_map(|key| self.strings_in(key))
+    }
+
+    pub fn declares(&self, package: &str) -> bool {
+        self.declared().any(|(name, _)| name == package)
+    }
+
+    pub fn field(&self, key: &str) -> Option<&str> {
+        self.fields.get(key)?.as_str()
+    }
+
+    /// For pnpm and Yarn, whose own commands for this differ by version: the manifest asking for the new versions.
+    /// Those in `forced` also go into `resolutions`. `None` when nothing changes.
+    pub fn with_versions(&self, upgrades: &[Upgrade], forced: impl Fn(&str) -> bool) -> Option<String> {
+        let mut fields = self.fields.clone();
+        for Upgrade { name, version } in upgrades {
+            for key in DEPENDENCY_KEYS.into_iter().chain(["resolutions"]) {
+                if let Some(range) = fields.get_mut(key).and_then(|table| table.get_mut(name)) {
+                    let real = range.as_str().and_then(alias).map(|(real, _)| format!("npm:{real}@"));
+                    *range = format!("{}{version}", real.unwrap_or_default()).into();
+                }
+            }
+            if let Some(resolutions) = forced(name)
+                .then(|| fields.entry("resolutions").or_insert(Map::new().into()).as_object_mut())
+                .flatten()
+            {
+                resolutions.insert(name.clone(), version.clone().into());
+            }
+        }
+        (fields != self.fields).then(|| format!("{:#}\n", Value::Object(fields)))
+    }
+
+    pub fn script_names(&self) -> impl Iterator<Item = &str> {
+        self.strings_in("scripts").map(|(name, _)| name)
+    }
+
+    pub fn script(&self, name: &str) -> Option<&str> {
+        self.strings_in("scripts").find(|(key, _)| *key == name).map(|(_, command)| command)
+    }
+
+    /// The script's text with that of every script it runs, hooks included.
+    pub fn script_with_callees(&self, name: &str) -> String {
+        let mut names = vec![name.to_owned()];
+        let mut text = String::new();
+        let mut next = 0;
+        while let Some(name) = names.get(next).cloned() {
+            next += 1;
+            let own: Vec<&str> =
+                ["pre", "", "post"].iter().filter_map(|hook| self.script(&format!("{hook}{name}"))).collect();
+            let own = own.join("\n");
+            let calls =
+                crate::text::pattern!(r"\b(?:run|run-script|run-s|run-p|npm-run-all|yarn|pnpm) ([^&|;\n]+)");
+            for word in calls
+                .captures_iter(&own)
+                .filter_map(|call| call.get(1))
+                .flat_map(|call| call.as_str().split(' '))
+            {
+                if self.script(word).is_some() && !names.iter().any(|known| known == word) {
+                    names.push(word.to_owned());
+                }
+            }
+            text = format!("{text}{own}\n");
+        }
+        text
+    }
+
+    /// Whether a script that runs tests names this file.
+    pub fn scripts_mention(&self, path: &str) -> bool {
+        let Some(relative) = path.strip_prefix(&self.folder).map(|rest| rest.trim_start_matches('/')) else {
+            return false;
+        };
+        self.strings_in("scripts").any(|(_, command)| mentions_file(command, relative))
+            && mentions_file(&self.script_with_callees("test"), relative)
+    }
+
+    pub fn judging_section(&self) -> String {
+        let mut section: Value =
+            JUDGING_KEYS.iter().filter_map(|key| Some((*key, self.fields.get(*key)?.clone()))).collect();
+        section.sort_all_objects();
+        section.to_string()
+    }
+
+    /// The manifest with the overrides that these upgrades need; `None` when they need none.
+    pub fn with_overrides(&self, upgrades: &[Upgrade], is_direct: impl Fn(&str) -> bool) -> Option<String> {
+        let before = self.fields.get("overrides").and_then(Value::as_object).cloned().unwrap_or_default();
+        let mut overrides = before.clone();
+        for Upgrade { name, version } in upgrades {
+            let is_pinned = before.get(name).is_some_and(Value::is_string);
+            if is_pinned && self.declares(name) {
+                // npm's way to say "as the dependency is", without which it refuses to move the dependency.
+                overrides.insert(name.clone(), format!("${name}").into());
+            } else if is_pinned || !is_direct(name) {
+                overrides.insert(name.clone(), version.clone().into());
+            }
+        }
+        let mut fields = self.fields.clone();
+        fields.insert("overrides".to_owned(), overrides.clone().into());
+        (overrides != before).then(|| format!("{:#}\n", Value::Object(fields)))
+    }
+
+    pub fn workspaces(&self, survey: &Survey) -> Result<Vec<Self>, Fault> {
+        let for_pnpm =
+            serde_saphyr::from_str::<Option<Value>>(survey.manifest(PNPM_WORKSPACE)?.unwrap_or_default());
+        let for_pnpm = for_pnpm.map_err(|error| invalid(PNPM_WORKSPACE, error))?;
+        let listed = for_pnpm
+            .as_ref()
+            .or(self.fields.get("workspaces"))
+            .map(|value| value.get("packages").unwrap_or(value));
+        let patterns: Vec<&str> =
+            listed.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect();
+        let is_member = |folder: &&str| {
+            let last_match =
+                patterns.iter().rfind(|pattern| matches_glob(pattern.trim_start_matches('!'), folder));
+            last_match.is_some_and(|pattern| !pattern.starts_with('!'))
+        };
+        let folders =
+            survey.texts.keys().filter_map(|path| path.strip_suffix("/package.json")).filter(is_member);
+        folders.filter_map(|folder| Self::read(survey, folder).transpose()).collect()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Lockfile {
+    /// Format 2 and later, by path.
+    packages: BTreeMap<String, LockedPackage>,
+    /// Format 1, nested.
+    dependencies: BTreeMap<String, LockedTree>,
+}
+
+#[derive(Deserialize)]
+struct LockedPackage {
+    version: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct LockedTree {
+    version: Option<String>,
+    #[serde(default)]
+    dependencies: BTreeMap<String, LockedTree>,
+}
+
+pub fn locked_versions(path: &str, text: &str) -> Result<VersionsByName, Fault> {
+    let lockfile: Lockfile = parse(path, text)?;
+    let mut versions = VersionsByName::new();
+    let mut pending: Vec<_> =
+        if lockfile.packages.is_empty() { lockfile.dependencies.into_iter().collect() } else { vec![] };
+    while let Some((name, tree)) = pending.pop() {
+        // This format gives a path or URL in place of the version of a package from outside the registry.
+        versions.entry(name).or_default().extend(tree.version.filter(|version| !version.contains(':')));
+        pending.extend(tree.dependencies);
+    }
+    for (path, package) in lockfile.packages {
+        if let Some((_, name)) = path.rsplit_once("node_modules/") {
+            versions.entry(name.to_owned()).or_default().extend(package.version);
+        }
+    }
+    Ok(versions)
+}

@@ -1,0 +1,239 @@
+//! JavaScript and TypeScript projects, installed with npm, pnpm or Yarn.
+
+mod checks;
+mod manager;
+mod manifest;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use super::*;
+use crate::text::{pattern, quote};
+use manager::{LOCKFILES, Manager, PNPM_WORKSPACE, Tool};
+use manifest::Manifest;
+
+const LOCK_ONLY: &str = "--package-lock-only --ignore-scripts";
+
+pub struct Npm;
+
+struct NpmProject {
+    manager: Manager,
+    root: Manifest,
+    workspaces: Vec<Manifest>,
+    dependencies: Dependencies,
+    checks: Vec<Check>,
+}
+
+impl Ecosystem for Npm {
+    fn name(&self) -> &'static str {
+        "npm"
+    }
+
+    fn image_files(&self) -> ImageFiles {
+        ImageFiles {
+            dockerfile: embedded!("npm.Dockerfile").1,
+            host_dockerfile: embedded!("host/npm.Dockerfile").1,
+            harness: &[
+                embedded!("harness/npm/environment.sh"),
+                embedded!("harness/npm/instrument.sh"),
+                embedded!("harness/npm/mocha-reporter.cjs"),
+                embedded!("harness/npm/node-test-reporter.cjs"),
+                embedded!("harness/npm/preload.cjs"),
+                embedded!("harness/npm/report.cjs"),
+                embedded!("harness/npm/shim/node"),
+                embedded!("harness/npm/versions.cjs"),
+            ],
+        }
+    }
+
+    fn self_test(&self) -> &'static str {
+        r#"node --test-reporter=spec -p '"Node.js " + process.versions.node'; echo "npm $(npm -v)"; npm view npm name >/dev/null"#
+    }
+
+    fn interest_in(&self, path: &str) -> Option<Interest> {
+        let name = file_name(path);
+        (name == "package.json"
+            || ((LOCKFILES.contains(&name) || name == PNPM_WORKSPACE) && is_near_root(path)))
+        .then_some(Interest::Manifest)
+    }
+
+    fn detect(&self, survey: &Survey) -> Result<Option<Box<dyn Project>>, Fault> {
+        let Some(root) = Manifest::read(survey, "")? else { return Ok(None) };
+        let workspaces = root.workspaces(survey)?;
+        let manager = Manager::of(&root, survey)?;
+        let mut dependencies =
+            Dependencies { locked: manager.locked_versions(survey)?, ..Dependencies::default() };
+        for (name, range) in workspaces.iter().chain([&root]).flat_map(Manifest::declared) {
+            dependencies.declared.entry(name.to_owned()).or_default().insert(range.to_owned());
+        }
+        let checks = checks::Chooser { manager: &manager, root: &root }.choose(&workspaces, survey);
+        Ok(Some(Box::new(NpmProject { manager, root, workspaces, dependencies, checks })))
+    }
+
+    fn manifest_names(&self) -> &'static str {
+        "`package.json`"
+    }
+
+    fn canonical_name(&self, name: &str) -> Option<String> {
+        pattern!(r"^(@[\w.-]+/)?[\w.-]+$").is_match(name).then(|| name.to_owned())
+    }
+
+    fn satisfies(&self, version: &str, range: &str) -> Option<bool> {
+        let range = manifest::alias(range).map_or(range, |(_, range)| range);
+        // The parser reads what it can of anything, so tags, paths and URLs are kept from it.
+        if !pattern!(r"^[\s<>=^~v]*\d[\w\s.+<>=^~|*-]*$").is_match(range) {
+            return None;
+        }
+        let range = nodejs_semver::Range::parse(range).ok()?;
+        Some(nodejs_semver::Version::parse(version).is_ok_and(|version| range.satisfies(&version)))
+    }
+
+    fn diagnose(&self, log: &str, upgrades: &[Upgrade]) -> InstallFailure {
+        let codes = pattern!(r"(?m)^npm (?:error|ERR!) code (\w+)$").captures(log);
+        let code = codes.and_then(|found| found.get(1)).map_or("", |code| code.as_str());
+        let outage = pattern!(
+            r"^(E5\d\d|E408|E429|EAI_AGAIN|ENOTFOUND|ECONN\w+|ETIMEDOUT|E\w+UNREACH|E\w+TIMEOUT|EPIPE|EPROTO|FETCH_ERROR|\w*CERT\w*|UNABLE_TO_\w+)$"
+        );
+        let other_outage = pattern!(
+            r"ERR_PNPM_(META_FETCH_FAIL|FETCH_(5\d\d|429))|(?m:^error .*(https?://\S+: (Request failed \S*(5\d\d|429)|getaddrinfo|connect E)|getaddrinfo))|YN0001: .*RequestError|Response Code: (5\d\d|429)"
+        );
+        let is_unknown = |upgrade: &&Upgrade| match code {
+            "ETARGET" => log.contains(&format!("No matching version found for {upgrade}.")),
+            "E404" => log.contains(&format!("'{upgrade}'")),
+            "EINVALIDTAGNAME" => log.contains(&format!("\"{upgrade}\"")),
+            _ => [
+                format!("No matching version found for {upgrade}"),
+                format!("Couldn't find any versions for \"{}\" that matches", upgrade.name),
+                format!("{}@npm:{}: No candidates found", upgrade.name, upgrade.version),
+            ]
+            .iter()
+            .any(|words| log.contains(words)),
+        };
+        match upgrades.iter().find(is_unknown) {
+            Some(upgrade) => InstallFailure::Unknown(upgrade.clone()),
+            None if outage.is_match(code) || other_outage.is_match(log) => InstallFailure::RegistryDown,
+            None => InstallFailure::Project,
+        }
+    }
+
+    fn trusts_printed_counts(&self) -> bool {
+        true
+    }
+}
+
+fn update_command<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    format!("npm update {LOCK_ONLY} -- {}", names.map(|name| quote(name)).collect::<Vec<_>>().join(" "))
+}
+
+impl NpmProject {
+    fn manifests(&self) -> impl Iterator<Item = &Manifest> {
+        [&self.root].into_iter().chain(&self.workspaces)
+    }
+}
+
+impl Project for NpmProject {
+    fn dependencies(&self) -> &Dependencies {
+        &self.dependencies
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        self.checks.clone()
+    }
+
+    fn resolve(&self, _: &Needs, refresh: &[String]) -> Option<String> {
+        let is_npm = self.manager.tool == Tool::Npm;
+        // The others resolve again what has a new range.
+        let update = if is_npm && !refresh.is_empty() {
+            format!("\n{}", update_command(refresh.iter()))
+        } else {
+            String::new()
+        };
+        self.dependencies.locked.is_none().then(|| self.manager.relock() + &update)
+    }
+
+    fn resolved_file(&self) -> Option<&'static str> {
+        Some(self.manager.lockfile)
+    }
+
+    fn upgrade(&self, upgrades: &[Upgrade], _: &Needs) -> Result<Edit, Fault> {
+        let is_direct = |name: &str| self.dependencies.declared.contains_key(name);
+        if self.manager.tool != Tool::Npm {
+            let edited = |manifest: &Manifest| {
+                Some((
+                    manifest.path(),
+                    manifest
+                        .with_versions(upgrades, |name| manifest.folder.is_empty() && !is_direct(name))?,
+                ))
+            };
+            return Ok(Edit {
+                files: self.manifests().filter_map(edited).collect(),
+                command: self.manager.relock(),
+                notes: Vec::new(),
+            });
+        }
+        // A manifest's packages move in one command, as their peer ranges may demand.
+        let mut direct: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for manifest in self.manifests() {
+            for upgrade in upgrades {
+                let Some((_, range)) = manifest.declared().find(|(name, _)| *name == upgrade.name) else {
+                    continue;
+                };
+                let spec = match manifest::alias(range) {
+                    Some((real, _)) => format!("{}@npm:{real}@{}", upgrade.name, upgrade.version),
+                    None => upgrade.to_string(),
+                };
+                direct.entry(manifest.folder.clone()).or_default().push(quote(&spec));
+            }
+        }
+        let mut commands: Vec<String> = direct
+            .iter()
+            .map(|(folder, specs)| {
+                let workspace = self.manager.within(folder);
+                format!("npm install {LOCK_ONLY}{workspace} {}", specs.join(" "))
+            })
+            .collect();
+
+        let mut transitive =
+            upgrades.iter().map(|upgrade| &upgrade.name).filter(|name| !is_direct(name)).peekable();
+        commands.extend(transitive.peek().is_some().then(|| update_command(transitive)));
+        let files = Vec::from_iter(
+            self.root.with_overrides(upgrades, is_direct).map(|text| (self.root.path(), text)),
+        );
+        Ok(Edit { files, command: commands.join("\n"), notes: Vec::new() })
+    }
+
+    fn install(&self, _: &Needs) -> String {
+        self.manager.install()
+    }
+
+    fn owns(&self, manifest: &str) -> bool {
+        LOCKFILES.contains(&manifest)
+            || manifest == PNPM_WORKSPACE
+            || self.manifests().any(|own| own.path() == manifest)
+    }
+
+    fn recognise(&self, command: &str) -> Option<CheckKind> {
+        checks::recognise(command, &self.root)
+    }
+
+    fn is_judge(&self, path: &str) -> bool {
+        let name = pattern!(
+            r"(?x)^(
+                (test | spec | test[-_].* | .*[._-](test|spec)s?(-d)? | setupTests) \.[cm]?[jt]sx?
+              | .*\.snap(shot)?
+              | (jest|vitest|vite|babel|ava|eslint) (\..*)? \.(config|setup|workspace)\..*
+              | [jt]sconfig.*\.json
+              | \.(mocharc|babelrc|swcrc|c8rc|nycrc|taprc|eslintrc|npmrc).*
+            )$"
+        );
+        is_common_judge(path)
+            || name.is_match(file_name(path))
+            || self.manifests().any(|manifest| manifest.scripts_mention(path))
+    }
+
+    fn judging_sections(&self) -> Vec<(String, String)> {
+        self.manifests().map(|manifest| (manifest.path(), manifest.judging_section())).collect()
+    }
+}

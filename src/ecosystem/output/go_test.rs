@@ -1,0 +1,102 @@
+//! The events of `go test -json`. A package stands where other runners have a file.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+
+use super::{Report, case};
+use crate::evidence::TestStatus;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Event {
+    action: String,
+    package: String,
+    test: String,
+    output: String,
+    /// Of a build's output, and of the package that failed for it.
+    import_path: String,
+    failed_build: String,
+}
+
+pub fn read(events: &str) -> Report {
+    let mut cases = Vec::new();
+    let mut outputs: BTreeMap<(String, String), String> = BTreeMap::new();
+    let mut running: BTreeSet<(String, String)> = BTreeSet::new();
+    let mut explained: BTreeSet<String> = BTreeSet::new();
+    // Older releases print build errors between the events, as plain text.
+    for event in events.lines().filter_map(|line| serde_json::from_str::<Event>(line).ok()) {
+        let key = (event.package.clone(), event.test.clone());
+        let status = match event.action.as_str() {
+            "pass" => TestStatus::Passed,
+            "fail" => TestStatus::Failed,
+            "skip" => TestStatus::Skipped,
+            "build-output" => {
+                *outputs.entry((event.import_path, String::new())).or_default() += &event.output;
+                continue;
+            }
+            "start" | "run" | "output" => {
+                running.extend(
+                    [(event.package, String::new())]
+                        .into_iter()
+                        .chain((event.action == "run").then(|| key.clone())),
+                );
+                if !["=== ", "--- "].iter().any(|frame| event.output.trim_start().starts_with(frame)) {
+                    *outputs.entry(key).or_default() += &event.output;
+                }
+                continue;
+            }
+            _ => continue,
+        };
+        running.remove(&key);
+        let mut output = outputs.remove(&key).unwrap_or_default();
+        if !event.test.is_empty() {
+            explained.extend((status == TestStatus::Failed).then(|| event.package.clone()));
+            cases.push(case(&event.package, &event.test, status, &output));
+            continue;
+        }
+        // A test that panics in another goroutine, or exits, gets no result of its own.
+        for cut_off in running.extract_if(.., |(package, _)| *package == event.package) {
+            cases.push(case(
+                &cut_off.0,
+                &cut_off.1,
+                TestStatus::Failed,
+                &outputs.remove(&cut_off).unwrap_or_default(),
+            ));
+        }
+        if status == TestStatus::Failed && !explained.contains(&event.package) {
+            output
+                .insert_str(0, outputs.get(&(event.failed_build, String::new())).map_or("", String::as_str));
+            cases.push(case(&event.package, "", status, &output));
+        }
+    }
+    Report { cases, complete: running.is_empty() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ecosystem::output::outline;
+
+    const EVENTS: &str = r#"{"ImportPath":"b [b.test]","Action":"build-output","Output":"b.go:1:1: undefined: x\n"}
+{"Action":"run","Package":"a","Test":"TestA"}
+{"Action":"run","Package":"a","Test":"TestA/sub"}
+{"Action":"output","Package":"a","Test":"TestA/sub","Output":"=== RUN   TestA/sub\n"}
+{"Action":"output","Package":"a","Test":"TestA/sub","Output":"got 1\n"}
+{"Action":"fail","Package":"a","Test":"TestA/sub"}
+{"Action":"fail","Package":"a","Test":"TestA"}
+{"Action":"fail","Package":"b","FailedBuild":"b [b.test]"}
+{"Action":"skip","Package":"c"}
+{"Action":"fail","Package":"a"}"#;
+
+    #[test]
+    fn reads_subtests_and_failed_builds() {
+        let report = read(EVENTS);
+        assert_eq!(
+            outline(&report),
+            ["a::TestA/sub Failed got 1", "a::TestA Failed", "b:: Failed b.go:1:1: undefined: x"]
+        );
+        assert!(report.complete);
+        assert!(!read(EVENTS.rsplit_once('\n').unwrap().0).complete);
+    }
+}

@@ -1,0 +1,70 @@
+//! Reads what a step leaves behind: its bundle of reports, and its log. All of it is untrusted.
+
+mod bundle;
+mod counts;
+mod diagnostics;
+mod go_test;
+mod jest;
+mod junit;
+mod libtest;
+
+pub use bundle::{Bundle, Installed};
+pub use counts::{other_printed_counts, printed_counts};
+pub use diagnostics::diagnostics;
+
+use crate::evidence::{TestCase, TestStatus};
+
+/// What one run of a test runner reported.
+struct Report {
+    cases: Vec<TestCase>,
+    complete: bool,
+}
+
+fn case(file: &str, name: &str, status: TestStatus, message: &str) -> TestCase {
+    TestCase { file: file.to_owned(), name: name.to_owned(), status, message: message.to_owned() }
+}
+
+#[cfg(test)]
+fn outline(report: &Report) -> Vec<String> {
+    report
+        .cases
+        .iter()
+        .map(|case| {
+            format!("{}::{} {:?} {}", case.file, case.name, case.status, case.message.trim())
+                .trim()
+                .to_owned()
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::evidence::Tests;
+
+    proptest! {
+        #![proptest_config(crate::text::seeded(300))]
+
+        #[test]
+        fn noise_is_never_a_passing_report(noise in "(\x1e|\n|\\{|\\}|\"kind\"|:|\"end\"|x\\.jsonl|\\PC){0,60}") {
+            let bundle = Bundle::parse(noise.as_bytes(), "marker");
+            prop_assert_eq!(bundle.tests, Tests::Listed { cases: Vec::new(), complete: false });
+        }
+
+        #[test]
+        fn no_report_is_complete_by_accident(noise in "(\n|test |\\.\\.\\. ok|running 1 test|<testsuite>|<|\\{|\\PC){0,40}") {
+            for read in [go_test::read, jest::read, junit::read, libtest::read] {
+                let report = read(&noise);
+                prop_assert!(!report.complete || report.cases.is_empty());
+            }
+        }
+
+        #[test]
+        fn a_count_of_any_size_is_read_or_ignored(digits in "[0-9]{1,30}") {
+            let counts = printed_counts(&format!("# pass {digits}\n# pass {digits}\n# fail {digits}\n"));
+            prop_assert!(counts.is_none_or(|counts| counts.total() == counts.failed * 3));
+        }
+    }
+}

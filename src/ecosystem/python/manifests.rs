@@ -1,0 +1,287 @@
+//! Every place where a Python project declares what it needs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use toml::{Table, Value};
+
+use super::poetry;
+use super::requirement::{Requirement, canonical_name};
+use crate::ecosystem::dependencies::{VersionsByName, locked_in_toml};
+use crate::ecosystem::{Survey, invalid};
+use crate::fault::Fault;
+use crate::text::pattern;
+
+pub const PYPROJECT: &str = "pyproject.toml";
+pub const ROOT_FILES: [&str; 8] =
+    [PYPROJECT, "uv.lock", poetry::LOCKFILE, "setup.py", "setup.cfg", "tox.ini", "mypy.ini", ".mypy.ini"];
+
+pub struct Manifests {
+    /// The texts of `ROOT_FILES` but the lockfile, and of the requirements files.
+    pub texts: BTreeMap<String, String>,
+    pub pyproject: Table,
+    pub declarations: Vec<Declaration>,
+    /// From `uv.lock` or `poetry.lock`.
+    pub locked: Option<VersionsByName>,
+    pub has_src_folder: bool,
+    pub uses_poetry: bool,
+    /// Names and constraints from `[tool.poetry]`.
+    pub poetry_dependencies: Vec<(String, String)>,
+}
+
+pub struct Declaration {
+    pub file: String,
+    pub section: Section,
+    pub requirement: Requirement,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Section {
+    /// Installed whenever its file is.
+    Main,
+    Extra(String),
+    Group(String),
+}
+
+pub fn is_requirements_file(path: &str) -> bool {
+    (path.ends_with(".txt") || path.ends_with(".in"))
+        && pattern!(r"(^|/)(requirements/[^/]+|[^/]*(requirements|constraints)[^/]*)\.(txt|in)$")
+            .is_match(path)
+}
+
+/// These requirements files, and all that they bring in with `-r` or `-c`.
+pub fn with_includes(files: &[&str], texts: &BTreeMap<String, String>) -> BTreeSet<String> {
+    let mut pending: Vec<String> = files.iter().map(|file| (*file).to_owned()).collect();
+    let mut found = BTreeSet::new();
+    while let Some(file) = pending.pop() {
+        let Some(text) = texts.get(&file).filter(|_| found.insert(file.clone())) else { continue };
+        let includes =
+            pattern!(r"(?m)^\s*(?:-[rc]|--requirement|--constraint)[ =]*(\S+)").captures_iter(text);
+        pending.extend(
+            includes.filter_map(|include| Some(crate::ecosystem::beside(&file, include.get(1)?.as_str()))),
+        );
+    }
+    found
+}
+
+fn parse_toml(path: &str, text: &str) -> Result<Table, Fault> {
+    text.parse().map_err(|error| invalid(path, error))
+}
+
+impl Manifests {
+    pub fn read(survey: &Survey) -> Result<Option<Self>, Fault> {
+        let mut texts = BTreeMap::new();
+        for path in ROOT_FILES.into_iter().filter(|path| !path.ends_with(".lock")) {
+            texts.extend(survey.manifest(path)?.map(|text| (path.to_owned(), text.to_owned())));
+        }
+        let listed = survey
+            .texts
+            .iter()
+            .filter(|(path, _)| is_requirements_file(path) && path.matches('/').count() <= 1);
+        texts.extend(listed.map(|(path, text)| (path.clone(), text.clone())));
+        let listed: Vec<&str> =
+            texts.keys().map(String::as_str).filter(|path| is_requirements_file(path)).collect();
+        let included = with_includes(&listed, &survey.texts);
+        texts.extend(
+            included.into_iter().filter_map(|path| Some((path.clone(), survey.texts.get(&path)?.clone()))),
+        );
+        let mut manifests = Self {
+            pyproject: parse_toml(PYPROJECT, texts.get(PYPROJECT).map_or("", String::as_str))?,
+            locked: locked_in_toml(survey, "uv.lock", canonical_name)?,
+            has_src_folder: survey.paths().any(|path| path.starts_with("src/") && path.ends_with(".py")),
+            declarations: Vec::new(),
+            uses_poetry: false,
+            poetry_dependencies: poetry::declared(texts.get(PYPROJECT).map_or("", String::as_str)),
+            texts,
+        };
+        if manifests.locked.is_none() {
+            manifests.locked = locked_in_toml(survey, poetry::LOCKFILE, canonical_name)?;
+            manifests.uses_poetry = manifests.locked.is_some() || !manifests.poetry_dependencies.is_empty();
+        }
+        let foreign = ["pdm.lock", "Pipfile.lock"].into_iter().find(|lock| survey.has(lock));
+        if let (None, Some(sign)) = (&manifests.locked, foreign) {
+            // uv would install other versions than the project really uses.
+            return Err(Fault::bad_input(format!(
+                "`{sign}` belongs to a package manager that is not supported"
+            )));
+        }
+        manifests.declarations = manifests.declare();
+        let at_root = |path: &str| !path.contains('/') || path.starts_with("requirements/");
+        let is_project = manifests.uses_poetry
+            || manifests.project_file().is_some()
+            || manifests.texts.keys().any(|path| is_requirements_file(path) && at_root(path));
+        Ok(is_project.then_some(manifests))
+    }
+
+    pub fn setting(&self, keys: &[&str]) -> Option<&Value> {
+        let (first, rest) = keys.split_first()?;
+        rest.iter().try_fold(self.pyproject.get(*first)?, |value, key| value.get(key))
+    }
+
+    pub fn text(&self, path: &str) -> &str {
+        self.texts.get(path).map_or("", String::as_str)
+    }
+
+    /// The file that gives the project's own metadata.
+    pub fn project_file(&self) -> Option<&'static str> {
+        if self.pyproject.contains_key("project") {
+            Some(PYPROJECT)
+        } else if self.texts.contains_key("setup.py") {
+            Some("setup.py")
+        } else {
+            self.text("setup.cfg").contains("[options]").then_some("setup.cfg")
+        }
+    }
+
+    pub fn declares(&self, name: &str) -> bool {
+        self.declarations.iter().any(|declaration| declaration.requirement.name == name)
+            || self.poetry_dependencies.iter().any(|(declared, _)| declared == name)
+    }
+
+    /// uv's overrides and constraints, which would hold a package back.
+    pub fn restrictions(&self) -> impl Iterator<Item = Requirement> {
+        let lists = ["override-dependencies", "constraint-dependencies"]
+            .into_iter()
+            .filter_map(|key| self.setting(&["tool", "uv", key])?.as_array());
+        lists.flatten().filter_map(|entry| Requirement::parse(entry.as_str()?))
+    }
+
+    /// What tox or `tests_require` adds for the tests, which no install of the project brings.
+    pub fn test_requirements(&self) -> impl Iterator<Item = Requirement> {
+        let values =
+            ini_values(self.text("tox.ini")).filter(|(title, key, _)| (*title, *key) == ("testenv", "deps"));
+        let list = pattern!(r#"tests_require\s*=\s*\[((?:"[^"]*"|'[^']*'|[^\]"'])*)\]"#)
+            .captures(self.text("setup.py"));
+        let in_setup = strings_in(list.and_then(|list| list.get(1)).map_or("", |items| items.as_str()));
+        values.map(|(.., value)| requirement_on(value)).chain(in_setup).filter_map(Requirement::parse)
+    }
+
+    /// Sections that exist, whether or not they name a package themselves.
+    pub fn optional_sections(&self) -> BTreeSet<Section> {
+        let names = |keys: &[&str]| {
+            self.setting(keys).and_then(Value::as_table).into_iter().flat_map(Table::keys).cloned()
+        };
+        (names(&["project", "optional-dependencies"]).map(Section::Extra))
+            .chain(names(&["dependency-groups"]).map(Section::Group))
+            .chain(self.declarations.iter().map(|declaration| declaration.section.clone()))
+            .filter(|section| *section != Section::Main)
+            .collect()
+    }
+
+    fn declare(&self) -> Vec<Declaration> {
+        let mut declarations = Vec::new();
+        for (file, text) in &self.texts {
+            let written = match file.as_str() {
+                PYPROJECT => self.in_pyproject(),
+                "setup.py" => in_setup_script(text),
+                "setup.cfg" => in_setup_config(text),
+                _ if file.ends_with(".ini") => Vec::new(),
+                _ => text.lines().map(|line| (Section::Main, requirement_on(line))).collect(),
+            };
+            declarations.extend(written.into_iter().filter_map(|(section, written)| {
+                Some(Declaration { file: file.clone(), section, requirement: Requirement::parse(written)? })
+            }));
+        }
+        declarations
+    }
+
+    fn in_pyproject(&self) -> Vec<(Section, &str)> {
+        let mut lists: Vec<(Section, &Value)> = Vec::new();
+        lists.extend(self.setting(&["project", "dependencies"]).map(|list| (Section::Main, list)));
+        lists.extend(
+            self.setting(&["tool", "uv", "dev-dependencies"])
+                .map(|list| (Section::Group("dev".into()), list)),
+        );
+        let named = |keys: &[&str]| self.setting(keys).and_then(Value::as_table).into_iter().flatten();
+        lists.extend(
+            named(&["project", "optional-dependencies"])
+                .map(|(name, list)| (Section::Extra(name.clone()), list)),
+        );
+        lists.extend(named(&["dependency-groups"]).map(|(name, list)| (Section::Group(name.clone()), list)));
+        let mut written = Vec::new();
+        for (section, list) in lists {
+            written.extend(
+                list.as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_str)
+                    .map(|text| (section.clone(), text)),
+            );
+        }
+        written
+    }
+
+    pub fn judging_sections(&self) -> Vec<(String, String)> {
+        let tools = ["pytest", "mypy", "coverage", "tox"].map(|tool| self.setting(&["tool", tool]));
+        let judges =
+            |title: &str| ["tool:pytest", "mypy", "coverage"].iter().any(|start| title.starts_with(start));
+        let in_config: Vec<_> =
+            ini_lines(self.text("setup.cfg")).filter(|(title, _)| judges(title)).collect();
+        vec![(PYPROJECT.to_owned(), format!("{tools:?}")), ("setup.cfg".to_owned(), format!("{in_config:?}"))]
+    }
+}
+
+/// A line of a requirements file without its comment, options and continuation.
+pub fn requirement_on(line: &str) -> &str {
+    let end = pattern!(r"(^|\s)(#|--)|\\\s*$").find(line).map_or(line.len(), |found| found.start());
+    line.get(..end).unwrap_or_default().trim()
+}
+
+/// Each line that says something, with the title of its section.
+fn ini_lines(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let mut title = "";
+    text.lines()
+        .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with(['#', ';']))
+        .filter_map(move |line| {
+            let heading = line.strip_prefix('[').and_then(|rest| rest.trim_end().strip_suffix(']'));
+            title = heading.unwrap_or(title);
+            heading.is_none().then_some((title, line))
+        })
+}
+
+/// Each line of a value, with its section's title and its key.
+fn ini_values(text: &str) -> impl Iterator<Item = (&str, &str, &str)> {
+    let mut key = "";
+    ini_lines(text).map(move |(title, line)| {
+        match line.split_once('=').filter(|_| !line.starts_with([' ', '\t'])) {
+            Some((name, value)) => {
+                key = name.trim();
+                (title, key, value)
+            }
+            None => (title, key, line),
+        }
+    })
+}
+
+fn in_setup_config(text: &str) -> Vec<(Section, &str)> {
+    let written = ini_values(text).filter_map(|(title, key, value)| match (title, key) {
+        ("options", "install_requires") => Some((Section::Main, requirement_on(value))),
+        ("options.extras_require", _) => Some((Section::Extra(key.to_owned()), requirement_on(value))),
+        _ => None,
+    });
+    written.collect()
+}
+
+/// The literal lists of a `setup.py`. What it computes is seen only by the install.
+fn in_setup_script(text: &str) -> Vec<(Section, &str)> {
+    let lists = pattern!(
+        r#"(?:(?<main>(?i:\w*requires|\w*requirements))\s*=|["'](?<extra>[\w.-]+)["']\s*:)\s*\[(?<items>(?:"[^"]*"|'[^']*'|[^\]"'])*)\]"#
+    );
+    let extras = pattern!(r"extras_require\s*=\s*\{[^}]*\}").find(text).map_or(0..0, |found| found.range());
+    let mut written = Vec::new();
+    for list in lists.captures_iter(text) {
+        let section = match (list.name("main"), list.name("extra")) {
+            (Some(main), _) if main.as_str() != "setup_requires" => Section::Main,
+            (_, Some(extra)) if extras.contains(&extra.start()) => Section::Extra(extra.as_str().to_owned()),
+            _ => continue,
+        };
+        let items = list.name("items").map_or("", |items| items.as_str());
+        written.extend(strings_in(items).map(|item| (section.clone(), item)));
+    }
+    written
+}
+
+fn strings_in(items: &str) -> impl Iterator<Item = &str> {
+    pattern!(r#""([^"]*)"|'([^']*)'"#)
+        .captures_iter(items)
+        .filter_map(|item| Some(item.get(1).or(item.get(2))?.as_str()))
+}

@@ -1,0 +1,172 @@
+//! Python projects, installed with Poetry if they use it, and else with uv.
+
+mod checks;
+mod install;
+mod manifests;
+mod poetry;
+mod requirement;
+
+#[cfg(test)]
+mod tests;
+
+use super::*;
+use crate::text::pattern;
+use manifests::Manifests;
+
+pub struct Python;
+
+struct PythonProject {
+    manifests: Manifests,
+    dependencies: Dependencies,
+    checks: Vec<Check>,
+}
+
+impl Ecosystem for Python {
+    fn name(&self) -> &'static str {
+        "python"
+    }
+
+    fn image_files(&self) -> ImageFiles {
+        ImageFiles {
+            dockerfile: embedded!("python.Dockerfile").1,
+            host_dockerfile: embedded!("host/python.Dockerfile").1,
+            harness: &[
+                embedded!("harness/python/environment.sh"),
+                embedded!("harness/python/install-uv"),
+                embedded!("harness/python/instrument.sh"),
+                embedded!("harness/python/site/twinrun_harness-1.dist-info/METADATA"),
+                embedded!("harness/python/site/twinrun_harness-1.dist-info/entry_points.txt"),
+                embedded!("harness/python/site/twinrun_harness/__init__.py"),
+                embedded!("harness/python/site/twinrun_harness/pytest_plugin.py"),
+                embedded!("harness/python/site/twinrun_harness/report.py"),
+                embedded!("harness/python/site/twinrun_harness/startup.py"),
+                embedded!("harness/python/site/twinrun_harness/unittest_hook.py"),
+                embedded!("harness/python/site/twinrun_harness/versions.py"),
+            ],
+        }
+    }
+
+    fn self_test(&self) -> &'static str {
+        "python3 -V; uv -V | cut -d' ' -f1,2; echo uv | uv pip compile --quiet --system - >/dev/null"
+    }
+
+    fn interest_in(&self, path: &str) -> Option<Interest> {
+        let at_root = is_near_root(path) && manifests::ROOT_FILES.contains(&file_name(path));
+        if at_root || manifests::is_requirements_file(path) {
+            return Some(Interest::Manifest);
+        }
+        // A requirements file may include one of any name.
+        let may_be_included = [".txt", ".in", ".pip"].iter().any(|ending| path.ends_with(ending))
+            && path.matches('/').count() <= 3;
+        (checks::is_test_file(path) || may_be_included).then_some(Interest::Hint)
+    }
+
+    fn detect(&self, survey: &Survey) -> Result<Option<Box<dyn Project>>, Fault> {
+        let Some(manifests) = Manifests::read(survey)? else { return Ok(None) };
+        let mut dependencies = Dependencies { locked: manifests.locked.clone(), ..Dependencies::default() };
+        for declaration in &manifests.declarations {
+            let requirement = &declaration.requirement;
+            dependencies
+                .declared
+                .entry(requirement.name.clone())
+                .or_default()
+                .insert(requirement.range.clone());
+        }
+        for (name, constraint) in &manifests.poetry_dependencies {
+            dependencies.declared.entry(name.clone()).or_default().insert(constraint.clone());
+        }
+        let checks = checks::choose(&manifests, survey);
+        Ok(Some(Box::new(PythonProject { manifests, dependencies, checks })))
+    }
+
+    fn manifest_names(&self) -> &'static str {
+        "`pyproject.toml`, `setup.py`, `requirements.txt`"
+    }
+
+    fn canonical_name(&self, name: &str) -> Option<String> {
+        pattern!(r"^[\w.-]+$").is_match(name).then(|| requirement::canonical_name(name))
+    }
+
+    fn satisfies(&self, version: &str, range: &str) -> Option<bool> {
+        let Ok(version) = version.parse() else { return Some(false) };
+        Some(requirement::specifier(range)?.parse::<pep440_rs::VersionSpecifiers>().ok()?.contains(&version))
+    }
+
+    fn diagnose(&self, log: &str, upgrades: &[Upgrade]) -> InstallFailure {
+        // uv says that a package was not found also when it could not ask, so an outage is looked for first.
+        let outage = pattern!(
+            r"Request failed after|error sending request|HTTP status server error|429 Too Many|operation timed out|All attempts to connect to"
+        );
+        if outage.is_match(log) {
+            return InstallFailure::RegistryDown;
+        }
+        let is_unknown = |upgrade: &&Upgrade| {
+            let name = regex_lite::escape(&upgrade.name);
+            let package = format!(r"{name}(\[[^\]]*\])?(\{{[^}}]*\}})?");
+            let signs = format!(
+                r"(no version of {package}[=~]|only {package}<\S* is available and (you require|\S+ depends on) {package}[>=~]|\b{name} was not found in the)"
+            );
+            let for_poetry = format!(
+                r"depends on {name} \(.*\) which doesn't match any versions|Could not find a matching version of package {name}"
+            );
+            regex_lite::Regex::new(&format!("{signs}|{for_poetry}")).is_ok_and(|signs| signs.is_match(log))
+        };
+        upgrades.iter().find(is_unknown).cloned().map_or(InstallFailure::Project, InstallFailure::Unknown)
+    }
+
+    /// Tests that gave no report ran in an interpreter without the harness, whose packages are unknown.
+    fn trusts_printed_counts(&self) -> bool {
+        false
+    }
+}
+
+impl Project for PythonProject {
+    fn dependencies(&self) -> &Dependencies {
+        &self.dependencies
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        self.checks.clone()
+    }
+
+    fn resolve(&self, needs: &Needs, refresh: &[String]) -> Option<String> {
+        install::resolve(&self.manifests, needs, refresh)
+    }
+
+    fn resolved_file(&self) -> Option<&'static str> {
+        self.manifests.uses_poetry.then_some(poetry::LOCKFILE)
+    }
+
+    fn upgrade(&self, upgrades: &[Upgrade], needs: &Needs) -> Result<Edit, Fault> {
+        install::upgrade(&self.manifests, upgrades, needs)
+    }
+
+    fn install(&self, needs: &Needs) -> String {
+        install::install(&self.manifests, needs)
+    }
+
+    fn owns(&self, manifest: &str) -> bool {
+        manifests::ROOT_FILES.contains(&manifest) || self.manifests.texts.contains_key(manifest)
+    }
+
+    fn recognise(&self, command: &str) -> Option<CheckKind> {
+        checks::recognise(command, &self.manifests)
+    }
+
+    fn is_judge(&self, path: &str) -> bool {
+        let config = pattern!(
+            r"^(conftest\.py|noxfile\.py|runtests\.py|(site|user)customize\.py|\.?(pytest|mypy)\.(ini|toml)|tox\.(ini|toml)|\.coveragerc)$"
+        );
+        // With the root on the path, a module of the runner's name would run in its place.
+        let shadows_runner = pattern!(r"^(pytest|unittest|mypy)(\.py$|/)");
+        let is_judge = is_common_judge(path)
+            || checks::is_test_file(path)
+            || config.is_match(file_name(path))
+            || shadows_runner.is_match(path);
+        is_judge && !manifests::is_requirements_file(path)
+    }
+
+    fn judging_sections(&self) -> Vec<(String, String)> {
+        self.manifests.judging_sections()
+    }
+}

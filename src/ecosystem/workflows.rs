@@ -1,0 +1,182 @@
+//! Takes a project's checks from what its GitHub workflows run on a push or a pull request.
+//! Only commands that the ecosystem recognises as checks are taken, so never a deploy, publish or watch.
+
+use serde_json::Value;
+
+use super::{Check, Project, Survey};
+use crate::evidence::CheckKind;
+use crate::text::{pattern, quote};
+
+/// A matrix of near-equal commands would multiply the time and add little.
+const MOST_OF_A_KIND: usize = 3;
+
+pub fn is_workflow(path: &str) -> bool {
+    path.contains(".github/workflows/") && (path.ends_with(".yml") || path.ends_with(".yaml"))
+}
+
+/// One command of a workflow's step.
+struct Line<'a> {
+    job: &'a str,
+    /// The assignments of its literal environment.
+    environment: String,
+    command: String,
+    /// Whether it means the same outside its script and its workflow.
+    stands_alone: bool,
+}
+
+/// The workflows' checks, and the project's own for each kind of which they have none.
+pub fn checks(survey: &Survey, project: &dyn Project) -> Vec<Check> {
+    let mut found: Vec<Check> = Vec::new();
+    let mut has_all_tests = true;
+    for (path, text) in
+        survey.texts.iter().filter(|(path, _)| path.starts_with(".github/") && is_workflow(path))
+    {
+        // GitHub reports a broken workflow; here it is only no source of checks.
+        let workflow: Value = serde_saphyr::from_str(text).unwrap_or_default();
+        for Line { job, environment, command, stands_alone } in lines(&workflow) {
+            let Some(kind) = project.recognise(&command).filter(|_| !runs(&found, &command)) else {
+                continue;
+            };
+            if stands_alone && found.iter().filter(|known| known.kind == kind).count() < MOST_OF_A_KIND {
+                let check = Check::new(
+                    &format!("{kind:?}").to_lowercase(),
+                    kind,
+                    environment + &command,
+                    format!("the job `{job}` in {path}"),
+                );
+                add(&mut found, check);
+            } else if kind == CheckKind::Test {
+                has_all_tests = false;
+            }
+        }
+    }
+    // Tests that were passed over must not go unrun, so the project's own then run as well.
+    let is_covered = |check: &Check| {
+        found.iter().any(|known| known.kind == check.kind) && (has_all_tests || check.kind != CheckKind::Test)
+    };
+    let own: Vec<Check> = project
+        .checks()
+        .into_iter()
+        .filter(|check| !is_covered(check) && !runs(&found, &check.command))
+        .collect();
+    own.into_iter().for_each(|check| add(&mut found, check));
+    found.sort_by_key(|check| check.kind);
+    found
+}
+
+fn runs(checks: &[Check], command: &str) -> bool {
+    checks.iter().any(|check| check.command == command || check.command.ends_with(&format!(" {command}")))
+}
+
+/// Steps are known by their names, so no two checks may share one.
+fn add(checks: &mut Vec<Check>, check: Check) {
+    let mut names =
+        [check.name.clone()].into_iter().chain((2..).map(|number| format!("{} {number}", check.name)));
+    let name = names.find(|name| checks.iter().all(|known| known.name != *name)).unwrap_or_default();
+    checks.push(Check { name, ..check });
+}
+
+fn lines(workflow: &Value) -> Vec<Line<'_>> {
+    // YAML 1.1 reads a bare `on` as true.
+    let triggers = workflow.get("on").or(workflow.get("true")).map(Value::to_string).unwrap_or_default();
+    if !pattern!(r#""(push|pull_request|workflow_call)""#).is_match(&triggers) {
+        return Vec::new();
+    }
+    let mut commands = Vec::new();
+    for (name, job) in workflow.get("jobs").and_then(Value::as_object).into_iter().flatten() {
+        let system = job.get("runs-on").map(Value::to_string).unwrap_or_default().to_lowercase();
+        let is_foreign = system.contains("windows")
+            || system.contains("macos")
+            || job.get("continue-on-error") == Some(&true.into());
+        if is_foreign || pattern!(r"(?i)deploy|publish|release|nightly|bench|fuzz|miri").is_match(name) {
+            continue;
+        }
+        for step in job.get("steps").and_then(Value::as_array).into_iter().flatten() {
+            let folder = step.get("working-directory").or([job, workflow]
+                .iter()
+                .find_map(|level| level.pointer("/defaults/run/working-directory")));
+            let script = step.get("run").and_then(Value::as_str).unwrap_or_default().replace("\\\n", " ");
+            if folder.is_some_and(|folder| folder != "." && folder != "./")
+                || pattern!(r"(?m)(^|&&|;)\s*(cd|pushd) ").is_match(&script)
+            {
+                continue;
+            }
+            let is_straight = !pattern!(r"(?m)(^|&&|;)\s*(if|for|export|source) ").is_match(&script);
+            let environment: String = [workflow, job, step].into_iter().flat_map(assignments).collect();
+            let lines = script
+                .lines()
+                .flat_map(|line| line.split("&&"))
+                .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+            commands.extend(lines.map(|command| Line {
+                job: name,
+                environment: environment.clone(),
+                stands_alone: is_straight
+                    && !pattern!(r"[$`|;&<>]|\b(deploy|publish)\b|--watch\b").is_match(&command),
+                command,
+            }));
+        }
+    }
+    commands
+}
+
+fn assignments(level: &Value) -> impl Iterator<Item = String> {
+    let variables = level.get("env").and_then(Value::as_object).into_iter().flatten();
+    variables.filter_map(|(name, value)| {
+        let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let is_usable =
+            pattern!(r"^[A-Za-z_]\w*$").is_match(name) && !name.contains("COLOR") && !value.contains("${{");
+        is_usable.then(|| format!("{name}={} ", quote(&value)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ecosystem::{Ecosystem, npm::Npm};
+
+    fn chosen(workflow: &str) -> Vec<(String, CheckKind)> {
+        let scripts = r#"{ "scripts": { "build": "a", "lint": "b", "test": "c", "test:ci": "d", "test:ship": "npm publish", "deploy": "e" } }"#;
+        let survey = Survey::of(&[("package.json", scripts), (".github/workflows/ci.yml", workflow)]);
+        let checks = checks(&survey, &*Npm.detect(&survey).unwrap().unwrap());
+        checks.into_iter().map(|check| (check.command, check.kind)).collect()
+    }
+
+    #[test]
+    fn takes_the_checks_and_nothing_else() {
+        let workflow = "
+on: [push]
+env: { TZ: Asia/Tokyo, TOKEN: '${{ secrets.TOKEN }}', FORCE_COLOR: 1 }
+jobs:
+  check:
+    steps:
+      - run: npm ci && npm run test:ci -- --silent
+      - run: |
+          npm run lint
+          npm run deploy
+          npm run test:ship
+      - { run: npm test, working-directory: site }
+      - run: cd site && npm test
+  windows: { runs-on: windows-latest, steps: [{ run: npm test }] }
+  release: { steps: [{ run: npm test }] }";
+        let expected = [
+            ("npm run build", CheckKind::Build),
+            ("TZ=Asia/Tokyo npm run lint", CheckKind::Lint),
+            ("TZ=Asia/Tokyo npm run test:ci -- --silent", CheckKind::Test),
+        ];
+        assert_eq!(chosen(workflow), expected.map(|(command, kind)| (command.to_owned(), kind)));
+    }
+
+    #[test]
+    fn tests_that_cannot_be_taken_bring_in_the_projects_own() {
+        let workflow = "on: push\njobs: { a: { steps: [{ run: 'npm run test:ci' }, { run: 'npm test -- ${{ matrix.part }}' }] } }";
+        let commands: Vec<_> = chosen(workflow).into_iter().map(|(command, _)| command).collect();
+        assert_eq!(commands, ["npm run build", "npm run test:ci", "npm test"]);
+    }
+
+    #[test]
+    fn falls_back_on_the_scripts() {
+        for workflow in ["on: schedule\njobs: { a: { steps: [{ run: 'npm run test:ci' }] } }", "{ broken"] {
+            assert_eq!(chosen(workflow)[1].0, "npm test");
+        }
+    }
+}

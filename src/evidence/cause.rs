@@ -1,0 +1,47 @@
+//! Tells from an error's text whether the sandbox, rather than the code, is what failed.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    #[default]
+    Code,
+    /// It tried to reach another machine; checks have no network.
+    Network,
+    /// It tried to reach a server on this machine that nobody started.
+    LocalService,
+    Memory,
+}
+
+/// The words of the resolver, the kernel and the runtimes, whichever library passes them on.
+const NETWORK: &[&str] = &[
+    "getaddrinfo EAI_AGAIN",
+    "getaddrinfo ENOTFOUND",
+    "ENETUNREACH",
+    "Network is unreachable",
+    "Temporary failure in name resolution",
+    "Name or service not known",
+    "Could not resolve host",
+    "network is unreachable",
+    "java.net.UnknownHostException",
+    "in offline mode and the artifact",
+];
+const REFUSED: &[&str] = &["ECONNREFUSED", "Connection refused", "connection refused", "[Errno 111]"];
+const MEMORY: &[&str] =
+    &["JavaScript heap out of memory", "Cannot allocate memory", "java.lang.OutOfMemoryError"];
+
+impl Cause {
+    pub fn of(text: &str) -> Self {
+        let mentions = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
+        if mentions(MEMORY) {
+            Self::Memory
+        } else if mentions(NETWORK) {
+            Self::Network
+        } else if mentions(REFUSED) {
+            // With loopback as the only interface, nothing else can refuse a connection.
+            Self::LocalService
+        } else {
+            Self::Code
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! One check, compared over all its attempts: confirm before blame.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::difference::{Change, Indexed, Loss, Losses, Subject};
+use super::{Allowances, Attempt, Cause, CheckResults, Counts, Ending, test_id};
+
+/// A loss must show in this many attempts on each side before it is blamed.
+const ATTEMPTS_TO_BLAME: usize = 2;
+/// A loss that keeps showing is tried this often. A hang is not, as each try costs the whole timeout;
+/// nor is a compiler's error, which does not come by chance.
+const MOST_ATTEMPTS: usize = 3;
+/// A check that used this share of its time before can run out of it for no reason.
+const NEAR_TIMEOUT: f64 = 0.75;
+
+/// Why a loss that shows every time is still not the upgrade's fault.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Excuse {
+    /// The change itself removed or skipped the test.
+    Edited,
+    NearTimeout,
+    Network,
+    Memory,
+}
+
+/// The best that a side did over its attempts.
+#[derive(Debug, Clone, Copy)]
+pub struct Best {
+    pub ending: Ending,
+    pub counts: Counts,
+    pub complete: bool,
+}
+
+pub struct Comparison<'a> {
+    pub check: &'a CheckResults,
+    pub before: Best,
+    pub after: Best,
+    pub blamed: Vec<(Subject, Loss)>,
+    pub excused: Vec<(Excuse, Loss)>,
+    /// Losses that prevent `verified` but cannot be blamed, as the before side had them too at times.
+    pub suspected: Vec<Loss>,
+    pub flaky_tests: BTreeSet<String>,
+    pub is_flaky: bool,
+    pub fixed: Vec<String>,
+    pub failing_on_both: Vec<Loss>,
+    pub passing_on_both: usize,
+    pub cause: Cause,
+    pub by_counts: bool,
+}
+
+/// Whether running the check again, on both sides, could change what is said of it.
+pub fn wants_another_attempt(check: &CheckResults, after: &[Attempt], allowances: &Allowances) -> bool {
+    let Some(comparison) = Comparison::new(check, after, allowances) else { return false };
+    let hung = check.before.iter().chain(after).any(|attempt| attempt.ending == Ending::TimedOut);
+    let has_new_errors =
+        comparison.blamed.iter().any(|(subject, _)| matches!(subject, Subject::Errors { .. }));
+    let most = if hung || has_new_errors { ATTEMPTS_TO_BLAME } else { MOST_ATTEMPTS };
+    after.len() < most && (!comparison.blamed.is_empty() || !comparison.suspected.is_empty())
+}
+
+impl<'a> Comparison<'a> {
+    /// `None` when a side has no attempt.
+    pub fn new(check: &'a CheckResults, after: &'a [Attempt], allowances: &Allowances) -> Option<Self> {
+        let index = |attempts: &'a [Attempt]| -> Vec<Indexed> {
+            attempts.iter().map(|attempt| Indexed::new(attempt, &allowances.ignored_tests)).collect()
+        };
+        let (before, after) = (index(&check.before), index(after));
+        let (best_before, best_after) = (best(&before)?, best(&after)?);
+
+        let persistent: Vec<Losses> = before.iter().map(|earlier| lost_in_all(earlier, &after)).collect();
+        let mut varying = varying_within(&before);
+        varying.extend(varying_within(&after));
+        let failed_before: BTreeSet<Subject> = best_before.failures().map(|(subject, _)| subject).collect();
+        let mut comparison = Self {
+            check,
+            before: Best::of(best_before),
+            after: Best::of(best_after),
+            blamed: Vec::new(),
+            excused: Vec::new(),
+            suspected: Vec::new(),
+            is_flaky: !varying.is_empty(),
+            fixed: lost_in_all(best_after, &before)
+                .into_iter()
+                .filter(|(subject, loss)| is_broken_test(subject, loss) && !varying.contains_key(subject))
+                .map(|(_, loss)| loss.id)
+                .collect(),
+            flaky_tests: varying
+                .into_iter()
+                .filter(|(subject, _)| matches!(subject, Subject::Test { .. }))
+                .map(|(_, loss)| loss.id)
+                .collect(),
+            failing_on_both: best_after
+                .failures()
+                .filter(|(subject, _)| failed_before.contains(subject))
+                .map(|(_, case)| Loss {
+                    change: Change::Fails,
+                    id: test_id::display(&case.file, &case.name),
+                    message: case.message.clone(),
+                })
+                .collect(),
+            passing_on_both: best_before.passing_in_both(best_after),
+            cause: best_after.cause(),
+            by_counts: [best_before, best_after]
+                .iter()
+                .any(|best| best.is_counted() || best.attempt.other_counts.is_some()),
+        };
+        let lost_with_base_tests = lost_in_all(best_before, &index(&check.after_with_base_tests));
+        comparison.sort_losses(
+            &persistent,
+            &Excuses { check, before: &before, after: &after, allowances, lost_with_base_tests },
+        );
+        Some(comparison)
+    }
+
+    /// `persistent` holds, for each before attempt, what every after attempt lost against it.
+    fn sort_losses(&mut self, persistent: &[Losses], excuses: &Excuses) {
+        let repeated = excuses.before.len().min(excuses.after.len()) >= ATTEMPTS_TO_BLAME;
+        let all: BTreeMap<&Subject, &Loss> = persistent.iter().flatten().collect();
+        // `Subject::Check` sorts last, so the tests that may explain it are settled by then.
+        for (subject, loss) in all {
+            let always = persistent.iter().all(|losses| losses.contains_key(subject));
+            // Tests that failed account for the check's failure, and each is judged for itself.
+            let follows_from_tests = loss.change == Change::Ended(Ending::Failed)
+                && self.blamed.is_empty()
+                && excuses.after.iter().all(|attempt| attempt.counts.failed > 0);
+            if let Some(excuse) = excuses.find(subject, loss) {
+                self.excused.push((excuse, loss.clone()));
+            } else if always && repeated && !follows_from_tests {
+                self.blamed.push((subject.clone(), loss.clone()));
+            } else if !follows_from_tests || self.excused.iter().all(|(excuse, _)| *excuse == Excuse::Edited)
+            {
+                self.suspected.push(loss.clone());
+            }
+        }
+    }
+
+    pub fn is_excused_by(&self, excuse: Excuse) -> bool {
+        self.excused.iter().any(|(given, _)| *given == excuse)
+    }
+
+    pub fn fails_on_both(&self) -> bool {
+        self.before.ending == Ending::Failed && self.after.ending == Ending::Failed
+    }
+}
+
+impl Best {
+    fn of(attempt: &Indexed) -> Self {
+        Self { ending: attempt.ending, counts: attempt.counts, complete: attempt.is_complete() }
+    }
+}
+
+pub fn is_broken_test(subject: &Subject, loss: &Loss) -> bool {
+    matches!(subject, Subject::Test { .. }) && loss.change == Change::Fails
+}
+
+fn best<'i, 'a>(attempts: &'i [Indexed<'a>]) -> Option<&'i Indexed<'a>> {
+    attempts.iter().min_by_key(|attempt| (attempt.ending, std::cmp::Reverse(attempt.counts.passed)))
+}
+
+fn lost_in_all(earlier: &Indexed, later: &[Indexed]) -> Losses {
+    let each = later.iter().map(|attempt| earlier.losses_in(attempt));
+    let common = each.reduce(|mut common, next| {
+        common.retain(|subject, _| next.contains_key(subject));
+        common
+    });
+    common.unwrap_or_default()
+}
+
+fn varying_within(side: &[Indexed]) -> Losses {
+    let pairs = side.iter().flat_map(|one| side.iter().map(move |other| (one, other)));
+    let distinct = pairs.filter(|(one, other)| !std::ptr::eq(*one, *other));
+    distinct.flat_map(|(one, other)| one.losses_in(other)).collect()
+}
+
+struct Excuses<'e, 'a> {
+    check: &'e CheckResults,
+    before: &'e [Indexed<'a>],
+    after: &'e [Indexed<'a>],
+    allowances: &'e Allowances,
+    lost_with_base_tests: Losses,
+}
+
+impl Excuses<'_, '_> {
+    fn find(&self, subject: &Subject, loss: &Loss) -> Option<Excuse> {
+        let by_cause = |cause| match cause {
+            Cause::Network => Some(Excuse::Network),
+            Cause::Memory => Some(Excuse::Memory),
+            Cause::Code | Cause::LocalService => None,
+        };
+        let by_output = || {
+            let cause = self.after.first()?.cause();
+            // What the before side printed too does not explain a new failure.
+            by_cause(cause).filter(|_| self.before.iter().all(|earlier| earlier.attempt.cause != cause))
+        };
+        match (subject, loss.change) {
+            (Subject::Check, _) if self.after.iter().any(|later| later.ending == Ending::OutOfMemory) => {
+                Some(Excuse::Memory)
+            }
+            (_, Change::Ended(Ending::TimedOut)) => {
+                let near = f64::from(self.check.timeout_seconds) * NEAR_TIMEOUT;
+                self.before
+                    .iter()
+                    .any(|earlier| earlier.attempt.seconds >= near)
+                    .then_some(Excuse::NearTimeout)
+            }
+            (_, Change::Gone | Change::Skipped) if self.was_edited(subject, loss) => Some(Excuse::Edited),
+            // A runner that crashes takes its report with it.
+            (_, Change::Gone)
+                if self.after.iter().all(|later| !later.is_complete() || later.counts.total() == 0) =>
+            {
+                by_output()
+            }
+            (Subject::Test { .. }, Change::Fails | Change::NewFailure) => by_cause(Cause::of(&loss.message)),
+            (Subject::Check, _) | (Subject::Count, Change::Fails) => by_output(),
+            _ => None,
+        }
+    }
+
+    /// Whether the test is skipped under base's scripts and config too, so that editing those is not why.
+    fn is_skipped_regardless(&self, subject: &Subject, loss: &Loss) -> bool {
+        loss.change == Change::Skipped
+            && self.lost_with_base_tests.get(subject).is_some_and(|held| held.change == Change::Skipped)
+    }
+
+    /// An edited test file accounts for its own tests alone; a script, config or helper, for any test.
+    fn was_edited(&self, subject: &Subject, loss: &Loss) -> bool {
+        let holds_tests =
+            |file: &str| self.before.iter().chain(self.after).any(|side| side.has_tests_in(file));
+        matches!(subject, Subject::Test { file, .. } if self.allowances.edited_files.contains(file))
+            || (self.allowances.edited_judges.iter().any(|file| !holds_tests(file))
+                && !self.is_skipped_regardless(subject, loss))
+    }
+}

@@ -1,0 +1,54 @@
+//! The rules: both sides' results in, evidence out. No I/O, clock or model.
+
+mod cause;
+mod comparison;
+mod difference;
+mod observations;
+mod rules;
+mod summary;
+mod test_id;
+mod wording;
+
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+pub use cause::Cause;
+pub use comparison::wants_another_attempt;
+pub use observations::*;
+pub use rules::judge;
+pub use summary::*;
+
+/// The variants are in the order in which the rules try them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    EnvironmentMismatch,
+    Regression,
+    TestsChanged,
+    Timeout,
+    NeedsLiveAccess,
+    NeedsLocalService,
+    PreExistingFailure,
+    NotExercised,
+    Verified,
+    TypecheckOnly,
+    Unverified,
+}
+
+impl Evidence {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Verified => 0,
+            Self::Regression => 1,
+            _ => 3,
+        }
+    }
+
+    /// The name that the receipt uses.
+    pub fn name(self) -> String {
+        serde_json::to_value(self).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
+    }
+}

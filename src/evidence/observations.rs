@@ -1,0 +1,165 @@
+//! What the two sides did, as the rules take it in.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::Cause;
+
+#[derive(Debug, Clone, Default)]
+pub struct Observations {
+    pub before_install: Ending,
+    pub after_install: Ending,
+    pub checks: Vec<CheckResults>,
+    pub packages: Vec<Package>,
+    pub allowances: Allowances,
+}
+
+/// What may excuse a difference.
+#[derive(Debug, Clone, Default)]
+pub struct Allowances {
+    /// Ids of the tests that the config leaves out. The harness keeps them from failing their check.
+    pub ignored_tests: BTreeSet<String>,
+    /// Every file that the change adds, edits or removes.
+    pub edited_files: BTreeSet<String>,
+    /// Those of them that judge the code: tests, test scripts and runner config.
+    pub edited_judges: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct CheckResults {
+    pub name: String,
+    pub kind: CheckKind,
+    pub timeout_seconds: u32,
+    pub before: Vec<Attempt>,
+    pub after: Vec<Attempt>,
+    /// The after side judged by base's tests, scripts and runner config. Empty when the change edits none.
+    pub after_with_base_tests: Vec<Attempt>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum CheckKind {
+    Build,
+    Typecheck,
+    Lint,
+    Test,
+}
+
+/// One run of one check on one side.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub ending: Ending,
+    pub seconds: f64,
+    pub tests: Tests,
+    /// The totals of a runner that names no tests, run beside one that does.
+    pub other_counts: Option<Counts>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// What the output as a whole points to.
+    pub cause: Cause,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    #[default]
+    Passed,
+    Failed,
+    TimedOut,
+    OutOfMemory,
+}
+
+impl Ending {
+    /// The command was stopped from outside, so what it did not report says nothing.
+    pub fn is_cut_short(self) -> bool {
+        matches!(self, Self::TimedOut | Self::OutOfMemory)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub enum Tests {
+    #[default]
+    NotReported,
+    /// The runner gave only totals.
+    Counted(Counts),
+    /// `complete` when every runner that started also finished its report.
+    Listed { cases: Vec<TestCase>, complete: bool },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TestCase {
+    pub file: String,
+    /// Empty for a result of the whole file, such as a failure to load it.
+    pub name: String,
+    pub status: TestStatus,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TestStatus {
+    Passed,
+    Failed,
+    Skipped,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Counts {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+}
+
+impl Counts {
+    pub fn record(&mut self, status: TestStatus) {
+        match status {
+            TestStatus::Passed => self.passed += 1,
+            TestStatus::Failed => self.failed += 1,
+            TestStatus::Skipped => self.skipped += 1,
+        }
+    }
+
+    pub fn total(self) -> usize {
+        self.passed + self.failed + self.skipped
+    }
+}
+
+impl std::iter::Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, next| Self {
+            passed: sum.passed.saturating_add(next.passed),
+            failed: sum.failed.saturating_add(next.failed),
+            skipped: sum.skipped.saturating_add(next.skipped),
+        })
+    }
+}
+
+/// One error from a compiler or linter. Only `file` and `code` are compared.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub file: String,
+    pub code: String,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Package {
+    pub name: String,
+    pub arrival: Arrival,
+    /// Whether any check needs the package; `None` where that was not measured.
+    pub needed: Option<bool>,
+}
+
+/// Whether the checks on the after side ran with the package's new version.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Arrival {
+    Upgraded,
+    /// Both sides have this version, and it is the one asked for.
+    Unchanged(String),
+    /// What the checks had instead, as the end of a sentence that starts with the package's name.
+    Missed(String),
+}

@@ -1,0 +1,191 @@
+//! What the rules found, in the form that receipts carry.
+
+use serde::{Deserialize, Serialize};
+
+use super::comparison::{Best, Comparison, Excuse};
+use super::difference::{Change, Loss, Subject};
+use super::rules::Comparisons;
+use super::{Counts, Ending, Evidence, Observations};
+
+/// The id lists are always whole; messages are kept for this many entries.
+const MOST_DETAILS: usize = 200;
+/// Leaving out more tests than this would hide a broken suite.
+const MOST_TO_IGNORE: usize = 10;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Judgement {
+    pub evidence: Evidence,
+    /// One plain sentence of why.
+    pub reason: String,
+    /// The next thing to do.
+    pub next: String,
+    pub findings: Findings,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Findings {
+    pub tests: TestSummary,
+    /// Each check's result on both sides.
+    pub comparison: Vec<CheckSummary>,
+    /// Tests and errors with their messages, worst first; at most 200.
+    pub details: Vec<Detail>,
+    /// The tests, test scripts and runner config that the change edits.
+    pub changed_test_files: Vec<String>,
+    /// Lines for `.github/twinrun.yml` that leave out the few tests failing on both sides.
+    pub suggested_config: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct TestSummary {
+    pub before: Counts,
+    pub after: Counts,
+    /// Fail after the change, and did not before.
+    pub broken: Vec<String>,
+    /// Failed before, and pass after.
+    pub fixed: Vec<String>,
+    /// Passed before, and are skipped or gone after.
+    pub vanished: Vec<String>,
+    /// Varied between attempts on one side.
+    pub flaky: Vec<String>,
+    pub failing_on_both: Vec<String>,
+    pub passing_on_both: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct CheckSummary {
+    pub name: String,
+    pub before: SideSummary,
+    pub after: SideSummary,
+    pub after_with_base_tests: Option<SideSummary>,
+    /// The runner named no tests, so totals were compared.
+    pub compared_by_counts: bool,
+    /// The result varied between attempts on one side.
+    pub flaky: bool,
+}
+
+/// A side's best attempt.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct SideSummary {
+    pub result: Ending,
+    pub tests: Counts,
+    pub attempts: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Detail {
+    pub kind: DetailKind,
+    pub check: String,
+    /// A test's id, or the file that has new errors.
+    pub id: String,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum DetailKind {
+    Broken,
+    NewErrors,
+    Skipped,
+    Gone,
+    /// Fails after the change, but the rules cannot blame the change.
+    Inconclusive,
+    FailingOnBoth,
+}
+
+/// Leaves `reason` and `next` to the wording, which draws on the rest.
+pub(super) fn summarise(evidence: Evidence, seen: &Observations, comparisons: &Comparisons) -> Judgement {
+    let own = || comparisons.own.iter();
+    let mut details: Vec<Detail> = comparisons.all().flat_map(details_of).collect();
+    details.sort_by(|a, b| (a.kind, &a.check, &a.id).cmp(&(b.kind, &b.check, &b.id)));
+    details.dedup();
+    // A file's errors are compared code by code, and shown together.
+    details.dedup_by(|next, kept| {
+        let same_file = next.kind == DetailKind::NewErrors && (next.kind, &next.id) == (kept.kind, &kept.id);
+        if same_file && !kept.message.contains(&next.message) {
+            kept.message = crate::text::clip(&format!("{}\n{}", kept.message, next.message), 8000);
+        }
+        same_file
+    });
+    let ids = |kinds: &[DetailKind]| {
+        distinct(details.iter().filter(|detail| kinds.contains(&detail.kind)).map(|detail| &detail.id))
+    };
+    let tests = TestSummary {
+        before: own().map(|check| check.before.counts).sum(),
+        after: own().map(|check| check.after.counts).sum(),
+        broken: ids(&[DetailKind::Broken]),
+        fixed: distinct(own().flat_map(|check| &check.fixed)),
+        vanished: ids(&[DetailKind::Skipped, DetailKind::Gone]),
+        flaky: distinct(comparisons.all().flat_map(|check| &check.flaky_tests)),
+        failing_on_both: ids(&[DetailKind::FailingOnBoth]),
+        passing_on_both: own().map(|check| check.passing_on_both).sum(),
+    };
+    details.truncate(MOST_DETAILS);
+    let stuck = [Evidence::PreExistingFailure, Evidence::NeedsLiveAccess, Evidence::NeedsLocalService];
+    let suggested_config = stuck.contains(&evidence).then(|| config_ignoring(&tests)).flatten();
+    let findings = Findings {
+        tests,
+        comparison: own().map(|check| summarise_check(check, comparisons)).collect(),
+        details,
+        changed_test_files: seen.allowances.edited_judges.iter().cloned().collect(),
+        suggested_config,
+    };
+    Judgement { evidence, reason: String::new(), next: String::new(), findings }
+}
+
+fn distinct<'a>(ids: impl Iterator<Item = &'a String>) -> Vec<String> {
+    ids.collect::<std::collections::BTreeSet<_>>().into_iter().cloned().collect()
+}
+
+fn details_of(comparison: &Comparison) -> Vec<Detail> {
+    let kind = |loss: &Loss| match loss.change {
+        Change::Skipped => DetailKind::Skipped,
+        Change::Gone => DetailKind::Gone,
+        Change::NewErrors => DetailKind::NewErrors,
+        Change::Fails | Change::NewFailure | Change::Ended(_) => DetailKind::Broken,
+    };
+    let blamed = comparison.blamed.iter().filter(|(subject, _)| *subject != Subject::Check);
+    let excused = comparison.excused.iter().map(|(excuse, loss)| match excuse {
+        Excuse::Edited => (kind(loss), loss),
+        _ => (DetailKind::Inconclusive, loss),
+    });
+    (blamed.map(|(_, loss)| (kind(loss), loss)).chain(excused))
+        .chain(comparison.suspected.iter().map(|loss| (DetailKind::Inconclusive, loss)))
+        .chain(comparison.failing_on_both.iter().map(|loss| (DetailKind::FailingOnBoth, loss)))
+        .filter(|(_, loss)| !loss.id.is_empty())
+        .map(|(kind, loss)| Detail {
+            kind,
+            check: comparison.check.name.clone(),
+            id: loss.id.clone(),
+            message: loss.message.clone(),
+        })
+        .collect()
+}
+
+fn summarise_check(own: &Comparison, comparisons: &Comparisons) -> CheckSummary {
+    let check = own.check;
+    let side =
+        |best: Best, attempts: usize| SideSummary { result: best.ending, tests: best.counts, attempts };
+    let held = comparisons.with_base_tests.iter().find(|held| std::ptr::eq(held.check, check));
+    CheckSummary {
+        name: check.name.clone(),
+        before: side(own.before, check.before.len()),
+        after: side(own.after, check.after.len()),
+        after_with_base_tests: held.map(|held| side(held.after, check.after_with_base_tests.len())),
+        compared_by_counts: own.by_counts,
+        flaky: own.is_flaky,
+    }
+}
+
+fn config_ignoring(tests: &TestSummary) -> Option<String> {
+    let few = (1..=MOST_TO_IGNORE).contains(&tests.failing_on_both.len()) && tests.passing_on_both > 0;
+    // A JSON string is a YAML string too.
+    let lines =
+        tests.failing_on_both.iter().map(|id| format!("  - {}\n", serde_json::Value::from(id.as_str())));
+    few.then(|| format!("ignore_tests:\n{}", lines.collect::<String>()))
+}

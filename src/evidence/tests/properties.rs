@@ -1,0 +1,123 @@
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+
+use super::*;
+
+fn case() -> impl Strategy<Value = TestCase> {
+    let status = prop_oneof![
+        6 => Just(TestStatus::Passed), 1 => Just(TestStatus::Failed), 1 => Just(TestStatus::Skipped)
+    ];
+    // Few names, so that ids collide, repeat and move.
+    (select(&["a", "b"][..]), select(&["w", "x", "y", "z", ""][..]), status).prop_map(
+        |(file, name, status)| TestCase {
+            file: file.into(),
+            name: name.into(),
+            status,
+            message: String::new(),
+        },
+    )
+}
+
+fn cases() -> impl Strategy<Value = Vec<TestCase>> {
+    prop::collection::vec(case(), 0..6)
+}
+
+fn any_attempt() -> impl Strategy<Value = Attempt> {
+    let ending = select(&[Ending::Passed, Ending::Failed, Ending::TimedOut, Ending::OutOfMemory][..]);
+    let tests = prop_oneof![
+        Just(Tests::NotReported),
+        (0..3usize, 0..2usize).prop_map(|(passed, failed)| Tests::Counted(Counts {
+            passed,
+            failed,
+            skipped: 0
+        })),
+        (cases(), any::<bool>()).prop_map(|(cases, complete)| Tests::Listed { cases, complete }),
+    ];
+    let diagnostic = "[ab]".prop_map(|file| Diagnostic { file, code: "E1".into(), text: String::new() });
+    (ending, 0.0..100.0, tests, prop::collection::vec(diagnostic, 0..2)).prop_map(
+        |(ending, seconds, tests, diagnostics)| Attempt {
+            ending,
+            seconds,
+            tests,
+            diagnostics,
+            ..Attempt::default()
+        },
+    )
+}
+
+/// Sides that mostly agree, since unrelated ones are nearly always a regression.
+fn related_sides() -> impl Strategy<Value = (Vec<TestCase>, Vec<TestCase>)> {
+    (cases(), prop::collection::vec(case(), 0..2), prop::collection::vec(case(), 0..3))
+        .prop_map(|(shared, before, after)| ([shared.clone(), before].concat(), [shared, after].concat()))
+}
+
+fn strength(seen: &Observations) -> u8 {
+    match judge(seen).evidence {
+        Evidence::Regression => 0,
+        Evidence::Verified => 2,
+        _ => 1,
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::text::seeded(2000))]
+
+    #[test]
+    fn equal_sides_are_never_a_regression(side in prop::collection::vec(any_attempt(), 1..4)) {
+        prop_assert_ne!(judge(&attempts(side.clone(), side)).evidence, Evidence::Regression);
+    }
+
+    #[test]
+    fn a_worse_test_never_improves_the_evidence((before, after) in related_sides(), which: Index, how in 0..3) {
+        let passing: Vec<usize> = (0..after.len()).filter(|&i| after[i].status == TestStatus::Passed).collect();
+        let mut worse = after.clone();
+        match (passing.is_empty(), how) {
+            (true, _) => worse.extend(after.first().map(|case| TestCase { status: TestStatus::Failed, ..case.clone() })),
+            (_, 0) => worse[*which.get(&passing)].status = TestStatus::Failed,
+            (_, 1) => worse[*which.get(&passing)].status = TestStatus::Skipped,
+            _ => drop(worse.remove(*which.get(&passing))),
+        }
+        let judged = |after| strength(&steady(listing(before.clone()), listing(after)));
+        prop_assert!(judged(worse) <= judged(after));
+    }
+
+    #[test]
+    fn a_worse_check_never_improves_the_evidence(before in any_attempt(), after in any_attempt(), new_error: bool) {
+        let mut worse = after.clone();
+        if worse.ending == Ending::Passed {
+            worse.ending = Ending::Failed;
+        }
+        if new_error {
+            worse.diagnostics.push(Diagnostic { file: "c".into(), code: "E2".into(), text: String::new() });
+        }
+        prop_assert!(strength(&steady(before.clone(), worse)) <= strength(&steady(before, after)));
+    }
+
+    #[test]
+    fn verified_means_that_no_file_has_fewer_passes((before, after) in related_sides()) {
+        if judge(&steady(listing(before.clone()), listing(after.clone()))).evidence == Evidence::Verified {
+            let passes = |cases: &[TestCase], file: &str| {
+                cases.iter().filter(|case| case.file == file && case.status == TestStatus::Passed).count()
+            };
+            prop_assert!(after.iter().all(|case| case.status != TestStatus::Failed));
+            prop_assert!(passes(&before, "a") + passes(&before, "b") > 0);
+            prop_assert!(["a", "b"].iter().all(|file| passes(&after, file) >= passes(&before, file)));
+        }
+    }
+
+    #[test]
+    fn the_order_of_tests_does_not_matter((before, after) in related_sides()) {
+        let reversed = after.iter().rev().cloned().collect();
+        let judged = |after| judge(&steady(listing(before.clone()), listing(after)));
+        prop_assert_eq!(judged(after), judged(reversed));
+    }
+
+    #[test]
+    fn verified_needs_a_passing_attempt(
+        before in prop::collection::vec(any_attempt(), 0..3),
+        after in prop::collection::vec(any_attempt(), 0..3),
+    ) {
+        let passed = after.iter().any(|attempt| attempt.ending == Ending::Passed);
+        prop_assert!(passed || judge(&attempts(before, after)).evidence != Evidence::Verified);
+    }
+}

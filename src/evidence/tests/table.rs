@@ -1,0 +1,221 @@
+use super::Evidence::*;
+use super::*;
+
+#[track_caller]
+fn expect(seen: &Observations, evidence: Evidence) -> Judgement {
+    let judgement = judge(seen);
+    assert_eq!(judgement.evidence, evidence, "{}", judgement.reason);
+    judgement
+}
+
+#[test]
+fn test_by_test() {
+    for (before, after, evidence) in [
+        ("a/x=pass", "a/x=pass", Verified),
+        ("a/x=pass a/y=fail", "a/x=pass a/y=pass", Verified),
+        ("a/x=pass", "a/x=fail", Regression),
+        ("a/x=pass a/y=fail", "a/x=fail a/y=pass", Regression),
+        ("a/x=pass a/y=pass", "a/x=pass a/y=skip", Regression),
+        ("a/x=pass a/y=pass", "a/x=pass", Regression),
+        ("a/x=pass a/y=fail", "a/x=pass a/y=fail", PreExistingFailure),
+        ("a/x=pass a/y=fail", "a/x=pass a/y=fail a/z=fail", Regression),
+        ("a/x=pass a/y=offline", "a/x=pass a/y=offline", NeedsLiveAccess),
+        ("a/x=pass a/y=refused", "a/x=pass a/y=refused", NeedsLocalService),
+        ("a/x=fail a/y=refused", "a/x=fail a/y=refused", PreExistingFailure),
+        ("a/x=pass a/y=pass", "a/x=pass a/y=offline", NeedsLiveAccess),
+        ("a/x=pass a/y=pass", "a/x=fail a/y=offline", Regression),
+        ("a/x=skip", "a/x=skip", Unverified),
+        ("a/x=skip helper/=pass", "a/x=skip helper/=pass", Unverified),
+        ("script/=pass", "script/=pass", Verified),
+        ("a/x=fail", "a/x=pass", Unverified),
+        // Ids repeat.
+        ("a/x=pass a/x=pass", "a/x=pass", Regression),
+        ("a/x=pass a/x=fail", "a/x=fail a/x=pass", PreExistingFailure),
+        // Ids move.
+        ("a/x=pass a/y=pass", "a/x2=pass a/y2=pass", Verified),
+        ("a/x=pass a/y=pass", "a/x2=pass a/y2=skip", Regression),
+        ("a/x=pass b/y=pass", "a/x=pass a/y=pass", Regression),
+        ("a/x=pass a/y=fail", "a/y=pass", Regression),
+        ("a/at_0x7f12ab34=pass a/line_3=fail", "a/at_0x7f99cd00=fail a/line_4=pass", Regression),
+        // A file that exits early passes as a whole, without its test.
+        ("a/x=pass b/y=pass", "a/=pass b/y=pass", Regression),
+    ] {
+        let judgement = judge(&steady(ran(before), ran(after)));
+        assert_eq!(judgement.evidence, evidence, "{before} -> {after}: {}", judgement.reason);
+    }
+}
+
+#[test]
+fn names_what_broke_what_was_fixed_and_what_vanished() {
+    let seen = steady(ran("a/x=pass a/y=fail a/z=pass"), ran("a/x=fail a/y=pass a/z=skip"));
+    let judgement = expect(&seen, Regression);
+    let tests = judgement.findings.tests;
+    assert_eq!([tests.broken, tests.fixed, tests.vanished], [["a::x"], ["a::y"], ["a::z"]]);
+    assert_eq!(
+        judgement.reason,
+        "After the upgrade, 1 test that passed fails and 1 test that passed is skipped or gone."
+    );
+}
+
+#[test]
+fn a_file_that_no_longer_loads_breaks_its_tests() {
+    let findings = expect(&steady(ran("a/x=pass a/y=pass"), ran("a/=fail")), Regression).findings;
+    assert_eq!(findings.tests.broken, ["a::x", "a::y"]);
+    assert_eq!(findings.details[0].message, "expected 1, got 2");
+}
+
+#[test]
+fn installs() {
+    for (before, after, evidence) in [
+        (Ending::Failed, Ending::Failed, EnvironmentMismatch),
+        (Ending::Failed, Ending::Passed, EnvironmentMismatch),
+        (Ending::Passed, Ending::Failed, Regression),
+        (Ending::Passed, Ending::TimedOut, Timeout),
+        (Ending::Passed, Ending::OutOfMemory, Unverified),
+    ] {
+        expect(
+            &Observations { before_install: before, after_install: after, ..Default::default() },
+            evidence,
+        );
+    }
+}
+
+#[test]
+fn hangs_and_kills() {
+    let slow = Attempt { seconds: 90.0, ..ran("a/x=pass") };
+    expect(&steady(ran("a/x=pass"), ended(Ending::TimedOut)), Regression);
+    expect(&steady(ran("a/x=fail"), ended(Ending::TimedOut)), Regression);
+    expect(&steady(slow, ended(Ending::TimedOut)), Timeout);
+    expect(&steady(ended(Ending::TimedOut), ran("a/x=pass")), Timeout);
+    let partial = |tests| Attempt { ending: Ending::TimedOut, ..ran(tests) };
+    expect(&steady(partial("a/x=pass a/y=pass"), partial("a/x=pass")), Timeout);
+    expect(&steady(ran("a/x=pass"), ended(Ending::OutOfMemory)), Unverified);
+    let tests = Tests::Listed { cases: Vec::new(), complete: false };
+    let out_of_heap = Attempt { tests, cause: Cause::Memory, ..ended(Ending::Failed) };
+    expect(&steady(ran("a/x=pass"), out_of_heap), Unverified);
+}
+
+#[test]
+fn one_attempt_is_never_enough_to_blame() {
+    let seen = attempts(vec![ran("a/x=pass")], vec![ran("a/x=fail")]);
+    expect(&seen, Unverified);
+    assert!(wants_another_attempt(&seen.checks[0], &seen.checks[0].after, &seen.allowances));
+    let seen = attempts(vec![ran("a/x=pass")], vec![ran("a/x=pass")]);
+    assert!(!wants_another_attempt(&seen.checks[0], &seen.checks[0].after, &seen.allowances));
+}
+
+#[test]
+fn a_test_that_varies_is_listed_and_not_blamed() {
+    let (good, bad) = (ran("a/x=pass a/y=pass"), ran("a/x=pass a/y=fail"));
+    let seen = attempts(vec![good.clone(); 2], vec![bad.clone(), good.clone()]);
+    let tests = expect(&seen, Verified).findings.tests;
+    assert_eq!((tests.flaky, tests.broken), (vec!["a::y".to_owned()], vec![]));
+
+    expect(&attempts(vec![good.clone(), bad.clone()], vec![bad.clone(); 2]), Unverified);
+    expect(&attempts(vec![good.clone(); 2], vec![bad, ran("a/x=fail a/y=pass")]), Unverified);
+    let seen = attempts(vec![good; 2], vec![ran("a/x=fail a/y=fail"), ran("a/x=fail a/y=pass")]);
+    assert_eq!(expect(&seen, Regression).findings.tests.broken, ["a::x"]);
+}
+
+#[test]
+fn errors_are_compared_by_file_code_and_count() {
+    let errors = |all: &[(&str, &str, &str)]| {
+        let diagnostic = |&(file, code, text): &(&str, &str, &str)| Diagnostic {
+            file: file.into(),
+            code: code.into(),
+            text: text.into(),
+        };
+        Attempt { diagnostics: all.iter().map(diagnostic).collect(), ..ended(Ending::Failed) }
+    };
+    let before = errors(&[("a.ts", "TS1", "line 3: old words")]);
+    expect(&steady(before.clone(), errors(&[("a.ts", "TS1", "line 9: new words")])), PreExistingFailure);
+    expect(&steady(before.clone(), errors(&[("a.ts", "TS2", "")])), Regression);
+    let findings = expect(&steady(ran("a/x=pass"), before.clone()), Regression).findings;
+    assert_eq!((findings.tests.broken, findings.tests.vanished), (vec!["a::x".to_owned()], vec![]));
+    expect(&steady(before, errors(&[("a.ts", "TS1", ""), ("a.ts", "TS1", "")])), Regression);
+}
+
+#[test]
+fn counts_are_compared_when_there_are_no_names() {
+    let counted = |passed, skipped| Attempt {
+        tests: Tests::Counted(Counts { passed, failed: 0, skipped }),
+        ..ended(Ending::Passed)
+    };
+    assert!(
+        expect(&steady(counted(3, 0), counted(3, 0)), Verified).findings.comparison[0].compared_by_counts
+    );
+    expect(&steady(counted(3, 0), counted(2, 1)), Regression);
+    let beside =
+        |passed| Attempt { other_counts: Some(Counts { passed, ..Counts::default() }), ..ran("a/x=pass") };
+    expect(&steady(beside(3), beside(2)), Regression);
+}
+
+#[test]
+fn a_zero_exit_hides_no_failed_test() {
+    let masked = Attempt { ending: Ending::Passed, ..ran("a/x=pass a/y=fail") };
+    expect(&steady(masked.clone(), masked), PreExistingFailure);
+}
+
+#[test]
+fn verified_needs_the_new_version_whole_reports_and_a_test() {
+    let good = steady(ran("a/x=pass"), ran("a/x=pass"));
+    for arrival in [Arrival::Missed("is at 1.0.0".into()), Arrival::Unchanged("1.0.0".into())] {
+        let mut seen = good.clone();
+        seen.packages[0].arrival = arrival;
+        expect(&seen, Unverified);
+    }
+    let mut seen = good;
+    seen.packages[0].needed = Some(false);
+    expect(&seen, NotExercised);
+
+    let mut cut = ran("a/x=pass");
+    if let Tests::Listed { complete, .. } = &mut cut.tests {
+        *complete = false;
+    }
+    expect(&steady(cut.clone(), cut), Unverified);
+
+    let mut seen = steady(ended(Ending::Passed), ended(Ending::Passed));
+    expect(&seen, Unverified);
+    seen.checks[0].kind = CheckKind::Typecheck;
+    expect(&seen, TypecheckOnly);
+}
+
+#[test]
+fn a_change_cannot_pass_by_editing_what_judges_it() {
+    let edited = |file: &str, before, after, with_base_tests| {
+        let mut seen = steady(ran(before), after);
+        seen.checks[0].after_with_base_tests = vec![ran(with_base_tests); 2];
+        seen.allowances.edited_files.insert(file.into());
+        seen.allowances.edited_judges.insert(file.into());
+        seen
+    };
+    let both = "a/x=pass b/y=pass";
+    let judgement = expect(&edited("b", both, ran("a/x=pass"), "a/x=pass b/y=fail"), TestsChanged);
+    assert_eq!(judgement.reason, "The change passes only with its own edits to `b`.");
+    assert_eq!(judgement.findings.tests.broken, ["b::y"]);
+    expect(&edited("b", "a/x=pass b/y=fail", ran("a/x=pass"), "a/x=pass b/y=fail"), TestsChanged);
+    expect(&edited("package.json", both, ended(Ending::Passed), "a/x=pass b/y=fail"), TestsChanged);
+    expect(&edited("package.json", both, ended(Ending::Passed), both), Unverified);
+    expect(&edited("package.json", both, ran("a/x=pass b/y=skip"), "a/x=pass b/y=skip"), Regression);
+    // An edit to one test file does not account for another's tests.
+    expect(&edited("a", both, ran("a/x=pass b/y=skip"), "a/x=pass b/y=skip"), Regression);
+    expect(&edited("b", both, ran("a/x=pass b/y=pass b/z=pass"), both), Verified);
+
+    let mut in_source = steady(ran(both), ran("a/x=pass"));
+    in_source.allowances.edited_files.insert("b".into());
+    expect(&in_source, TestsChanged);
+}
+
+#[test]
+fn the_suggested_config_unblocks_the_run() {
+    let mut seen = steady(ran("a/x=pass a/y=offline"), ran("a/x=pass a/y=offline"));
+    let judgement = expect(&seen, NeedsLiveAccess);
+    assert!(judgement.reason.ends_with("1 test failing, 1 other still passing."), "{}", judgement.reason);
+    assert_eq!(judgement.findings.suggested_config.unwrap(), "ignore_tests:\n  - \"a::y\"\n");
+    seen.allowances.ignored_tests.insert("a::y".into());
+    // The command still fails, so something else in it does, or never ran.
+    expect(&seen, PreExistingFailure);
+    let check = &mut seen.checks[0];
+    check.before.iter_mut().chain(&mut check.after).for_each(|attempt| attempt.ending = Ending::Passed);
+    expect(&seen, Verified);
+}

@@ -1,0 +1,44 @@
+//! Why a run ends without evidence.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[error("{message}")]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum FaultKind {
+    /// The request or the repository is at fault; sending it again will not help.
+    BadInput,
+    /// Bad input that breaks a stated size limit.
+    TooLarge,
+    /// Twinrun, the sandbox service or a registry is at fault.
+    Infrastructure,
+}
+
+impl Fault {
+    pub fn bad_input(message: impl Into<String>) -> Self {
+        Self { kind: FaultKind::BadInput, message: message.into() }
+    }
+
+    pub fn too_large(message: impl Into<String>) -> Self {
+        Self { kind: FaultKind::TooLarge, message: message.into() }
+    }
+
+    pub fn infrastructure(message: impl Into<String>) -> Self {
+        Self { kind: FaultKind::Infrastructure, message: message.into() }
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self.kind {
+            FaultKind::BadInput | FaultKind::TooLarge => 2,
+            FaultKind::Infrastructure => 4,
+        }
+    }
+}

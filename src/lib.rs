@@ -1,0 +1,23 @@
+//! Twinrun runs a repository before and after a change, in sandboxes, and lets rules decide what
+//! the difference means. `docs/architecture.md` maps the modules.
+
+// Futures here are never sent between threads: a Worker has only one.
+#![allow(async_fn_in_trait)]
+
+mod clock;
+pub mod ecosystem;
+pub mod engine;
+pub mod evidence;
+pub mod fault;
+pub mod report;
+pub mod sandbox;
+pub mod source;
+mod text;
+pub mod verify;
+
+#[cfg(not(target_arch = "wasm32"))]
+pub mod cli;
+#[cfg(target_os = "linux")]
+pub mod local;
+#[cfg(target_arch = "wasm32")]
+mod worker;

@@ -1,0 +1,222 @@
+//! Runs one command under bubblewrap, and waits until nothing of it is left.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
+use nix::sys::signal::{Signal, kill};
+use nix::sys::time::TimeValLike;
+use nix::unistd::Pid;
+use rustix::fs::{MemfdFlags, memfd_create};
+use serde::{Deserialize, Serialize};
+
+use super::{Privilege, Run, coreutil, root};
+
+/// What root may do in a sandbox: enough to install packages.
+const ROOT_CAPABILITIES: [&str; 8] =
+    ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID", "NET_BIND_SERVICE"];
+/// Where every file is the one user's, these are kept from an unprivileged command by mounting them read-only.
+const SYSTEM_FOLDERS: [&str; 4] = ["etc", "opt", "root", "usr"];
+
+#[derive(Serialize, Deserialize)]
+pub struct Exit {
+    /// `None` when it was killed from here. Death by a signal shows as 128 plus its number.
+    pub code: Option<i32>,
+    pub duration: Duration,
+    pub usage: Usage,
+    /// 0 when nothing was written.
+    pub layer_bytes: u64,
+}
+
+/// As the API's `exit` event has it.
+#[derive(Serialize, Deserialize)]
+pub struct Usage {
+    pub user_time_us: i64,
+    pub sys_time_us: i64,
+    pub max_rss_kb: i64,
+    shared_memory: i64,
+    unshared_memory: i64,
+    swaps: i64,
+    minor_faults: i64,
+    major_faults: i64,
+    voluntary_ctx_switches: i64,
+    involuntary_ctx_switches: i64,
+    block_input_ops: i64,
+    block_output_ops: i64,
+    ipc_msgs_sent: i64,
+    ipc_msgs_received: i64,
+    signals_received: i64,
+}
+
+pub fn run(run: &Run, privilege: Privilege) -> Result<()> {
+    // Opened now: assembling the root covers `/tmp`, where the store or bubblewrap may be.
+    let mut exit_file = File::create(&run.exit_file)?;
+    let bubblewrap = File::open(&run.bubblewrap)?;
+    let program = if run.bubblewrap.starts_with("/usr") {
+        run.bubblewrap.clone()
+    } else {
+        format!("/proc/self/fd/{}", bubblewrap.as_raw_fd()).into()
+    };
+    root::assemble(run, privilege)?;
+
+    let mut input = File::from(memfd_create("stdin", MemfdFlags::CLOEXEC)?);
+    input.write_all(&run.stdin)?;
+    input.rewind()?;
+    // Inherited by bubblewrap, which closes it in the sandbox.
+    let mut status = File::from(memfd_create("status", MemfdFlags::empty())?);
+    setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
+    // The sandbox's first process outlives bubblewrap by a moment, and is then ours to wait for.
+    nix::sys::prctl::set_child_subreaper(true)?;
+
+    let started = Instant::now();
+    let mut command = Command::new(program);
+    command
+        .env_clear()
+        .current_dir("/")
+        .stdin(input)
+        .args(["--json-status-fd", &status.as_raw_fd().to_string()]);
+    configure(&mut command, run, privilege);
+    let child = command.spawn().context("cannot start bubblewrap")?;
+    let was_killed = supervise(Pid::from_raw(child.id().try_into()?), run.timeout);
+    let duration = started.elapsed();
+
+    let mut report = String::new();
+    status.rewind().and_then(|()| status.read_to_string(&mut report))?;
+    let mut lines = report.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+    let code = lines.find_map(|line| i32::try_from(line.get("exit-code")?.as_i64()?).ok());
+    // bubblewrap has said why on standard error.
+    ensure!(code.is_some() || was_killed, "the command did not start");
+    let exit = Exit {
+        code,
+        duration,
+        usage: usage()?,
+        layer_bytes: layer_bytes(Path::new(&format!("{}/layer", run.layer)))?,
+    };
+    Ok(exit_file.write_all(&serde_json::to_vec(&exit)?)?)
+}
+
+fn configure(command: &mut Command, run: &Run, privilege: Privilege) {
+    command.args([
+        "--die-with-parent",
+        "--new-session",
+        "--unshare-pid",
+        "--unshare-ipc",
+        "--unshare-cgroup-try",
+    ]);
+    command.args(["--unshare-uts", "--hostname", &run.hostname]);
+    if !run.network {
+        command.arg("--unshare-net");
+    }
+    command.args(["--cap-drop", "ALL"]);
+    if run.uid == 0 {
+        command
+            .args(ROOT_CAPABILITIES.iter().flat_map(|name| ["--cap-add".to_owned(), format!("CAP_{name}")]));
+        if privilege.has_owners() {
+            command.gid(run.gid);
+        }
+    } else {
+        command.args(["--unshare-user", "--uid", &run.uid.to_string(), "--gid", &run.gid.to_string()]);
+        if privilege.has_owners() {
+            command.uid(run.uid).gid(run.gid);
+        }
+    }
+    command.args(["--bind", root::STAGED_ROOT, "/"]);
+    if run.uid != 0 && !privilege.has_owners() {
+        for name in SYSTEM_FOLDERS {
+            let folder = Path::new(root::STAGED_ROOT).join(name);
+            if folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+                command.arg("--ro-bind").arg(folder).arg(format!("/{name}"));
+            }
+        }
+    }
+    for (index, path) in run.host.mounts.keys().enumerate() {
+        command.arg("--ro-bind").arg(root::staged_host_part(index)).arg(path);
+    }
+    for path in &run.host.hidden {
+        command.arg("--tmpfs").arg(path);
+    }
+    command.args([
+        "--proc", "/proc", "--dev", "/dev", "--perms", "1777", "--tmpfs", "/dev/shm", "--chdir", &run.cwd,
+    ]);
+    if run.uid == 0 {
+        // Real root may write to these with no capability at all.
+        for path in ["/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"] {
+            command.args(["--ro-bind-try", path, path]);
+        }
+    }
+    // Not in bubblewrap's own environment, where `LD_PRELOAD` would act outside the sandbox.
+    for (name, value) in &run.env {
+        command.args(["--setenv", name, value]);
+    }
+    command.arg("--").args(&run.argv);
+}
+
+/// Returns when every process has ended: whether that took a kill, at the timeout or as our input closed.
+fn supervise(bubblewrap: Pid, timeout: Duration) -> bool {
+    let (sender, ended) = mpsc::channel();
+    let on_hangup = sender.clone();
+    std::thread::spawn(move || {
+        std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).ok();
+        on_hangup.send(false).ok();
+    });
+    std::thread::spawn(move || {
+        while !matches!(nix::sys::wait::wait(), Err(nix::errno::Errno::ECHILD)) {}
+        sender.send(true).ok();
+    });
+    if ended.recv_timeout(timeout) == Ok(true) {
+        return false;
+    }
+    // A kill in bubblewrap's first moments can miss the process it has just forked, which then becomes our child.
+    let mut children = vec![bubblewrap];
+    loop {
+        for child in children {
+            kill(child, Signal::SIGKILL).ok();
+        }
+        if matches!(
+            ended.recv_timeout(Duration::from_millis(100)),
+            Ok(true) | Err(RecvTimeoutError::Disconnected)
+        ) {
+            return true;
+        }
+        let listed = fs::read_to_string(format!("/proc/self/task/{}/children", std::process::id()))
+            .unwrap_or_default();
+        children = listed.split_whitespace().filter_map(|pid| pid.parse().ok()).map(Pid::from_raw).collect();
+    }
+}
+
+fn usage() -> Result<Usage> {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+    Ok(Usage {
+        user_time_us: usage.user_time().num_microseconds(),
+        sys_time_us: usage.system_time().num_microseconds(),
+        max_rss_kb: usage.max_rss(),
+        shared_memory: usage.shared_integral(),
+        unshared_memory: usage.unshared_data_integral(),
+        swaps: usage.full_swaps(),
+        minor_faults: usage.minor_page_faults(),
+        major_faults: usage.major_page_faults(),
+        voluntary_ctx_switches: usage.voluntary_context_switches(),
+        involuntary_ctx_switches: usage.involuntary_context_switches(),
+        block_input_ops: usage.block_reads(),
+        block_output_ops: usage.block_writes(),
+        ipc_msgs_sent: usage.ipc_sends(),
+        ipc_msgs_received: usage.ipc_receives(),
+        signals_received: usage.signals(),
+    })
+}
+
+fn layer_bytes(layer: &Path) -> Result<u64> {
+    if fs::read_dir(layer)?.next().is_none() {
+        return Ok(0);
+    }
+    let sizes = coreutil("du", &["-sk".as_ref(), layer.as_ref()])?;
+    let kilobytes: u64 = sizes.split_whitespace().next().unwrap_or_default().parse()?;
+    Ok(kilobytes.max(1) * 1024)
+}

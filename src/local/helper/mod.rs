@@ -1,0 +1,202 @@
+//! The helper: a short-lived copy of this program that does what needs its own namespaces or root.
+//! Its mounts are private, so they end with it, however it ends.
+
+mod command;
+mod layer;
+mod namespace;
+mod root;
+
+use std::collections::BTreeMap;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, Command};
+use uuid::Uuid;
+
+pub use command::Exit;
+pub use namespace::Privilege;
+
+/// The hidden subcommand that makes this program the helper.
+pub const SUBCOMMAND: &str = "sandbox-helper";
+pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// The first byte that `Task::Read` writes.
+pub mod read {
+    pub const FILE: u8 = b'f';
+    pub const MISSING: u8 = b'm';
+    pub const NOT_A_FILE: u8 = b'n';
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Task {
+    /// Only enters the namespaces.
+    Probe,
+    Run(Box<Run>),
+    Read {
+        images: PathBuf,
+        layers: Vec<Uuid>,
+        path: PathBuf,
+    },
+    /// Applies one layer of a container image to a folder.
+    Unpack {
+        archive: PathBuf,
+        into: PathBuf,
+    },
+    Remove(PathBuf),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub images: PathBuf,
+    /// Topmost first.
+    pub below: Vec<Uuid>,
+    /// Takes what the command writes.
+    pub layer: Uuid,
+    pub host: HostView,
+    /// Files that the command sees and its image does not keep.
+    pub settings: BTreeMap<PathBuf, String>,
+    pub placements: Vec<Placement>,
+    pub argv: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cwd: String,
+    pub hostname: String,
+    pub uid: u32,
+    pub gid: u32,
+    pub network: bool,
+    pub timeout: Duration,
+    pub stdin: Vec<u8>,
+    pub bubblewrap: PathBuf,
+    pub exit_file: PathBuf,
+}
+
+/// What an image shows of the host, read-only.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct HostView {
+    /// The host's paths, by their path in the sandbox.
+    pub mounts: BTreeMap<PathBuf, PathBuf>,
+    /// Folders inside those that are shown empty.
+    pub hidden: Vec<PathBuf>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Placement {
+    pub from: PathBuf,
+    pub to: PathBuf,
+    pub uid: u32,
+    pub gid: u32,
+    pub mode: u32,
+}
+
+/// The server's handle for starting helpers.
+pub struct Helper {
+    pub privilege: Privilege,
+    pub bubblewrap: PathBuf,
+}
+
+impl Helper {
+    pub async fn find() -> Result<Self> {
+        let bubblewrap = on_path("bwrap").context(
+            "the local sandbox needs bubblewrap; install it with `sudo apt-get install bubblewrap` or your system's like",
+        )?;
+        let mut failure = anyhow!("no way to make a namespace");
+        for privilege in Privilege::candidates() {
+            let helper = Self { privilege, bubblewrap: bubblewrap.clone() };
+            match helper.complete(Task::Probe).await {
+                Ok(()) => return Ok(helper),
+                Err(error) => failure = error,
+            }
+        }
+        Err(anyhow!("sandboxes do not work here: {failure:#}\n{}", Privilege::advice()))
+    }
+
+    /// The child's input is left open: a running command is killed when it closes.
+    pub async fn start(&self, task: Task) -> Result<Child> {
+        // This name stays good when the program's file is replaced.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("twinrun").arg(SUBCOMMAND).env_clear().env("PATH", SYSTEM_PATH).current_dir("/");
+        // Its own process group, so that Ctrl-C reaches only the server, which then stops it in order.
+        command
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
+        let mut child = command.spawn().context("cannot start the sandbox helper")?;
+        let line = serde_json::to_string(&(self.privilege, task))? + "\n";
+        child.stdin.as_mut().context("the helper has no input")?.write_all(line.as_bytes()).await?;
+        Ok(child)
+    }
+
+    pub async fn complete(&self, task: Task) -> Result<()> {
+        let output = self.start(task).await?.wait_with_output().await?;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+        Ok(())
+    }
+
+    /// Layers hold files that only the sandbox's root may remove.
+    pub async fn remove(&self, folder: &Path) -> Result<()> {
+        self.complete(Task::Remove(folder.to_owned())).await
+    }
+}
+
+/// Must be called before the process has a second thread.
+pub fn main() -> ExitCode {
+    match perform() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn perform() -> Result<()> {
+    let mut line = String::new();
+    std::io::stdin().read_line(&mut line)?;
+    let (privilege, task): (Privilege, Task) = serde_json::from_str(&line)?;
+    privilege.enter()?;
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+    match task {
+        Task::Probe => Ok(()),
+        Task::Run(run) => command::run(&run, privilege),
+        Task::Read { images, layers, path } => root::read(&images, &layers, &path, privilege),
+        Task::Unpack { archive, into } => layer::unpack(&archive, &into, privilege),
+        Task::Remove(folder) => coreutil("rm", &["-rf".as_ref(), "--".as_ref(), folder.as_ref()]).map(drop),
+    }
+}
+
+/// For work on whole trees, which a sandbox can make as deep as it likes.
+fn coreutil(program: &str, arguments: &[&std::ffi::OsStr]) -> Result<String> {
+    let output = std::process::Command::new(program).args(arguments).stdin(Stdio::null()).output();
+    let output = output.with_context(|| format!("cannot run `{program}`"))?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path)
+        .filter(|folder| folder.is_absolute())
+        .map(|folder| folder.join(program))
+        .find(|file| file.is_file())
+}
+
+/// Makes `path` below `root`, each folder with the mode that it has on a Linux system.
+pub fn create_folders(root: &Path, path: &Path) -> Result<()> {
+    let path = path.strip_prefix("/").unwrap_or(path);
+    fs::create_dir_all(root.join(path))?;
+    for folder in path.ancestors() {
+        let is_shared = folder == Path::new("tmp") || folder == Path::new("var/tmp");
+        fs::set_permissions(
+            root.join(folder),
+            Permissions::from_mode(if is_shared { 0o1777 } else { 0o755 }),
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! Short words for a receipt's values, shared by the page and the terminal.
+
+use super::{InstalledUpgrade, Receipt, Status, Step, StepState};
+use crate::evidence::{Counts, DetailKind, Ending, SideSummary};
+
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Good,
+    Bad,
+    Unsure,
+    Plain,
+}
+
+impl Receipt {
+    /// The evidence's name, or the status of a run that has none.
+    pub fn headline(&self) -> (String, Tone) {
+        match (self.evidence, self.status) {
+            (Some(evidence), _) => {
+                let tone = match evidence.exit_code() {
+                    0 => Tone::Good,
+                    1 => Tone::Bad,
+                    _ => Tone::Unsure,
+                };
+                (evidence.name(), tone)
+            }
+            (None, Status::Running) => ("running".to_owned(), Tone::Plain),
+            (None, Status::Closed) => ("closed".to_owned(), Tone::Plain),
+            (None, _) => ("failed".to_owned(), Tone::Unsure),
+        }
+    }
+}
+
+impl Step {
+    pub fn title(&self) -> String {
+        if self.attempt > 1 { format!("{} (attempt {})", self.name, self.attempt) } else { self.name.clone() }
+    }
+
+    pub fn outcome(&self) -> (String, Tone) {
+        match (self.state, self.exit) {
+            (StepState::Waiting, _) => ("waiting for a slot".to_owned(), Tone::Plain),
+            (StepState::Running, _) => ("running".to_owned(), Tone::Plain),
+            (StepState::Cancelled, _) | (_, None) => ("cancelled".to_owned(), Tone::Unsure),
+            (_, Some(0)) => ("ok".to_owned(), Tone::Good),
+            (_, Some(exit)) => (format!("exit {exit}"), Tone::Bad),
+        }
+    }
+}
+
+pub fn versions(upgrade: &InstalledUpgrade) -> String {
+    let [from, to] =
+        [&upgrade.from, &upgrade.to].map(|version| version.as_deref().unwrap_or("not installed"));
+    format!("{from} → {to}")
+}
+
+pub fn ending(side: &SideSummary) -> (&'static str, Tone) {
+    match side.result {
+        Ending::Passed => ("passes", Tone::Good),
+        Ending::Failed => ("fails", Tone::Bad),
+        Ending::TimedOut => ("times out", Tone::Bad),
+        Ending::OutOfMemory => ("is killed", Tone::Unsure),
+    }
+}
+
+/// Empty when there were no tests.
+pub fn counts(counts: Counts) -> String {
+    let parts = [(counts.passed, "passed"), (counts.failed, "failed"), (counts.skipped, "skipped")];
+    let named = parts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}"));
+    named.collect::<Vec<_>>().join(", ")
+}
+
+pub fn detail_heading(kind: DetailKind) -> &'static str {
+    match kind {
+        DetailKind::Broken => "Broken tests",
+        DetailKind::NewErrors => "Files with new errors",
+        DetailKind::Skipped => "Passed before, now skipped",
+        DetailKind::Gone => "Passed before, now gone",
+        DetailKind::Inconclusive => "Failing after, but not blamed on the upgrade",
+        DetailKind::FailingOnBoth => "Failing on both sides",
+    }
+}
+
+pub fn duration(seconds: f64) -> String {
+    let whole = seconds.round() as u64;
+    if whole < 60 { format!("{seconds:.1} s") } else { format!("{} min {} s", whole / 60, whole % 60) }
+}

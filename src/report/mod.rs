@@ -1,0 +1,29 @@
+//! The receipt, and every view of a run: all are drawn from the receipt alone.
+
+mod labels;
+pub mod page;
+mod receipt;
+pub mod terminal;
+
+pub use receipt::*;
+
+/// Generated from `Receipt`; a test keeps the file in step.
+pub const RECEIPT_SCHEMA: &str = include_str!("../../docs/receipt.schema.json");
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_schema_describes_the_receipt() {
+        let settings = schemars::generate::SchemaSettings::draft2020_12().for_serialize();
+        let schema = settings.into_generator().into_root_schema_for::<super::Receipt>();
+        let generated = format!("{:#}\n", schema.as_value());
+        if std::env::var_os("UPDATE_SCHEMA").is_some() {
+            std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/receipt.schema.json"), &generated)
+                .unwrap();
+        }
+        assert!(
+            generated == super::RECEIPT_SCHEMA,
+            "stale; run `UPDATE_SCHEMA=1 cargo test schema`, then test again"
+        );
+    }
+}

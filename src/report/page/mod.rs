@@ -1,0 +1,160 @@
+//! The run page: one file that needs nothing else. `maud` escapes all that it is given.
+
+mod findings;
+mod timeline;
+
+use base64::Engine;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use sha2::{Digest, Sha256};
+
+use super::labels::{self, Tone};
+use super::{Receipt, Status};
+use crate::clock;
+use crate::sandbox::recipe::HOST_BASE;
+
+const STYLE: &str = include_str!("style.css");
+const SCRIPT: &str = include_str!("live.js");
+
+/// Allows the page's own style and script, and nothing that a repository's text could add.
+pub fn content_security_policy() -> String {
+    let [style, script] =
+        [STYLE, SCRIPT].map(|text| base64::prelude::BASE64_STANDARD.encode(Sha256::digest(text)));
+    format!(
+        "default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; connect-src 'self'; \
+         img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    )
+}
+
+pub fn run_page(receipt: &Receipt) -> String {
+    let (headline, tone) = receipt.headline();
+    let live = receipt.status == Status::Running;
+    let content = html! {
+        main data-events=[live.then(|| format!("/api/runs/{}/events", receipt.id))] {
+            header {
+                p.subject { strong { (receipt.subject) } " " span.muted { (receipt.change) } }
+                (verdict(receipt, &headline, tone))
+            }
+            (findings::details(receipt))
+            (findings::side_by_side(receipt))
+            (findings::remarks(receipt))
+            (timeline::steps(receipt))
+            (about(receipt))
+        }
+        @if live {
+            noscript { meta http-equiv="refresh" content="5"; }
+            script type="module" { (PreEscaped(SCRIPT)) }
+        }
+    };
+    document(&format!("{} · {}", words(&headline), receipt.subject), content)
+}
+
+pub fn message_page(heading: &str, message: &str) -> String {
+    document(
+        heading,
+        html! { main { header { div.verdict.plain { h1 { (heading) } p { (prose(message)) } } } } },
+    )
+}
+
+fn document(title: &str, content: Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                link rel="icon" href="data:,";
+                title { (title) " · Twinrun" }
+                style { (PreEscaped(STYLE)) }
+            }
+            body { (content) }
+        }
+    };
+    page.into_string()
+}
+
+fn verdict(receipt: &Receipt, headline: &str, tone: Tone) -> Markup {
+    html! {
+        div.verdict.(class(tone)) role="status" {
+            h1 { (words(headline)) }
+            @match (&receipt.reason, &receipt.error) {
+                (Some(reason), _) => p.reason { (prose(reason)) },
+                (_, Some(fault)) => {
+                    p.reason { "The run ended without evidence. This says nothing about the upgrade." }
+                    pre { (fault.message) }
+                },
+                _ if receipt.status == Status::Closed => p.reason { "The run was closed before it had evidence." },
+                _ => p.reason { "Both sides are being installed and checked. This page updates itself." },
+            }
+            @if !receipt.upgrades.is_empty() {
+                ul.upgrades {
+                    @for upgrade in &receipt.upgrades { li { strong { (upgrade.name) } " " (labels::versions(upgrade)) } }
+                }
+            }
+            @if let Some(next) = &receipt.next { p.next { strong { "Next: " } (prose(next)) } }
+        }
+    }
+}
+
+fn about(receipt: &Receipt) -> Markup {
+    let took = |end: &String| {
+        clock::epoch_ms(end).saturating_sub(clock::epoch_ms(&receipt.started_at)) as f64 / 1000.0
+    };
+    let cost = receipt.steps.iter().filter_map(|step| step.cost_usd).reduce(|sum, cost| sum + cost);
+    html! {
+        section #about {
+            h2 { "About this run" }
+            dl {
+                dt { "Backend" } dd { code { (receipt.backend.name()) } ": " (receipt.backend_reason) }
+                @if let Some(image) = &receipt.image {
+                    dt { "Image" }
+                    dd {
+                        code { (image.id) } br; code { (image.tag) } ", from "
+                        @if image.base == HOST_BASE { "the host's toolchains" } @else { code { (image.base) } }
+                        @if image.built { ", built by this run" }
+                    }
+                }
+                @for check in &receipt.checks {
+                    dt { "Check " (check.name) } dd { code { (check.command) } ", from " (prose(&check.origin)) }
+                }
+                dt { "Started" }
+                dd {
+                    time datetime=(receipt.started_at) { (format!("{:.19} UTC", receipt.started_at.replace('T', " "))) }
+                    @if let Some(end) = &receipt.finished_at { ", took " (labels::duration(took(end))) }
+                }
+                @if let Some(cost) = cost { dt { "Cost" } dd { (format!("${cost:.4}")) } }
+                dt { "Receipt" }
+                dd {
+                    a href={ "/runs/" (receipt.id) "/receipt.json" } { "receipt.json" } " and its "
+                    a href="/receipt.schema.json" { "schema" } ", by Twinrun " (receipt.twinrun_version)
+                }
+            }
+        }
+    }
+}
+
+fn class(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Good => "good",
+        Tone::Bad => "bad",
+        Tone::Unsure => "unsure",
+        Tone::Plain => "plain",
+    }
+}
+
+/// `tests_changed` as `Tests changed`.
+fn words(name: &str) -> String {
+    let name = name.replace("pre_", "pre-");
+    let mut letters = name.chars();
+    letters
+        .next()
+        .map(|first| first.to_ascii_uppercase())
+        .into_iter()
+        .chain(letters)
+        .collect::<String>()
+        .replace('_', " ")
+}
+
+/// Shows what stands between backticks as code.
+fn prose(text: &str) -> Markup {
+    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
+}

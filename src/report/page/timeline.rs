@@ -1,0 +1,54 @@
+//! The steps on a time axis, each with its command, images and log.
+
+use maud::{Markup, html};
+
+use super::class;
+use crate::report::{Receipt, Step, StepState, labels};
+use crate::{clock, text};
+
+pub fn steps(receipt: &Receipt) -> Markup {
+    let origin = clock::epoch_ms(&receipt.started_at);
+    let end = receipt.finished_at.as_deref().map_or_else(clock::now_ms, clock::epoch_ms);
+    let span = end.saturating_sub(origin).max(1) as f64;
+    let percent = |ms: f64| (ms / span * 100.0).clamp(0.0, 100.0);
+    html! {
+        section #timeline {
+            h2 { "Steps" }
+            div.card {
+                @if receipt.steps.is_empty() { p.row.muted { "No step has started." } }
+                @for step in &receipt.steps {
+                    @let start = clock::epoch_ms(&step.started_at);
+                    @let length = match step.state {
+                        StepState::Finished => step.seconds * 1000.0,
+                        _ => end.saturating_sub(start) as f64,
+                    };
+                    (row(step, length / 1000.0, percent(start.saturating_sub(origin) as f64), percent(length)))
+                }
+            }
+        }
+    }
+}
+
+fn row(step: &Step, seconds: f64, left: f64, width: f64) -> Markup {
+    let (outcome, tone) = step.outcome();
+    html! {
+        details.step id=(format!("step-{:.12}", text::sha256(&step.id))) {
+            summary {
+                span.side { (step.side.name()) }
+                span.name { (step.name) @if step.attempt > 1 { " " span.attempt { "attempt " (step.attempt) } } }
+                svg.bar.(class(tone)) aria-hidden="true" {
+                    rect x=(format!("{:.2}%", left.min(99.0))) width=(format!("{:.2}%", width.max(1.0))) height="100%" rx="3" {}
+                }
+                span.took { (labels::duration(seconds)) }
+                span.result.(class(tone)) { (outcome) }
+            }
+            dl {
+                dt { "Command" } dd { code.command { (step.command) } }
+                dt { "Network" } dd { @if step.network { "on" } @else { "none" } }
+                @if let Some(image) = &step.image { dt { "From image" } dd { code { (image) } } }
+                @if let Some(image) = &step.result_image { dt { "To image" } dd { code { (image) } } }
+            }
+            @if step.log.trim().is_empty() { p.row.muted { "No output." } } @else { pre tabindex="0" { (step.log) } }
+        }
+    }
+}

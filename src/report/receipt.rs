@@ -1,0 +1,288 @@
+//! The record of a run. It starts nearly empty and grows by updates, so a live run has one too.
+
+use serde::{Deserialize, Serialize};
+
+use crate::clock;
+use crate::ecosystem::Check;
+use crate::evidence::{Evidence, Findings};
+use crate::fault::Fault;
+use crate::sandbox::Backend;
+
+/// What Twinrun ran, what it saw, and what its rules made of that.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Receipt {
+    /// The format's version. Fields may be added without changing it.
+    pub schema: u32,
+    pub kind: Kind,
+    pub id: String,
+    pub twinrun_version: String,
+    pub status: Status,
+    /// Null unless `status` is `finished`.
+    pub evidence: Option<Evidence>,
+    /// One sentence on why this is the evidence.
+    pub reason: Option<String>,
+    /// The next thing to do.
+    pub next: Option<String>,
+    /// Why there is no evidence, when `status` is `failed`.
+    pub error: Option<Fault>,
+    /// The project's name.
+    pub subject: String,
+    /// The change as it was asked for.
+    pub change: String,
+    pub ecosystem: Option<String>,
+    pub upgrades: Vec<InstalledUpgrade>,
+    /// The packages known to be at fault. Empty for a group, whose culprits are not searched for.
+    pub culprits: Vec<String>,
+    pub reach: Vec<Reach>,
+    pub checks: Vec<Check>,
+    #[serde(flatten)]
+    pub findings: Findings,
+    pub notes: Vec<String>,
+    pub backend: Backend,
+    pub backend_reason: String,
+    pub image: Option<Image>,
+    pub started_at: String,
+    pub finished_at: Option<String>,
+    /// In the order in which they started.
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Verify,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Running,
+    Finished,
+    Failed,
+    Closed,
+}
+
+/// The versions that the checks really had: null where the package was not installed, and joined
+/// by commas where the project's code resolves several.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct InstalledUpgrade {
+    pub name: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Reach {
+    pub name: String,
+    /// Whether any check needs the package; null where that was not measured.
+    pub needed: Option<bool>,
+}
+
+/// The image with the toolchain, from which the run started.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Image {
+    pub id: String,
+    /// Ends with the hash of the recipe.
+    pub tag: String,
+    /// `host` for the toolchains of the machine that ran the local server.
+    pub base: String,
+    /// Whether this run built it.
+    pub built: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Step {
+    pub id: String,
+    pub side: Side,
+    pub name: String,
+    /// From 1. An install that failed and a check that differs are run again.
+    pub attempt: usize,
+    pub command: String,
+    pub state: StepState,
+    pub started_at: String,
+    /// Null until the step has finished; 124 for a hang.
+    pub exit: Option<i32>,
+    pub seconds: f64,
+    /// The image that the step started from; for an import, the one it brought.
+    pub image: Option<String>,
+    /// The image that it left.
+    pub result_image: Option<String>,
+    /// Whether it had a network interface other than loopback.
+    pub network: bool,
+    /// As the sandbox service states it.
+    pub cost_usd: Option<f64>,
+    /// Standard output and error; of a long log, the start and the end.
+    pub log: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Side {
+    /// Done once, for both sides.
+    Both,
+    Before,
+    After,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum StepState {
+    /// For a slot.
+    Waiting,
+    Running,
+    Finished,
+    Cancelled,
+}
+
+/// A change to a receipt, as the journal stores it and the events route sends it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Update {
+    Plan { ecosystem: String, checks: Vec<Check> },
+    Image(Image),
+    Step(Step),
+    End { finished_at: String, result: RunResult },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunResult {
+    Finished(Box<Conclusion>),
+    Failed(Fault),
+    Closed,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Conclusion {
+    pub evidence: Evidence,
+    pub reason: String,
+    pub next: String,
+    pub findings: Findings,
+    pub upgrades: Vec<InstalledUpgrade>,
+    pub culprits: Vec<String>,
+    pub reach: Vec<Reach>,
+    pub notes: Vec<String>,
+}
+
+impl Update {
+    pub fn key(&self) -> &str {
+        match self {
+            Self::Plan { .. } => "plan",
+            Self::Image(_) => "image",
+            Self::Step(step) => &step.id,
+            Self::End { .. } => "end",
+        }
+    }
+}
+
+impl Receipt {
+    pub fn start(
+        id: String,
+        subject: String,
+        change: String,
+        backend: Backend,
+        backend_reason: &str,
+    ) -> Self {
+        Self {
+            schema: 1,
+            kind: Kind::Verify,
+            id,
+            twinrun_version: env!("CARGO_PKG_VERSION").to_owned(),
+            status: Status::Running,
+            evidence: None,
+            reason: None,
+            next: None,
+            error: None,
+            subject,
+            change,
+            ecosystem: None,
+            upgrades: Vec::new(),
+            culprits: Vec::new(),
+            reach: Vec::new(),
+            checks: Vec::new(),
+            findings: Findings::default(),
+            notes: Vec::new(),
+            backend,
+            backend_reason: backend_reason.to_owned(),
+            image: None,
+            started_at: clock::rfc3339(clock::now_ms()),
+            finished_at: None,
+            steps: Vec::new(),
+        }
+    }
+
+    pub fn apply(&mut self, update: Update) {
+        match update {
+            Update::Plan { ecosystem, checks } => (self.ecosystem, self.checks) = (Some(ecosystem), checks),
+            Update::Image(image) => self.image = Some(image),
+            Update::Step(step) => {
+                self.steps.retain(|known| known.id != step.id);
+                self.steps.push(step);
+                self.steps.sort_by(|a, b| (&a.started_at, a.side).cmp(&(&b.started_at, b.side)));
+            }
+            Update::End { finished_at, result } => {
+                self.finished_at = Some(finished_at);
+                match result {
+                    RunResult::Finished(conclusion) => self.conclude(*conclusion),
+                    RunResult::Failed(fault) => (self.status, self.error) = (Status::Failed, Some(fault)),
+                    RunResult::Closed => self.status = Status::Closed,
+                }
+            }
+        }
+    }
+
+    fn conclude(&mut self, conclusion: Conclusion) {
+        self.status = Status::Finished;
+        self.evidence = Some(conclusion.evidence);
+        self.reason = Some(conclusion.reason);
+        self.next = Some(conclusion.next);
+        self.findings = conclusion.findings;
+        self.upgrades = conclusion.upgrades;
+        self.culprits = conclusion.culprits;
+        self.reach = conclusion.reach;
+        self.notes = conclusion.notes;
+    }
+
+    /// Anything short of evidence or a named fault is the infrastructure's.
+    pub fn exit_code(&self) -> u8 {
+        self.evidence.map(Evidence::exit_code).or(self.error.as_ref().map(Fault::exit_code)).unwrap_or(4)
+    }
+
+    /// The step whose log says most about a bad result that no test's message explains.
+    pub fn telling_step(&self) -> Option<&Step> {
+        let explained = self.findings.details.iter().any(|detail| !detail.message.is_empty());
+        let side = match self.evidence? {
+            Evidence::Verified | Evidence::NotExercised | Evidence::TypecheckOnly => return None,
+            _ if explained => return None,
+            Evidence::EnvironmentMismatch => Side::Before,
+            _ => Side::After,
+        };
+        let failed = self.steps.iter().filter(|step| step.exit.is_some_and(|exit| exit != 0));
+        failed.min_by_key(|step| step.side != side)
+    }
+}
+
+impl Side {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Both => "both",
+            Self::Before => "before",
+            Self::After => "after",
+        }
+    }
+}
+
+impl Step {
+    pub fn age_ms(&self) -> u64 {
+        clock::now_ms().saturating_sub(clock::epoch_ms(&self.started_at))
+    }
+}

@@ -1,0 +1,175 @@
+//! Where commands run: the `Sandbox` seam, and its implementation over Token Factory's API.
+
+mod backend;
+pub mod http;
+pub mod recipe;
+mod slots;
+pub mod token_factory;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::fault::Fault;
+pub use backend::{Backend, Clearance, Connection, Images, Visibility, is_loopback};
+pub use http::ByteStream;
+pub use slots::{Pool, Slots};
+
+/// Set in every command's environment, so that one whose start went unanswered can be found again.
+pub const MARKER_VARIABLE: &str = "TWINRUN_STEP";
+
+/// The uid and gid of the user `twinrun`, who runs everything that comes from a repository.
+pub const UNPRIVILEGED_ID: u32 = 10001;
+
+macro_rules! id_type {
+    ($name:ident) => {
+        #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(pub String);
+    };
+}
+id_type!(ImageId);
+id_type!(UploadId);
+id_type!(OperationId);
+
+/// Something that takes time and leaves an image.
+#[derive(Debug, Clone)]
+pub enum Job {
+    Import { reference: String },
+    Run(Command),
+}
+
+#[derive(Debug, Clone)]
+pub struct Command {
+    pub image: ImageId,
+    /// Text for `sh -c`.
+    pub script: String,
+    pub env: BTreeMap<String, String>,
+    /// Whether `env` becomes part of the new image.
+    pub keep_env: bool,
+    pub user: User,
+    pub network: Network,
+    /// After this the whole sandbox is killed.
+    pub timeout: Duration,
+    /// Placed at these absolute paths before the script starts.
+    pub uploads: BTreeMap<String, UploadId>,
+    pub stdin: Vec<u8>,
+}
+
+impl Command {
+    /// With the least rights; whoever needs more says so.
+    pub fn offline(image: ImageId, script: impl Into<String>, seconds: u32) -> Self {
+        Self {
+            image,
+            script: script.into(),
+            env: BTreeMap::new(),
+            keep_env: false,
+            user: User::Unprivileged,
+            network: Network::Off,
+            timeout: Duration::from_secs(seconds.into()),
+            uploads: BTreeMap::new(),
+            stdin: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum User {
+    Root,
+    Unprivileged,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Network {
+    On,
+    Off,
+}
+
+/// A job that ran to its end. That says nothing of whether it passed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub image: ImageId,
+    pub exit: Exit,
+    pub seconds: f64,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    /// Killed at `Command::timeout`.
+    TimedOut,
+}
+
+impl Exit {
+    /// As a shell would report it.
+    pub fn code(self) -> i32 {
+        match self {
+            Self::Code(code) => code,
+            Self::Signal(signal) => signal.saturating_add(128),
+            Self::TimedOut => 124,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum StartError {
+    /// Nothing started, and the job may be sent again after this long.
+    Busy(Duration),
+    /// Nothing started, and sending it again would not help.
+    Refused(Fault),
+    /// It may have started.
+    Unanswered(Fault),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Fetched {
+    File(Vec<u8>),
+    Missing,
+    TooLarge,
+}
+
+pub trait Sandbox {
+    /// Whether several commands can start from one image. Where not, an image serves only the next command.
+    fn can_branch(&self) -> bool;
+
+    /// A stream that yields an error stores nothing.
+    async fn upload(&self, body: ByteStream, clearance: Clearance) -> Result<UploadId, Fault>;
+
+    async fn find_image(&self, tag: &str) -> Result<Option<ImageId>, Fault>;
+
+    async fn tag_image(&self, image: &ImageId, tag: &str) -> Result<(), Fault>;
+
+    /// Takes a slot for `holder`, or renews the one it has. `false` when the pool is full.
+    async fn reserve(&self, pool: &Pool, holder: &str) -> Result<bool, Fault>;
+
+    async fn release(&self, holder: &str) -> Result<(), Fault>;
+
+    /// Sends the job exactly once.
+    async fn start(&self, job: &Job, marker: &str) -> Result<OperationId, StartError>;
+
+    /// Looks for the command with this marker among those started from `image` since `since_ms`.
+    async fn find_started(
+        &self,
+        image: &ImageId,
+        marker: &str,
+        since_ms: u64,
+    ) -> Result<Option<OperationId>, Fault>;
+
+    /// Waits for the job's end, passing on each piece of output that comes after `cursor`, with its own
+    /// cursor. Dropping the future leaves the job running.
+    async fn follow(
+        &self,
+        job: &Job,
+        operation: &OperationId,
+        cursor: Option<u64>,
+        on_output: &dyn Fn(u64, &[u8]),
+    ) -> Result<Outcome, Fault>;
+
+    async fn fetch(&self, image: &ImageId, path: &str, limit: usize) -> Result<Fetched, Fault>;
+
+    /// Succeeds too when the job has already ended.
+    async fn cancel(&self, operation: &OperationId) -> Result<(), Fault>;
+}

@@ -1,0 +1,225 @@
+//! Checks and surveys a gzipped tar archive as it streams past, keeping only its manifests.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use flate2::write::MultiGzDecoder;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::links;
+use super::tar_stream::{Entry, Kind, TarStream, Visitor, corrupt};
+use crate::ecosystem::{self, Interest, Survey};
+use crate::fault::Fault;
+use crate::text;
+
+pub const MAX_ARCHIVE_BYTES: u64 = 200_000_000;
+const MAX_UNPACKED_BYTES: u64 = 2_000_000_000;
+const MAX_ENTRIES: usize = 200_000;
+/// These three bound the survey's memory.
+const MAX_PATH_BYTES: usize = 16 << 20;
+const MANIFEST_BUDGET: u64 = 16 << 20;
+const HINT_BUDGET: u64 = 4 << 20;
+const LARGEST_HINT: u64 = 128 << 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// One revision: at the top, or in a single folder as in GitHub's tarballs.
+    Single,
+    /// Two revisions, in the folders `base` and `head`.
+    BaseAndHead,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tree {
+    pub folder: String,
+    pub survey: Survey,
+}
+
+pub fn archive_too_large() -> Fault {
+    Fault::too_large(format!("the archive is larger than {} MB", MAX_ARCHIVE_BYTES / 1_000_000))
+}
+
+pub struct Scanner {
+    layout: Layout,
+    received: u64,
+    decoder: MultiGzDecoder<Unpacked>,
+}
+
+impl Scanner {
+    pub fn new(layout: Layout) -> Self {
+        Self { layout, received: 0, decoder: MultiGzDecoder::new(Unpacked::default()) }
+    }
+
+    pub fn push(&mut self, chunk: &[u8]) -> Result<(), Fault> {
+        self.received += chunk.len() as u64;
+        if self.received > MAX_ARCHIVE_BYTES {
+            return Err(archive_too_large());
+        }
+        let written = self.decoder.write_all(chunk);
+        written.map_err(|error| self.fault_or(corrupt(format!("it is no valid gzip data ({error})"))))
+    }
+
+    /// The base tree, and the head tree if the layout has one.
+    pub fn finish(mut self) -> Result<(Tree, Option<Tree>), Fault> {
+        if self.received == 0 {
+            return Err(Fault::bad_input(
+                "the archive is empty; send a gzipped tar archive of the repository",
+            ));
+        }
+        let cut_short = || corrupt("it breaks off before its end, or fails its checksum");
+        self.decoder.try_finish().map_err(|_| self.fault_or(cut_short()))?;
+        let unpacked = std::mem::take(self.decoder.get_mut());
+        if !unpacked.tar.has_ended() {
+            return Err(cut_short());
+        }
+        let mut listing = unpacked.listing;
+        match self.layout {
+            Layout::Single => Ok((listing.take_tree(listing.sole_folder())?, None)),
+            Layout::BaseAndHead => {
+                let (base, head) = (listing.take_tree("base".into())?, listing.take_tree("head".into())?);
+                match listing.survey.files.keys().next() {
+                    Some(stray) => Err(Fault::bad_input(format!(
+                        "to compare revisions the archive must hold only `base/` and `head/`, but it has {stray:?}"
+                    ))),
+                    None => Ok((base, Some(head))),
+                }
+            }
+        }
+    }
+
+    fn fault_or(&mut self, otherwise: Fault) -> Fault {
+        self.decoder.get_mut().fault.clone().unwrap_or(otherwise)
+    }
+}
+
+#[derive(Default)]
+struct Unpacked {
+    bytes: u64,
+    tar: TarStream,
+    listing: Listing,
+    /// The cause behind the bare I/O error that the decoder passes on.
+    fault: Option<Fault>,
+}
+
+impl Write for Unpacked {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.bytes += bytes.len() as u64;
+        if self.bytes > MAX_UNPACKED_BYTES {
+            let limit = MAX_UNPACKED_BYTES / 1_000_000_000;
+            self.fault
+                .get_or_insert(Fault::too_large(format!("the archive unpacks to more than {limit} GB")));
+        }
+        if self.fault.is_none() {
+            self.fault = self.tar.push(bytes, &mut self.listing).err();
+        }
+        self.fault.as_ref().map_or(Ok(bytes.len()), |_| Err(io::ErrorKind::InvalidData.into()))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Listing {
+    survey: Survey,
+    symlinks: BTreeMap<String, String>,
+    entries: usize,
+    path_bytes: usize,
+    manifest_bytes: u64,
+    hint_bytes: u64,
+    reading: Option<OpenFile>,
+}
+
+struct OpenFile {
+    path: String,
+    digest: Sha256,
+    kept: Option<Vec<u8>>,
+}
+
+impl Visitor for Listing {
+    fn start(&mut self, entry: Entry) -> Result<(), Fault> {
+        let path = links::contained(&entry.path)?;
+        self.entries += 1;
+        self.path_bytes +=
+            path.len() + if let Kind::Symlink(target) = &entry.kind { target.len() } else { 0 };
+        if self.entries > MAX_ENTRIES || self.path_bytes > MAX_PATH_BYTES || path.len() > 4096 {
+            return Err(Fault::too_large(format!(
+                "the archive has over {MAX_ENTRIES} entries, or too long paths"
+            )));
+        }
+        // Whichever entry came last would be unpacked, and the survey must describe that one.
+        if self.survey.files.contains_key(&path) {
+            return Err(corrupt(format!("it holds {path:?} twice")));
+        }
+        match entry.kind {
+            Kind::Folder => {}
+            Kind::File => {
+                let kept = self.has_room_for(&path, entry.size).then(Vec::new);
+                self.reading = Some(OpenFile { path, digest: Sha256::new(), kept });
+            }
+            Kind::Symlink(target) => {
+                self.survey.files.insert(path.clone(), format!("link {:.16}", text::sha256(&target)));
+                self.symlinks.insert(path, target);
+            }
+            Kind::HardLink(target) => {
+                let target = links::contained(&target)?;
+                let original =
+                    self.survey.files.get(&target).filter(|_| !self.symlinks.contains_key(&target));
+                let digest =
+                    original.cloned().ok_or_else(|| corrupt(format!("{path:?} is a link to no file")))?;
+                let text = self.survey.texts.get(&target).cloned();
+                if let Some(text) = text.filter(|text| self.has_room_for(&path, text.len() as u64)) {
+                    self.survey.texts.insert(path.clone(), text);
+                }
+                self.survey.files.insert(path, digest);
+            }
+        }
+        Ok(())
+    }
+
+    fn content(&mut self, bytes: &[u8]) {
+        if let Some(file) = &mut self.reading {
+            file.digest.update(bytes);
+            file.kept.iter_mut().for_each(|kept| kept.extend_from_slice(bytes));
+        }
+    }
+
+    fn end(&mut self) {
+        let Some(OpenFile { path, digest, kept }) = self.reading.take() else { return };
+        self.survey.texts.extend(kept.map(|bytes| (path.clone(), text::decode(&bytes))));
+        self.survey.files.insert(path, format!("{:.32}", hex::encode(digest.finalize())));
+    }
+}
+
+impl Listing {
+    fn has_room_for(&mut self, path: &str, size: u64) -> bool {
+        let (used, budget) = match ecosystem::interest_in(path) {
+            Some(Interest::Manifest) => (&mut self.manifest_bytes, MANIFEST_BUDGET),
+            Some(Interest::Hint) if size > LARGEST_HINT => return false,
+            Some(Interest::Hint) => (&mut self.hint_bytes, HINT_BUDGET),
+            None => return false,
+        };
+        let fits = used.saturating_add(size) <= budget;
+        *used += if fits { size } else { 0 };
+        fits
+    }
+
+    fn sole_folder(&self) -> String {
+        let mut tops = self.survey.files.keys().map(|path| path.split_once('/').map(|(top, _)| top));
+        let first = tops.next().flatten();
+        first.filter(|_| tops.all(|top| top == first)).unwrap_or_default().to_owned()
+    }
+
+    fn take_tree(&mut self, folder: String) -> Result<Tree, Fault> {
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let take = |all: &mut BTreeMap<String, String>| -> BTreeMap<String, String> {
+            let inside = all.extract_if(.., |path, _| path.starts_with(&prefix));
+            inside.filter_map(|(path, value)| Some((path.strip_prefix(&prefix)?.to_owned(), value))).collect()
+        };
+        let survey = Survey { files: take(&mut self.survey.files), texts: take(&mut self.survey.texts) };
+        links::check(&take(&mut self.symlinks), survey.files.keys().map(String::as_str))?;
+        Ok(Tree { folder, survey })
+    }
+}

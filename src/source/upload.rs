@@ -1,0 +1,78 @@
+//! A source that arrives as one archive, from the CLI or in a request's body.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use futures::{StreamExt, stream};
+use serde::{Deserialize, Serialize};
+
+use super::scan::{Layout, Scanner, Tree};
+use super::{Archive, Revision, Source};
+use crate::ecosystem::Survey;
+use crate::fault::Fault;
+use crate::sandbox::http::Broken;
+use crate::sandbox::{ByteStream, Clearance, Sandbox, UploadId};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Upload {
+    id: UploadId,
+    base: Tree,
+    head: Option<Tree>,
+}
+
+impl Upload {
+    /// Passes `body` on to the sandbox service as it arrives, reading it on the way. A fault in the
+    /// archive, even at its very end, aborts the transfer, so the service stores nothing.
+    pub async fn receive(
+        body: ByteStream,
+        layout: Layout,
+        sandbox: &impl Sandbox,
+        clearance: Clearance,
+    ) -> Result<Self, Fault> {
+        let verdict = Rc::new(RefCell::new(None));
+        let settle = Rc::clone(&verdict);
+        let scanned = stream::unfold(Some((body, Scanner::new(layout))), move |state| {
+            let settle = Rc::clone(&settle);
+            async move {
+                let (mut body, mut scanner) = state?;
+                let end = match body.next().await {
+                    Some(Ok(chunk)) => match scanner.push(&chunk) {
+                        Ok(()) => return Some((Ok(chunk), Some((body, scanner)))),
+                        Err(fault) => Err(fault),
+                    },
+                    Some(Err(broken)) => Err(Fault::bad_input(format!("the archive broke off: {broken}"))),
+                    None => scanner.finish(),
+                };
+                let abort = end.as_ref().err().map(|fault| (Err(Broken(fault.to_string())), None));
+                settle.replace(Some(end));
+                abort
+            }
+        });
+        let stored = sandbox.upload(scanned.boxed_local(), clearance).await;
+        match (verdict.take().transpose()?, stored?) {
+            (Some((base, head)), id) => Ok(Self { id, base, head }),
+            (None, _) => {
+                Err(Fault::infrastructure("the sandbox service answered before it had the whole archive"))
+            }
+        }
+    }
+
+    fn tree(&self, revision: Revision) -> Result<&Tree, Fault> {
+        match revision {
+            Revision::Base => Ok(&self.base),
+            Revision::Head => {
+                self.head.as_ref().ok_or_else(|| Fault::bad_input("the archive has no `head` folder"))
+            }
+        }
+    }
+}
+
+impl Source for Upload {
+    async fn survey(&self, revision: Revision) -> Result<Survey, Fault> {
+        Ok(self.tree(revision)?.survey.clone())
+    }
+
+    async fn deliver(&self, revision: Revision, _: &impl Sandbox) -> Result<Archive, Fault> {
+        Ok(Archive { upload: self.id.clone(), folder: self.tree(revision)?.folder.clone() })
+    }
+}

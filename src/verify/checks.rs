@@ -1,0 +1,184 @@
+//! Runs the checks, chained image to image, and runs again what differs.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use super::plan::After;
+use super::steps::{Mode, Unpack};
+use super::{Pipeline, Plan, Sides};
+use crate::ecosystem::output::{Installed, diagnostics, other_printed_counts, printed_counts};
+use crate::engine::{Halt, Journal, Snapshot, StepName};
+use crate::evidence::{Attempt, Cause, CheckResults, Ending, Tests, wants_another_attempt};
+use crate::report::Side;
+use crate::sandbox::Sandbox;
+use crate::source::{Revision, Source};
+
+/// The checks on one side, under one set of tests. Empty when they did not run.
+#[derive(Default)]
+pub struct Lane {
+    /// The side, and what the names of its steps end with.
+    label: Option<(Side, &'static str)>,
+    checks: Vec<CheckRuns>,
+    /// The versions read after each attempt that ran to its end.
+    pub installed: Vec<Option<Installed>>,
+}
+
+struct CheckRuns {
+    /// What the first attempt started from.
+    start: Snapshot,
+    attempts: Vec<Attempt>,
+}
+
+impl Lane {
+    pub fn new(side: Side, suffix: &'static str) -> Self {
+        Self { label: Some((side, suffix)), ..Self::default() }
+    }
+
+    fn test_files(&self) -> BTreeSet<&str> {
+        let attempts = self.checks.iter().flat_map(|runs| &runs.attempts);
+        attempts
+            .flat_map(|attempt| match &attempt.tests {
+                Tests::Listed { cases, .. } => cases.as_slice(),
+                Tests::NotReported | Tests::Counted(_) => &[],
+            })
+            .map(|case| case.file.as_str())
+            .collect()
+    }
+
+    fn attempts(&self, index: usize) -> Vec<Attempt> {
+        self.checks.get(index).map(|runs| runs.attempts.clone()).unwrap_or_default()
+    }
+}
+
+impl Sides {
+    pub fn results(&self, plan: &Plan) -> Vec<CheckResults> {
+        let results = plan.checks.iter().enumerate().map(|(index, check)| CheckResults {
+            name: check.name.clone(),
+            kind: check.kind,
+            timeout_seconds: plan.config.timeouts.check,
+            before: self.before.attempts(index),
+            after: self.after.attempts(index),
+            after_with_base_tests: self.after_with_base_tests.attempts(index),
+        });
+        results.collect()
+    }
+}
+
+type Span = Option<RangeInclusive<usize>>;
+
+/// From the first index to the last: a check between them may build what a later one tests.
+fn span(indices: &[usize]) -> Span {
+    Some(*indices.iter().min()?..=*indices.iter().max()?)
+}
+
+impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
+    pub(super) async fn first_checks(
+        &self,
+        mut lane: Lane,
+        installed: Option<&Snapshot>,
+    ) -> Result<Lane, Halt> {
+        if let Some(installed) = installed {
+            self.run_checks(&mut lane, installed.clone(), 0..=usize::MAX).await?;
+        }
+        Ok(lane)
+    }
+
+    /// Runs the after side again under base's tests, if the change edits any.
+    pub(super) async fn check_with_base_tests(&self, sides: &mut Sides) -> Result<(), Halt> {
+        let (Some(installed), After::Head { judges, .. }) = (sides.after_setup.snapshot(), &self.plan.after)
+        else {
+            return Ok(());
+        };
+        // Whatever its name, a file is a test file if a runner says so.
+        let test_files = sides.before.test_files();
+        let edited_tests: BTreeSet<String> = sides
+            .allowances
+            .edited_files
+            .iter()
+            .filter(|file| test_files.contains(file.as_str()))
+            .cloned()
+            .collect();
+        let (remove, restore) =
+            (&(&judges.in_head | &edited_tests), &(&judges.in_base | &(&edited_tests & &judges.base_files)));
+        sides.allowances.edited_judges.extend(edited_tests);
+        if sides.allowances.edited_judges.is_empty() || self.moot.get() {
+            return Ok(());
+        }
+        let branch = self.runner.branch(installed, Side::After, "base's tests").await?;
+        let name = StepName::new(
+            Side::After,
+            "restore base's tests",
+            "put back base's tests, test scripts and runner config",
+        );
+        let restored = self.unpack(&branch, name, Revision::Base, Unpack::Listed { remove, restore }).await?;
+        sides.after_with_base_tests =
+            self.first_checks(Lane::new(Side::After, ", base's tests"), Some(&restored)).await?;
+        Ok(())
+    }
+
+    /// Confirm before blame: what differs runs again on both sides, from the images it first ran on.
+    pub(super) async fn confirm(&self, sides: &mut Sides) -> Result<(), Halt> {
+        let (allowances, strict) = (&sides.allowances.clone(), sides.allowances.without_edits());
+        loop {
+            let results = sides.results(&self.plan);
+            let wanting = |wants: &dyn Fn(&CheckResults) -> bool| -> Vec<usize> {
+                results.iter().enumerate().filter(|(_, check)| wants(check)).map(|(index, _)| index).collect()
+            };
+            let own = wanting(&|check| wants_another_attempt(check, &check.after, allowances));
+            let held = wanting(&|check| wants_another_attempt(check, &check.after_with_base_tests, &strict));
+            let Some(either) = span(&[own.as_slice(), &held].concat()) else { return Ok(()) };
+            let after = self.runner.both(
+                self.again(&mut sides.after, span(&own)),
+                self.again(&mut sides.after_with_base_tests, span(&held)),
+            );
+            self.runner.both(self.again(&mut sides.before, Some(either)), after).await?;
+        }
+    }
+
+    async fn again(&self, lane: &mut Lane, span: Span) -> Result<(), Halt> {
+        let (Some(span), Some((side, suffix))) = (span, lane.label) else { return Ok(()) };
+        let Some(first) = lane.checks.get(*span.start()) else { return Ok(()) };
+        let purpose = format!("check {}{suffix}, attempt {}", span.start() + 1, first.attempts.len() + 1);
+        let start = self.runner.branch(&first.start, side, &purpose).await?;
+        self.run_checks(lane, start, span).await
+    }
+
+    async fn run_checks(
+        &self,
+        lane: &mut Lane,
+        mut from: Snapshot,
+        span: RangeInclusive<usize>,
+    ) -> Result<(), Halt> {
+        let Some((side, suffix)) = lane.label else { return Ok(()) };
+        for (index, check) in self.plan.checks.iter().enumerate().filter(|(index, _)| span.contains(index)) {
+            if self.moot.get() {
+                break;
+            }
+            if index == lane.checks.len() {
+                lane.checks.push(CheckRuns { start: from.clone(), attempts: Vec::new() });
+            }
+            let Some(runs) = lane.checks.get_mut(index) else { break };
+            let name = StepName::new(side, format!("{}{suffix}", check.name), &check.command);
+            let name = StepName { attempt: runs.attempts.len() + 1, ..name };
+            let ran = self.step(&from, name.clone(), Mode::Check, &[]).await?;
+            let bundle = self.bundle(&name, &ran).await?;
+            let log = &ran.finished.log;
+            let (tests, other_counts) = match bundle.tests {
+                tests if !self.plan.ecosystem.trusts_printed_counts() => (tests, None),
+                Tests::NotReported => (printed_counts(log).map_or(Tests::NotReported, Tests::Counted), None),
+                tests => (tests, other_printed_counts(log)),
+            };
+            runs.attempts.push(Attempt {
+                ending: ran.ending,
+                seconds: ran.finished.outcome.seconds,
+                tests,
+                other_counts,
+                diagnostics: if ran.ending == Ending::Passed { Vec::new() } else { diagnostics(log) },
+                cause: Cause::of(log),
+            });
+            lane.installed.extend((!ran.ending.is_cut_short()).then_some(bundle.installed));
+            from = ran.snapshot;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! Hands what the sides did to the rules, and completes their answer for the receipt.
+
+use std::collections::BTreeSet;
+
+use super::plan::After;
+use super::{Plan, Sides};
+use crate::ecosystem::Target;
+use crate::ecosystem::output::Installed;
+use crate::evidence::{Arrival, Evidence, Findings, Observations, Package, judge};
+use crate::report::{Conclusion, InstalledUpgrade, Reach};
+use crate::text::{counted, listed};
+
+type Versions = BTreeSet<String>;
+
+pub fn conclude(plan: &Plan, sides: &Sides) -> Conclusion {
+    let before: Vec<_> = [&sides.before_setup.installed].into_iter().chain(&sides.before.installed).collect();
+    let checked = sides.after.installed.iter().chain(&sides.after_with_base_tests.installed);
+    let after: Vec<_> = [&sides.after_setup.installed].into_iter().chain(checked).collect();
+    let (mut packages, mut upgrades) = (Vec::new(), Vec::new());
+    for target in &plan.targets {
+        let (from, to) = (ever_seen(&before, &target.name), ever_seen(&after, &target.name));
+        let is_direct = plan.base.dependencies().declared.contains_key(&target.name);
+        // A lockfile also lists packages for other platforms.
+        if from.is_empty() && to.is_empty() && !is_direct && plan.upgrades().is_empty() {
+            continue;
+        }
+        packages.push(Package {
+            name: target.name.clone(),
+            arrival: arrival(plan, target, &from, &after),
+            needed: None,
+        });
+        upgrades.push(InstalledUpgrade { name: target.name.clone(), from: joined(&from), to: joined(&to) });
+    }
+    let reach =
+        packages.iter().map(|package| Reach { name: package.name.clone(), needed: package.needed }).collect();
+    let mut sole_suspect = Some(&plan.packages).filter(|names| names.len() == 1).cloned();
+    if let After::Head { other_manifests, .. } = &plan.after {
+        let unrun =
+            Arrival::Missed("changes too, and belongs to a project that was not installed".to_owned());
+        packages.extend(other_manifests.iter().map(|path| Package {
+            name: path.clone(),
+            arrival: unrun.clone(),
+            needed: None,
+        }));
+        // With code edited too, the package may be innocent.
+        let only_manifests = plan.allowances.edited_files.iter().all(|path| plan.base.owns(path));
+        sole_suspect = sole_suspect.filter(|_| only_manifests);
+    }
+    let judgement = judge(&Observations {
+        before_install: sides.before_setup.ending,
+        after_install: sides.after_setup.ending,
+        checks: sides.results(plan),
+        allowances: sides.allowances.clone(),
+        packages,
+    });
+    Conclusion {
+        culprits: sole_suspect.filter(|_| judgement.evidence == Evidence::Regression).unwrap_or_default(),
+        notes: notes(plan, &judgement.findings, &upgrades),
+        evidence: judgement.evidence,
+        reason: judgement.reason,
+        next: judgement.next,
+        findings: judgement.findings,
+        upgrades,
+        reach,
+    }
+}
+
+fn ever_seen(readings: &[&Option<Installed>], name: &str) -> Versions {
+    readings.iter().filter_map(|reading| reading.as_ref()?.get(name)).flatten().cloned().collect()
+}
+
+fn joined(versions: &Versions) -> Option<String> {
+    versions.iter().cloned().reduce(|all, next| format!("{all}, {next}"))
+}
+
+/// `readings` were taken after the install and after each check; a check can bring the old version back.
+fn arrival(plan: &Plan, target: &Target, from: &Versions, readings: &[&Option<Installed>]) -> Arrival {
+    let missed = |instead: &str| Arrival::Missed(instead.to_owned());
+    let Some(readings) = readings.iter().map(|reading| reading.as_ref()).collect::<Option<Vec<_>>>() else {
+        return missed("has a version that could not be read");
+    };
+    let Some(readings) = readings.iter().map(|reading| reading.get(&target.name)).collect::<Option<Vec<_>>>()
+    else {
+        return missed("was not installed for them");
+    };
+    let Some(installed) = readings.first() else { return missed("was not installed for them") };
+    let mut wrong: Versions =
+        readings.iter().copied().flatten().filter(|version| !installed.contains(*version)).cloned().collect();
+    let (new, others): (Versions, Versions) =
+        installed.iter().cloned().partition(|version| target.accepts(version, plan.ecosystem));
+    // A part of the project that the change leaves on its old range keeps its old version.
+    wrong.extend(
+        others.into_iter().filter(|version| new.is_empty() || !target.tolerates(version, plan.ecosystem)),
+    );
+    // Asked for by a tag, any version is accepted; but an old copy beside the new one is not.
+    let is_loose = target.locked.is_empty() && target.kept_ranges.is_empty();
+    let leftover = if is_loose && *installed != from { *installed & from } else { Versions::new() };
+    match joined(&(&wrong | &leftover)) {
+        Some(versions) => missed(&format!("was {versions} for them, not the new version")),
+        None if installed.is_subset(from) => Arrival::Unchanged(joined(installed).unwrap_or_default()),
+        None => Arrival::Upgraded,
+    }
+}
+
+fn notes(plan: &Plan, findings: &Findings, upgrades: &[InstalledUpgrade]) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let After::Upgraded { edit, .. } = &plan.after {
+        notes.extend(edit.notes.iter().cloned());
+    }
+    let dependencies = plan.base.dependencies();
+    if plan.base.resolve(&plan.needs(), &[]).is_some() {
+        notes.push(
+            "With no lockfile, versions were resolved once and both sides started from those.".to_owned(),
+        );
+    }
+    for upgrade in plan.upgrades().iter().filter(|upgrade| !dependencies.declared.contains_key(&upgrade.name))
+    {
+        notes.push(format!(
+            "`{}` is a transitive dependency: no manifest of the project names it.",
+            upgrade.name
+        ));
+    }
+    for same in upgrades
+        .iter()
+        .filter(|upgrade| upgrades.len() > 1 && upgrade.to.is_some() && upgrade.from == upgrade.to)
+    {
+        notes.push(format!(
+            "`{}` has the same version on both sides, so the run says nothing of a newer one.",
+            same.name
+        ));
+    }
+    let by_counts: Vec<_> = findings.comparison.iter().filter(|check| check.compared_by_counts).collect();
+    if !by_counts.is_empty() {
+        let names = listed(by_counts.iter().map(|check| format!("`{}`", check.name)));
+        notes.push(format!(
+            "The runner of {names} gave only totals, so counts were compared, not single tests."
+        ));
+    }
+    if let ignored @ 1.. = plan.allowances.ignored_tests.len() {
+        notes.push(format!("The config leaves out {}.", counted(ignored, "test")));
+    }
+    notes
+}

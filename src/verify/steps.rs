@@ -1,0 +1,148 @@
+//! The commands that the pipeline sends, and how their results are read. `dockerfiles/harness/` has the other half.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::Pipeline;
+use crate::ecosystem::output::Bundle;
+use crate::engine::{Finished, Halt, Journal, Snapshot, StepName};
+use crate::evidence::Ending;
+use crate::fault::Fault;
+use crate::sandbox::recipe::archive;
+use crate::sandbox::{Command, Exit, Fetched, Network, Sandbox};
+use crate::source::{Revision, Source};
+use crate::text::{last_lines, quote};
+
+const BUNDLE_PATH: &str = "/var/twinrun/bundle";
+const BUNDLE_BYTES: usize = 24 << 20;
+const ARCHIVE_PATH: &str = "/var/twinrun/source.tar.gz";
+const UNPACK_SECONDS: u32 = 600;
+const EXIT_BAD_ARCHIVE: i32 = 65;
+/// For the step script's own work after a command's time is up.
+const GRACE_SECONDS: u32 = 90;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// Changes manifests and lockfiles, with the network on.
+    Resolve,
+    Install,
+    Check,
+}
+
+pub enum Unpack<'a> {
+    /// Replaces `/work`, but for the file named.
+    All {
+        keep: Option<&'a str>,
+    },
+    Listed {
+        remove: &'a BTreeSet<String>,
+        restore: &'a BTreeSet<String>,
+    },
+}
+
+pub struct Ran {
+    pub ending: Ending,
+    pub finished: Finished,
+    pub snapshot: Snapshot,
+}
+
+/// `files` are written first, each at its path below `/`.
+fn command(
+    from: &Snapshot,
+    script: String,
+    seconds: u32,
+    files: &[(String, String)],
+) -> Result<Command, Fault> {
+    let (script, stdin) = match files {
+        [] => (format!("exec {script}"), Vec::new()),
+        _ => (
+            format!("tar -xmf - -C / && exec {script}"),
+            archive(files.iter().map(|(path, text)| (&**path, &**text)))?,
+        ),
+    };
+    Ok(Command { stdin, ..Command::offline(from.image.clone(), script, seconds + GRACE_SECONDS) })
+}
+
+impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
+    /// Runs `name.command` in `/work`, after writing `files` there.
+    pub(super) async fn step(
+        &self,
+        from: &Snapshot,
+        name: StepName,
+        mode: Mode,
+        files: &[(String, String)],
+    ) -> Result<Ran, Halt> {
+        let timeouts = self.plan.config.timeouts;
+        let install = timeouts.install.unwrap_or(self.plan.ecosystem.default_install_seconds());
+        let (word, network, limit) = match mode {
+            Mode::Resolve => ("resolve", Network::On, install),
+            Mode::Install => ("install", Network::On, install),
+            Mode::Check => ("check", Network::Off, timeouts.check),
+        };
+        let files: Vec<_> = files.iter().map(|(path, text)| (format!("work/{path}"), text.clone())).collect();
+        let script = format!("/opt/twinrun/step {word} {limit} {}", quote(&name.command));
+        let lists = [
+            ("TWINRUN_PACKAGES", json!(self.plan.packages)),
+            ("TWINRUN_IGNORED", json!(self.plan.config.ignore_tests)),
+        ];
+        let env = lists.map(|(name, list)| (name.to_owned(), list.to_string())).into();
+        let command = Command { network, env, ..command(from, script, limit, &files)? };
+        let (finished, snapshot) = self.runner.extend(from, name, command).await?;
+        let seconds = finished.outcome.seconds;
+        let ending = match finished.outcome.exit {
+            Exit::Code(0) => Ending::Passed,
+            Exit::TimedOut => Ending::TimedOut,
+            // A command may exit with 124 of its own accord. A service that gives no time gives 0.
+            Exit::Code(124) if seconds == 0.0 || seconds + 1.0 >= f64::from(limit) => Ending::TimedOut,
+            Exit::Code(137) | Exit::Signal(9) => Ending::OutOfMemory,
+            Exit::Code(_) | Exit::Signal(_) => Ending::Failed,
+        };
+        Ok(Ran { ending, finished, snapshot })
+    }
+
+    pub(super) async fn bundle(&self, step: &StepName, ran: &Ran) -> Result<Bundle, Halt> {
+        let read = async {
+            Ok(match self.runner.sandbox.fetch(&ran.snapshot.image, BUNDLE_PATH, BUNDLE_BYTES).await? {
+                Fetched::File(bytes) => Bundle::parse(&bytes, &self.runner.marker(&step.id())),
+                Fetched::Missing | Fetched::TooLarge => Bundle::missing(),
+            })
+        };
+        self.runner.once(&format!("bundle/{}", step.id()), read).await
+    }
+
+    pub(super) async fn unpack(
+        &self,
+        from: &Snapshot,
+        name: StepName,
+        revision: Revision,
+        what: Unpack<'_>,
+    ) -> Result<Snapshot, Halt> {
+        let delivery = async { Ok(self.source.deliver(revision, self.runner.sandbox).await?) };
+        let archive = self.runner.once(&format!("archive/{revision:?}"), delivery).await?;
+        let folder = quote(&archive.folder);
+        let list = |file: &str, paths: &BTreeSet<String>| {
+            (format!("var/twinrun/{file}"), paths.iter().map(|path| format!("./{path}\0")).collect())
+        };
+        let (arguments, files) = match what {
+            Unpack::All { keep } => (format!("all {folder} {}", keep.unwrap_or_default()), Vec::new()),
+            Unpack::Listed { remove, restore } => {
+                (format!("listed {folder}"), vec![list("remove", remove), list("restore", restore)])
+            }
+        };
+        let command = command(from, format!("/opt/twinrun/unpack {arguments}"), UNPACK_SECONDS, &files)?;
+        let uploads = [(ARCHIVE_PATH.to_owned(), archive.upload)].into();
+        let (finished, snapshot) = self.runner.extend(from, name, Command { uploads, ..command }).await?;
+        let log = last_lines(&finished.log, 5);
+        match finished.outcome.exit {
+            Exit::Code(0) => Ok(snapshot),
+            Exit::Code(EXIT_BAD_ARCHIVE) => {
+                Err(Fault::bad_input(format!("the archive does not unpack:\n{log}")).into())
+            }
+            _ => {
+                Err(Fault::infrastructure(format!("cannot unpack the repository in the sandbox:\n{log}"))
+                    .into())
+            }
+        }
+    }
+}

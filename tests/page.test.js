@@ -1,0 +1,112 @@
+// The run page in a real browser. Screenshots go to .cache/screenshots.
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { after, before, test } from "node:test";
+import { chromium } from "playwright-core";
+import { CACHE } from "../scripts/lib/paths.js";
+import { SAMPLES } from "./support/processes.js";
+import { MS, hangingFiles, npmFiles } from "./support/projects.js";
+import { startStack } from "./support/stack.js";
+
+const PHONE = { width: 360, height: 740 };
+const DESKTOP = { width: 1200, height: 900 };
+
+let browser, stack;
+before(async () => {
+  const executablePath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
+  browser = await chromium.launch({ executablePath, args: ["--disable-quic", "--disable-background-networking", "--disable-component-update"] });
+  stack = await startStack();
+});
+after(async () => {
+  await browser.close();
+  await stack.stop();
+});
+
+/** The test fails on any error in the page, and on any request to another origin. */
+async function open(t, id, options = { viewport: DESKTOP }) {
+  const page = await browser.newPage(options);
+  const problems = [];
+  page.setDefaultTimeout(180_000);
+  page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
+  page.on("pageerror", (error) => problems.push(error.message));
+  page.on("request", (request) => request.url().startsWith(stack.url) || problems.push(request.url()));
+  t.after(() => page.close().then(() => assert.deepEqual(problems, [])));
+  await page.goto(`${stack.url}/runs/${id}`);
+  return page;
+}
+
+const screenshot = (page, name) => page.screenshot({ path: join(CACHE, "screenshots", `${name}.png`), fullPage: true });
+
+/** Runs in the page: whether it scrolls sideways, its background's luminance, and its text's worst contrast. */
+function measure() {
+  const luminance = (colour) => {
+    const [red, green, blue] = colour.match(/[\d.]+/g).map((part) => (part / 255 <= 0.04045 ? part / 255 / 12.92 : ((part / 255 + 0.055) / 1.055) ** 2.4));
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue;
+  };
+  const behind = (element) => {
+    const colour = getComputedStyle(element).backgroundColor;
+    return colour === "rgba(0, 0, 0, 0)" ? behind(element.parentElement) : luminance(colour);
+  };
+  const contrasts = [...document.querySelectorAll("main *")].map((element) => {
+    const pair = [luminance(getComputedStyle(element).color), behind(element)];
+    return (Math.max(...pair) + 0.05) / (Math.min(...pair) + 0.05);
+  });
+  return { overflows: document.documentElement.scrollWidth > innerWidth, page: behind(document.body), contrast: Math.min(...contrasts) };
+}
+
+test("it follows a run without reloading, then shows the evidence first, on any screen", async (t) => {
+  const [{ path, upgrade }] = SAMPLES;
+  const id = await stack.start(path, `upgrade=${upgrade}&name=signup-form`);
+  const page = await open(t, id);
+  assert.equal(await page.textContent("h1"), "Running");
+  await page.evaluate(() => (window.sameDocument = true));
+  await page.locator(".step summary", { hasText: "checkout" }).click();
+  await page.locator(".step", { hasText: "typecheck" }).first().waitFor();
+  await screenshot(page, "running");
+  await page.locator("h1", { hasText: "Regression" }).waitFor();
+  assert.ok(await page.evaluate(() => window.sameDocument));
+  assert.equal(await page.locator(".step[open] .name").textContent(), "checkout");
+  assert.equal(await page.title(), "Regression · signup-form · Twinrun");
+
+  const receipt = await stack.receipt(id);
+  assert.deepEqual(await page.locator("h1, h2").allInnerTexts(), ["Regression", "Broken tests 2", "Files with new errors 1", "Before and after", "Steps", "About this run"]);
+  assert.equal(await page.innerText(".reason"), receipt.reason.replaceAll("`", ""));
+  assert.match(await page.locator(".details").first().innerText(), /a missing email is asked for\s+TypeError: Cannot read/);
+  assert.match(await page.locator("#comparison tr").last().innerText(), /test\s+passes\s+4 passed[^]*fails\s+2 passed\s+2 failed/);
+  assert.equal(await page.locator(".step").count(), receipt.steps.length);
+  assert.match(await page.innerText("#about"), new RegExp(`local[^]*${receipt.image.id}`));
+  for (const link of await page.locator("#about a").all()) assert.ok((await stack.call(await link.getAttribute("href"))).ok);
+
+  for (const [size, viewport] of Object.entries({ phone: PHONE, desktop: DESKTOP })) {
+    for (const colorScheme of ["light", "dark"]) {
+      const view = await open(t, id, { viewport, colorScheme });
+      await view.locator(".step summary", { hasText: "exit 1" }).first().click();
+      const { overflows, page, contrast } = await view.evaluate(measure);
+      assert.deepEqual([overflows, page < 0.5], [false, colorScheme === "dark"]);
+      assert.ok(contrast >= 4.5, `contrast ${contrast}`);
+      await screenshot(view, `regression-${size}-${colorScheme}`);
+    }
+  }
+});
+
+test("a running step's log shows as it is written, and closing the run ends the page", async (t) => {
+  const id = await stack.start(hangingFiles("x"), `upgrade=${MS}`);
+  const page = await open(t, id);
+  await page.locator(".step pre", { hasText: /\sstarted\s*$/ }).first().waitFor({ state: "attached" });
+  await stack.call(`/api/runs/${id}`, { method: "DELETE" });
+  await page.locator("h1", { hasText: "Closed" }).waitFor();
+});
+
+test("a repository's text stays text", async (t) => {
+  const markup = `</code></pre></title><img src=x onerror=alert(1)><script>alert(1)</script>${"w".repeat(200)}`;
+  const body = `const text = ${JSON.stringify(markup)}; test("a", () => {}); test(text, () => { console.log(text); assert.fail(text); });`;
+  const id = await stack.start(npmFiles(body), `upgrade=${MS}&name=${encodeURIComponent(markup)}`);
+  assert.equal((await stack.ended(id)).evidence, "pre_existing_failure");
+  const page = await open(t, id, { viewport: PHONE });
+  assert.equal(await page.locator("img, script").count(), 0);
+  assert.equal(await page.innerText(".details .id"), `a.test.js::${markup}`);
+  assert.equal((await page.evaluate(measure)).overflows, false);
+  assert.match((await stack.call(`/runs/${id}`)).headers.get("content-security-policy"), /^default-src 'none'/);
+  await screenshot(page, "markup");
+});

@@ -1,0 +1,83 @@
+// The built Worker in workerd, talking to the real sandbox server through the recording proxy.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { startSandboxd, startWorker } from "../../scripts/lib/servers.js";
+import { VENV } from "../../scripts/lib/paths.js";
+import { SHARED_HOME, assertReceipt, project, scratch, until } from "./processes.js";
+import { startProxy } from "./proxy.js";
+import { violations } from "./spec.js";
+
+export const API_TOKEN = "api-token-for-the-tests";
+export const SANDBOX_TOKEN = "sandbox-token-for-the-tests";
+
+export const tarball = (files) => execFileSync("tar", ["-cz", "-C", typeof files === "string" ? files : project(files), "."]);
+
+export async function startSandboxes({ env = {}, flags = [] } = {}) {
+  const sandboxd = await startSandboxd({ TWINRUN_HOME: SHARED_HOME, TWINRUN_LOCAL_TOKEN: SANDBOX_TOKEN, ...env }, flags);
+  const proxy = await startProxy(sandboxd.url);
+  const headers = { Authorization: `Bearer ${SANDBOX_TOKEN}`, Project: "tests" };
+  return {
+    sandboxd,
+    proxy,
+    operations: async (query = "") => (await fetch(`${sandboxd.url}/v1/operations?limit=1000&${query}`, { headers })).json(),
+    async stop() {
+      proxy.stop();
+      await sandboxd.stop();
+    },
+  };
+}
+
+export async function startStack({ backend = "local", settings = {}, ...options } = {}) {
+  const sandboxes = await startSandboxes(options);
+  const { proxy } = sandboxes;
+  const connection =
+    backend === "local"
+      ? { TWINRUN_LOCAL_URL: proxy.url, TWINRUN_LOCAL_TOKEN: SANDBOX_TOKEN }
+      : { TOKEN_FACTORY_URL: proxy.url, TOKEN_FACTORY_API_KEY: SANDBOX_TOKEN, TOKEN_FACTORY_PROJECT: "tests" };
+  const state = scratch();
+  const boot = (port) => startWorker(state, { TWINRUN_TOKEN: API_TOKEN, TWINRUN_BACKEND: backend, ...connection, ...settings }, port);
+  let worker = await boot(0);
+  const { url } = worker;
+  const call = (path, { token = API_TOKEN, ...init } = {}) =>
+    fetch(url + path, { duplex: "half", ...init, headers: { ...(token && { Authorization: `Bearer ${token}` }), ...init.headers } });
+
+  const stack = {
+    ...sandboxes,
+    url,
+    call,
+    workerPid: () => worker.pid,
+    receipt: async (id) => assertReceipt(await (await call(`/api/runs/${id}`)).json()),
+    ended: (id, seconds) => until("the run's end", () => stack.receipt(id).then((receipt) => receipt.status !== "running" && receipt), seconds),
+    async start(files, query) {
+      const response = await call(`/api/runs?${query}`, { method: "POST", body: tarball(files) });
+      assert.equal(response.status, 201, await response.clone().text());
+      return (await response.json()).id;
+    },
+    async crashAndRestart() {
+      await worker.stop();
+      worker = await boot(Number(new URL(url).port));
+    },
+    /** Read from the Durable Object's own database. */
+    leases() {
+      const folder = join(state, "SlotsObject");
+      const count = `import sqlite3, sys; print(sum(sqlite3.connect(f"file:{path}?mode=ro", uri=True).execute("select count(*) from leases_v1").fetchone()[0] for path in sys.argv[1:]))`;
+      const databases = readdirSync(folder).filter((name) => /^[0-9a-f]{64}\.sqlite$/.test(name));
+      return Number(execFileSync(join(VENV, "bin/python"), ["-c", count, ...databases.map((name) => join(folder, name))]));
+    },
+    /** Nothing runs, no slot is held, no command was sent twice, and all traffic kept to the vendor's spec. */
+    async assertSettled() {
+      assert.deepEqual(await sandboxes.operations("status=EXECUTING"), []);
+      assert.equal(stack.leases(), 0);
+      const markers = proxy.spawns().map((spawn) => spawn.env.TWINRUN_STEP);
+      assert.equal(new Set(markers).size, markers.length, "a command was sent twice");
+      assert.deepEqual(violations(proxy.exchanges), []);
+    },
+    async stop() {
+      await worker.stop();
+      await sandboxes.stop();
+    },
+  };
+  return stack;
+}

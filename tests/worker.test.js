@@ -1,0 +1,158 @@
+// The built Worker in workerd: its routes, and runs from start to end.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { symlinkSync } from "node:fs";
+import { request } from "node:http";
+import { join } from "node:path";
+import { after, afterEach, before, beforeEach, describe, test } from "node:test";
+import { gzipSync } from "node:zlib";
+import { processesWith, project, scratch, twinrun, until, verify } from "./support/processes.js";
+import { MS, hangingFiles, npmFiles } from "./support/projects.js";
+import { API_TOKEN, startStack, tarball } from "./support/stack.js";
+
+const CLEAN = npmFiles(`test("a", () => {});`);
+const builds = (receipt) => receipt.steps.filter(({ name }) => name.startsWith("build ")).length;
+
+let stack;
+before(async () => {
+  stack = await startStack({ env: { TWINRUN_HOME: scratch() }, flags: ["--max-spawns", "2"] });
+});
+after(() => stack.stop());
+beforeEach(() => stack.proxy.reset());
+afterEach(() => stack.assertSettled());
+
+test("runs that start together share one image build and keep to the limit; a later run builds none", async () => {
+  const ids = await Promise.all([1, 2, 3].map(() => stack.start(CLEAN, `upgrade=${MS}`)));
+  const receipts = await Promise.all(ids.map((id) => stack.ended(id)));
+  assert.deepEqual(receipts.map(({ evidence }) => evidence), ["verified", "verified", "verified"]);
+  assert.deepEqual(receipts.map(builds).sort(), [0, 0, 1]);
+  assert.equal(new Set(receipts.map(({ image }) => image.id)).size, 1);
+  assert.deepEqual(stack.proxy.exchanges.filter(({ status }) => status === 429), [], "the server had to enforce its limit");
+
+  const later = await stack.ended(await stack.start(CLEAN, `upgrade=${MS}`));
+  assert.deepEqual([builds(later), later.image.built, later.image.id], [0, false, receipts[0].image.id]);
+  assert.equal(stack.proxy.exchanges.filter(({ method }) => method === "PATCH").length, 1, "only the toolchain's image is tagged");
+});
+
+test("the CLI prints the receipt that the routes serve", async () => {
+  const receipt = await verify("verified", project(CLEAN), ["--upgrade", MS, "--server", stack.url], { TWINRUN_TOKEN: API_TOKEN });
+  assert.deepEqual(await (await fetch(`${stack.url}/runs/${receipt.id}/receipt.json`)).json(), receipt);
+});
+
+test("events follow a run to its end, and resume by id", async () => {
+  const id = await stack.start(CLEAN, `upgrade=${MS}`);
+  const read = async (headers) => {
+    const stream = await (await stack.call(`/api/runs/${id}/events`, { token: null, headers })).text();
+    return [...stream.matchAll(/^id: (\d+)\ndata: (.*)$/gm)].map(([, id, data]) => ({ eventId: Number(id), ...JSON.parse(data) }));
+  };
+  const events = await read();
+  assert.ok(events.some(({ type, state }) => type === "step" && state === "running"));
+  assert.equal(events.at(-1).result.finished.evidence, "verified");
+  assert.deepEqual(await read({ "Last-Event-ID": events.at(-2).eventId }), [events.at(-1)]);
+});
+
+test("closing a run cancels its operations", async () => {
+  const marker = `worker-test-${process.pid}`;
+  const id = await stack.start(hangingFiles(marker), `upgrade=${MS}`);
+  await until("both checks", async () => (await stack.receipt(id)).steps.filter(({ log }) => log.includes("\nstarted")).length === 2);
+  assert.equal(stack.leases(), 2);
+  assert.equal((await stack.call(`/api/runs/${id}`, { method: "DELETE", token: "wrong" })).status, 401);
+
+  const closed = await (await stack.call(`/api/runs/${id}`, { method: "DELETE" })).json();
+  assert.deepEqual([closed.status, closed.evidence], ["closed", null]);
+  assert.deepEqual(closed.steps.filter(({ state }) => state === "cancelled").map(({ name }) => name), ["test", "test"]);
+  assert.equal((await stack.operations("status=CANCELLED")).length, 2);
+  assert.deepEqual(processesWith(marker), []);
+  assert.deepEqual(await (await stack.call(`/api/runs/${id}`, { method: "DELETE" })).json(), closed);
+});
+
+test("Ctrl-C closes the run on the server", async () => {
+  const running = twinrun(["verify", project(hangingFiles("x")), "--upgrade", MS, "--server", stack.url, "--json"], { TWINRUN_TOKEN: API_TOKEN });
+  await until("a check", () => /after +test +running/.test(running.output.stderr));
+  running.child.kill("SIGINT");
+  const { code, stdout } = await running;
+  assert.deepEqual([code, JSON.parse(stdout).status], [4, "closed"]);
+});
+
+describe("bad input", () => {
+  const post = (body, query = `upgrade=${MS}`, init = {}) => stack.call(`/api/runs?${query}`, { method: "POST", body, ...init });
+  const uploads = () => stack.proxy.exchanges.filter(({ url }) => url === "/v1/files");
+
+  async function assertRefused(answer, status, words) {
+    const response = await answer;
+    assert.match((await response.json()).error, words);
+    assert.equal(response.status, status);
+    assert.deepEqual(stack.proxy.spawns(), []);
+  }
+
+  test("a wrong or missing token", async () => {
+    for (const token of ["wrong", null]) await assertRefused(post(tarball(CLEAN), undefined, { token }), 401, /token/);
+    assert.deepEqual(stack.proxy.exchanges, []);
+    const { code, stderr } = await twinrun(["verify", project(CLEAN), "--upgrade", MS, "--server", stack.url], { TWINRUN_TOKEN: "wrong" });
+    assert.equal(code, 2);
+    assert.match(stderr, /401: wrong or missing token/);
+  });
+
+  test("a request or a project that makes no sense", async () => {
+    await assertRefused(post(tarball(CLEAN), ""), 400, /either `base`/);
+    await assertRefused(post(tarball(CLEAN), "upgrade=a@$(id)"), 400, /NAME@VERSION/);
+    await assertRefused(post(tarball(CLEAN), "upgarde=a@1"), 400, /no parameter/);
+    await assertRefused(post(tarball(CLEAN), "base=main"), 400, /only `base\/` and `head\/`/);
+    await assertRefused(post(tarball({ "README.md": "" })), 400, /no manifest/);
+    for (const path of [`/api/runs/${"0".repeat(32)}`, "/api/runs/x/events", "/runs/%00/receipt.json", "/nothing"]) {
+      await assertRefused(stack.call(path), 404, /no such/);
+    }
+  });
+
+  test("an unknown version ends the run as bad input", async () => {
+    const { status, error } = await stack.ended(await stack.start(CLEAN, "upgrade=ms@99.0.0"));
+    assert.deepEqual([status, error.kind], ["failed", "bad_input"]);
+  });
+
+  test("an archive that is corrupt, cut short or leaves /work is never stored", async () => {
+    const whole = tarball({ ...CLEAN, padding: randomBytes(300_000) });
+    const linked = project(CLEAN);
+    symlinkSync("../../etc/passwd", join(linked, "link"));
+    const climbing = execFileSync("tar", ["-czP", "--transform=s,^,../,", "-C", project(CLEAN), "package.json"]);
+    for (const [body, words] of [
+      [undefined, /empty/],
+      [randomBytes(1_000_000), /corrupt/],
+      [gzipSync("no tar archive".repeat(100)), /corrupt/],
+      [whole.subarray(0, -4), /breaks off/],
+      [Buffer.concat([whole.subarray(0, 100_000), Buffer.from([~whole[100_000]]), whole.subarray(100_001)]), /corrupt/],
+      [tarball(linked), /outside the repository/],
+      [climbing, /leaves the repository/],
+    ]) {
+      await assertRefused(post(body), 400, words);
+    }
+    assert.deepEqual(uploads().filter(({ status }) => status === 201), []);
+  });
+
+  test("an archive streams through as it arrives, and is dropped when it breaks off", async () => {
+    const upload = request(`${stack.url}/api/runs?upgrade=${MS}`, { method: "POST", headers: { Authorization: `Bearer ${API_TOKEN}` } });
+    upload.on("error", () => {}).write(tarball({ ...CLEAN, padding: randomBytes(900_000) }).subarray(0, 800_000));
+    await until("the bytes sent so far", () => uploads()[0]?.requestBytes === 800_000, 30);
+    upload.destroy();
+    await until("the upload's end", () => stack.proxy.open === 0, 30);
+    assert.notEqual(uploads()[0].status, 201);
+  });
+
+  test("an archive is stopped past 200 MB", async () => {
+    const declared = request(`${stack.url}/api/runs?upgrade=${MS}`, { method: "POST", headers: { Authorization: `Bearer ${API_TOKEN}`, "Content-Length": 200_000_001 } });
+    declared.on("error", () => {}).flushHeaders();
+    assert.equal((await once(declared, "response"))[0].statusCode, 413);
+    declared.destroy();
+
+    // Zeros after a tar archive's end are valid, and gzip members may follow each other.
+    const megabyte = gzipSync(Buffer.alloc(1_000_000), { level: 0 });
+    async function* endless() {
+      yield tarball(CLEAN);
+      for (let sent = 0; sent < 230; sent++) yield megabyte;
+    }
+    await assertRefused(post(endless()), 413, /larger than 200 MB/);
+    const [{ status, requestBytes }] = uploads();
+    assert.ok(status !== 201 && requestBytes > 190e6 && requestBytes <= 200e6, `${status} ${requestBytes}`);
+  });
+});
