@@ -10,6 +10,7 @@ cargo clippy --locked --lib --target wasm32-unknown-unknown -- -D warnings
 oxlint --deny-warnings
 ruff check
 ruff format --check
+rubocop --cache false --format simple dockerfiles samples scripts
 shellcheck .ci/run scripts/lint.sh
 grep -rlE '^(#!/bin/|# shellcheck)' dockerfiles | xargs shellcheck
 

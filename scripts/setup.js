@@ -1,11 +1,12 @@
 // Installs and builds what is missing, and nothing twice. It uses no package, as it installs them.
 //   (no flag)  for `npm start`     --worker  the Worker alone, for wrangler
 //   --tests    for `npm test`      --lint    for `npm run lint`
+//   --gems     for `npm run gems`
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { CACHE, DEBIAN_ROOT, NODE_TOOLS, ROOT, RUST_TOOLS, VENV } from "./lib/paths.js";
+import { CACHE, DEBIAN_ROOT, GEMS, NODE_TOOLS, ROOT, RUST_TOOLS, VENV } from "./lib/paths.js";
 
 const WASM = "wasm32-unknown-unknown";
 const isRoot = process.getuid?.() === 0;
@@ -89,6 +90,18 @@ function pythonTools() {
   });
 }
 
+function gems() {
+  // On Debian, bundler brings Ruby's headers only as a recommendation.
+  systemPackages({ ruby: "ruby", bundle: "bundler", rspec: "ruby-rspec" });
+  const headers = spawnSync("ruby", ["-e", "print RbConfig::CONFIG['rubyhdrdir']"], { encoding: "utf8" }).stdout;
+  if (!existsSync(join(headers, "ruby.h"))) systemPackages({ "ruby.h": "ruby-dev" });
+  run(["ruby", "scripts/build_gems.rb", GEMS]);
+}
+
+function rubyLinter() {
+  systemPackages({ rubocop: "rubocop" });
+}
+
 function testFixtures() {
   systemPackages({ chromium: "chromium", git: "git", mmdebstrap: "mmdebstrap", newuidmap: "uidmap" });
   // The samples run on this machine's toolchains.
@@ -104,7 +117,8 @@ function testFixtures() {
 const STEPS = {
   "": [toolchains, worker, program],
   "--worker": [toolchains, worker],
-  "--tests": [toolchains, worker, program, pythonTools, testFixtures],
-  "--lint": [toolchains, pythonTools],
+  "--tests": [toolchains, worker, program, pythonTools, gems, testFixtures],
+  "--gems": [gems],
+  "--lint": [toolchains, pythonTools, rubyLinter],
 };
 for (const step of STEPS[process.argv[2] ?? ""] ?? fail(`the flags are ${Object.keys(STEPS).join(" ").trim()}`)) step();

@@ -6,6 +6,7 @@ import { appendFileSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { NODE_TOOLS, ROOT, TWINRUN } from "../scripts/lib/paths.js";
+import { useGemServer } from "./support/gems.js";
 import { SAMPLES, processesWith, project, repository, run, scratch, stored, twinrun, until, verify } from "./support/processes.js";
 import { MS, PASSING, hangingFiles, manifest, npmFiles } from "./support/projects.js";
 import { API_TOKEN, startStack } from "./support/stack.js";
@@ -103,9 +104,10 @@ describe("bad input is exit 2, with the cause", () => {
 
 describe("doctor", () => {
   test("tries each ecosystem in a sandbox", async () => {
+    await useGemServer();
     const { code, stdout } = await twinrun(["doctor", "--json"]);
     const { findings } = JSON.parse(stdout);
-    assert.deepEqual([code, findings.map(({ name, ok }) => [name, ok])], [0, ["backend", "npm", "python", "go", "cargo", "maven"].map((name) => [name, true])]);
+    assert.deepEqual([code, findings.map(({ name, ok }) => [name, ok])], [0, ["backend", "npm", "python", "go", "cargo", "bundler", "maven"].map((name) => [name, true])]);
   });
 
   test("says what to install", async () => {

@@ -2,12 +2,14 @@
 // The local server stands in for the service.
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
+import { useGemServer } from "./support/gems.js";
 import { SAMPLES, scratch, twinrun, verify, verifySample } from "./support/processes.js";
 import { startRegistry } from "./support/registry.js";
 import { API_TOKEN, SANDBOX_TOKEN, startStack, tarball } from "./support/stack.js";
 
 let registry, stack;
 before(async () => {
+  await useGemServer();
   registry = await startRegistry();
   stack = await startStack({ backend: "token-factory", env: { TWINRUN_HOME: scratch(), TWINRUN_REGISTRY_MIRROR: registry.url } });
 });
@@ -35,7 +37,7 @@ for (const [ecosystem, samples] of Map.groupBy(SAMPLES, ({ folder }) => folder.s
     const receipts = await Promise.all(samples.map((sample) => verifySample(sample, ["--public", "--server", stack.url], { TWINRUN_TOKEN: API_TOKEN })));
     const imageSteps = receipts.flatMap(({ steps }) => steps.map(({ name }) => name).filter((name) => / (base|image)$/.test(name)));
     assert.deepEqual(imageSteps, [`import ${ecosystem} base`, `build ${ecosystem} image`]);
-    assert.ok(receipts.every(({ backend, image }) => backend === "token-factory" && image.base.includes("debian")));
+    assert.ok(receipts.every(({ backend, images: [image] }) => backend === "token-factory" && image.base.includes("debian")));
     await stack.assertSettled();
   });
 }
@@ -43,6 +45,6 @@ for (const [ecosystem, samples] of Map.groupBy(SAMPLES, ({ folder }) => folder.s
 test("the CLI reaches the service itself, and finds the image there", async () => {
   const { path, upgrade } = SAMPLES.find(({ evidence }) => evidence === "verified");
   const again = await verify("verified", path, ["--upgrade", upgrade, "--public", "--backend", "token-factory"], direct());
-  assert.deepEqual([again.backend, again.image.built], ["token-factory", false]);
+  assert.deepEqual([again.backend, again.images[0].built], ["token-factory", false]);
   await stack.assertSettled();
 });

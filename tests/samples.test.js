@@ -1,7 +1,7 @@
-// The CLI alone, on this machine's toolchains. dockerfiles.test.js runs the breaking samples too.
+// The CLI alone, on this machine's toolchains.
 import { test } from "node:test";
+import { useGemServer } from "./support/gems.js";
 import { SAMPLES, verifySample } from "./support/processes.js";
 
-for (const sample of SAMPLES.filter(({ evidence }) => evidence === "verified")) {
-  test(`samples/${sample.folder} is verified`, () => verifySample(sample));
-}
+await useGemServer();
+for (const sample of SAMPLES) test(`samples/${sample.folder}: ${sample.evidence}`, () => verifySample(sample));

@@ -32,7 +32,7 @@ test("runs that start together share one image build and keep to the limit; a la
   assert.deepEqual(stack.proxy.exchanges.filter(({ status }) => status === 429), [], "the server had to enforce its limit");
 
   const later = await stack.ended(await stack.start(CLEAN, `upgrade=${MS}`));
-  assert.deepEqual([builds(later), later.image.built, later.image.id], [0, false, receipts[0].image.id]);
+  assert.deepEqual([builds(later), later.images[0].built, later.images[0].id], [0, false, receipts[0].images[0].id]);
   assert.equal(stack.proxy.exchanges.filter(({ method }) => method === "PATCH").length, 1, "only the toolchain's image is tagged");
 });
 

@@ -8,5 +8,6 @@ export const NODE_TOOLS = join(ROOT, "node_modules/.bin");
 export const RUST_TOOLS = join(CACHE, "tools");
 export const VENV = join(CACHE, "venv");
 export const DEBIAN_ROOT = join(CACHE, "debian-bookworm.tar.gz");
+export const GEMS = join(CACHE, "gems");
 export const WORKER_BUILD = join(ROOT, "build");
 export const TWINRUN = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/twinrun");

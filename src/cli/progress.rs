@@ -33,13 +33,14 @@ impl Progress {
 
     pub fn show(&self, update: &Update) {
         match update {
-            Update::Plan { ecosystem, checks } if self.steps.borrow().is_empty() => {
+            Update::Plan { projects, checks } if self.steps.borrow().is_empty() => {
                 let names = if checks.is_empty() {
                     "none found".to_owned()
                 } else {
                     crate::text::listed(checks.iter().map(|check| &check.name))
                 };
-                self.say(&printable(&format!("Checks of this {ecosystem} project: {names}")));
+                let projects = crate::text::listed(projects.iter().map(crate::report::ProjectSummary::title));
+                self.say(&printable(&format!("Checks of {projects}: {names}")));
             }
             Update::Step(step) => self.show_step(step),
             _ => {}

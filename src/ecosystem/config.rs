@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
+use serde_saphyr::Spanned;
 
-use super::{Check, Survey};
+use super::paths::beside;
+use super::{Check, Located, Survey};
 use crate::evidence::CheckKind;
 use crate::fault::Fault;
-use crate::text::pattern;
+use crate::text::{listed, pattern};
 
 pub const CONFIG_PATH: &str = ".github/twinrun.yml";
 const MOST_CHECKS: usize = 12;
@@ -19,90 +21,131 @@ const RESERVED_NAMES: [&str; 4] = ["checkout", "resolve", "upgrade", "install"];
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    checks: Option<Vec<ConfiguredCheck>>,
-    pub timeouts: Timeouts,
+    checks: Option<Spanned<Vec<ConfiguredCheck>>>,
+    timeouts: Timeouts,
     pub ignore_tests: BTreeSet<String>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ConfiguredCheck {
-    name: String,
-    run: String,
+    name: Spanned<String>,
+    run: Spanned<String>,
     kind: Option<CheckKind>,
+    #[serde(default)]
+    folder: String,
+    /// Needed only where two projects share the folder.
+    ecosystem: Option<String>,
 }
 
-/// In seconds.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Timeouts {
-    /// `None` leaves it to the ecosystem.
-    pub install: Option<u32>,
-    pub check: u32,
+struct Timeouts {
+    install: Option<Spanned<u32>>,
+    check: Option<Spanned<u32>>,
 }
 
-impl Default for Timeouts {
-    fn default() -> Self {
-        Self { install: None, check: 300 }
+fn invalid(why: impl std::fmt::Display) -> Fault {
+    super::invalid(CONFIG_PATH, why)
+}
+
+fn mistake<T>(place: &Spanned<T>, why: String) -> Result<(), Fault> {
+    Err(invalid(format!("line {}: {why}", place.referenced.line())))
+}
+
+impl ConfiguredCheck {
+    fn is_for(&self, project: &Located) -> bool {
+        beside("", &self.folder) == project.folder
+            && self.ecosystem.as_ref().is_none_or(|name| name == project.ecosystem.name())
     }
 }
 
 impl Config {
-    pub fn read(survey: &Survey) -> Result<Self, Fault> {
-        let invalid = |why: String| Fault::bad_input(format!("`{CONFIG_PATH}` is invalid: {why}"));
+    /// `projects` are all of the repository's.
+    pub fn read(survey: &Survey, projects: &[Located]) -> Result<Self, Fault> {
+        if !survey.has(CONFIG_PATH) && survey.has(".github/twinrun.yaml") {
+            return Err(Fault::bad_input(format!(
+                "`.github/twinrun.yaml` is not read; rename it to `{CONFIG_PATH}`"
+            )));
+        }
         let text = survey.manifest(CONFIG_PATH)?.unwrap_or_default();
-        let config: Option<Self> =
-            serde_saphyr::from_str(text).map_err(|error| invalid(error.to_string()))?;
-        let config = config.unwrap_or_default();
-        config.validate().map_err(invalid)?;
+        let config = serde_saphyr::from_str::<Option<Self>>(text).map_err(invalid)?.unwrap_or_default();
+        config.validate(projects)?;
         Ok(config)
     }
 
-    fn validate(&self) -> Result<(), String> {
-        if !self
-            .timeouts
-            .install
-            .iter()
-            .chain([&self.timeouts.check])
-            .all(|limit| (1..=LONGEST_TIMEOUT).contains(limit))
-        {
-            return Err(format!("each of `timeouts` must be from 1 to {LONGEST_TIMEOUT} seconds"));
+    fn validate(&self, projects: &[Located]) -> Result<(), Fault> {
+        let mut limits = [&self.timeouts.install, &self.timeouts.check].into_iter().flatten();
+        if let Some(limit) = limits.find(|limit| !(1..=LONGEST_TIMEOUT).contains(&limit.value)) {
+            return mistake(limit, format!("a timeout must be from 1 to {LONGEST_TIMEOUT} seconds"));
         }
         let Some(checks) = &self.checks else { return Ok(()) };
-        if !(1..=MOST_CHECKS).contains(&checks.len()) {
-            return Err(format!("`checks` must list from 1 to {MOST_CHECKS} checks"));
+        if checks.value.is_empty() {
+            return mistake(checks, "`checks` is empty; leave it out to have them picked".to_owned());
         }
-        let mut taken = BTreeSet::from(RESERVED_NAMES);
-        for ConfiguredCheck { name, run, .. } in checks {
+        for (index, check) in checks.value.iter().enumerate() {
+            let ConfiguredCheck { name: place, run, folder, .. } = check;
+            let name = &place.value;
             if !pattern!(r"^\w[\w:. -]{0,39}$").is_match(name) {
-                return Err(format!(
-                    "the check name {name:?} must be up to 40 letters, digits, spaces or `_:.-`"
-                ));
+                return mistake(
+                    place,
+                    format!("the check name {name:?} must be up to 40 letters, digits, spaces or `_:.-`"),
+                );
             }
-            if !taken.insert(name) {
-                return Err(format!("the check name `{name}` is taken by another check or step"));
+            if run.value.trim().is_empty() || run.value.len() > LONGEST_COMMAND {
+                return mistake(run, format!("`run` must be from 1 to {LONGEST_COMMAND} characters"));
             }
-            if run.trim().is_empty() || run.len() > LONGEST_COMMAND {
-                return Err(format!(
-                    "`run` of the `{name}` check must be from 1 to {LONGEST_COMMAND} characters"
-                ));
+            let own: Vec<&Located> = projects.iter().filter(|project| check.is_for(project)).collect();
+            if own.is_empty() {
+                let all = listed(
+                    projects.iter().map(|one| format!("`./{}` ({})", one.folder, one.ecosystem.name())),
+                );
+                return mistake(
+                    place,
+                    format!(
+                        "the `{name}` check is for no project in `./{folder}`; set its `folder` to one of {all}"
+                    ),
+                );
+            }
+            let is_sibling = |other: &&ConfiguredCheck| own.iter().any(|project| other.is_for(project));
+            let earlier: Vec<_> = checks.value.iter().take(index).filter(is_sibling).collect();
+            if RESERVED_NAMES.contains(&name.as_str())
+                || earlier.iter().any(|other| other.name.value == *name)
+            {
+                return mistake(place, format!("the check name `{name}` is taken by another check or step"));
+            }
+            if earlier.len() >= MOST_CHECKS {
+                return mistake(place, format!("a project can have at most {MOST_CHECKS} checks"));
             }
         }
         Ok(())
     }
 
-    /// `None` leaves the choice to the ecosystem.
-    pub fn checks(&self) -> Option<Vec<Check>> {
+    /// Empty when the config names none for this project.
+    pub fn checks_for(&self, project: &Located) -> Vec<Check> {
         let check = |configured: &ConfiguredCheck| {
-            let kind = configured.kind.unwrap_or(match configured.name.as_str() {
+            let name = configured.name.value.as_str();
+            let kind = configured.kind.unwrap_or(match name {
                 "build" => CheckKind::Build,
                 "typecheck" => CheckKind::Typecheck,
                 "lint" => CheckKind::Lint,
                 _ => CheckKind::Test,
             });
-            Check::new(&configured.name, kind, configured.run.trim(), CONFIG_PATH)
+            Check::new(name, kind, configured.run.value.trim(), CONFIG_PATH)
         };
-        self.checks.as_ref().map(|checks| checks.iter().map(check).collect())
+        let all = self.checks.iter().flat_map(|checks| &checks.value);
+        all.filter(|check| check.is_for(project)).map(check).collect()
+    }
+
+    pub fn install_seconds(&self, project: &Located) -> u32 {
+        self.timeouts
+            .install
+            .as_ref()
+            .map_or(project.ecosystem.default_install_seconds(), |limit| limit.value)
+    }
+
+    pub fn check_seconds(&self) -> u32 {
+        self.timeouts.check.as_ref().map_or(300, |limit| limit.value)
     }
 }
 
@@ -110,37 +153,56 @@ impl Config {
 mod tests {
     use super::*;
 
-    fn read(text: &str) -> Result<Config, Fault> {
-        Config::read(&Survey::of(&[(CONFIG_PATH, text)]))
+    fn read(text: &str) -> Result<(Config, Vec<Located>), Fault> {
+        let survey = Survey::of(&[
+            (CONFIG_PATH, text),
+            ("package.json", "{}"),
+            ("go.mod", ""),
+            ("web/package.json", "{}"),
+        ]);
+        let projects = crate::ecosystem::discover(&survey).projects;
+        Ok((Config::read(&survey, &projects)?, projects))
     }
 
     #[test]
     fn reads_every_key() {
-        let text = "checks:\n- {name: build, run: make}\n- name: unit\n  run: true\ntimeouts:\n  check: 5\nignore_tests: [\"a::b\"]";
-        let config = read(text).unwrap();
-        let checks = config.checks().unwrap();
-        assert_eq!(
-            (checks[0].kind, checks[1].kind, &*checks[1].command),
-            (CheckKind::Build, CheckKind::Test, "true")
-        );
-        assert_eq!((config.timeouts.check, config.timeouts.install), (5, None));
+        let text = "checks:\n- {name: build, run: make}\n- name: unit\n  run: true\n  ecosystem: npm\n- {name: unit, run: x, folder: ./web/}\n\
+                    timeouts:\n  check: 5\nignore_tests: [\"a::b\"]";
+        let (config, projects) = read(text).unwrap();
+        let checks: Vec<Vec<_>> = (projects.iter())
+            .map(|project| {
+                config
+                    .checks_for(project)
+                    .into_iter()
+                    .map(|check| format!("{:?} {}", check.kind, check.command))
+                    .collect()
+            })
+            .collect();
+        assert_eq!(checks, [vec!["Build make", "Test true"], vec!["Build make"], vec!["Test x"]]);
+        assert_eq!((config.check_seconds(), config.install_seconds(&projects[0])), (5, 600));
         assert!(config.ignore_tests.contains("a::b"));
         for empty in ["", "# nothing yet\n", "---\n"] {
-            assert!(read(empty).unwrap().checks().is_none());
+            assert!(read(empty).unwrap().0.checks_for(&projects[0]).is_empty());
         }
     }
 
     #[test]
-    fn names_the_mistake() {
+    fn names_the_mistake_and_its_line() {
         for (text, words) in [
             ("timeouts:\n  check: 5\ncheks: []", "line 3"),
             ("timeouts:\n  check: soon", "line 2"),
-            ("timeouts: {check: 0}", "from 1 to"),
-            ("checks: []", "from 1 to"),
-            ("checks: [{name: install, run: a}]", "is taken"),
+            ("timeouts:\n  check: 0", "line 2: a timeout must be from 1 to"),
+            ("\nchecks: []", "line 2: `checks` is empty"),
+            ("checks:\n- {name: a, run: a}\n- {name: a, run: a}", "line 3: the check name `a` is taken"),
+            ("checks: [{name: install, run: a}]", "line 1: the check name `install` is taken"),
             ("checks: [{name: a/1, run: a}]", "must be up to 40"),
+            ("checks:\n- name: a\n  run: ' '", "line 3: `run` must be"),
+            (
+                "checks:\n- {name: a, run: a, folder: wbe}",
+                "line 2: the `a` check is for no project in `./wbe`",
+            ),
         ] {
-            let message = read(text).unwrap_err().message;
+            let message = read(text).err().unwrap().message;
             assert!(message.contains(words), "{text}: {message}");
         }
     }

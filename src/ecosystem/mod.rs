@@ -1,14 +1,18 @@
 //! What Twinrun knows of each package manager. Plans commands and reads their output; runs none.
 
+mod bundler;
 mod cargo;
 mod config;
 mod dependencies;
+mod discovery;
 mod go;
 mod maven;
 mod npm;
 pub mod output;
+pub mod paths;
 mod python;
 mod survey;
+mod toolchain;
 pub mod workflows;
 
 use serde::{Deserialize, Serialize};
@@ -16,12 +20,16 @@ use serde::{Deserialize, Serialize};
 use crate::evidence::CheckKind;
 use crate::fault::Fault;
 use crate::sandbox::Images;
-use crate::sandbox::recipe::Recipe;
+use crate::sandbox::recipe::{HOST_BASE, Recipe};
 pub use config::{CONFIG_PATH, Config};
 pub use dependencies::{Dependencies, Target, Upgrade};
+pub use discovery::{Discovery, Located, discover, is_aside};
+use paths::{beside, file_name, inside, matches_glob, mentions_file};
 pub use survey::{Interest, Survey};
+pub use toolchain::Wanted;
 
-pub const ALL: [&dyn Ecosystem; 5] = [&npm::Npm, &python::Python, &go::Go, &cargo::Cargo, &maven::Maven];
+pub const ALL: [&dyn Ecosystem; 6] =
+    [&npm::Npm, &python::Python, &go::Go, &cargo::Cargo, &bundler::Bundler, &maven::Maven];
 
 /// A file under `dockerfiles/`, built into the program: its path there, and its text.
 macro_rules! embedded {
@@ -41,8 +49,8 @@ const COMMON_HARNESS: &[(&str, &str)] = &[
 
 pub struct ImageFiles {
     pub dockerfile: &'static str,
-    /// The same on top of the host's own toolchains.
-    pub host_dockerfile: &'static str,
+    /// What the host must have, for an image of its own toolchains.
+    pub host_programs: &'static [&'static str],
     pub harness: &'static [(&'static str, &'static str)],
 }
 
@@ -54,6 +62,11 @@ pub trait Ecosystem {
     /// For `doctor`: a command that prints the tools' versions, and fails unless the registry answers.
     fn self_test(&self) -> &'static str;
 
+    fn toolchain_name(&self) -> &'static str;
+
+    /// The harness's `use_toolchain` provides it where it can.
+    fn wanted_toolchain(&self, survey: &Survey) -> Option<Wanted>;
+
     fn default_install_seconds(&self) -> u32 {
         600
     }
@@ -61,7 +74,7 @@ pub trait Ecosystem {
     /// Whether a survey should keep this file's text.
     fn interest_in(&self, path: &str) -> Option<Interest>;
 
-    /// `None` when the repository's root is no project of this ecosystem.
+    /// `None` when the survey's root is no project of this ecosystem.
     fn detect(&self, survey: &Survey) -> Result<Option<Box<dyn Project>>, Fault>;
 
     /// The files that mark a project, for the message that there is none.
@@ -82,8 +95,11 @@ pub trait Ecosystem {
     }
 }
 
-/// One revision of a project. Commands are for `bash`, in `/work`.
+/// One revision of a project. Commands are for `bash` and start in its folder, as do paths.
 pub trait Project {
+    /// The file that makes its folder a project.
+    fn manifest(&self) -> &str;
+
     fn dependencies(&self) -> &Dependencies;
 
     /// From its scripts, or else the ecosystem's defaults.
@@ -95,11 +111,19 @@ pub trait Project {
         None
     }
 
+    /// Widens checks that Twinrun picked, where they would leave one of these packages out.
+    fn reach_for(&self, _packages: &[String], _checks: &mut [Check]) {}
+
+    /// The members of its workspace that declare one of these packages, if they can be checked one by one.
+    fn members_using(&self, _packages: &[String]) -> Vec<String> {
+        Vec::new()
+    }
+
     /// For a project without a lockfile: pins every version, keeping those that an earlier resolve
     /// pinned, but for the packages in `refresh`, which get the newest that their ranges allow.
     fn resolve(&self, needs: &Needs, refresh: &[String]) -> Option<String>;
 
-    /// The file in `/work` that holds those pins, if that is where they go.
+    /// The file in the project that holds those pins, if that is where they go.
     fn resolved_file(&self) -> Option<&'static str> {
         None
     }
@@ -117,7 +141,9 @@ pub trait Project {
     fn is_judge(&self, path: &str) -> bool;
 
     /// The manifests that hold test scripts or runner config too, each with that part in comparable form.
-    fn judging_sections(&self) -> Vec<(String, String)>;
+    fn judging_sections(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
 }
 
 /// What an install must provide.
@@ -149,11 +175,24 @@ pub struct Check {
     pub command: String,
     /// Where the check was found.
     pub origin: String,
+    /// The one member of a workspace that it checks, as a folder in the project.
+    #[serde(skip)]
+    pub member: Option<String>,
+    /// The other members whose checks need what it builds.
+    #[serde(skip)]
+    pub needed_by: Vec<String>,
 }
 
 impl Check {
     fn new(name: &str, kind: CheckKind, command: impl Into<String>, origin: impl Into<String>) -> Self {
-        Self { name: name.to_owned(), kind, command: command.into(), origin: origin.into() }
+        Self {
+            name: name.to_owned(),
+            kind,
+            command: command.into(),
+            origin: origin.into(),
+            member: None,
+            needed_by: Vec::new(),
+        }
     }
 }
 
@@ -169,82 +208,52 @@ pub enum InstallFailure {
 pub fn recipe(ecosystem: &dyn Ecosystem, images: Images) -> Result<Recipe, Fault> {
     let files = ecosystem.image_files();
     let dockerfile = match images {
-        Images::Host => files.host_dockerfile,
-        Images::Dockerfiles => files.dockerfile,
+        Images::Host => host_dockerfile(&files),
+        Images::Dockerfiles => files.dockerfile.to_owned(),
     };
-    Recipe::parse(dockerfile, &[COMMON_HARNESS, files.harness].concat())
+    Recipe::parse(&dockerfile, &[COMMON_HARNESS, files.harness].concat())
+}
+
+/// A Dockerfile installs its toolchain and then copies the harness. The host's toolchains replace the first part.
+fn host_dockerfile(files: &ImageFiles) -> String {
+    let require = |program| {
+        format!("RUN command -v {program} || {{ echo '{program} must be on the PATH.'; exit 1; }}\n")
+    };
+    let requirements: String = files.host_programs.iter().map(require).collect();
+    let harness = files.dockerfile.split_once("\nCOPY ").map_or("", |(_, rest)| rest);
+    format!("FROM {HOST_BASE}\n{requirements}COPY {harness}")
 }
 
 pub fn interest_in(path: &str) -> Option<Interest> {
-    if path.split('/').any(|folder| matches!(folder, "node_modules" | "site-packages")) {
+    if is_installed_code(path) {
         return None;
     }
-    let config = path.ends_with(CONFIG_PATH).then_some(Interest::Manifest);
-    config
+    let is_setting = path.ends_with(CONFIG_PATH) || toolchain::VERSION_FILES.contains(&file_name(path));
+    (is_setting.then_some(Interest::Manifest))
         .or(workflows::is_workflow(path).then_some(Interest::Hint))
         .or_else(|| ALL.iter().find_map(|ecosystem| ecosystem.interest_in(path)))
 }
 
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+/// Whether the file says what some project installs.
+pub fn is_manifest(path: &str) -> bool {
+    !is_installed_code(path) && ALL.iter().any(|one| one.interest_in(path) == Some(Interest::Manifest))
 }
 
-/// The path that `relative` names from the folder of `file`.
-fn beside(file: &str, relative: &str) -> String {
-    let mut parts: Vec<&str> = file.split('/').collect();
-    parts.pop();
-    for part in relative.split('/') {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()),
-            name => parts.push(name),
-        }
-    }
-    parts.join("/")
-}
-
-/// `name` inside `folder`, which is empty for the root.
-fn inside(folder: &str, name: &str) -> String {
-    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+fn is_installed_code(path: &str) -> bool {
+    path.split('/').any(|folder| matches!(folder, "node_modules" | "site-packages"))
+        || path.contains("vendor/bundle/")
 }
 
 fn invalid(path: &str, error: impl std::fmt::Display) -> Fault {
     Fault::bad_input(format!("`{path}` is invalid: {error}"))
 }
 
-/// Whether the path is at the root of a repository, which an archive may hold inside one folder.
-fn is_near_root(path: &str) -> bool {
-    path.matches('/').count() <= 1
-}
-
-/// Judges whatever the language: test folders, task runners' files, and the config.
+/// Judges whatever the language: test folders and task runners' files.
 fn is_common_judge(path: &str) -> bool {
-    const FOLDERS: &[&str] = &[
-        "test",
-        "tests",
-        "spec",
-        "specs",
-        "e2e",
-        "fixtures",
-        "testdata",
-        "__tests__",
-        "__mocks__",
-        "__snapshots__",
-        "__fixtures__",
-    ];
-    path.rsplit('/').skip(1).any(|folder| FOLDERS.contains(&folder))
-        || matches!(path, CONFIG_PATH | "Makefile" | "GNUmakefile" | "justfile")
+    path.rsplit('/').skip(1).any(is_test_folder) || matches!(path, "Makefile" | "GNUmakefile" | "justfile")
 }
 
-/// Whether a command names this file, outright or by a pattern.
-pub fn mentions_file(command: &str, path: &str) -> bool {
-    let is_boundary = |c: char| c.is_whitespace() || "\"'=;&|()".contains(c);
-    let mut words = command.split(is_boundary).map(|word| word.trim_start_matches("./"));
-    words.any(|word| word == path || (word.contains('*') && word.contains('.') && matches_glob(word, path)))
-}
-
-fn matches_glob(glob: &str, path: &str) -> bool {
-    let literal = regex_lite::escape(glob.trim_start_matches("./").trim_end_matches('/'));
-    let expression = literal.replace(r"\*\*/", "(.*/)?").replace(r"\*\*", ".*").replace(r"\*", "[^/]*");
-    regex_lite::Regex::new(&format!("^{expression}$")).is_ok_and(|expression| expression.is_match(path))
+fn is_test_folder(name: &str) -> bool {
+    crate::text::pattern!(r"^(tests?|specs?|e2e|fixtures|testdata|__(tests|mocks|snapshots|fixtures)__)$")
+        .is_match(name)
 }

@@ -1,9 +1,12 @@
 //! What can be known of a repository without running any of it.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::paths::{folders_above, inside};
+use super::toolchain::VERSION_FILES;
 use crate::fault::Fault;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +42,24 @@ impl Survey {
             ))),
             text => Ok(text.map(String::as_str)),
         }
+    }
+
+    /// As if the folder were the repository, with the toolchain versions that it inherits.
+    pub fn within(&self, folder: &str) -> Cow<'_, Self> {
+        if folder.is_empty() {
+            return Cow::Borrowed(self);
+        }
+        let start = format!("{folder}/");
+        let narrow = |all: &BTreeMap<String, String>| -> BTreeMap<String, String> {
+            let inherited = folders_above(folder).flat_map(|above| {
+                VERSION_FILES.iter().filter_map(move |name| Some((*name, all.get(&inside(above, name))?)))
+            });
+            let own = all
+                .range(start.clone()..)
+                .map_while(|(path, value)| Some((path.strip_prefix(&start)?, value)));
+            inherited.chain(own).map(|(path, value)| (path.to_owned(), value.clone())).collect()
+        };
+        Cow::Owned(Self { files: narrow(&self.files), texts: narrow(&self.texts) })
     }
 
     /// The files that `other` adds, edits or removes.

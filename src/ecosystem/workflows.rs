@@ -3,7 +3,8 @@
 
 use serde_json::Value;
 
-use super::{Check, Project, Survey};
+use super::paths::{beside, inside};
+use super::{Check, Located, Survey};
 use crate::evidence::CheckKind;
 use crate::text::{pattern, quote};
 
@@ -25,7 +26,7 @@ struct Line<'a> {
 }
 
 /// The workflows' checks, and the project's own for each kind of which they have none.
-pub fn checks(survey: &Survey, project: &dyn Project) -> Vec<Check> {
+pub fn checks(survey: &Survey, Located { folder, project, .. }: &Located) -> Vec<Check> {
     let mut found: Vec<Check> = Vec::new();
     let mut has_all_tests = true;
     for (path, text) in
@@ -33,7 +34,7 @@ pub fn checks(survey: &Survey, project: &dyn Project) -> Vec<Check> {
     {
         // GitHub reports a broken workflow; here it is only no source of checks.
         let workflow: Value = serde_saphyr::from_str(text).unwrap_or_default();
-        for Line { job, environment, command, stands_alone } in lines(&workflow) {
+        for Line { job, environment, command, stands_alone } in lines(&workflow, folder) {
             let Some(kind) = project.recognise(&command).filter(|_| !runs(&found, &command)) else {
                 continue;
             };
@@ -76,7 +77,8 @@ fn add(checks: &mut Vec<Check>, check: Check) {
     checks.push(Check { name, ..check });
 }
 
-fn lines(workflow: &Value) -> Vec<Line<'_>> {
+/// The commands that start in `project_folder`.
+fn lines<'a>(workflow: &'a Value, project_folder: &str) -> Vec<Line<'a>> {
     // YAML 1.1 reads a bare `on` as true.
     let triggers = workflow.get("on").or(workflow.get("true")).map(Value::to_string).unwrap_or_default();
     if !pattern!(r#""(push|pull_request|workflow_call)""#).is_match(&triggers) {
@@ -96,24 +98,29 @@ fn lines(workflow: &Value) -> Vec<Line<'_>> {
                 .iter()
                 .find_map(|level| level.pointer("/defaults/run/working-directory")));
             let script = step.get("run").and_then(Value::as_str).unwrap_or_default().replace("\\\n", " ");
-            if folder.is_some_and(|folder| folder != "." && folder != "./")
-                || pattern!(r"(?m)(^|&&|;)\s*(cd|pushd) ").is_match(&script)
-            {
-                continue;
-            }
+            let mut folder = beside("", folder.and_then(Value::as_str).unwrap_or_default());
             let is_straight = !pattern!(r"(?m)(^|&&|;)\s*(if|for|export|source) ").is_match(&script);
             let environment: String = [workflow, job, step].into_iter().flat_map(assignments).collect();
             let lines = script
                 .lines()
                 .flat_map(|line| line.split("&&"))
                 .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
-            commands.extend(lines.map(|command| Line {
-                job: name,
-                environment: environment.clone(),
-                stands_alone: is_straight
-                    && !pattern!(r"[$`|;&<>]|\b(deploy|publish)\b|--watch\b").is_match(&command),
-                command,
-            }));
+            for command in lines {
+                if let Some(target) = command.strip_prefix("cd ").or(command.strip_prefix("pushd ")) {
+                    folder = beside(&inside(&folder, "."), target.trim_matches(['"', '\'']));
+                } else if pattern!(r"(^|[;(] ?)(cd|pushd|popd)\b").is_match(&command) {
+                    break;
+                } else if folder == project_folder {
+                    let stands_alone = is_straight
+                        && !pattern!(r"[$`|;&<>]|\b(deploy|publish)\b|--watch\b").is_match(&command);
+                    commands.push(Line {
+                        job: name,
+                        environment: environment.clone(),
+                        stands_alone,
+                        command,
+                    });
+                }
+            }
         }
     }
     commands
@@ -132,12 +139,17 @@ fn assignments(level: &Value) -> impl Iterator<Item = String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ecosystem::{Ecosystem, npm::Npm};
+    use crate::ecosystem::npm::Npm;
 
     fn chosen(workflow: &str) -> Vec<(String, CheckKind)> {
+        chosen_in("", workflow)
+    }
+
+    fn chosen_in(folder: &str, workflow: &str) -> Vec<(String, CheckKind)> {
         let scripts = r#"{ "scripts": { "build": "a", "lint": "b", "test": "c", "test:ci": "d", "test:ship": "npm publish", "deploy": "e" } }"#;
-        let survey = Survey::of(&[("package.json", scripts), (".github/workflows/ci.yml", workflow)]);
-        let checks = checks(&survey, &*Npm.detect(&survey).unwrap().unwrap());
+        let survey =
+            Survey::of(&[(&inside(folder, "package.json"), scripts), (".github/workflows/ci.yml", workflow)]);
+        let checks = checks(&survey, &Located::at(&survey, folder, &Npm).unwrap().unwrap());
         checks.into_iter().map(|check| (check.command, check.kind)).collect()
     }
 
@@ -171,6 +183,18 @@ jobs:
         let workflow = "on: push\njobs: { a: { steps: [{ run: 'npm run test:ci' }, { run: 'npm test -- ${{ matrix.part }}' }] } }";
         let commands: Vec<_> = chosen(workflow).into_iter().map(|(command, _)| command).collect();
         assert_eq!(commands, ["npm run build", "npm run test:ci", "npm test"]);
+    }
+
+    #[test]
+    fn a_project_in_a_folder_gets_the_commands_that_start_there() {
+        let workflow = "
+on: push
+jobs:
+  a: { defaults: { run: { working-directory: ./apps/web/ } }, steps: [{ run: npm run lint }] }
+  b: { steps: [{ run: npm test }, { run: 'cd apps && cd web && npm run test:ci && cd ../.. && npm test' }] }";
+        let commands: Vec<_> =
+            chosen_in("apps/web", workflow).into_iter().map(|(command, _)| command).collect();
+        assert_eq!(commands, ["npm run build", "npm run lint", "npm run test:ci"]);
     }
 
     #[test]

@@ -149,11 +149,18 @@ impl<'a> Indexed<'a> {
         }
         if both_ran_out && later.ending == Ending::Failed {
             let errors = new_errors(&self.attempt.diagnostics, &later.attempt.diagnostics);
-            // Tests that do not compile are broken, like those of a file that does not load.
-            if let Some(first) = errors.values().next() {
+            // Tests that do not compile are broken, and so are those that another file kept from starting.
+            let stopped_all =
+                later.failures().find(|(_, case)| case.name.is_empty() && later.counts.passed == 0);
+            if let Some(cause) = errors
+                .values()
+                .next()
+                .map(|first| &first.message)
+                .or(stopped_all.map(|(_, case)| &case.message))
+            {
                 for gone in losses.values_mut().filter(|loss| loss.change == Change::Gone) {
                     (gone.change, gone.message) =
-                        (Change::Fails, format!("It did not run, after this error:\n{}", first.message));
+                        (Change::Fails, format!("It did not run, after this error:\n{cause}"));
                 }
             }
             losses.extend(errors);

@@ -47,6 +47,19 @@ impl Evidence {
         }
     }
 
+    /// Among the projects of a repository, the least decides.
+    pub fn strength(self) -> impl Ord {
+        let rank = match self {
+            Self::Regression => 0,
+            Self::Unverified => 2,
+            Self::TypecheckOnly => 3,
+            Self::NotExercised => 4,
+            Self::Verified => 5,
+            _ => 1,
+        };
+        (rank, self)
+    }
+
     /// The name that the receipt uses.
     pub fn name(self) -> String {
         serde_json::to_value(self).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()

@@ -13,6 +13,8 @@ pub struct Observations {
     pub checks: Vec<CheckResults>,
     pub packages: Vec<Package>,
     pub allowances: Allowances,
+    /// The members of a workspace that must each pass a test of their own.
+    pub members: Vec<String>,
 }
 
 /// What may excuse a difference.
@@ -30,6 +32,8 @@ pub struct Allowances {
 pub struct CheckResults {
     pub name: String,
     pub kind: CheckKind,
+    /// The one member of a workspace that it checks.
+    pub member: Option<String>,
     pub timeout_seconds: u32,
     pub before: Vec<Attempt>,
     pub after: Vec<Attempt>,

@@ -20,6 +20,7 @@ pub enum Ground<'c, 'a> {
     WrongVersion(&'a str, &'a str),
     NothingMoved,
     IncompleteReport(&'c Comparison<'a>),
+    UntestedMember { folder: &'a str, builds: bool },
     NotNeeded,
     AllStillPass,
     OnlyBuilds,
@@ -81,6 +82,13 @@ fn decide<'c, 'a>(seen: &'a Observations, comparisons: &'c Comparisons<'a>) -> G
     let tests_passed = |side: &[Comparison]| side.iter().any(|check| check.passing_on_both > 0);
     let builds = |own: &Comparison| matches!(own.check.kind, CheckKind::Build | CheckKind::Typecheck);
     if tests_passed(&comparisons.own) {
+        let has = |member: &String, holds: &dyn Fn(&Comparison) -> bool| {
+            comparisons.own.iter().any(|own| own.check.member.as_ref() == Some(member) && holds(own))
+        };
+        let untested = seen.members.iter().filter(|member| !has(member, &|own| own.passing_on_both > 0));
+        if let Some((builds, folder)) = untested.map(|member| (has(member, &builds), member)).min() {
+            return Ground::UntestedMember { folder, builds };
+        }
         let unneeded = seen.packages.iter().all(|package| package.needed == Some(false));
         if unneeded { Ground::NotNeeded } else { Ground::AllStillPass }
     } else if comparisons.own.iter().any(builds) && !tests_passed(&comparisons.with_base_tests) {
@@ -161,11 +169,12 @@ impl Ground<'_, '_> {
             },
             Self::NotNeeded => Evidence::NotExercised,
             Self::AllStillPass => Evidence::Verified,
-            Self::OnlyBuilds => Evidence::TypecheckOnly,
+            Self::OnlyBuilds | Self::UntestedMember { builds: true, .. } => Evidence::TypecheckOnly,
             Self::OutOfMemory
             | Self::Suspect(_)
             | Self::WrongVersion(..)
             | Self::NothingMoved
+            | Self::UntestedMember { .. }
             | Self::IncompleteReport(_)
             | Self::NoTestPassed => Evidence::Unverified,
         }

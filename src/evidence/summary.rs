@@ -11,6 +11,7 @@ use super::{Counts, Ending, Evidence, Observations};
 const MOST_DETAILS: usize = 200;
 /// Leaving out more tests than this would hide a broken suite.
 const MOST_TO_IGNORE: usize = 10;
+const IGNORE_KEY: &str = "ignore_tests:\n";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Judgement {
@@ -96,6 +97,33 @@ pub enum DetailKind {
     /// Fails after the change, but the rules cannot blame the change.
     Inconclusive,
     FailingOnBoth,
+}
+
+impl Findings {
+    /// Those of several projects, as one.
+    pub fn joined(parts: impl Iterator<Item = Self>) -> Self {
+        let mut all = Self::default();
+        for Self { tests, comparison, details, changed_test_files, suggested_config } in parts {
+            all.tests.before = [all.tests.before, tests.before].into_iter().sum();
+            all.tests.after = [all.tests.after, tests.after].into_iter().sum();
+            all.tests.broken.extend(tests.broken);
+            all.tests.fixed.extend(tests.fixed);
+            all.tests.vanished.extend(tests.vanished);
+            all.tests.flaky.extend(tests.flaky);
+            all.tests.failing_on_both.extend(tests.failing_on_both);
+            all.tests.passing_on_both += tests.passing_on_both;
+            all.comparison.extend(comparison);
+            all.details.extend(details);
+            all.changed_test_files = distinct(all.changed_test_files.iter().chain(&changed_test_files));
+            all.suggested_config = match (all.suggested_config, suggested_config) {
+                (Some(earlier), Some(more)) => Some(earlier + more.trim_start_matches(IGNORE_KEY)),
+                (earlier, more) => earlier.or(more),
+            };
+        }
+        all.details.sort_by_key(|detail| detail.kind);
+        all.details.truncate(MOST_DETAILS);
+        all
+    }
 }
 
 /// Leaves `reason` and `next` to the wording, which draws on the rest.
@@ -187,5 +215,5 @@ fn config_ignoring(tests: &TestSummary) -> Option<String> {
     // A JSON string is a YAML string too.
     let lines =
         tests.failing_on_both.iter().map(|id| format!("  - {}\n", serde_json::Value::from(id.as_str())));
-    few.then(|| format!("ignore_tests:\n{}", lines.collect::<String>()))
+    few.then(|| format!("{IGNORE_KEY}{}", lines.collect::<String>()))
 }

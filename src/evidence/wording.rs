@@ -118,6 +118,12 @@ pub fn explain(
             &format!("{} did not finish its test report, so some results are unknown.", named(check)),
             "Read the check's log: something ends the test runner early.",
         ),
+        Ground::UntestedMember { folder, .. } => say(
+            &format!(
+                "All that passed still passes, but `{folder}` uses an upgraded package and has no passing test."
+            ),
+            &format!("Add a test there, or name `checks` for the whole workspace in {CONFIG}."),
+        ),
         Ground::NotNeeded => say(
             "The tests pass, but no check needs any upgraded package.",
             "Add a test that uses the package, or remove it if nothing does.",

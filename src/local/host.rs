@@ -72,6 +72,16 @@ fn ask(program: &str, arguments: &[&str]) -> Option<Vec<String>> {
         .then(|| String::from_utf8_lossy(&output.stdout).lines().map(str::to_owned).collect())
 }
 
+/// The toolchains on a shelf of a version manager, whose folder is in `variable` or else `in_home`.
+fn shelved(variable: &str, in_home: &str, shelf: &str) -> Vec<PathBuf> {
+    let root = std::env::var_os(variable)
+        .map_or_else(|| std::env::home_dir().unwrap_or_default().join(in_home), PathBuf::from);
+    let entries = fs::read_dir(root.join(shelf)).into_iter().flatten().flatten();
+    let mut folders: Vec<PathBuf> = entries.filter_map(|entry| entry.path().canonicalize().ok()).collect();
+    folders.sort();
+    folders
+}
+
 impl Host {
     /// Toolchains often live in the home folder, beside credentials, so only their own files are shown.
     pub fn survey(store: &Path) -> Self {
@@ -80,6 +90,9 @@ impl Host {
         let python = std::thread::spawn(|| ask("python3", &["-IS", "-c", python]));
         let compilers =
             std::thread::spawn(|| (ask("go", &["env", "GOROOT"]), ask("rustc", &["--print", "sysroot"])));
+        let ruby = std::thread::spawn(|| {
+            ask("ruby", &["--disable-gems", "-rrbconfig", "-e", "puts RbConfig::CONFIG['prefix']"])
+        });
         let node = ask("node", &["-p", "process.execPath"]);
 
         let mut host = Self::default();
@@ -99,6 +112,8 @@ impl Host {
                 host.add_toolchain(Path::new(root), name, programs);
             }
         }
+        host.add_other_rusts();
+        host.add_rubies(ruby.join().ok().flatten().unwrap_or_default().first().map(Path::new));
         host.add_java();
         let is_program = |path: &PathBuf| {
             fs::File::open(path).is_ok_and(|mut file| {
@@ -166,6 +181,37 @@ impl Host {
         }
     }
 
+    /// For a project that asks for one.
+    fn add_other_rusts(&mut self) {
+        for (index, root) in shelved("RUSTUP_HOME", ".rustup", "toolchains").iter().enumerate() {
+            // Whole, and by one mount: rustup's folders hold nothing private.
+            if root.join("lib/rustlib/components").is_file() {
+                self.mount(root, format!("{TOOLS}/rust-{index}").into());
+                self.programs.push(root.join("bin/rustc"));
+            }
+        }
+    }
+
+    /// The usual one, and the others that a version manager keeps. Each has its own path compiled in.
+    fn add_rubies(&mut self, usual: Option<&Path>) {
+        let others =
+            [shelved("RBENV_ROOT", ".rbenv", "versions"), shelved("ASDF_DATA_DIR", ".asdf", "installs/ruby")]
+                .concat();
+        for (index, prefix) in usual.into_iter().chain(others.iter().map(PathBuf::as_path)).enumerate() {
+            if RESERVED.iter().any(|folder| prefix.starts_with(folder)) || !prefix.join("bin/ruby").exists() {
+                continue;
+            }
+            for part in ["bin", "include", "lib", "share/rubygems"] {
+                self.show(&prefix.join(part), prefix.join(part));
+            }
+            self.links.insert(format!("{TOOLS}/ruby-{index}").into(), prefix.to_owned());
+            self.programs.push(prefix.join("bin/ruby"));
+            for program in ["ruby", "gem", "bundle"].iter().filter(|_| Some(prefix) == usual) {
+                self.link(program, prefix.join("bin").join(program));
+            }
+        }
+    }
+
     fn add_java(&mut self) {
         let home_of = |program| Some(on_path(program)?.canonicalize().ok()?.ancestors().nth(2)?.to_owned());
         if let Some(jdk) = std::env::var_os("JAVA_HOME").map(PathBuf::from).or_else(|| home_of("javac")) {
@@ -190,23 +236,20 @@ impl Host {
         self.programs.push(path.to_owned());
 
         // Other versions that pyenv or uv keep, for a project that asks for one.
-        let home = std::env::home_dir().unwrap_or_default();
-        let pyenv = std::env::var_os("PYENV_ROOT")
-            .map_or_else(|| home.join(".pyenv"), PathBuf::from)
-            .join("versions");
-        let shelves = [pyenv, home.join(".local/share/uv/python")];
-        let mut prefixes: Vec<PathBuf> =
-            shelves.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path()).collect();
-        prefixes.sort();
-        for prefix in prefixes.iter().rev().filter_map(|prefix| prefix.canonicalize().ok()) {
+        let prefixes = [
+            shelved("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", ""),
+            shelved("PYENV_ROOT", ".pyenv", "versions"),
+        ]
+        .concat();
+        for prefix in prefixes.iter().rev() {
             let program =
-                prefix.join("bin/python3").canonicalize().ok().filter(|program| program.starts_with(&prefix));
+                prefix.join("bin/python3").canonicalize().ok().filter(|program| program.starts_with(prefix));
             let Some(program) = program else { continue };
             let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
             if pattern!(r"^python3\.([89]|\d\d)$").is_match(&name)
                 && !self.links.contains_key(&link_path(&name))
             {
-                let inside = self.show_python(&program, &prefix);
+                let inside = self.show_python(&program, prefix);
                 self.link(&name, inside);
             }
         }

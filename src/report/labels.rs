@@ -1,7 +1,7 @@
 //! Short words for a receipt's values, shared by the page and the terminal.
 
-use super::{InstalledUpgrade, Receipt, Status, Step, StepState};
-use crate::evidence::{Counts, DetailKind, Ending, SideSummary};
+use super::{InstalledUpgrade, ProjectSummary, Receipt, Status, Step, StepState, Toolchain};
+use crate::evidence::{Counts, DetailKind, Ending, Evidence, SideSummary};
 
 #[derive(Clone, Copy)]
 pub enum Tone {
@@ -15,18 +15,36 @@ impl Receipt {
     /// The evidence's name, or the status of a run that has none.
     pub fn headline(&self) -> (String, Tone) {
         match (self.evidence, self.status) {
-            (Some(evidence), _) => {
-                let tone = match evidence.exit_code() {
-                    0 => Tone::Good,
-                    1 => Tone::Bad,
-                    _ => Tone::Unsure,
-                };
-                (evidence.name(), tone)
-            }
+            (Some(evidence), _) => (evidence.name(), tone(evidence)),
             (None, Status::Running) => ("running".to_owned(), Tone::Plain),
             (None, Status::Closed) => ("closed".to_owned(), Tone::Plain),
             (None, _) => ("failed".to_owned(), Tone::Unsure),
         }
+    }
+}
+
+pub fn tone(evidence: Evidence) -> Tone {
+    match evidence.exit_code() {
+        0 => Tone::Good,
+        1 => Tone::Bad,
+        _ => Tone::Unsure,
+    }
+}
+
+impl ProjectSummary {
+    pub fn title(&self) -> String {
+        format!("{} ({})", if self.folder.is_empty() { "." } else { &self.folder }, self.ecosystem)
+    }
+}
+
+impl Toolchain {
+    /// A sentence, when it is not the version that the project asks for.
+    pub fn mismatch(&self) -> Option<String> {
+        let Self { name, version, wanted: Some(wanted), wanted_by: Some(file), as_wanted: false } = self
+        else {
+            return None;
+        };
+        Some(format!("`{file}` asks for {name} {wanted}, and the sandbox has {version}."))
     }
 }
 
@@ -49,7 +67,8 @@ impl Step {
 pub fn versions(upgrade: &InstalledUpgrade) -> String {
     let [from, to] =
         [&upgrade.from, &upgrade.to].map(|version| version.as_deref().unwrap_or("not installed"));
-    format!("{from} → {to}")
+    let place = if upgrade.folder.is_empty() { String::new() } else { format!(" in {}", upgrade.folder) };
+    format!("{from} → {to}{place}")
 }
 
 pub fn ending(side: &SideSummary) -> (&'static str, Tone) {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::clock;
-use crate::ecosystem::Check;
+use crate::ecosystem::{Check, Located};
 use crate::evidence::{Evidence, Findings};
 use crate::fault::Fault;
 use crate::sandbox::Backend;
@@ -30,7 +30,8 @@ pub struct Receipt {
     pub subject: String,
     /// The change as it was asked for.
     pub change: String,
-    pub ecosystem: Option<String>,
+    /// Those of the repository that the change touches.
+    pub projects: Vec<ProjectSummary>,
     pub upgrades: Vec<InstalledUpgrade>,
     /// The packages known to be at fault. Empty for a group, whose culprits are not searched for.
     pub culprits: Vec<String>,
@@ -41,7 +42,8 @@ pub struct Receipt {
     pub notes: Vec<String>,
     pub backend: Backend,
     pub backend_reason: String,
-    pub image: Option<Image>,
+    /// One for each ecosystem.
+    pub images: Vec<Image>,
     pub started_at: String,
     pub finished_at: Option<String>,
     /// In the order in which they started.
@@ -73,6 +75,41 @@ pub struct InstalledUpgrade {
     pub name: String,
     pub from: Option<String>,
     pub to: Option<String>,
+    /// The project's; left out for the root.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub folder: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct ProjectSummary {
+    /// Empty for the root.
+    pub folder: String,
+    pub ecosystem: String,
+    /// Its own. The run's is the weakest of all.
+    pub evidence: Option<Evidence>,
+    pub reason: Option<String>,
+    pub toolchain: Option<Toolchain>,
+}
+
+/// The version of its language that a project ran on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Toolchain {
+    pub name: String,
+    pub version: String,
+    /// The version or range that the project asks for, if it does.
+    pub wanted: Option<String>,
+    /// The file that asks.
+    pub wanted_by: Option<String>,
+    pub as_wanted: bool,
+}
+
+impl ProjectSummary {
+    pub fn of(project: &Located) -> Self {
+        let (folder, ecosystem) = (project.folder.clone(), project.ecosystem.name().to_owned());
+        Self { folder, ecosystem, evidence: None, reason: None, toolchain: None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -147,7 +184,7 @@ pub enum StepState {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Update {
-    Plan { ecosystem: String, checks: Vec<Check> },
+    Plan { projects: Vec<ProjectSummary>, checks: Vec<Check> },
     Image(Image),
     Step(Step),
     End { finished_at: String, result: RunResult },
@@ -167,6 +204,9 @@ pub struct Conclusion {
     pub reason: String,
     pub next: String,
     pub findings: Findings,
+    pub projects: Vec<ProjectSummary>,
+    /// Those that were chosen to run.
+    pub checks: Vec<Check>,
     pub upgrades: Vec<InstalledUpgrade>,
     pub culprits: Vec<String>,
     pub reach: Vec<Reach>,
@@ -177,7 +217,7 @@ impl Update {
     pub fn key(&self) -> &str {
         match self {
             Self::Plan { .. } => "plan",
-            Self::Image(_) => "image",
+            Self::Image(image) => &image.tag,
             Self::Step(step) => &step.id,
             Self::End { .. } => "end",
         }
@@ -204,7 +244,7 @@ impl Receipt {
             error: None,
             subject,
             change,
-            ecosystem: None,
+            projects: Vec::new(),
             upgrades: Vec::new(),
             culprits: Vec::new(),
             reach: Vec::new(),
@@ -213,7 +253,7 @@ impl Receipt {
             notes: Vec::new(),
             backend,
             backend_reason: backend_reason.to_owned(),
-            image: None,
+            images: Vec::new(),
             started_at: clock::rfc3339(clock::now_ms()),
             finished_at: None,
             steps: Vec::new(),
@@ -222,8 +262,11 @@ impl Receipt {
 
     pub fn apply(&mut self, update: Update) {
         match update {
-            Update::Plan { ecosystem, checks } => (self.ecosystem, self.checks) = (Some(ecosystem), checks),
-            Update::Image(image) => self.image = Some(image),
+            Update::Plan { projects, checks } => (self.projects, self.checks) = (projects, checks),
+            Update::Image(image) => {
+                self.images.retain(|known| known.tag != image.tag);
+                self.images.push(image);
+            }
             Update::Step(step) => {
                 self.steps.retain(|known| known.id != step.id);
                 self.steps.push(step);
@@ -246,6 +289,8 @@ impl Receipt {
         self.reason = Some(conclusion.reason);
         self.next = Some(conclusion.next);
         self.findings = conclusion.findings;
+        self.projects = conclusion.projects;
+        self.checks = conclusion.checks;
         self.upgrades = conclusion.upgrades;
         self.culprits = conclusion.culprits;
         self.reach = conclusion.reach;

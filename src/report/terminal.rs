@@ -52,6 +52,10 @@ pub fn summary(receipt: &Receipt, colour: Colour) -> String {
     let upgrades =
         receipt.upgrades.iter().map(|upgrade| format!("{} {}", upgrade.name, labels::versions(upgrade)));
     section("Upgrades", upgrades.collect());
+    let projects = receipt.projects.iter().filter(|_| receipt.projects.len() > 1).filter_map(|project| {
+        Some(format!("{}: {}. {}", project.title(), project.evidence?.name(), project.reason.as_ref()?))
+    });
+    section("Projects", projects.collect());
     for group in findings.details.chunk_by(|a, b| a.kind == b.kind) {
         let mut lines = Vec::new();
         for detail in group.iter().take(DETAILS_PER_KIND) {

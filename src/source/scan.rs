@@ -1,6 +1,6 @@
 //! Checks and surveys a gzipped tar archive as it streams past, keeping only its manifests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use flate2::write::MultiGzDecoder;
@@ -129,6 +129,8 @@ struct Listing {
     path_bytes: usize,
     manifest_bytes: u64,
     hint_bytes: u64,
+    /// The sizes and paths of the kept manifests that lie deep in the tree.
+    deep_manifests: BTreeSet<(u64, String)>,
     reading: Option<OpenFile>,
 }
 
@@ -195,14 +197,34 @@ impl Visitor for Listing {
 
 impl Listing {
     fn has_room_for(&mut self, path: &str, size: u64) -> bool {
-        let (used, budget) = match ecosystem::interest_in(path) {
-            Some(Interest::Manifest) => (&mut self.manifest_bytes, MANIFEST_BUDGET),
-            Some(Interest::Hint) if size > LARGEST_HINT => return false,
-            Some(Interest::Hint) => (&mut self.hint_bytes, HINT_BUDGET),
-            None => return false,
-        };
-        let fits = used.saturating_add(size) <= budget;
-        *used += if fits { size } else { 0 };
+        match ecosystem::interest_in(path) {
+            Some(Interest::Manifest) => self.make_room_for_manifest(path, size),
+            Some(Interest::Hint) if size <= LARGEST_HINT && self.hint_bytes + size <= HINT_BUDGET => {
+                self.hint_bytes += size;
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// The lockfiles of many examples must not crowd out the root's, wherever it comes in the archive.
+    fn make_room_for_manifest(&mut self, path: &str, size: u64) -> bool {
+        // An archive may hold the repository inside one folder.
+        let is_deep = path.matches('/').count() > 1;
+        while size <= MANIFEST_BUDGET && self.manifest_bytes + size > MANIFEST_BUDGET {
+            let gives_way =
+                self.deep_manifests.last().is_some_and(|(largest, _)| !is_deep || *largest > size);
+            let Some((freed, evicted)) = gives_way.then(|| self.deep_manifests.pop_last()).flatten() else {
+                break;
+            };
+            self.survey.texts.remove(&evicted);
+            self.manifest_bytes -= freed;
+        }
+        let fits = self.manifest_bytes.saturating_add(size) <= MANIFEST_BUDGET;
+        if fits {
+            self.manifest_bytes += size;
+            self.deep_manifests.extend(is_deep.then(|| (size, path.to_owned())));
+        }
         fits
     }
 

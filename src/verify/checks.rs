@@ -6,7 +6,9 @@ use std::ops::RangeInclusive;
 use super::plan::After;
 use super::steps::{Mode, Unpack};
 use super::{Pipeline, Plan, Sides};
+use crate::ecosystem::Check;
 use crate::ecosystem::output::{Installed, diagnostics, other_printed_counts, printed_counts};
+use crate::ecosystem::paths::inside;
 use crate::engine::{Halt, Journal, Snapshot, StepName};
 use crate::evidence::{Attempt, Cause, CheckResults, Ending, Tests, wants_another_attempt};
 use crate::report::Side;
@@ -52,10 +54,11 @@ impl Lane {
 
 impl Sides {
     pub fn results(&self, plan: &Plan) -> Vec<CheckResults> {
-        let results = plan.checks.iter().enumerate().map(|(index, check)| CheckResults {
+        let results = self.checks.iter().enumerate().map(|(index, check)| CheckResults {
             name: check.name.clone(),
             kind: check.kind,
-            timeout_seconds: plan.config.timeouts.check,
+            member: check.member.clone(),
+            timeout_seconds: plan.check_seconds,
             before: self.before.attempts(index),
             after: self.after.attempts(index),
             after_with_base_tests: self.after_with_base_tests.attempts(index),
@@ -75,11 +78,10 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
     pub(super) async fn first_checks(
         &self,
         mut lane: Lane,
-        installed: Option<&Snapshot>,
+        checks: &[Check],
+        installed: &Snapshot,
     ) -> Result<Lane, Halt> {
-        if let Some(installed) = installed {
-            self.run_checks(&mut lane, installed.clone(), 0..=usize::MAX).await?;
-        }
+        self.run_checks(&mut lane, checks, installed.clone(), 0..=usize::MAX).await?;
         Ok(lane)
     }
 
@@ -101,18 +103,18 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         let (remove, restore) =
             (&(&judges.in_head | &edited_tests), &(&judges.in_base | &(&edited_tests & &judges.base_files)));
         sides.allowances.edited_judges.extend(edited_tests);
-        if sides.allowances.edited_judges.is_empty() || self.moot.get() {
+        if sides.allowances.edited_judges.is_empty() {
             return Ok(());
         }
         let branch = self.runner.branch(installed, Side::After, "base's tests").await?;
-        let name = StepName::new(
+        let name = self.plan.step_name(
             Side::After,
             "restore base's tests",
             "put back base's tests, test scripts and runner config",
         );
         let restored = self.unpack(&branch, name, Revision::Base, Unpack::Listed { remove, restore }).await?;
         sides.after_with_base_tests =
-            self.first_checks(Lane::new(Side::After, ", base's tests"), Some(&restored)).await?;
+            self.first_checks(Lane::new(Side::After, ", base's tests"), &sides.checks, &restored).await?;
         Ok(())
     }
 
@@ -120,7 +122,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
     pub(super) async fn confirm(&self, sides: &mut Sides) -> Result<(), Halt> {
         let (allowances, strict) = (&sides.allowances.clone(), sides.allowances.without_edits());
         loop {
-            let results = sides.results(&self.plan);
+            let results = sides.results(self.plan);
             let wanting = |wants: &dyn Fn(&CheckResults) -> bool| -> Vec<usize> {
                 results.iter().enumerate().filter(|(_, check)| wants(check)).map(|(index, _)| index).collect()
             };
@@ -128,32 +130,30 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             let held = wanting(&|check| wants_another_attempt(check, &check.after_with_base_tests, &strict));
             let Some(either) = span(&[own.as_slice(), &held].concat()) else { return Ok(()) };
             let after = self.runner.both(
-                self.again(&mut sides.after, span(&own)),
-                self.again(&mut sides.after_with_base_tests, span(&held)),
+                self.again(&mut sides.after, &sides.checks, span(&own)),
+                self.again(&mut sides.after_with_base_tests, &sides.checks, span(&held)),
             );
-            self.runner.both(self.again(&mut sides.before, Some(either)), after).await?;
+            self.runner.both(self.again(&mut sides.before, &sides.checks, Some(either)), after).await?;
         }
     }
 
-    async fn again(&self, lane: &mut Lane, span: Span) -> Result<(), Halt> {
+    async fn again(&self, lane: &mut Lane, checks: &[Check], span: Span) -> Result<(), Halt> {
         let (Some(span), Some((side, suffix))) = (span, lane.label) else { return Ok(()) };
         let Some(first) = lane.checks.get(*span.start()) else { return Ok(()) };
         let purpose = format!("check {}{suffix}, attempt {}", span.start() + 1, first.attempts.len() + 1);
         let start = self.runner.branch(&first.start, side, &purpose).await?;
-        self.run_checks(lane, start, span).await
+        self.run_checks(lane, checks, start, span).await
     }
 
     async fn run_checks(
         &self,
         lane: &mut Lane,
+        checks: &[Check],
         mut from: Snapshot,
         span: RangeInclusive<usize>,
     ) -> Result<(), Halt> {
         let Some((side, suffix)) = lane.label else { return Ok(()) };
-        for (index, check) in self.plan.checks.iter().enumerate().filter(|(index, _)| span.contains(index)) {
-            if self.moot.get() {
-                break;
-            }
+        for (index, check) in checks.iter().enumerate().filter(|(index, _)| span.contains(index)) {
             if index == lane.checks.len() {
                 lane.checks.push(CheckRuns { start: from.clone(), attempts: Vec::new() });
             }
@@ -164,16 +164,21 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             let bundle = self.bundle(&name, &ran).await?;
             let log = &ran.finished.log;
             let (tests, other_counts) = match bundle.tests {
-                tests if !self.plan.ecosystem.trusts_printed_counts() => (tests, None),
+                tests if !self.plan.base.ecosystem.trusts_printed_counts() => (tests, None),
                 Tests::NotReported => (printed_counts(log).map_or(Tests::NotReported, Tests::Counted), None),
                 tests => (tests, other_printed_counts(log)),
             };
+            let folder = inside(&self.plan.base.folder, check.member.as_deref().unwrap_or_default());
             runs.attempts.push(Attempt {
                 ending: ran.ending,
                 seconds: ran.finished.outcome.seconds,
                 tests,
                 other_counts,
-                diagnostics: if ran.ending == Ending::Passed { Vec::new() } else { diagnostics(log) },
+                diagnostics: if ran.ending == Ending::Passed {
+                    Vec::new()
+                } else {
+                    diagnostics(log, &folder)
+                },
                 cause: Cause::of(log),
             });
             lane.installed.extend((!ran.ending.is_cut_short()).then_some(bundle.installed));

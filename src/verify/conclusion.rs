@@ -7,19 +7,20 @@ use super::{Plan, Sides};
 use crate::ecosystem::Target;
 use crate::ecosystem::output::Installed;
 use crate::evidence::{Arrival, Evidence, Findings, Observations, Package, judge};
-use crate::report::{Conclusion, InstalledUpgrade, Reach};
+use crate::report::{Conclusion, InstalledUpgrade, ProjectSummary, Reach, Side, Toolchain};
 use crate::text::{counted, listed};
 
 type Versions = BTreeSet<String>;
 
 pub fn conclude(plan: &Plan, sides: &Sides) -> Conclusion {
-    let before: Vec<_> = [&sides.before_setup.installed].into_iter().chain(&sides.before.installed).collect();
+    let before: Vec<_> =
+        [&sides.before_setup.bundle.installed].into_iter().chain(&sides.before.installed).collect();
     let checked = sides.after.installed.iter().chain(&sides.after_with_base_tests.installed);
-    let after: Vec<_> = [&sides.after_setup.installed].into_iter().chain(checked).collect();
+    let after: Vec<_> = [&sides.after_setup.bundle.installed].into_iter().chain(checked).collect();
     let (mut packages, mut upgrades) = (Vec::new(), Vec::new());
     for target in &plan.targets {
         let (from, to) = (ever_seen(&before, &target.name), ever_seen(&after, &target.name));
-        let is_direct = plan.base.dependencies().declared.contains_key(&target.name);
+        let is_direct = plan.base.project.dependencies().declared.contains_key(&target.name);
         // A lockfile also lists packages for other platforms.
         if from.is_empty() && to.is_empty() && !is_direct && plan.upgrades().is_empty() {
             continue;
@@ -29,7 +30,12 @@ pub fn conclude(plan: &Plan, sides: &Sides) -> Conclusion {
             arrival: arrival(plan, target, &from, &after),
             needed: None,
         });
-        upgrades.push(InstalledUpgrade { name: target.name.clone(), from: joined(&from), to: joined(&to) });
+        upgrades.push(InstalledUpgrade {
+            name: target.name.clone(),
+            from: joined(&from),
+            to: joined(&to),
+            folder: plan.base.folder.clone(),
+        });
     }
     let reach =
         packages.iter().map(|package| Reach { name: package.name.clone(), needed: package.needed }).collect();
@@ -43,8 +49,7 @@ pub fn conclude(plan: &Plan, sides: &Sides) -> Conclusion {
             needed: None,
         }));
         // With code edited too, the package may be innocent.
-        let only_manifests = plan.allowances.edited_files.iter().all(|path| plan.base.owns(path));
-        sole_suspect = sole_suspect.filter(|_| only_manifests);
+        sole_suspect = sole_suspect.filter(|_| plan.edits_only_manifests());
     }
     let judgement = judge(&Observations {
         before_install: sides.before_setup.ending,
@@ -52,17 +57,45 @@ pub fn conclude(plan: &Plan, sides: &Sides) -> Conclusion {
         checks: sides.results(plan),
         allowances: sides.allowances.clone(),
         packages,
+        members: plan.members_to_prove(),
     });
+    let toolchain = toolchain(plan, sides);
+    let mut notes = notes(plan, sides, &judgement.findings, &upgrades);
+    let mut next = judgement.next;
+    match toolchain.as_ref().and_then(Toolchain::mismatch) {
+        Some(mismatch) if judgement.evidence == Evidence::Verified => notes.insert(0, mismatch),
+        Some(mismatch) => next = format!("{mismatch} Rule that out first. {next}"),
+        None => {}
+    }
+    let (evidence, reason) = (Some(judgement.evidence), Some(judgement.reason.clone()));
     Conclusion {
         culprits: sole_suspect.filter(|_| judgement.evidence == Evidence::Regression).unwrap_or_default(),
-        notes: notes(plan, &judgement.findings, &upgrades),
+        projects: vec![ProjectSummary { evidence, reason, toolchain, ..ProjectSummary::of(&plan.base) }],
+        checks: sides.checks.clone(),
+        notes,
         evidence: judgement.evidence,
         reason: judgement.reason,
-        next: judgement.next,
+        next,
         findings: judgement.findings,
         upgrades,
         reach,
     }
+}
+
+/// The after side's, if it came as far as to tell.
+fn toolchain(plan: &Plan, sides: &Sides) -> Option<Toolchain> {
+    let setups = [(Side::After, &sides.after_setup), (Side::Before, &sides.before_setup)];
+    let (side, version) =
+        setups.into_iter().find_map(|(side, setup)| Some((side, setup.bundle.toolchain.clone()?)))?;
+    let project = plan.on(side);
+    let wanted = project.toolchain.as_ref();
+    Some(Toolchain {
+        name: project.ecosystem.toolchain_name().to_owned(),
+        wanted: wanted.map(|wanted| wanted.version.clone()),
+        wanted_by: wanted.map(|wanted| wanted.origin.clone()),
+        as_wanted: wanted.is_none_or(|wanted| wanted.is_met_by(&version, project.ecosystem)),
+        version,
+    })
 }
 
 fn ever_seen(readings: &[&Option<Installed>], name: &str) -> Versions {
@@ -87,10 +120,12 @@ fn arrival(plan: &Plan, target: &Target, from: &Versions, readings: &[&Option<In
     let mut wrong: Versions =
         readings.iter().copied().flatten().filter(|version| !installed.contains(*version)).cloned().collect();
     let (new, others): (Versions, Versions) =
-        installed.iter().cloned().partition(|version| target.accepts(version, plan.ecosystem));
+        installed.iter().cloned().partition(|version| target.accepts(version, plan.base.ecosystem));
     // A part of the project that the change leaves on its old range keeps its old version.
     wrong.extend(
-        others.into_iter().filter(|version| new.is_empty() || !target.tolerates(version, plan.ecosystem)),
+        others
+            .into_iter()
+            .filter(|version| new.is_empty() || !target.tolerates(version, plan.base.ecosystem)),
     );
     // Asked for by a tag, any version is accepted; but an old copy beside the new one is not.
     let is_loose = target.locked.is_empty() && target.kept_ranges.is_empty();
@@ -102,13 +137,13 @@ fn arrival(plan: &Plan, target: &Target, from: &Versions, readings: &[&Option<In
     }
 }
 
-fn notes(plan: &Plan, findings: &Findings, upgrades: &[InstalledUpgrade]) -> Vec<String> {
+fn notes(plan: &Plan, sides: &Sides, findings: &Findings, upgrades: &[InstalledUpgrade]) -> Vec<String> {
     let mut notes = Vec::new();
     if let After::Upgraded { edit, .. } = &plan.after {
         notes.extend(edit.notes.iter().cloned());
     }
-    let dependencies = plan.base.dependencies();
-    if plan.base.resolve(&plan.needs(), &[]).is_some() {
+    let dependencies = plan.base.project.dependencies();
+    if plan.base.project.resolve(&plan.needs(), &[]).is_some() {
         notes.push(
             "With no lockfile, versions were resolved once and both sides started from those.".to_owned(),
         );
@@ -127,6 +162,12 @@ fn notes(plan: &Plan, findings: &Findings, upgrades: &[InstalledUpgrade]) -> Vec
         notes.push(format!(
             "`{}` has the same version on both sides, so the run says nothing of a newer one.",
             same.name
+        ));
+    }
+    if !sides.untouched.is_empty() {
+        let members = listed(sides.untouched.iter().map(|folder| format!("`{folder}`")));
+        notes.push(format!(
+            "Checks of {members} were left out: the upgrade changes nothing that they depend on."
         ));
     }
     let by_counts: Vec<_> = findings.comparison.iter().filter(|check| check.compared_by_counts).collect();

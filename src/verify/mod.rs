@@ -1,29 +1,36 @@
 //! The verify pipeline: does a dependency upgrade break the repository's own checks?
 //!
 //! ```text
-//! image → checkout → resolve ─┬─ before: install → check → check …
-//!                             └─ after:  upgrade → install → check → check …
+//! image → checkout → resolve ─┬─ before: install ───────────┬─ check → check …
+//!                             └─ after:  upgrade → install ─┴─ check → check …
 //! ```
+//!
+//! That runs for each project that the change touches, one after another.
 
 mod checks;
 mod conclusion;
+mod members;
+mod merge;
 mod plan;
 mod request;
+mod scope;
 mod setup;
 mod steps;
 
-use std::cell::Cell;
+use std::collections::BTreeSet;
 
+use crate::clock;
+use crate::ecosystem::{self, Check};
 use crate::engine::{Halt, Journal, Runner, Snapshot};
 use crate::evidence::Allowances;
 use crate::fault::Fault;
-use crate::report::{Conclusion, RunResult, Side, Update};
+use crate::report::{Conclusion, ProjectSummary, RunResult, Side, Update};
 use crate::sandbox::{Images, Sandbox};
 use crate::source::Source;
-use crate::{clock, ecosystem};
 use checks::Lane;
-pub use plan::Plan;
+use plan::Plan;
 pub use request::{Change, Request};
+pub use scope::Scope;
 use setup::Setup;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,11 +50,7 @@ pub async fn drive<S: Sandbox, J: Journal>(
 ) -> Result<Progress, Fault> {
     // The result is stored first: were the run restarted while winding up, its cancelled jobs would change it.
     let result = runner.once("result", async {
-        let verified = async {
-            let plan = Plan::new(request, source).await?;
-            Pipeline { runner, plan, source, moot: Cell::new(false) }.run(images).await
-        };
-        match verified.await {
+        match verify(runner, request, source, images).await {
             Ok(conclusion) => Ok(RunResult::Finished(Box::new(conclusion))),
             Err(Halt::Fault(fault)) => Ok(RunResult::Failed(fault)),
             Err(Halt::Closed) => Ok(RunResult::Closed),
@@ -70,19 +73,39 @@ pub async fn drive<S: Sandbox, J: Journal>(
     Ok(Progress::Ended)
 }
 
-struct Pipeline<'a, S, J, R> {
-    runner: &'a Runner<'a, S, J>,
-    plan: Plan,
-    source: &'a R,
-    /// A side cannot install, which decides the evidence; the other need start no more checks.
-    moot: Cell<bool>,
+async fn verify<S: Sandbox, J: Journal>(
+    runner: &Runner<'_, S, J>,
+    request: &Request,
+    source: &impl Source,
+    images: Images,
+) -> Result<Conclusion, Halt> {
+    let scope = Scope::new(request, source).await?;
+    runner.journal.publish(&Update::Plan {
+        projects: scope.plans.iter().map(|plan| ProjectSummary::of(&plan.base)).collect(),
+        checks: scope.plans.iter().flat_map(|plan| plan.checks.clone()).collect(),
+    })?;
+    let mut parts = Vec::new();
+    for plan in &scope.plans {
+        let sides = Pipeline { runner, plan, source }.run(images).await?;
+        parts.push(conclusion::conclude(plan, &sides));
+    }
+    Ok(merge::merge(&scope, parts).ok_or_else(|| Fault::bad_input("the change touches no project"))?)
 }
 
-/// All that the two sides did.
+struct Pipeline<'a, S, J, R> {
+    runner: &'a Runner<'a, S, J>,
+    plan: &'a Plan,
+    source: &'a R,
+}
+
+/// All that the two sides of a project did.
 #[derive(Default)]
 struct Sides {
     before_setup: Setup,
     after_setup: Setup,
+    /// The plan's, but for those of the members in `untouched`.
+    checks: Vec<Check>,
+    untouched: BTreeSet<String>,
     before: Lane,
     after: Lane,
     after_with_base_tests: Lane,
@@ -91,34 +114,24 @@ struct Sides {
 }
 
 impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
-    async fn run(&self, images: Images) -> Result<Conclusion, Halt> {
-        let Plan { ecosystem, checks, .. } = &self.plan;
-        self.runner
-            .journal
-            .publish(&Update::Plan { ecosystem: ecosystem.name().to_owned(), checks: checks.clone() })?;
-        let image = self.runner.image(ecosystem.name(), &ecosystem::recipe(*ecosystem, images)?).await?;
-        let shared = self.prepare(&Snapshot::of(image)).await?;
-        let Some(start) = shared.snapshot() else {
-            return Ok(conclusion::conclude(&self.plan, &Sides { before_setup: shared, ..Sides::default() }));
-        };
-        let before = async {
-            let setup = self.install_before(start).await?;
-            let lane = self.first_checks(Lane::new(Side::Before, ""), setup.snapshot()).await?;
-            Ok((setup, lane))
-        };
-        let after = async {
-            let setup =
-                self.install_after(&self.runner.branch(start, Side::After, "the upgrade").await?).await?;
-            let lane = self.first_checks(Lane::new(Side::After, ""), setup.snapshot()).await?;
-            Ok((setup, lane))
-        };
-        let ((before_setup, before), (after_setup, after)) = self.runner.both(before, after).await?;
+    async fn run(&self, images: Images) -> Result<Sides, Halt> {
+        let ecosystem = self.plan.base.ecosystem;
+        let image = self.runner.image(ecosystem.name(), &ecosystem::recipe(ecosystem, images)?).await?;
+        let (before_setup, after_setup) = self.set_up(&Snapshot::of(image)).await?;
+        let (checks, untouched) = self.plan.narrow(&before_setup, &after_setup);
         let allowances = self.plan.allowances.clone();
-        let mut sides = Sides { before_setup, after_setup, before, after, allowances, ..Sides::default() };
+        let mut sides =
+            Sides { before_setup, after_setup, checks, untouched, allowances, ..Sides::default() };
+        // A side that cannot install decides the evidence.
+        let (Some(before), Some(after)) = (sides.before_setup.snapshot(), sides.after_setup.snapshot())
+        else {
+            return Ok(sides);
+        };
+        let before = self.first_checks(Lane::new(Side::Before, ""), &sides.checks, before);
+        let after = self.first_checks(Lane::new(Side::After, ""), &sides.checks, after);
+        (sides.before, sides.after) = self.runner.both(before, after).await?;
         self.check_with_base_tests(&mut sides).await?;
-        if !self.moot.get() {
-            self.confirm(&mut sides).await?;
-        }
-        Ok(conclusion::conclude(&self.plan, &sides))
+        self.confirm(&mut sides).await?;
+        Ok(sides)
     }
 }

@@ -1,35 +1,44 @@
-//! Decides from the surveys alone what a run will do. Most bad input is refused here, before any sandbox.
+//! What a run will do with one project, decided from the surveys alone. Paths start at the repository's root.
 
 use std::collections::BTreeSet;
 
-use super::{Change, Request};
+use crate::ecosystem::paths::{below, inside, mentions_file};
 use crate::ecosystem::{
-    self, CONFIG_PATH, Check, Config, Ecosystem, Edit, Interest, Needs, Project, Survey, Target, Upgrade,
+    CONFIG_PATH, Check, Config, Edit, Located, Needs, Survey, Target, Upgrade, workflows,
 };
+use crate::engine::StepName;
 use crate::evidence::Allowances;
 use crate::fault::Fault;
-use crate::source::{Revision, Source};
+use crate::report::Side;
 
 pub struct Plan {
-    pub(super) ecosystem: &'static dyn Ecosystem,
-    pub(super) base: Box<dyn Project>,
-    pub(super) after: After,
-    pub(super) targets: Vec<Target>,
+    /// Tells its steps and checks from those of the run's other projects. Empty at the root.
+    pub label: String,
+    pub base: Located,
+    pub after: After,
+    pub targets: Vec<Target>,
     /// The targets' names.
-    pub(super) packages: Vec<String>,
+    pub packages: Vec<String>,
     /// From the base side, like the config, so that a change cannot weaken what judges it.
-    pub(super) checks: Vec<Check>,
-    pub(super) config: Config,
-    pub(super) allowances: Allowances,
+    pub checks: Vec<Check>,
+    pub install_seconds: u32,
+    pub check_seconds: u32,
+    pub allowances: Allowances,
 }
 
-pub(super) enum After {
+/// What a change does to one project.
+pub enum Touch<'a> {
+    Upgrades(Vec<Upgrade>),
+    Head { survey: &'a Survey, project: Located, edited: &'a BTreeSet<String>, other_manifests: Vec<String> },
+}
+
+pub enum After {
     Upgraded {
         upgrades: Vec<Upgrade>,
         edit: Edit,
     },
     Head {
-        project: Box<dyn Project>,
+        head: Located,
         judges: Judges,
         /// Edited manifests of projects that this run does not install.
         other_manifests: Vec<String>,
@@ -37,168 +46,137 @@ pub(super) enum After {
 }
 
 /// The tests, test scripts and runner config of each side.
-pub(super) struct Judges {
+pub struct Judges {
     pub in_base: BTreeSet<String>,
     pub in_head: BTreeSet<String>,
     /// The edited files that base has, of which a report may show more to be tests.
     pub base_files: BTreeSet<String>,
 }
 
-type Candidate = (&'static dyn Ecosystem, Box<dyn Project>);
+fn labelled(label: &str, name: &str) -> String {
+    if label.is_empty() { name.to_owned() } else { format!("{label}: {name}") }
+}
 
 impl Plan {
-    pub async fn new(request: &Request, source: &impl Source) -> Result<Self, Fault> {
-        let base = source.survey(Revision::Base).await?;
-        match &request.change {
-            Change::Upgrades(upgrades) => Self::for_upgrades(&base, upgrades),
-            Change::Revisions { .. } => Self::for_revisions(&base, &source.survey(Revision::Head).await?),
+    pub fn new(
+        survey: &Survey,
+        config: &Config,
+        label: String,
+        base: Located,
+        touch: Touch,
+    ) -> Result<Self, Fault> {
+        let targets = match &touch {
+            Touch::Upgrades(upgrades) => upgrades.iter().map(Target::requested).collect(),
+            Touch::Head { project, .. } => Self::targets_between(&base, project),
+        };
+        let packages: Vec<String> = targets.iter().map(|target| target.name.clone()).collect();
+        let mut checks = config.checks_for(&base);
+        if checks.is_empty() {
+            checks = workflows::checks(survey, &base);
+            base.project.reach_for(&packages, &mut checks);
+        }
+        checks.iter_mut().for_each(|check| check.name = labelled(&label, &check.name));
+
+        let mut allowances =
+            Allowances { ignored_tests: config.ignore_tests.clone(), ..Allowances::default() };
+        let after = match touch {
+            Touch::Upgrades(upgrades) => {
+                let mut edit =
+                    base.project.upgrade(&upgrades, &Needs { packages: &packages, checks: &checks })?;
+                edit.files.iter_mut().for_each(|(path, _)| *path = inside(&base.folder, path));
+                After::Upgraded { upgrades, edit }
+            }
+            Touch::Head { survey: head_survey, project: head, edited, other_manifests } => {
+                let judges = Judges::new([survey, head_survey], [&base, &head], &checks, edited);
+                allowances.edited_judges = edited & &(&judges.in_base | &judges.in_head);
+                allowances.edited_files = edited.clone();
+                After::Head { head, judges, other_manifests }
+            }
+        };
+        let (install_seconds, check_seconds) = (config.install_seconds(&base), config.check_seconds());
+        Ok(Self { label, base, after, targets, packages, checks, install_seconds, check_seconds, allowances })
+    }
+
+    pub fn targets_between(base: &Located, head: &Located) -> Vec<Target> {
+        base.project.dependencies().moved_in(head.project.dependencies())
+    }
+
+    /// One project may depend on another by path, and must then see that one upgraded too.
+    pub fn share_edits(plans: &mut [Self]) {
+        let mut edits: Vec<&mut Edit> = (plans.iter_mut())
+            .filter_map(|plan| match &mut plan.after {
+                After::Upgraded { edit, .. } => Some(edit),
+                After::Head { .. } => None,
+            })
+            .collect();
+        let all: Vec<_> = edits.iter().flat_map(|edit| edit.files.clone()).collect();
+        for edit in &mut edits {
+            let others: Vec<_> = all
+                .iter()
+                .filter(|(path, _)| edit.files.iter().all(|(own, _)| own != path))
+                .cloned()
+                .collect();
+            edit.files.extend(others);
         }
     }
 
-    pub(super) fn needs(&self) -> Needs<'_> {
+    pub fn step_name(&self, side: Side, name: &str, command: impl Into<String>) -> StepName {
+        StepName::new(side, labelled(&self.label, name), command)
+    }
+
+    /// The project as this side has it.
+    pub fn on(&self, side: Side) -> &Located {
+        match (&self.after, side) {
+            (After::Head { head, .. }, Side::After) => head,
+            _ => &self.base,
+        }
+    }
+
+    pub fn needs(&self) -> Needs<'_> {
         Needs { packages: &self.packages, checks: &self.checks }
     }
 
-    pub(super) fn upgrades(&self) -> &[Upgrade] {
+    pub fn upgrades(&self) -> &[Upgrade] {
         match &self.after {
             After::Upgraded { upgrades, .. } => upgrades,
             After::Head { .. } => &[],
         }
     }
 
-    fn with(survey: &Survey, (ecosystem, base): Candidate, targets: Vec<Target>) -> Result<Self, Fault> {
-        let config = Config::read(survey)?;
-        Ok(Self {
-            after: After::Upgraded { upgrades: Vec::new(), edit: Edit::default() },
-            packages: targets.iter().map(|target| target.name.clone()).collect(),
-            checks: config.checks().unwrap_or_else(|| ecosystem::workflows::checks(survey, &*base)),
-            allowances: Allowances { ignored_tests: config.ignore_tests.clone(), ..Allowances::default() },
-            ecosystem,
-            base,
-            targets,
-            config,
-        })
+    /// Whether the change edits nothing in the project's folder but its manifests.
+    pub fn edits_only_manifests(&self) -> bool {
+        self.allowances
+            .edited_files
+            .iter()
+            .all(|path| self.base.owns(path) || below(&self.base.folder, path).is_none())
     }
+}
 
-    fn for_upgrades(survey: &Survey, asked: &[Upgrade]) -> Result<Self, Fault> {
-        let includes = |(ecosystem, project): &Candidate, upgrade: &Upgrade| {
-            ecosystem
-                .canonical_name(&upgrade.name)
-                .map_or(Some(false), |name| project.dependencies().includes(&name))
+impl Judges {
+    fn new(
+        [in_base, in_head]: [&Survey; 2],
+        [base, head]: [&Located; 2],
+        checks: &[Check],
+        edited: &BTreeSet<String>,
+    ) -> Self {
+        let is_named = |path: &str| {
+            let from_project = crate::ecosystem::paths::relative(&base.folder, path);
+            checks.iter().any(|check| mentions_file(&check.command, &from_project))
         };
-        let (candidates, unreadable) = detect(survey)?;
-        // 2 when the project has every package, 1 when only an install can tell, 0 when it lacks one.
-        let sureness = |candidate: &Candidate| {
-            asked.iter().map(|upgrade| includes(candidate, upgrade).map_or(1, |has| u8::from(has) * 2)).min()
-        };
-        let best = candidates.into_iter().rev().max_by_key(sureness);
-        let candidate = match (best, unreadable) {
-            (Some(best), _) if sureness(&best) == Some(2) => best,
-            (_, Some(fault)) => return Err(fault),
-            (best, None) => best.ok_or_else(no_project)?,
-        };
-        if let Some(stranger) = asked.iter().find(|upgrade| includes(&candidate, upgrade) == Some(false)) {
-            return Err(not_a_dependency(&stranger.name, candidate.0));
-        }
-        let canonical = |upgrade: &Upgrade| Upgrade {
-            name: candidate.0.canonical_name(&upgrade.name).unwrap_or_default(),
-            ..upgrade.clone()
-        };
-        let upgrades: Vec<Upgrade> = asked.iter().map(canonical).collect();
-        let mut seen = BTreeSet::new();
-        if let Some(twice) = upgrades.iter().find(|upgrade| !seen.insert(&upgrade.name)) {
-            return Err(Fault::bad_input(format!("`{}` is upgraded twice; name it once", twice.name)));
-        }
-        let mut plan = Self::with(survey, candidate, upgrades.iter().map(Target::requested).collect())?;
-        plan.after = After::Upgraded { edit: plan.base.upgrade(&upgrades, &plan.needs())?, upgrades };
-        Ok(plan)
-    }
-
-    fn for_revisions(base: &Survey, head: &Survey) -> Result<Self, Fault> {
-        let (candidates, mut unreadable) = detect(base)?;
-        let mut chosen = None;
-        for (ecosystem, project) in candidates {
-            match ecosystem.detect(head) {
-                Ok(Some(after)) => {
-                    let targets = project.dependencies().moved_in(after.dependencies());
-                    chosen =
-                        chosen.or((!targets.is_empty()).then_some(((ecosystem, project), after, targets)));
-                }
-                Ok(None) => {}
-                Err(fault) => unreadable = Some(Fault { message: format!("in the head, {fault}"), ..fault }),
-            }
-        }
-        let nothing = || {
-            Fault::bad_input(
-                "the head moves no dependency of the base to another version, so there is no upgrade to verify",
-            )
-        };
-        let (candidate, project, targets) = chosen.ok_or_else(|| unreadable.unwrap_or_else(nothing))?;
-        let mut plan = Self::with(base, candidate, targets)?;
-
-        let edited = base.differences(head);
-        let is_judge = |path: &str| {
-            plan.base.is_judge(path)
-                || plan.checks.iter().any(|check| ecosystem::mentions_file(&check.command, path))
-        };
-        let head_sections = project.judging_sections();
+        let head_sections = head.project.judging_sections();
         let edited_sections =
-            plan.base.judging_sections().into_iter().filter(|section| !head_sections.contains(section));
-        let manifests: BTreeSet<String> = edited_sections.map(|(path, _)| path).collect();
-        // Manifests that a check merely names stay the head's, as they say what is installed.
-        let judges = |survey: &Survey| -> BTreeSet<String> {
-            let judges = survey.paths().filter(|path| {
-                manifests.contains(*path) || (is_judge(path) && !is_manifest_of(&*project, path))
-            });
-            judges.map(str::to_owned).collect()
+            base.project.judging_sections().into_iter().filter(|section| !head_sections.contains(section));
+        let manifests: BTreeSet<String> =
+            edited_sections.map(|(path, _)| inside(&base.folder, &path)).collect();
+        let is_judge = |path: &&str| {
+            // Manifests that a check merely names stay the head's, as they say what is installed.
+            let is_manifest = || head.owns(path) && !head.is_judge(path);
+            manifests.contains(*path)
+                || *path == CONFIG_PATH
+                || ((base.is_judge(path) || is_named(path)) && !is_manifest())
         };
-        let (restore, remove) = (judges(base), judges(head));
-        let edited_judges = &edited & &(&restore | &remove);
-        let is_foreign = |path: &&String| {
-            ecosystem::interest_in(path) == Some(Interest::Manifest)
-                && !project.owns(path)
-                && !plan.base.owns(path)
-        };
-        let other_manifests =
-            edited.iter().filter(is_foreign).filter(|path| !is_judge(path) && *path != CONFIG_PATH);
-        let other_manifests = other_manifests.cloned().collect();
-        let base_files = edited.iter().filter(|path| base.has(path)).cloned().collect();
-        let judges = Judges { in_base: restore, in_head: remove, base_files };
-        plan.after = After::Head { project, judges, other_manifests };
-        plan.allowances = Allowances { edited_files: edited, edited_judges, ..plan.allowances };
-        Ok(plan)
+        let judges = |survey: &Survey| survey.paths().filter(is_judge).map(str::to_owned).collect();
+        let base_files = edited.iter().filter(|path| in_base.has(path)).cloned().collect();
+        Self { in_base: judges(in_base), in_head: judges(in_head), base_files }
     }
-}
-
-fn is_manifest_of(project: &dyn Project, path: &str) -> bool {
-    project.owns(path) && !project.is_judge(path)
-}
-
-/// The projects at the root, and the first fault among those that cannot be read. That fault matters
-/// only if the change is not plainly about another.
-fn detect(survey: &Survey) -> Result<(Vec<Candidate>, Option<Fault>), Fault> {
-    let (mut candidates, mut unreadable) = (Vec::new(), None);
-    for ecosystem in ecosystem::ALL {
-        match ecosystem.detect(survey) {
-            Ok(project) => candidates.extend(project.map(|project| (ecosystem, project))),
-            Err(fault) => unreadable = unreadable.or(Some(fault)),
-        }
-    }
-    if candidates.is_empty() {
-        Err(unreadable.unwrap_or_else(no_project))
-    } else {
-        Ok((candidates, unreadable))
-    }
-}
-
-fn no_project() -> Fault {
-    let manifests = ecosystem::ALL.map(Ecosystem::manifest_names).join(", ");
-    Fault::bad_input(format!("no manifest at the project's root; looked for {manifests}"))
-}
-
-pub(super) fn not_a_dependency(name: &str, ecosystem: &dyn Ecosystem) -> Fault {
-    Fault::bad_input(format!(
-        "`{name}` is not a dependency of this {} project, direct or transitive",
-        ecosystem.name()
-    ))
 }

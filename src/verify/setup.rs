@@ -1,10 +1,12 @@
 //! From the toolchain's image to an installed project, on each side.
 
 use super::Pipeline;
-use super::plan::{After, not_a_dependency};
+use super::plan::After;
+use super::scope::not_a_dependency;
 use super::steps::{Mode, Ran, Unpack};
 use crate::ecosystem::InstallFailure;
-use crate::ecosystem::output::Installed;
+use crate::ecosystem::output::Bundle;
+use crate::ecosystem::paths::inside;
 use crate::engine::{Halt, Journal, Snapshot, StepName};
 use crate::evidence::Ending;
 use crate::fault::{Fault, FaultKind};
@@ -17,7 +19,8 @@ use crate::text::last_lines;
 #[derive(Default)]
 pub struct Setup {
     pub ending: Ending,
-    pub installed: Option<Installed>,
+    /// What its last step left.
+    pub bundle: Bundle,
     last: Option<Snapshot>,
 }
 
@@ -33,56 +36,77 @@ impl Setup {
 }
 
 impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
-    /// With no lockfile, versions are resolved here, once, so that the sides differ by the upgrade alone.
-    pub(super) async fn prepare(&self, image: &Snapshot) -> Result<Setup, Halt> {
-        let name = StepName::new(Side::Both, "checkout", "unpack the repository into /work");
+    /// The before side and the after side.
+    pub(super) async fn set_up(&self, image: &Snapshot) -> Result<(Setup, Setup), Halt> {
+        let plan = self.plan;
+        let name = plan.step_name(Side::Both, "checkout", "unpack the repository into /work");
         let checkout = self.unpack(image, name, Revision::Base, Unpack::All { keep: None }).await?;
-        self.resolve(checkout, Side::Both, self.plan.base.resolve(&self.plan.needs(), &[])).await
+        // With no lockfile, versions are resolved here, once, so that the sides differ by the upgrade alone.
+        let shared =
+            self.resolve(checkout, Side::Both, plan.base.project.resolve(&plan.needs(), &[])).await?;
+        let Some(start) = shared.snapshot() else { return Ok((shared, Setup::default())) };
+        let after =
+            async { self.install_after(&self.runner.branch(start, Side::After, "the upgrade").await?).await };
+        let (before, after) = self.runner.both(self.install_before(start), after).await?;
+        match (&before.bundle.toolchain, &after.bundle.toolchain) {
+            // Fetching one can fail, and a side then goes on with the image's own.
+            (Some(one), Some(other)) if one != other && self.wants_one_toolchain() => {
+                let name = plan.base.ecosystem.toolchain_name();
+                Err(Fault::infrastructure(format!(
+                    "the two sides got different versions of {name}, {one} and {other}; run again"
+                ))
+                .into())
+            }
+            _ => Ok((before, after)),
+        }
     }
 
-    pub(super) async fn install_before(&self, start: &Snapshot) -> Result<Setup, Halt> {
-        let name = StepName::new(Side::Before, "install", self.plan.base.install(&self.plan.needs()));
-        let setup = self.networked(start, name, Mode::Install, &[]).await?;
-        if let Some(installed) = &setup.installed {
-            let dependencies = self.plan.base.dependencies();
+    fn wants_one_toolchain(&self) -> bool {
+        self.plan.base.toolchain.is_some() && self.plan.base.toolchain == self.plan.on(Side::After).toolchain
+    }
+
+    async fn install(&self, from: &Snapshot, side: Side) -> Result<Setup, Halt> {
+        let command = self.plan.on(side).project.install(&self.plan.needs());
+        self.networked(from, self.plan.step_name(side, "install", command), Mode::Install, &[]).await
+    }
+
+    async fn install_before(&self, start: &Snapshot) -> Result<Setup, Halt> {
+        let setup = self.install(start, Side::Before).await?;
+        if let Some(installed) = &setup.bundle.installed {
+            let dependencies = self.plan.base.project.dependencies();
             let is_stranger =
                 |name: &&String| dependencies.includes(name).is_none() && !installed.contains_key(*name);
             if let Some(name) = self.plan.upgrades().iter().map(|upgrade| &upgrade.name).find(is_stranger) {
-                return Err(not_a_dependency(name, self.plan.ecosystem).into());
+                return Err(not_a_dependency(name, std::slice::from_ref(&self.plan.base)).into());
             }
         }
         Ok(setup)
     }
 
-    pub(super) async fn install_after(&self, start: &Snapshot) -> Result<Setup, Halt> {
-        let needs = self.plan.needs();
-        let (changed, project) = match &self.plan.after {
+    async fn install_after(&self, start: &Snapshot) -> Result<Setup, Halt> {
+        let changed = match &self.plan.after {
             After::Upgraded { edit, .. } => {
-                let name = StepName::new(Side::After, "upgrade", &edit.command);
-                (self.networked(start, name, Mode::Resolve, &edit.files).await?, &self.plan.base)
+                let name = self.plan.step_name(Side::After, "upgrade", &edit.command);
+                self.networked(start, name, Mode::Resolve, &edit.files).await?
             }
-            After::Head { project, .. } => {
-                let name = StepName::new(Side::After, "checkout", "replace /work with the head");
-                let resolve = project.resolve(&needs, &self.plan.packages);
-                let keep = resolve.as_ref().and(project.resolved_file());
+            After::Head { head, .. } => {
+                let name = self.plan.step_name(Side::After, "checkout", "replace /work with the head");
+                let resolve = head.project.resolve(&self.plan.needs(), &self.plan.packages);
+                let keep =
+                    resolve.as_ref().and(head.project.resolved_file()).map(|file| inside(&head.folder, file));
                 let checkout = self.unpack(start, name, Revision::Head, Unpack::All { keep }).await?;
-                (self.resolve(checkout, Side::After, resolve).await?, project)
+                self.resolve(checkout, Side::After, resolve).await?
             }
         };
         let Some(snapshot) = changed.snapshot() else { return Ok(changed) };
-        self.networked(
-            snapshot,
-            StepName::new(Side::After, "install", project.install(&needs)),
-            Mode::Install,
-            &[],
-        )
-        .await
+        self.install(snapshot, Side::After).await
     }
 
     async fn resolve(&self, checkout: Snapshot, side: Side, command: Option<String>) -> Result<Setup, Halt> {
         match command {
             Some(command) => {
-                self.networked(&checkout, StepName::new(side, "resolve", command), Mode::Resolve, &[]).await
+                self.networked(&checkout, self.plan.step_name(side, "resolve", command), Mode::Resolve, &[])
+                    .await
             }
             None => Ok(Setup::ready(checkout)),
         }
@@ -109,16 +133,19 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             return Err(fault.into());
         }
         let passed = ran.ending == Ending::Passed;
-        self.moot.set(self.moot.get() || !passed);
-        let installed =
-            if passed && mode == Mode::Install { self.bundle(&name, &ran).await?.installed } else { None };
-        Ok(Setup { ending: ran.ending, installed, last: Some(ran.snapshot) })
+        let mut bundle = if passed && mode == Mode::Resolve {
+            Bundle::default()
+        } else {
+            self.bundle(&name, &ran).await?
+        };
+        bundle.installed = bundle.installed.filter(|_| passed);
+        Ok(Setup { ending: ran.ending, bundle, last: Some(ran.snapshot) })
     }
 
     /// A failure that is no evidence about the project.
     fn fault_in(&self, name: &StepName, ran: &Ran) -> Option<Fault> {
         let asked = if name.side == Side::After { self.plan.upgrades() } else { &[] };
-        match self.plan.ecosystem.diagnose(&ran.finished.log, asked) {
+        match self.plan.base.ecosystem.diagnose(&ran.finished.log, asked) {
             _ if ran.ending == Ending::Passed => None,
             InstallFailure::Unknown(upgrade) => Some(Fault::bad_input(format!(
                 "the registry has no `{upgrade}`; check the name and the version"

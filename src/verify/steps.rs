@@ -33,7 +33,7 @@ pub enum Mode {
 pub enum Unpack<'a> {
     /// Replaces `/work`, but for the file named.
     All {
-        keep: Option<&'a str>,
+        keep: Option<String>,
     },
     Listed {
         remove: &'a BTreeSet<String>,
@@ -65,7 +65,7 @@ fn command(
 }
 
 impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
-    /// Runs `name.command` in `/work`, after writing `files` there.
+    /// Runs `name.command` in the project's folder, after writing `files` below `/work`.
     pub(super) async fn step(
         &self,
         from: &Snapshot,
@@ -73,20 +73,23 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         mode: Mode,
         files: &[(String, String)],
     ) -> Result<Ran, Halt> {
-        let timeouts = self.plan.config.timeouts;
-        let install = timeouts.install.unwrap_or(self.plan.ecosystem.default_install_seconds());
+        let plan = self.plan;
         let (word, network, limit) = match mode {
-            Mode::Resolve => ("resolve", Network::On, install),
-            Mode::Install => ("install", Network::On, install),
-            Mode::Check => ("check", Network::Off, timeouts.check),
+            Mode::Resolve => ("resolve", Network::On, plan.install_seconds),
+            Mode::Install => ("install", Network::On, plan.install_seconds),
+            Mode::Check => ("check", Network::Off, plan.check_seconds),
         };
         let files: Vec<_> = files.iter().map(|(path, text)| (format!("work/{path}"), text.clone())).collect();
         let script = format!("/opt/twinrun/step {word} {limit} {}", quote(&name.command));
-        let lists = [
-            ("TWINRUN_PACKAGES", json!(self.plan.packages)),
-            ("TWINRUN_IGNORED", json!(self.plan.config.ignore_tests)),
+        let toolchain = plan.on(name.side).toolchain.as_ref();
+        let env = [
+            ("TWINRUN_FOLDER", plan.base.folder.clone()),
+            ("TWINRUN_TOOLCHAIN", toolchain.map(|wanted| wanted.version.clone()).unwrap_or_default()),
+            ("TWINRUN_PACKAGES", json!(plan.packages).to_string()),
+            ("TWINRUN_MEMBERS", json!(plan.members()).to_string()),
+            ("TWINRUN_IGNORED", json!(plan.allowances.ignored_tests).to_string()),
         ];
-        let env = lists.map(|(name, list)| (name.to_owned(), list.to_string())).into();
+        let env = env.map(|(name, value)| (name.to_owned(), value)).into();
         let command = Command { network, env, ..command(from, script, limit, &files)? };
         let (finished, snapshot) = self.runner.extend(from, name, command).await?;
         let seconds = finished.outcome.seconds;
@@ -125,7 +128,9 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             (format!("var/twinrun/{file}"), paths.iter().map(|path| format!("./{path}\0")).collect())
         };
         let (arguments, files) = match what {
-            Unpack::All { keep } => (format!("all {folder} {}", keep.unwrap_or_default()), Vec::new()),
+            Unpack::All { keep } => {
+                (format!("all {folder} {}", quote(&keep.unwrap_or_default())), Vec::new())
+            }
             Unpack::Listed { remove, restore } => {
                 (format!("listed {folder}"), vec![list("remove", remove), list("restore", restore)])
             }

@@ -115,6 +115,6 @@ async fn accept(query: &str, body: ByteStream, env: &Env) -> Result<NewRun, Faul
     let clearance = backend.clear(request.visibility)?;
     let sandbox = settings::working_sandbox(env, backend).await?;
     let source = Upload::receive(body, request.layout(), &sandbox, clearance).await?;
-    verify::Plan::new(&request, &source).await?;
+    verify::Scope::new(&request, &source).await?;
     Ok(NewRun { receipt: request.open(backend), request, source })
 }

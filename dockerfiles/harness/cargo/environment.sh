@@ -2,6 +2,15 @@
 # Read by every step. Builds stay out of /work, and without debug data they are a fraction of the size.
 export CARGO_TARGET_DIR=/var/twinrun/target CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false
 export CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS=fallback CARGO_TERM_PROGRESS_WHEN=never
+# The host's mirror. Cargo finds what it has fetched only under the same settings, so checks need them too.
+if [ -f /run/twinrun/cargo.toml ]; then install -D /run/twinrun/cargo.toml ~/.cargo/config.toml; fi
+
+toolchain_version() { rustc -V | cut -d' ' -f2; }
+toolchain_folders() { printf '%s\n' /opt/host/rust-*; }
+
+# count_features FLAGS: the crates that these feature flags build count as installed.
+count_features() { printf '%s\n' "$@" >/var/twinrun/features; }
+export -f count_features
 
 # update_crate NAME [FLAGS]: `cargo update` for the newest locked version of a crate, however its name is spelt.
 update_crate() {
@@ -11,10 +20,12 @@ update_crate() {
 }
 export -f update_crate
 
-# The crates that the default features build. Of one that the workspace names itself, only those versions count.
+# The crates that the checks' features build. Of one that the workspace names itself, only those versions count.
 read_versions() {
   local tree
-  tree=$(timeout 60 cargo tree --offline --workspace --prefix depth --edges normal,build,dev) || return
+  local -a features=()
+  if [ -f /var/twinrun/features ]; then mapfile -t features </var/twinrun/features; fi
+  tree=$(timeout 60 cargo tree --offline --workspace "${features[@]}" --prefix depth --edges normal,build,dev) || return
   sed -nE 's/^([0-9]+)([A-Za-z]\S*) v(\S+).*/\1 \2 \3/p' <<<"$tree" | sort -n |
     awk '{ $2 = tolower($2); gsub("_", "-", $2) } $1 == 1 { direct[$2] = 1 } $1 == 1 || ($1 > 1 && !($2 in direct)) { print $2, $3 }' |
     sort -u | report_versions

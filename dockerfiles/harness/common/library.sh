@@ -4,6 +4,46 @@
 # For runners that write their reports among the project's files; `environment.sh` may replace it.
 collect_reports() { :; }
 
+# fits VERSION WANTED: whether WANTED is the start of VERSION, a lower bound that it meets, or its channel.
+fits() {
+  case $2 in
+  [[:alpha:]]*) [[ $1 == *"$2"* ]] ;;
+  '>='*) [[ $1 != *-* ]] && printf '%s\n' "${2#>=}" "$1" | sort -CV ;;
+  *) [[ $1 == "$2" || $1 == "$2".* ]] ;;
+  esac
+}
+
+# Prints the folders of other installed toolchains, each with a `bin`. `environment.sh` may replace it.
+toolchain_folders() { :; }
+
+# Prints the folder of the oldest toolchain that fits, or else of one that differs in the last number alone.
+# Prints nothing when the image's own is as good. `environment.sh` may replace it.
+find_toolchain() {
+  local wanted folder version
+  for wanted in "$1" "$(sed -E 's/^([0-9]+\.[0-9]+)\.[0-9]+$/\1/' <<<"$1")"; do
+    if fits "$(toolchain_version)" "$wanted"; then return; fi
+    toolchain_folders | while read -r folder; do
+      version=$(PATH=$folder/bin:$PATH toolchain_version)
+      if [ -d "$folder/bin" ] && fits "$version" "$wanted"; then echo "$version $folder"; fi
+    done | sort -V | head -n1 | cut -d' ' -f2- | grep . && return
+  done
+}
+
+# Puts the wanted toolchain first on the PATH of this step and the later ones, if it can be had.
+use_toolchain() {
+  local folder
+  rm -f "$TOOLCHAIN"
+  hash -r
+  if [ -n "$1" ] && folder=$(find_toolchain "$1") && [ -n "$folder" ]; then ln -s "$folder" "$TOOLCHAIN"; fi
+  hash -r
+}
+
+report_toolchain() {
+  local version
+  version=$(toolchain_version 2>/dev/null) || return
+  printf '{"kind":"toolchain","version":"%s"}\n' "${version//[^[:alnum:].+-]/}" >"$TWINRUN_REPORTS/toolchain.jsonl"
+}
+
 # Reads lines of "name version", and reports those of the upgraded packages.
 report_versions() {
   local name version

@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # Read by every step. There is no git history for a build to stamp.
 export GOFLAGS=-buildvcs=false GOTOOLCHAIN=auto GOCACHE=/var/twinrun/go-cache
+# A module is not installed by a workspace above it that leaves it out.
+if [ ! -f go.work ]; then export GOWORK=off; fi
+
+toolchain_version() { timeout 10 go env GOVERSION | sed 's/^go//' | grep .; }
 
 # The modules whose packages the project's code and tests import, by their path without the major version.
 read_versions() {

@@ -9,8 +9,14 @@ if [ -n "${SSL_CERT_FILE:-}" ]; then
   MAVEN_OPTS+=" -Djavax.net.ssl.trustStore=/var/twinrun/trust.jks -Djavax.net.ssl.trustStoreType=JKS"
 fi
 
+# The host's mirrors. Maven uses what it has fetched only under the same mirror's name, so checks need them too.
+if [ -f /run/twinrun/maven.xml ]; then install -D /run/twinrun/maven.xml ~/.m2/settings.xml; fi
+
+toolchain_version() { javac -version 2>&1 | sed -nE 's/^javac (1\.)?//p' | grep .; }
+toolchain_folders() { printf '%s\n' /usr/lib/jvm/*; }
+
 each_report() {
-  find /work -type f \( -path '*/surefire-reports/TEST-*.xml' -o -path '*/failsafe-reports/TEST-*.xml' \) "$@"
+  find . -type f \( -path '*/surefire-reports/TEST-*.xml' -o -path '*/failsafe-reports/TEST-*.xml' \) "$@"
 }
 
 collect_reports() {

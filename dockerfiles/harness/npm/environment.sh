@@ -30,6 +30,15 @@ use_manager() {
 }
 export -f use_manager
 
+toolchain_version() { node -v | cut -c2-; }
+# It may take half of the step's time.
+# shellcheck disable=SC2154
+find_toolchain() { timeout "$((limit / 2 + 1))" node /opt/twinrun/ecosystem/toolchain.cjs "$1" "$(command -v npm)"; }
+
+read_members() {
+  timeout 30 node /opt/twinrun/ecosystem/members.cjs
+}
+
 read_versions() {
   timeout 30 node /opt/twinrun/ecosystem/versions.cjs
 }

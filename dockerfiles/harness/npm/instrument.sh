@@ -4,5 +4,8 @@ TWINRUN_NODE=$(command -v node)
 TWINRUN_NODE_OPTIONS="--require=/opt/twinrun/ecosystem/preload.cjs \
 --test-reporter=spec --test-reporter-destination=stdout \
 --test-reporter=/opt/twinrun/ecosystem/node-test-reporter.cjs --test-reporter-destination=stderr"
+if [ -L "$TOOLCHAIN" ] && ! NODE_OPTIONS=--test-reporter=spec node -e 0 2>/dev/null; then
+  TWINRUN_NODE_OPTIONS=${TWINRUN_NODE_OPTIONS%% *}
+fi
 export TWINRUN_NODE TWINRUN_NODE_OPTIONS NODE_OPTIONS=$TWINRUN_NODE_OPTIONS
 export PATH=/opt/twinrun/ecosystem/shim:$PATH npm_config_offline=true

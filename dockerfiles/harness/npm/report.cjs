@@ -7,7 +7,8 @@ const { inspect } = require("node:util");
 /**
  * @typedef {{ kind: "test", file: string, name: string, status: "passed" | "failed" | "skipped", message: string }} Test
  * @typedef {{ kind: "version", name: string, version: string }} Version
- * @typedef {Test | Version | { kind: "start" | "end" | "versions_read" }} Line
+ * @typedef {{ kind: "member", folder: string, digest: string }} Member
+ * @typedef {Test | Version | Member | { kind: "start" | "end" | "versions_read" }} Line
  */
 
 /** Half a surrogate pair is valid in JavaScript and not in the reader. */

@@ -12,6 +12,18 @@ use_poetry() {
 }
 export -f use_poetry
 
+toolchain_version() { python3 -IS -V | cut -d' ' -f2; }
+
+# uv makes the environment with the interpreter that `.python-version` names, and fails if there is none.
+find_toolchain() {
+  local wanted found
+  rm -f .python-version
+  for wanted in "$1" "$(sed -E 's/^([0-9]+\.[0-9]+)\.[0-9]+$/\1/' <<<"$1")" python3; do
+    found=$(uv python find --system --no-project --no-config --show-version "$wanted" 2>/dev/null) && break
+  done
+  echo "$found" >.python-version
+}
+
 read_versions() {
   if [ -x "$VIRTUAL_ENV/bin/python" ]; then
     PYTHONPATH=/opt/twinrun/ecosystem/site timeout 30 "$VIRTUAL_ENV/bin/python" \

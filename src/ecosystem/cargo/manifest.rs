@@ -1,10 +1,13 @@
 //! `Cargo.toml`, read and edited with its layout kept.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use toml_edit::{DocumentMut, Item, TableLike};
 
 use super::canonical;
 use crate::ecosystem::{Survey, beside, inside, invalid, matches_glob};
 use crate::fault::Fault;
+use crate::text::pattern;
 
 pub const MANIFEST: &str = "Cargo.toml";
 
@@ -93,6 +96,54 @@ impl Manifest {
             );
         });
         declared
+    }
+
+    /// The features, as `member/feature`, that turn on those of these crates that are optional and off by default.
+    pub fn features_for(&self, packages: &[String]) -> Vec<String> {
+        let Some(member) = self.document.get("package").and_then(|package| package.get("name")?.as_str())
+        else {
+            return Vec::new();
+        };
+        let table = self.document.get("features").and_then(Item::as_table_like);
+        let features: BTreeMap<&str, Vec<&str>> = (table.into_iter().flat_map(TableLike::iter))
+            .map(|(name, list)| {
+                (name, list.as_array().into_iter().flatten().filter_map(|entry| entry.as_str()).collect())
+            })
+            .collect();
+        let (mut on, mut pending) = (BTreeSet::new(), vec!["default"]);
+        while let Some(entry) = pending.pop() {
+            // `crate/feature` turns the crate on too.
+            let name = entry.split('/').next().unwrap_or(entry);
+            if on.insert(name) {
+                pending.extend(features.get(name).into_iter().flatten());
+            }
+        }
+        let mut wanted = Vec::new();
+        each_dependency(self.document.clone().as_table_mut(), 0, &mut |key, value| {
+            let field = |name| value.as_table_like().and_then(|table| table.get(name));
+            let is_wanted = field("optional").and_then(Item::as_bool) == Some(true)
+                && packages.contains(&canonical(field("package").and_then(Item::as_str).unwrap_or(key)));
+            let explicit = format!("dep:{key}");
+            if !is_wanted
+                || on.contains(explicit.as_str())
+                || (on.contains(key) && !features.contains_key(key))
+            {
+                return;
+            }
+            let enables =
+                |entries: &Vec<&str>| entries.iter().any(|entry| *entry == key || *entry == explicit);
+            let named = features
+                .iter()
+                .filter(|(name, entries)| enables(entries) && !pattern!("nightly|unstable").is_match(name));
+            let is_implicit = features.values().flatten().all(|entry| *entry != explicit);
+            wanted.extend(
+                named
+                    .map(|(name, _)| *name)
+                    .chain(is_implicit.then_some(key))
+                    .map(|name| format!("{member}/{name}")),
+            );
+        });
+        wanted
     }
 
     pub fn require(&mut self, package: &str, requirement: &str) {

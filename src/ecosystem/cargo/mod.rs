@@ -5,6 +5,8 @@ mod manifest;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use super::dependencies::{LATEST, locked_in_toml};
 use super::*;
 use crate::text::{pattern, quote};
@@ -43,7 +45,7 @@ impl Ecosystem for Cargo {
     fn image_files(&self) -> ImageFiles {
         ImageFiles {
             dockerfile: embedded!("cargo.Dockerfile").1,
-            host_dockerfile: embedded!("host/cargo.Dockerfile").1,
+            host_programs: &["cargo"],
             harness: &[
                 embedded!("harness/cargo/environment.sh"),
                 embedded!("harness/cargo/instrument.sh"),
@@ -56,10 +58,25 @@ impl Ecosystem for Cargo {
         "cargo -V | cut -d' ' -f1,2; cargo info --quiet libc >/dev/null"
     }
 
+    fn toolchain_name(&self) -> &'static str {
+        "Rust"
+    }
+
+    fn wanted_toolchain(&self, survey: &Survey) -> Option<Wanted> {
+        let channel = pattern!(r#"(?m)^\s*(?:channel\s*=\s*["'])?([\w.-]+)(?:["']|\s*$)"#);
+        let pinned = ["rust-toolchain", "rust-toolchain.toml"]
+            .iter()
+            .find_map(|file| Wanted::matched(survey, file, channel));
+        pinned.or_else(|| Wanted::pinned(survey, &[], "rust")).or_else(|| {
+            let least =
+                Wanted::matched(survey, MANIFEST, pattern!(r#"(?m)^rust-version\s*=\s*["']([\d.]+)"#))?;
+            Some(least.rewritten(|version| format!(">={version}")))
+        })
+    }
+
     fn interest_in(&self, path: &str) -> Option<Interest> {
         match file_name(path) {
-            MANIFEST => Some(Interest::Manifest),
-            LOCKFILE => is_near_root(path).then_some(Interest::Manifest),
+            MANIFEST | LOCKFILE => Some(Interest::Manifest),
             name => name.ends_with(".rs").then_some(Interest::Hint),
         }
     }
@@ -134,6 +151,10 @@ fn tests_in(source: &str) -> String {
 }
 
 impl Project for CargoProject {
+    fn manifest(&self) -> &str {
+        MANIFEST
+    }
+
     fn dependencies(&self) -> &Dependencies {
         &self.dependencies
     }
@@ -158,6 +179,20 @@ impl Project for CargoProject {
         let is_whole = self.manifests.len() == 1 || pattern!(r" --(workspace|all)( |$)").is_match(command);
         (pattern!(r"^cargo test( |$)").is_match(command) && is_whole && !is_partial.is_match(command))
             .then_some(CheckKind::Test)
+    }
+
+    fn reach_for(&self, packages: &[String], checks: &mut [Check]) {
+        let features: Vec<String> =
+            self.manifests.iter().flat_map(|manifest| manifest.features_for(packages)).collect();
+        for check in checks
+            .iter_mut()
+            .filter(|check| !features.is_empty() && !check.command.contains("--all-features"))
+        {
+            let flag = format!(" --features {}", quote(&features.join(",")));
+            let Some(verb) = pattern!(r"\bcargo (build|test)\b").find(&check.command) else { continue };
+            check.command.insert_str(verb.end(), &flag);
+            check.origin += ", with the features that use the upgraded crates";
+        }
     }
 
     fn resolve(&self, _: &Needs, _: &[String]) -> Option<String> {
@@ -192,8 +227,13 @@ impl Project for CargoProject {
         Ok(Edit { files, command: commands.join("\n"), notes: Vec::new() })
     }
 
-    fn install(&self, _: &Needs) -> String {
-        "cargo fetch --locked".to_owned()
+    fn install(&self, needs: &Needs) -> String {
+        let flag = pattern!(r#"--all-features|(--features|-F)[ =]("[^"]*"|'[^']*'|[\w,/+.-]+)"#);
+        let flags = needs.checks.iter().flat_map(|check| flag.find_iter(&check.command));
+        match flags.map(|flag| flag.as_str()).collect::<BTreeSet<_>>() {
+            none if none.is_empty() => "cargo fetch --locked".to_owned(),
+            flags => format!("cargo fetch --locked\ncount_features {}", Vec::from_iter(flags).join(" ")),
+        }
     }
 
     fn owns(&self, manifest: &str) -> bool {

@@ -36,3 +36,17 @@ fn a_whole_version_is_exact_and_a_part_is_a_range() {
     assert_eq!(Cargo.satisfies("1.0.2", "1.0.1"), Some(false));
     assert_eq!(Cargo.satisfies("1.0.2", "^1.0.1"), Some(true));
 }
+
+#[test]
+fn turns_on_the_features_that_use_an_optional_crate() {
+    let manifest = "[package]\nname = 'p'\n[features]\ndefault = ['std']\nstd = ['dep:on']\nwire = ['dep:named']\nnightly = ['dep:named']\n\
+                    [dependencies]\non = { version = '1', optional = true }\nnamed = { version = '1', optional = true }\n\
+                    plain = { package = 'real', version = '1', optional = true }\nother = { version = '1', optional = true }";
+    let project = Cargo.detect(&Survey::of(&[("Cargo.toml", manifest)])).unwrap().unwrap();
+    let mut checks = project.checks();
+    project.reach_for(&["on", "named", "real"].map(str::to_owned), &mut checks);
+    assert_eq!(
+        shlex::split(&checks[1].command).unwrap(),
+        ["cargo", "test", "--features", "p/wire,p/plain", "--workspace"]
+    );
+}

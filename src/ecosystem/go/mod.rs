@@ -15,6 +15,7 @@ pub struct Go;
 struct GoProject {
     modules: Vec<Module>,
     dependencies: Dependencies,
+    is_workspace: bool,
     vendor_command: Option<&'static str>,
 }
 
@@ -31,7 +32,7 @@ impl Ecosystem for Go {
     fn image_files(&self) -> ImageFiles {
         ImageFiles {
             dockerfile: embedded!("go.Dockerfile").1,
-            host_dockerfile: embedded!("host/go.Dockerfile").1,
+            host_programs: &["go"],
             harness: &[
                 embedded!("harness/go/environment.sh"),
                 embedded!("harness/go/instrument.sh"),
@@ -44,6 +45,15 @@ impl Ecosystem for Go {
 
     fn self_test(&self) -> &'static str {
         "go env GOVERSION; go list -m golang.org/x/mod@latest >/dev/null"
+    }
+
+    fn toolchain_name(&self) -> &'static str {
+        "Go"
+    }
+
+    /// Go itself fetches the toolchain that `go.mod` asks for.
+    fn wanted_toolchain(&self, _: &Survey) -> Option<Wanted> {
+        None
     }
 
     fn interest_in(&self, path: &str) -> Option<Interest> {
@@ -60,10 +70,12 @@ impl Ecosystem for Go {
             }
             locked.entry(name).or_default().insert(required.version.clone());
         }
-        let vendor = if survey.has("go.work") { "go work vendor" } else { "go mod vendor" };
+        let is_workspace = survey.has("go.work");
+        let vendor = if is_workspace { "go work vendor" } else { "go mod vendor" };
         let vendor_command = survey.has("vendor/modules.txt").then_some(vendor);
         let dependencies = Dependencies { declared, locked: Some(locked) };
-        Ok((!modules.is_empty()).then(|| Box::new(GoProject { modules, dependencies, vendor_command }) as _))
+        Ok((!modules.is_empty())
+            .then(|| Box::new(GoProject { modules, dependencies, is_workspace, vendor_command }) as _))
     }
 
     fn manifest_names(&self) -> &'static str {
@@ -107,6 +119,10 @@ impl Ecosystem for Go {
 }
 
 impl Project for GoProject {
+    fn manifest(&self) -> &str {
+        if self.is_workspace { "go.work" } else { "go.mod" }
+    }
+
     fn dependencies(&self) -> &Dependencies {
         &self.dependencies
     }
@@ -169,16 +185,16 @@ impl Project for GoProject {
                 }
             }
             if !queries.is_empty() {
-                let folder = quote(&format!("/work/{}", module.folder));
+                let folder = quote(&format!("./{}", module.folder));
                 // `tidy` drops the old major version, and adds the checksums that the new one's own needs bring.
                 commands.push(format!(
-                    "cd {folder}\n{}go get {}\ngo mod tidy -e",
+                    "(\ncd {folder}\n{}go get {}\ngo mod tidy -e\n)",
                     moves.concat(),
                     queries.join(" ")
                 ));
             }
         }
-        commands.extend(self.vendor_command.map(|vendor| format!("cd /work\n{vendor}")));
+        commands.extend(self.vendor_command.map(str::to_owned));
         edit.notes.dedup();
         Ok(Edit { command: commands.join("\n"), ..edit })
     }
@@ -197,9 +213,5 @@ impl Project for GoProject {
 
     fn is_judge(&self, path: &str) -> bool {
         !path.starts_with("vendor/") && (path.ends_with("_test.go") || is_common_judge(path))
-    }
-
-    fn judging_sections(&self) -> Vec<(String, String)> {
-        Vec::new()
     }
 }

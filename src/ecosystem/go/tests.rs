@@ -30,7 +30,7 @@ fn upgrades_each_module_of_a_workspace_that_needs_it() {
     );
     let edit =
         project.upgrade(&["a.io/b@5.1.0".parse().unwrap()], &Needs { packages: &[], checks: &[] }).unwrap();
-    let expected = "cd /work/x\n/opt/twinrun/ecosystem/move-imports a.io/b/v4 a.io/b/v5\ngo get a.io/b/v5@v5.1.0\ngo mod tidy -e";
+    let expected = "(\ncd ./x\n/opt/twinrun/ecosystem/move-imports a.io/b/v4 a.io/b/v5\ngo get a.io/b/v5@v5.1.0\ngo mod tidy -e\n)";
     assert_eq!(edit.command, expected);
 }
 

@@ -25,7 +25,7 @@ impl Ecosystem for Maven {
     fn image_files(&self) -> ImageFiles {
         ImageFiles {
             dockerfile: embedded!("maven.Dockerfile").1,
-            host_dockerfile: embedded!("host/maven.Dockerfile").1,
+            host_programs: &["javac", "mvn"],
             harness: &[
                 embedded!("harness/maven/Trust.java"),
                 embedded!("harness/maven/environment.sh"),
@@ -42,6 +42,25 @@ impl Ecosystem for Maven {
 
     fn default_install_seconds(&self) -> u32 {
         1200
+    }
+
+    fn toolchain_name(&self) -> &'static str {
+        "Java"
+    }
+
+    fn wanted_toolchain(&self, survey: &Survey) -> Option<Wanted> {
+        let release = |version: &str| pattern!(r"^(?:1\.)?(\d+).*").replace(version, "$1").into_owned();
+        let pinned = Wanted::pinned(survey, &[".java-version"], "java")
+            .or_else(|| Wanted::matched(survey, ".sdkmanrc", pattern!(r"(?m)^java=(\S+)")));
+        pinned.map(|wanted| wanted.rewritten(release)).or_else(|| {
+            let setting = pattern!(
+                r"<(?:java\.version|(?:maven\.compiler\.)?(?:release|source|target))>\s*(?:1\.)?(\d+)\s*<"
+            );
+            let releases = setting
+                .captures_iter(survey.texts.get(POM)?)
+                .filter_map(|found| found.get(1)?.as_str().parse::<u32>().ok());
+            Wanted::new(&format!(">={}", releases.max()?), POM)
+        })
     }
 
     fn interest_in(&self, path: &str) -> Option<Interest> {
@@ -93,6 +112,10 @@ impl Ecosystem for Maven {
 }
 
 impl Project for MavenProject {
+    fn manifest(&self) -> &str {
+        POM
+    }
+
     fn dependencies(&self) -> &Dependencies {
         &self.dependencies
     }
@@ -134,13 +157,9 @@ impl Project for MavenProject {
         self.reactor.has(manifest)
     }
 
+    /// A POM cannot be put back without its old versions, so tests that its edits drop show as gone.
     fn is_judge(&self, path: &str) -> bool {
         (is_common_judge(path) && !path.contains("src/main/") && !self.owns(path))
             || path.starts_with(".mvn/")
-    }
-
-    /// A POM cannot be put back without its old versions, so tests that its edits drop show as gone.
-    fn judging_sections(&self) -> Vec<(String, String)> {
-        Vec::new()
     }
 }

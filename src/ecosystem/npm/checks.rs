@@ -2,6 +2,7 @@
 
 use super::manager::Manager;
 use super::manifest::Manifest;
+use super::members;
 use crate::ecosystem::{Check, Survey, file_name};
 use crate::evidence::CheckKind;
 use crate::text::pattern;
@@ -21,14 +22,19 @@ const RUNNERS: [(&str, &str); 3] = [("vitest", "vitest run"), ("jest", "jest"), 
 pub struct Chooser<'a> {
     pub manager: &'a Manager,
     pub root: &'a Manifest,
+    /// In the order in which they must be built.
+    pub members: &'a [Manifest],
 }
 
 impl Chooser<'_> {
-    /// Each kind of check comes from the root if it has one, and else from every workspace that has.
-    pub fn choose(&self, workspaces: &[Manifest], survey: &Survey) -> Vec<Check> {
+    /// Each kind of check comes from the root if it has one of its own, and else from every member that has.
+    pub fn choose(&self, survey: &Survey) -> Vec<Check> {
         let root = self.root;
         let gather = |pick: &dyn Fn(&Manifest) -> Vec<Check>| match pick(root) {
-            own if own.is_empty() => workspaces.iter().flat_map(pick).collect(),
+            own if own.is_empty() => {
+                let of_member = |member| pick(member).into_iter().map(|check| self.for_member(check, member));
+                self.members.iter().flat_map(of_member).collect()
+            }
             own => own,
         };
         let build = gather(&|manifest| {
@@ -59,6 +65,16 @@ impl Chooser<'_> {
         [build, typecheck, tests].concat()
     }
 
+    fn for_member(&self, check: Check, member: &Manifest) -> Check {
+        let builds = check.kind == CheckKind::Build;
+        Check {
+            name: format!("{} in {}", check.name, member.folder),
+            member: Some(member.folder.clone()),
+            needed_by: if builds { members::users_of(member, self.members) } else { Vec::new() },
+            ..check
+        }
+    }
+
     fn first_script(
         &self,
         manifest: &Manifest,
@@ -67,9 +83,11 @@ impl Chooser<'_> {
         scripts: &[&str],
     ) -> Option<Check> {
         let script = scripts.iter().find(|script| is_runnable(manifest, script))?;
-        let name = named(name, manifest);
+        if manifest.folder.is_empty() && !self.members.is_empty() && only_runs_members(manifest, script) {
+            return None;
+        }
         let command = self.manager.run_script(script, &manifest.folder);
-        Some(Check::new(&name, kind, command, format!("the `{script}` script in {}", manifest.path())))
+        Some(Check::new(name, kind, command, format!("the `{script}` script in {}", manifest.path())))
     }
 
     /// One script that runs all tests, else each that runs a part, else the runner that a watching script would start.
@@ -99,9 +117,8 @@ impl Chooser<'_> {
     fn runner_of(&self, manifest: &Manifest) -> Option<Check> {
         let (runner, command) =
             RUNNERS.iter().find(|(runner, _)| manifest.declares(runner) || self.root.declares(runner))?;
-        let name = named("test", manifest);
         Some(Check::new(
-            &name,
+            "test",
             CheckKind::Test,
             self.manager.run_program(command, &manifest.folder),
             format!("the dependency on {runner}"),
@@ -109,12 +126,20 @@ impl Chooser<'_> {
     }
 }
 
-fn named(name: &str, manifest: &Manifest) -> String {
-    if manifest.folder.is_empty() { name.to_owned() } else { format!("{name} in {}", manifest.folder) }
+/// Whether the script does nothing but start the members' scripts of its name, which can then run one by one.
+/// A task runner's script is not taken apart: its own settings may add to it.
+fn only_runs_members(root: &Manifest, script: &str) -> bool {
+    let fan_out = pattern!(
+        r"^(?:npm (?:run )?([\w:-]+)(?: --if-present)? (?:--workspaces|-ws)|npm (?:--workspaces|-ws) (?:run )?([\w:-]+)|pnpm (?:run )?(?:-r|--recursive)(?: --(?:parallel|stream|if-present))* (?:run )?([\w:-]+)|yarn workspaces (?:foreach(?: -\w+| --(?:all|parallel|topological|topological-dev|verbose))* )?run ([\w:-]+)|lerna run ([\w:-]+))(?: --(?:if-present|stream|parallel))*$"
+    );
+    let has_hooks = ["pre", "post"].iter().any(|hook| root.script(&format!("{hook}{script}")).is_some());
+    let parts = root.script(script).and_then(|command| fan_out.captures(command.trim()));
+    !has_hooks
+        && parts.is_some_and(|parts| parts.iter().skip(1).flatten().any(|name| name.as_str() == script))
 }
 
 /// A workflow's command that runs one of the root's checking scripts, or a test runner or tsc.
-pub fn recognise(command: &str, root: &Manifest) -> Option<CheckKind> {
+pub fn recognise(command: &str, root: &Manifest, has_members: bool) -> Option<CheckKind> {
     let word = pattern!(r"^(?:npm|pnpm|yarn|npx)(?: run| run-script| exec)? ([\w:-]+)")
         .captures(command)?
         .get(1)?
@@ -124,6 +149,8 @@ pub fn recognise(command: &str, root: &Manifest) -> Option<CheckKind> {
         && (root.declares(word) || (word == "tsc" && root.declares("typescript")));
     match word {
         _ if !is_script && !is_program => None,
+        // The members' own scripts then run, as far as the upgrade touches them.
+        "build" | "test" | "typecheck" if has_members && only_runs_members(root, word) => None,
         // These need a browser, a server or an upload.
         _ if pattern!(r"e2e|browser|cypress|playwright|upload|report|docs|bench|size").is_match(word) => None,
         _ if TYPECHECK_SCRIPTS.contains(&word) => Some(CheckKind::Typecheck),

@@ -53,7 +53,7 @@ impl Manifest {
     }
 
     pub fn declares(&self, package: &str) -> bool {
-        self.declared().any(|(name, _)| name == package)
+        DEPENDENCY_KEYS.iter().any(|table| self.entry(table, package).is_some())
     }
 
     pub fn field(&self, key: &str) -> Option<&str> {
@@ -85,8 +85,12 @@ impl Manifest {
         self.strings_in("scripts").map(|(name, _)| name)
     }
 
+    pub fn entry(&self, table: &str, name: &str) -> Option<&str> {
+        self.fields.get(table)?.get(name)?.as_str()
+    }
+
     pub fn script(&self, name: &str) -> Option<&str> {
-        self.strings_in("scripts").find(|(key, _)| *key == name).map(|(_, command)| command)
+        self.entry("scripts", name)
     }
 
     /// The script's text with that of every script it runs, hooks included.

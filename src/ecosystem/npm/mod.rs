@@ -3,6 +3,7 @@
 mod checks;
 mod manager;
 mod manifest;
+mod members;
 
 #[cfg(test)]
 mod tests;
@@ -34,15 +35,18 @@ impl Ecosystem for Npm {
     fn image_files(&self) -> ImageFiles {
         ImageFiles {
             dockerfile: embedded!("npm.Dockerfile").1,
-            host_dockerfile: embedded!("host/npm.Dockerfile").1,
+            host_programs: &["node", "npm"],
             harness: &[
                 embedded!("harness/npm/environment.sh"),
                 embedded!("harness/npm/instrument.sh"),
+                embedded!("harness/npm/members.cjs"),
                 embedded!("harness/npm/mocha-reporter.cjs"),
                 embedded!("harness/npm/node-test-reporter.cjs"),
+                embedded!("harness/npm/packages.cjs"),
                 embedded!("harness/npm/preload.cjs"),
                 embedded!("harness/npm/report.cjs"),
                 embedded!("harness/npm/shim/node"),
+                embedded!("harness/npm/toolchain.cjs"),
                 embedded!("harness/npm/versions.cjs"),
             ],
         }
@@ -52,23 +56,40 @@ impl Ecosystem for Npm {
         r#"node --test-reporter=spec -p '"Node.js " + process.versions.node'; echo "npm $(npm -v)"; npm view npm name >/dev/null"#
     }
 
+    fn toolchain_name(&self) -> &'static str {
+        "Node.js"
+    }
+
+    fn wanted_toolchain(&self, survey: &Survey) -> Option<Wanted> {
+        let by_number = |version: &str| {
+            let name = version.strip_prefix("lts/").map(str::to_lowercase);
+            // Releases with long-term support have even numbers, and names in the order of the alphabet.
+            let letter = name.and_then(|name| name.bytes().next()).filter(u8::is_ascii_lowercase);
+            letter.map_or_else(|| version.to_owned(), |letter| (4 + 2 * (letter - b'a')).to_string())
+        };
+        let pinned = Wanted::pinned(survey, &[".nvmrc", ".node-version"], "nodejs|node");
+        pinned.map(|wanted| wanted.rewritten(by_number)).or_else(|| {
+            let root = Manifest::read(survey, "").ok()??;
+            ["volta", "engines"].iter().find_map(|key| Wanted::new(root.entry(key, "node")?, "package.json"))
+        })
+    }
+
     fn interest_in(&self, path: &str) -> Option<Interest> {
         let name = file_name(path);
-        (name == "package.json"
-            || ((LOCKFILES.contains(&name) || name == PNPM_WORKSPACE) && is_near_root(path)))
-        .then_some(Interest::Manifest)
+        (name == "package.json" || name == PNPM_WORKSPACE || LOCKFILES.contains(&name))
+            .then_some(Interest::Manifest)
     }
 
     fn detect(&self, survey: &Survey) -> Result<Option<Box<dyn Project>>, Fault> {
         let Some(root) = Manifest::read(survey, "")? else { return Ok(None) };
-        let workspaces = root.workspaces(survey)?;
+        let workspaces = members::in_build_order(root.workspaces(survey)?);
         let manager = Manager::of(&root, survey)?;
         let mut dependencies =
             Dependencies { locked: manager.locked_versions(survey)?, ..Dependencies::default() };
         for (name, range) in workspaces.iter().chain([&root]).flat_map(Manifest::declared) {
             dependencies.declared.entry(name.to_owned()).or_default().insert(range.to_owned());
         }
-        let checks = checks::Chooser { manager: &manager, root: &root }.choose(&workspaces, survey);
+        let checks = checks::Chooser { manager: &manager, root: &root, members: &workspaces }.choose(survey);
         Ok(Some(Box::new(NpmProject { manager, root, workspaces, dependencies, checks })))
     }
 
@@ -134,6 +155,10 @@ impl NpmProject {
 }
 
 impl Project for NpmProject {
+    fn manifest(&self) -> &str {
+        "package.json"
+    }
+
     fn dependencies(&self) -> &Dependencies {
         &self.dependencies
     }
@@ -215,7 +240,12 @@ impl Project for NpmProject {
     }
 
     fn recognise(&self, command: &str) -> Option<CheckKind> {
-        checks::recognise(command, &self.root)
+        checks::recognise(command, &self.root, !self.workspaces.is_empty())
+    }
+
+    fn members_using(&self, packages: &[String]) -> Vec<String> {
+        let users = self.workspaces.iter().filter(|member| packages.iter().any(|name| member.declares(name)));
+        users.map(|member| member.folder.clone()).collect()
     }
 
     fn is_judge(&self, path: &str) -> bool {

@@ -164,3 +164,27 @@ fn an_override_moves_with_its_dependency() {
     let edit = pinned.upgrade(&upgrades(&["a@2"]), &NO_NEEDS).unwrap();
     assert_eq!(serde_json::from_str::<Value>(&edit.files[0].1).unwrap()["overrides"], json!({ "a": "$a" }));
 }
+
+#[test]
+fn a_script_that_only_runs_the_members_is_taken_apart_in_build_order() {
+    let member = |name: &str, uses: &str| {
+        json!({ "name": name, "dependencies": { uses: "*" }, "scripts": { "build": "x", "test": "y" } })
+            .to_string()
+    };
+    let (a, b) = (member("a", "b"), member("b", "other"));
+    let members = [("p/a/package.json", a.as_str()), ("p/b/package.json", b.as_str())];
+    let checks = |test: &str| {
+        project(
+            json!({ "workspaces": ["p/*"], "scripts": { "build": "pnpm -r build", "test": test } }),
+            &members,
+        )
+        .checks()
+    };
+    let apart = checks("npm test --workspaces --if-present");
+    let names: Vec<_> = apart.iter().map(|check| &check.name).collect();
+    assert_eq!(names, ["build in p/b", "build in p/a", "test in p/b", "test in p/a"]);
+    assert_eq!(apart[0].needed_by, ["p/a"]);
+    for whole in ["npm test --workspaces && node e2e.js", "pnpm -r unit", "turbo run test"] {
+        assert_eq!(checks(whole)[2].command, "npm test");
+    }
+}

@@ -25,11 +25,15 @@ const NAME_BYTES: usize = 1000;
 /// For each package, the versions that the project's code resolves. Empty when it is not installed.
 pub type Installed = BTreeMap<String, BTreeSet<String>>;
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bundle {
     pub tests: Tests,
     /// `None` when the versions could not be read.
     pub installed: Option<Installed>,
+    /// The version of the language's own toolchain.
+    pub toolchain: Option<String>,
+    /// For each member of a workspace, a digest of all that it depends on.
+    pub members: BTreeMap<String, String>,
 }
 
 /// A line of a `.jsonl` report, as the harness's reporters write it.
@@ -41,6 +45,8 @@ enum Line {
     End,
     Version { name: String, version: String },
     VersionsRead,
+    Toolchain { version: String },
+    Member { folder: String, digest: String },
 }
 
 #[derive(Default)]
@@ -51,12 +57,14 @@ struct Reader {
     damaged: bool,
     installed: Installed,
     versions_read: bool,
+    toolchain: Option<String>,
+    members: BTreeMap<String, String>,
 }
 
 impl Bundle {
     /// For a step that left no usable bundle.
     pub fn missing() -> Self {
-        Self { tests: Tests::Listed { cases: Vec::new(), complete: false }, installed: None }
+        Self { tests: Tests::Listed { cases: Vec::new(), complete: false }, ..Self::default() }
     }
 
     pub fn parse(bytes: &[u8], marker: &str) -> Self {
@@ -78,7 +86,12 @@ impl Bundle {
             0 if complete => Tests::NotReported,
             _ => Tests::Listed { cases: reader.cases, complete },
         };
-        Self { tests, installed: reader.versions_read.then_some(reader.installed) }
+        Self {
+            tests,
+            installed: reader.versions_read.then_some(reader.installed),
+            toolchain: reader.toolchain,
+            members: reader.members,
+        }
     }
 }
 
@@ -92,6 +105,8 @@ impl Reader {
                 self.installed.entry(name).or_default().insert(clip(&one_line(&version), 200));
             }
             Ok(Line::VersionsRead) => self.versions_read = true,
+            Ok(Line::Toolchain { version }) => self.toolchain = Some(clip(&one_line(&version), 200)),
+            Ok(Line::Member { folder, digest }) => drop(self.members.insert(folder, digest)),
             Err(_) => self.damaged = true,
         }
     }
@@ -145,7 +160,7 @@ mod tests {
         assert!(!listed(&format!("\x1e1.jsonl\n{LINES}{{\"kind\":\"start\"}}\n\x1em\n")).1);
         assert!(!listed(&format!("\x1e1.jsonl\n{LINES}{{\"kind\":\"te\x1em\n")).1);
         assert!(!listed(&format!("\x1e1.jsonl\n{LINES}\x1e2.jest.json\n\x1em\n")).1);
-        assert_eq!(Bundle::parse(b"\x1em\n", "m"), Bundle { tests: Tests::NotReported, installed: None });
+        assert_eq!(Bundle::parse(b"\x1em\n", "m"), Bundle::default());
     }
 
     #[test]

@@ -1,9 +1,11 @@
 //! Errors of compilers and linters, each with its file and code.
 
+use crate::ecosystem::inside;
 use crate::evidence::Diagnostic;
 use crate::text::{clip, pattern};
 
-pub fn diagnostics(log: &str) -> Vec<Diagnostic> {
+/// `folder` is where the tools ran.
+pub fn diagnostics(log: &str, folder: &str) -> Vec<Diagnostic> {
     let forms = [
         // tsc, plain and pretty.
         pattern!(r"^(?:(?<file>.+?)(?:\(\d+,\d+\):|:\d+:\d+ -) )?error (?<code>TS\d+):"),
@@ -17,6 +19,8 @@ pub fn diagnostics(log: &str) -> Vec<Diagnostic> {
         pattern!(r"^\[ERROR\] (?<file>/\S+\.java):\[\d+,\d+\] "),
         // rustc, joined below with the line that names the place.
         pattern!(r"^(?<file>\S+\.rs):\d+:\d+: error(?:\[(?<code>E\d+)\])?: "),
+        // RuboCop.
+        pattern!(r"^(?<file>\S+):\d+:\d+: [CWEF]: (?:\[\w+\] )?(?<code>\w+/[\w/]+):"),
         // ESLint, under a line that names the file.
         pattern!(r"^\s+\d+:\d+\s+error\s+.*?(?:\s\s(?<code>[\w@/-]+))?$"),
     ];
@@ -28,13 +32,17 @@ pub fn diagnostics(log: &str) -> Vec<Diagnostic> {
             heading = line;
         }
         let line = clip(line, 1000);
-        let candidate = ["error", "ERROR", ".py", ".go:"].iter().any(|sign| line.contains(sign));
+        let candidate = ["error", "ERROR", ".py", ".go:", ": C: ", ": W: ", ": E: ", ": F: "]
+            .iter()
+            .any(|sign| line.contains(sign));
         let Some(parts) = forms.iter().filter(|_| candidate).find_map(|form| form.captures(&line)) else {
             continue;
         };
         let file = parts.name("file").map_or(heading, |file| file.as_str());
         found.push(Diagnostic {
-            file: file.trim_start_matches("/work/").trim_start_matches("./").to_owned(),
+            file: file
+                .strip_prefix("/work/")
+                .map_or_else(|| inside(folder, file.trim_start_matches("./")), str::to_owned),
             code: parts.name("code").map_or("error", |code| code.as_str()).to_owned(),
             text: line.trim().to_owned(),
         });
@@ -58,9 +66,10 @@ mod tests {
                    an error happened\n\
                    ./g.go:3:1: undefined: x\n    g_test.go:9: got 1\n\
                    [ERROR] /work/H.java:[3,8] cannot find symbol\n\
-                   error[E0425]: cannot find function\n --> src/i.rs:1:2\n";
+                   error[E0425]: cannot find function\n --> src/i.rs:1:2\n\
+                   lib/j.rb:1:1: C: [Correctable] Style/Not: Use `!`.\n";
         let found: Vec<_> =
-            diagnostics(log).into_iter().map(|found| format!("{} {}", found.file, found.code)).collect();
+            diagnostics(log, "").into_iter().map(|found| format!("{} {}", found.file, found.code)).collect();
         let expected = [
             "src/a b.ts TS2554",
             "src/c.ts TS2339",
@@ -71,6 +80,7 @@ mod tests {
             "g.go error",
             "H.java error",
             "src/i.rs E0425",
+            "lib/j.rb Style/Not",
         ];
         assert_eq!(found, expected);
     }

@@ -7,7 +7,7 @@ use super::manifests::{
 };
 use super::poetry;
 use super::requirement::{canonical_name, specifier};
-use crate::ecosystem::{Edit, Needs, Upgrade};
+use crate::ecosystem::{Edit, Needs, Upgrade, file_name};
 use crate::fault::Fault;
 use crate::text::{pattern, quote};
 
@@ -37,7 +37,9 @@ impl<'m> Selection<'m> {
         for name in needs.packages.iter().map(String::as_str).chain(tools) {
             let mut places = manifests.declarations.iter().filter(|place| place.requirement.name == name);
             // Beside a `uv.lock`, requirements files are exports of it or serve other tools.
-            let usable = |place: &&Declaration| manifests.locked.is_none() || place.file == PYPROJECT;
+            let usable = |place: &&Declaration| {
+                !manifests.has_lockfile_or_members() || file_name(&place.file) == PYPROJECT
+            };
             if !places.clone().filter(usable).any(|place| selection.covers(place, manifests)) {
                 match places.find(usable) {
                     Some(place) => selection.add(place),
@@ -64,7 +66,7 @@ impl<'m> Selection<'m> {
     fn covers(&self, place: &Declaration, manifests: &Manifests) -> bool {
         match place.section {
             Section::Main => {
-                ROOT_FILES.contains(&place.file.as_str())
+                ROOT_FILES.contains(&file_name(&place.file))
                     || with_includes(&Vec::from_iter(self.files.iter().copied()), &manifests.texts)
                         .contains(&place.file)
             }
@@ -134,6 +136,10 @@ fn compile(manifests: &Manifests, selection: &Selection) -> String {
     )
 }
 
+fn upgrade_flags(packages: &[String]) -> String {
+    packages.iter().map(|name| format!(" --upgrade-package={}", quote(name))).collect()
+}
+
 pub fn resolve(manifests: &Manifests, needs: &Needs, refresh: &[String]) -> Option<String> {
     if manifests.locked.is_some() {
         return None;
@@ -141,14 +147,14 @@ pub fn resolve(manifests: &Manifests, needs: &Needs, refresh: &[String]) -> Opti
     if manifests.uses_poetry {
         return Some(poetry::LOCK.to_owned());
     }
+    if !manifests.members.is_empty() {
+        return Some(format!("{}uv lock{}", version_stand_in(manifests), upgrade_flags(refresh)));
+    }
     let selection = Selection::new(manifests, needs);
     let compiled = selection.files.iter().filter(|path| compiled_from(manifests, path).is_some());
     let pins: String = compiled.map(|path| format!(" {}", path_argument(path))).collect();
     let (seed, flags) = match pins.as_str() {
-        "" => (
-            String::new(),
-            refresh.iter().map(|name| format!(" --upgrade-package={}", quote(name))).collect(),
-        ),
+        "" => (String::new(), upgrade_flags(refresh)),
         _ => (format!("grep -hoE '^[^ #;]+==[^ ;]+'{pins} > {RESOLVED} || true\n"), String::new()),
     };
     let (version, compile) = (version_stand_in(manifests), compile(manifests, &selection));
@@ -167,7 +173,7 @@ pub fn install(manifests: &Manifests, needs: &Needs) -> String {
         let needs_extras = selection.sections.iter().any(|section| matches!(section, Section::Extra(_)));
         return format!("{version}{}{added}", poetry::install(manifests, needs_extras));
     }
-    if manifests.locked.is_some() {
+    if manifests.has_lockfile_or_members() {
         return format!("{version}uv sync --frozen --all-packages{}{added}", selection.flags());
     }
     let is_package = manifests.project_file().is_some_and(|file| {
@@ -204,10 +210,12 @@ pub fn upgrade(manifests: &Manifests, upgrades: &[Upgrade], needs: &Needs) -> Re
             }
         }
     }
-    let command = match manifests.locked {
-        _ if manifests.uses_poetry => poetry_commands.join("\n"),
-        Some(_) => format!("uv lock{flags}"),
-        None => compile(manifests, &Selection::new(manifests, needs)) + &flags,
+    let command = if manifests.uses_poetry {
+        poetry_commands.join("\n")
+    } else if manifests.has_lockfile_or_members() {
+        format!("uv lock{flags}")
+    } else {
+        compile(manifests, &Selection::new(manifests, needs)) + &flags
     };
     let files = files.into_iter().map(|(path, text)| (path.to_owned(), text)).collect();
     Ok(Edit { files, command: format!("{}{command}", version_stand_in(manifests)), notes: Vec::new() })
@@ -215,7 +223,7 @@ pub fn upgrade(manifests: &Manifests, upgrades: &[Upgrade], needs: &Needs) -> Re
 
 /// Swaps one requirement for another, and leaves the rest of the file as it is.
 fn replace(file: &str, text: &str, old: &str, new: &str) -> String {
-    if file == PYPROJECT || file == "setup.py" {
+    if file_name(file) == PYPROJECT || file == "setup.py" {
         return replace_in_lists(text, old, new);
     }
     let swap = |line: &str| match line.split_once('=') {

@@ -7,7 +7,7 @@ use toml::{Table, Value};
 use super::poetry;
 use super::requirement::{Requirement, canonical_name};
 use crate::ecosystem::dependencies::{VersionsByName, locked_in_toml};
-use crate::ecosystem::{Survey, invalid};
+use crate::ecosystem::{Survey, invalid, matches_glob};
 use crate::fault::Fault;
 use crate::text::pattern;
 
@@ -16,9 +16,11 @@ pub const ROOT_FILES: [&str; 8] =
     [PYPROJECT, "uv.lock", poetry::LOCKFILE, "setup.py", "setup.cfg", "tox.ini", "mypy.ini", ".mypy.ini"];
 
 pub struct Manifests {
-    /// The texts of `ROOT_FILES` but the lockfile, and of the requirements files.
+    /// The texts of `ROOT_FILES` but the lockfile, of the requirements files, and of uv's workspace members.
     pub texts: BTreeMap<String, String>,
     pub pyproject: Table,
+    /// The `pyproject.toml` of each member of uv's workspace, by its path.
+    pub members: BTreeMap<String, Table>,
     pub declarations: Vec<Declaration>,
     /// From `uv.lock` or `poetry.lock`.
     pub locked: Option<VersionsByName>,
@@ -88,6 +90,7 @@ impl Manifests {
             pyproject: parse_toml(PYPROJECT, texts.get(PYPROJECT).map_or("", String::as_str))?,
             locked: locked_in_toml(survey, "uv.lock", canonical_name)?,
             has_src_folder: survey.paths().any(|path| path.starts_with("src/") && path.ends_with(".py")),
+            members: BTreeMap::new(),
             declarations: Vec::new(),
             uses_poetry: false,
             poetry_dependencies: poetry::declared(texts.get(PYPROJECT).map_or("", String::as_str)),
@@ -104,17 +107,47 @@ impl Manifests {
                 "`{sign}` belongs to a package manager that is not supported"
             )));
         }
+        manifests.add_members(survey)?;
         manifests.declarations = manifests.declare();
+        Ok(manifests.main_file().is_some().then_some(manifests))
+    }
+
+    fn add_members(&mut self, survey: &Survey) -> Result<(), Fault> {
+        let lists = |key, folder: &str| {
+            let globs = self.setting(&["tool", "uv", "workspace", key]).and_then(Value::as_array);
+            globs.into_iter().flatten().filter_map(Value::as_str).any(|glob| matches_glob(glob, folder))
+        };
+        let is_member = |folder| lists("members", folder) && !lists("exclude", folder);
+        let members: Vec<&str> = survey
+            .paths()
+            .filter(|path| path.strip_suffix("/pyproject.toml").is_some_and(is_member))
+            .collect();
+        for path in members {
+            let text = survey.manifest(path)?.unwrap_or_default();
+            self.members.insert(path.to_owned(), parse_toml(path, text)?);
+            self.texts.insert(path.to_owned(), text.to_owned());
+        }
+        Ok(())
+    }
+
+    /// The file that makes this a project; `None` when it is none.
+    pub fn main_file(&self) -> Option<&str> {
         let at_root = |path: &str| !path.contains('/') || path.starts_with("requirements/");
-        let is_project = manifests.uses_poetry
-            || manifests.project_file().is_some()
-            || manifests.texts.keys().any(|path| is_requirements_file(path) && at_root(path));
-        Ok(is_project.then_some(manifests))
+        let requirements =
+            self.texts.keys().map(String::as_str).find(|path| is_requirements_file(path) && at_root(path));
+        (self.uses_poetry || !self.members.is_empty())
+            .then_some(PYPROJECT)
+            .or(self.project_file())
+            .or(requirements)
     }
 
     pub fn setting(&self, keys: &[&str]) -> Option<&Value> {
-        let (first, rest) = keys.split_first()?;
-        rest.iter().try_fold(self.pyproject.get(*first)?, |value, key| value.get(key))
+        setting(&self.pyproject, keys)
+    }
+
+    /// A workspace is always installed from a lockfile, which is made first if need be.
+    pub fn has_lockfile_or_members(&self) -> bool {
+        self.locked.is_some() || !self.members.is_empty()
     }
 
     pub fn text(&self, path: &str) -> &str {
@@ -171,7 +204,10 @@ impl Manifests {
         let mut declarations = Vec::new();
         for (file, text) in &self.texts {
             let written = match file.as_str() {
-                PYPROJECT => self.in_pyproject(),
+                PYPROJECT => in_pyproject(&self.pyproject),
+                _ if self.members.contains_key(file) => {
+                    self.members.get(file).map(in_pyproject).unwrap_or_default()
+                }
                 "setup.py" => in_setup_script(text),
                 "setup.cfg" => in_setup_config(text),
                 _ if file.ends_with(".ini") => Vec::new(),
@@ -184,32 +220,6 @@ impl Manifests {
         declarations
     }
 
-    fn in_pyproject(&self) -> Vec<(Section, &str)> {
-        let mut lists: Vec<(Section, &Value)> = Vec::new();
-        lists.extend(self.setting(&["project", "dependencies"]).map(|list| (Section::Main, list)));
-        lists.extend(
-            self.setting(&["tool", "uv", "dev-dependencies"])
-                .map(|list| (Section::Group("dev".into()), list)),
-        );
-        let named = |keys: &[&str]| self.setting(keys).and_then(Value::as_table).into_iter().flatten();
-        lists.extend(
-            named(&["project", "optional-dependencies"])
-                .map(|(name, list)| (Section::Extra(name.clone()), list)),
-        );
-        lists.extend(named(&["dependency-groups"]).map(|(name, list)| (Section::Group(name.clone()), list)));
-        let mut written = Vec::new();
-        for (section, list) in lists {
-            written.extend(
-                list.as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(Value::as_str)
-                    .map(|text| (section.clone(), text)),
-            );
-        }
-        written
-    }
-
     pub fn judging_sections(&self) -> Vec<(String, String)> {
         let tools = ["pytest", "mypy", "coverage", "tox"].map(|tool| self.setting(&["tool", tool]));
         let judges =
@@ -218,6 +228,36 @@ impl Manifests {
             ini_lines(self.text("setup.cfg")).filter(|(title, _)| judges(title)).collect();
         vec![(PYPROJECT.to_owned(), format!("{tools:?}")), ("setup.cfg".to_owned(), format!("{in_config:?}"))]
     }
+}
+
+fn setting<'a>(table: &'a Table, keys: &[&str]) -> Option<&'a Value> {
+    let (first, rest) = keys.split_first()?;
+    rest.iter().try_fold(table.get(*first)?, |value, key| value.get(key))
+}
+
+fn in_pyproject(pyproject: &Table) -> Vec<(Section, &str)> {
+    let mut lists: Vec<(Section, &Value)> = Vec::new();
+    lists.extend(setting(pyproject, &["project", "dependencies"]).map(|list| (Section::Main, list)));
+    lists.extend(
+        setting(pyproject, &["tool", "uv", "dev-dependencies"])
+            .map(|list| (Section::Group("dev".into()), list)),
+    );
+    let named = |keys: &[&str]| setting(pyproject, keys).and_then(Value::as_table).into_iter().flatten();
+    lists.extend(
+        named(&["project", "optional-dependencies"]).map(|(name, list)| (Section::Extra(name.clone()), list)),
+    );
+    lists.extend(named(&["dependency-groups"]).map(|(name, list)| (Section::Group(name.clone()), list)));
+    let mut written = Vec::new();
+    for (section, list) in lists {
+        written.extend(
+            list.as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str)
+                .map(|text| (section.clone(), text)),
+        );
+    }
+    written
 }
 
 /// A line of a requirements file without its comment, options and continuation.

@@ -11,7 +11,7 @@ mod tests;
 
 use super::*;
 use crate::text::pattern;
-use manifests::Manifests;
+use manifests::{Manifests, PYPROJECT};
 
 pub struct Python;
 
@@ -29,7 +29,7 @@ impl Ecosystem for Python {
     fn image_files(&self) -> ImageFiles {
         ImageFiles {
             dockerfile: embedded!("python.Dockerfile").1,
-            host_dockerfile: embedded!("host/python.Dockerfile").1,
+            host_programs: &["python3"],
             harness: &[
                 embedded!("harness/python/environment.sh"),
                 embedded!("harness/python/install-uv"),
@@ -50,9 +50,32 @@ impl Ecosystem for Python {
         "python3 -V; uv -V | cut -d' ' -f1,2; echo uv | uv pip compile --quiet --system - >/dev/null"
     }
 
+    fn toolchain_name(&self) -> &'static str {
+        "Python"
+    }
+
+    fn wanted_toolchain(&self, survey: &Survey) -> Option<Wanted> {
+        let statement =
+            pattern!(r#"\b(?:requires-python|python_requires)\s*=\s*["']?([<>=!~][\d.*, <>=!~]*[\d*])"#);
+        let for_poetry = pattern!(r#"(?m)^python\s*=\s*["']([\d.*, <>=!~^]+)["']"#);
+        let in_pep_440 = |constraint: &str| {
+            let constraint = constraint.replace('^', ">=");
+            pattern!(r"^~(\d+\.\d+).*|^(\d+\.\d+)\.\*$").replace(&constraint, "$1$2").into_owned()
+        };
+        // pyenv also takes the name of a virtual environment.
+        let pinned = Wanted::pinned(survey, &[".python-version"], "python")
+            .filter(|wanted| wanted.version.starts_with(['2', '3']));
+        pinned
+            .or_else(|| {
+                [PYPROJECT, "setup.cfg", "setup.py"]
+                    .iter()
+                    .find_map(|file| Wanted::matched(survey, file, statement))
+            })
+            .or_else(|| Some(Wanted::matched(survey, PYPROJECT, for_poetry)?.rewritten(in_pep_440)))
+    }
+
     fn interest_in(&self, path: &str) -> Option<Interest> {
-        let at_root = is_near_root(path) && manifests::ROOT_FILES.contains(&file_name(path));
-        if at_root || manifests::is_requirements_file(path) {
+        if manifests::ROOT_FILES.contains(&file_name(path)) || manifests::is_requirements_file(path) {
             return Some(Interest::Manifest);
         }
         // A requirements file may include one of any name.
@@ -121,6 +144,10 @@ impl Ecosystem for Python {
 }
 
 impl Project for PythonProject {
+    fn manifest(&self) -> &str {
+        self.manifests.main_file().unwrap_or_default()
+    }
+
     fn dependencies(&self) -> &Dependencies {
         &self.dependencies
     }
@@ -134,7 +161,7 @@ impl Project for PythonProject {
     }
 
     fn resolved_file(&self) -> Option<&'static str> {
-        self.manifests.uses_poetry.then_some(poetry::LOCKFILE)
+        Some(if self.manifests.uses_poetry { poetry::LOCKFILE } else { "uv.lock" })
     }
 
     fn upgrade(&self, upgrades: &[Upgrade], needs: &Needs) -> Result<Edit, Fault> {

@@ -35,6 +35,7 @@ fn attempts(before: Vec<Attempt>, after: Vec<Attempt>) -> Observations {
     let check = CheckResults {
         name: "test".into(),
         kind: CheckKind::Test,
+        member: None,
         timeout_seconds: 100,
         before,
         after,

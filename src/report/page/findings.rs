@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::{class, prose};
+use super::{class, prose, words};
 use crate::ecosystem::CONFIG_PATH;
 use crate::evidence::{DetailKind, SideSummary};
 use crate::report::{Receipt, labels};
@@ -11,6 +11,27 @@ use crate::text::{counted, last_lines};
 /// Of each kind, this many messages are open at first.
 const OPEN_MESSAGES: usize = 3;
 const LISTED_IDS: usize = 50;
+
+pub fn projects(receipt: &Receipt) -> Markup {
+    html! {
+        @if receipt.projects.len() > 1 {
+            section #projects {
+                h2 { "Projects " span.count { (receipt.projects.len()) } }
+                div.card {
+                    @for project in &receipt.projects {
+                        p.row {
+                            code.id { (project.title()) }
+                            @if let (Some(evidence), Some(reason)) = (project.evidence, &project.reason) {
+                                " " span.result.(class(labels::tone(evidence))) { (words(&evidence.name())) }
+                                br; (prose(reason))
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
 
 pub fn details(receipt: &Receipt) -> Markup {
     let findings = &receipt.findings;

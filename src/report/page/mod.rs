@@ -34,6 +34,7 @@ pub fn run_page(receipt: &Receipt) -> String {
                 p.subject { strong { (receipt.subject) } " " span.muted { (receipt.change) } }
                 (verdict(receipt, &headline, tone))
             }
+            (findings::projects(receipt))
             (findings::details(receipt))
             (findings::side_by_side(receipt))
             (findings::remarks(receipt))
@@ -105,7 +106,19 @@ fn about(receipt: &Receipt) -> Markup {
             h2 { "About this run" }
             dl {
                 dt { "Backend" } dd { code { (receipt.backend.name()) } ": " (receipt.backend_reason) }
-                @if let Some(image) = &receipt.image {
+                @for project in &receipt.projects {
+                    @if let Some(toolchain) = &project.toolchain {
+                        dt { "Toolchain" }
+                        dd {
+                            (toolchain.name) " " (toolchain.version)
+                            @if receipt.projects.len() > 1 { " in " (project.title()) }
+                            @if let (Some(wanted), Some(file)) = (&toolchain.wanted, &toolchain.wanted_by) {
+                                "; " code { (file) } " asks for " (wanted)
+                            }
+                        }
+                    }
+                }
+                @for image in &receipt.images {
                     dt { "Image" }
                     dd {
                         code { (image.id) } br; code { (image.tag) } ", from "

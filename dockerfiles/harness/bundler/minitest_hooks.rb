@@ -1,0 +1,50 @@
+# frozen_string_literal: true
+
+module TwinrunHarness
+  # For the reporter that Minitest gives every result, whichever reporters the project puts inside it.
+  module MinitestReporter
+    # One file that does not load stops the whole run before it starts.
+    def self.report_load_failure(error)
+      return if Report.current || error.nil? || error.is_a?(SystemExit) || !defined?(::Minitest::CompositeReporter)
+
+      report = Report.start or return
+      report.test("", "", "failed", TwinrunHarness.describe(error))
+      report.finish
+    end
+
+    def start(*)
+      @twinrun = Report.start
+      super
+    end
+
+    def record(result)
+      @twinrun&.test(*MinitestReporter.identify(result), *MinitestReporter.outcome(result))
+      super
+    end
+
+    def report(*)
+      @twinrun&.finish
+      super
+    end
+
+    def passed?
+      super || @twinrun&.forgiven? || false
+    end
+
+    # @return [Array(String, String)] the file and the name
+    def self.identify(result)
+      file = result.source_location.first if result.respond_to?(:source_location)
+      # A spec's tests are numbered in order, so one added would rename the rest.
+      name = result.name.to_s.sub(/\Atest_\d{4}_/, "")
+      [file, "#{result.respond_to?(:klass) ? result.klass : result.class}##{name}"]
+    end
+
+    # @return [Array(String, String)] the status and the message
+    def self.outcome(result)
+      return ["skipped", ""] if result.skipped?
+      return ["passed", ""] if result.passed?
+
+      ["failed", result.failures.map { |failure| TwinrunHarness.describe(failure.error) }.join("\n")]
+    end
+  end
+end

@@ -1,0 +1,25 @@
+# frozen_string_literal: true
+
+# Loaded into every Ruby process of a check. It requires no gem, not even json: that would choose a
+# version before Bundler does.
+require_relative "report"
+require_relative "minitest_hooks"
+require_relative "rspec_hooks"
+
+hooks = {
+  "Minitest::CompositeReporter" => TwinrunHarness::MinitestReporter,
+  "RSpec::Core::Configuration" => TwinrunHarness::RSpecConfiguration,
+  "RSpec::Core::Reporter" => TwinrunHarness::RSpecReporter,
+  "RSpec::Core::Runner" => TwinrunHarness::RSpecRunner
+}
+# A class may define a `name` of its own.
+name_of = Module.instance_method(:name)
+
+# A runner that a test starts is that test's business.
+if ENV["TWINRUN_REPORTS"] && !ENV["TWINRUN_IN_RUNNER"]
+  TracePoint.trace(:end) do |definition|
+    hook = hooks.delete(name_of.bind(definition.self).call)
+    definition.self.prepend(hook) if hook
+  end
+  at_exit { TwinrunHarness::MinitestReporter.report_load_failure($!) }
+end

@@ -1,0 +1,77 @@
+# frozen_string_literal: true
+
+module TwinrunHarness
+  # The results of one run of a test runner, as Twinrun reads them: one JSON object on each line.
+  class Report
+    # Read now: a test may clear the environment.
+    FOLDER, PACKAGES, IGNORED = ENV.values_at("TWINRUN_REPORTS", "TWINRUN_PACKAGES", "TWINRUN_IGNORED").map(&:to_s)
+    START_FOLDER = Dir.pwd
+
+    class << self
+      attr_reader :current
+
+      # @return [Report, nil] nil for a second runner in the process, which a test has started
+      def start
+        return if ENV["TWINRUN_IN_RUNNER"]
+
+        ENV["TWINRUN_IN_RUNNER"] = "1"
+        @current = new
+      end
+    end
+
+    # @return [Integer] how many results it holds
+    attr_reader :count
+
+    def initialize
+      @file = File.open(File.join(FOLDER, "#{Process.pid}-#{Random.new_seed}.jsonl"), "a")
+      @file.sync = true
+      @count = 0
+      @failed = []
+      write(kind: "start")
+    end
+
+    # @param name [String] empty for a result of the whole file
+    # @param status ["passed", "failed", "skipped"]
+    def test(file, name, status, message = "")
+      file = file.to_s.empty? ? "" : File.expand_path(file, START_FOLDER).delete_prefix("/work/")
+      @count += 1
+      @failed << (name.empty? ? file : "#{file}::#{name}") if status == "failed"
+      write(kind: "test", file: file, name: name, status: status, message: message)
+    end
+
+    # @param whole [Boolean] whether every test has run
+    def finish(whole: true)
+      ENV.delete("TWINRUN_IN_RUNNER")
+      # Another Gemfile, or none, may have brought another version.
+      Gem.loaded_specs.each_value do |gem|
+        write(kind: "version", name: gem.name, version: gem.version) if PACKAGES.include?(json(gem.name))
+      end
+      write(kind: "end") if whole
+    end
+
+    # Whether some tests failed, and the config leaves them all out.
+    def forgiven?
+      !@failed.empty? && @failed.all? { |id| IGNORED.include?(json(id)) }
+    end
+
+    private
+
+    def write(**fields)
+      @file.write("{#{fields.map { |key, value| "#{json(key)}:#{json(value)}" }.join(",")}}\n")
+    end
+
+    def json(value)
+      text = value.to_s.dup.force_encoding(Encoding::UTF_8).scrub
+      escaped = text.gsub(/["\\]/) { |sign| "\\#{sign}" }.gsub(/[\x00-\x1f]/) { |sign| format("\\u%04x", sign.ord) }
+      "\"#{escaped}\""
+    end
+  end
+
+  # @return [String] an error with its causes, which is where a client says that it had no network
+  def self.describe(error)
+    chain = [error]
+    chain << chain.last.cause while chain.last.cause && chain.size < 5
+    own_lines = (error.backtrace || []).grep_v(%r{\A(/var/twinrun|/opt|/usr)/|\A<internal:}).first(10)
+    [chain.map { |one| "#{one.class}: #{one.message}".b }.join("\nCaused by: "), *own_lines.map(&:b)].join("\n")
+  end
+end

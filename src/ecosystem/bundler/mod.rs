@@ -1,0 +1,227 @@
+//! Ruby projects with a Gemfile.
+
+mod checks;
+mod gemfile;
+mod version;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::dependencies::LATEST;
+use super::*;
+use crate::text::{pattern, quote};
+use gemfile::Lockfile;
+
+/// Each name that a Gemfile can have, with its lockfile's.
+const GEMFILES: [(&str, &str); 2] = [("gems.rb", "gems.locked"), ("Gemfile", "Gemfile.lock")];
+
+pub struct Bundler;
+
+struct BundlerProject {
+    gemfile: &'static str,
+    lockfile: &'static str,
+    /// The Gemfile, the files that it includes, and the gemspecs that it loads.
+    texts: BTreeMap<String, String>,
+    /// What the lockfile says that those name.
+    direct: BTreeSet<String>,
+    dependencies: Dependencies,
+    checks: Vec<Check>,
+}
+
+fn declaring_files(survey: &Survey, gemfile: &str) -> Result<BTreeMap<String, String>, Fault> {
+    let (mut texts, mut pending) = (BTreeMap::new(), vec![gemfile.to_owned()]);
+    let include = pattern!(r#"(?m)^\s*eval_gemfile\b[^"'\n]*["']([^"']+)["']"#);
+    let local_gems = pattern!(
+        r#"(?m)^[^#\n]*\bpath(?::|\s*=>|[ (])\s*["']([^"']+)["']|^\s*gemspec\b[^"'\n]*$|^\s*gemspec\b.*name"#
+    );
+    while let Some(path) = pending.pop() {
+        let Some(text) = survey.manifest(&path)?.filter(|_| !texts.contains_key(&path)) else { continue };
+        pending.extend(
+            include.captures_iter(text).filter_map(|found| Some(beside(&path, found.get(1)?.as_str()))),
+        );
+        for found in local_gems.captures_iter(text) {
+            let folder = beside(&path, found.get(1).map_or(".", |folder| folder.as_str()));
+            // Bundler also looks one folder down.
+            let globs = ["*.gemspec", "*/*.gemspec"].map(|glob| inside(&folder, glob));
+            let gemspecs = survey.paths().filter(|path| path.ends_with(".gemspec"));
+            let depth = if folder.is_empty() { 1 } else { 2 };
+            let is_loaded = |path: &&str| globs.iter().take(depth).any(|glob| matches_glob(glob, path));
+            pending.extend(gemspecs.filter(is_loaded).map(str::to_owned));
+        }
+        texts.insert(path, text.to_owned());
+    }
+    Ok(texts)
+}
+
+impl Ecosystem for Bundler {
+    fn name(&self) -> &'static str {
+        "bundler"
+    }
+
+    fn image_files(&self) -> ImageFiles {
+        ImageFiles {
+            dockerfile: embedded!("bundler.Dockerfile").1,
+            host_programs: &["ruby", "bundle"],
+            harness: &[
+                embedded!("harness/bundler/environment.sh"),
+                embedded!("harness/bundler/install"),
+                embedded!("harness/bundler/instrument.sh"),
+                embedded!("harness/bundler/minitest_hooks.rb"),
+                embedded!("harness/bundler/preload.rb"),
+                embedded!("harness/bundler/report.rb"),
+                embedded!("harness/bundler/rspec_hooks.rb"),
+            ],
+        }
+    }
+
+    fn self_test(&self) -> &'static str {
+        r#"echo "Ruby $(toolchain_version)"; bundle -v; printf 'source "https://rubygems.org"\ngem "rake"\n' >Gemfile; bundle lock >/dev/null"#
+    }
+
+    fn toolchain_name(&self) -> &'static str {
+        "Ruby"
+    }
+
+    fn wanted_toolchain(&self, survey: &Survey) -> Option<Wanted> {
+        let in_gemfile = || {
+            let statement = pattern!(r#"(?m)^\s*ruby[ (]+["']([^"']+)["']"#);
+            Wanted::matched(survey, "Gemfile", statement)
+        };
+        Wanted::pinned(survey, &[".ruby-version"], "ruby").or_else(in_gemfile)
+    }
+
+    fn interest_in(&self, path: &str) -> Option<Interest> {
+        let name = file_name(path);
+        if name.ends_with(".gemspec") || GEMFILES.iter().any(|files| name == files.0 || name == files.1) {
+            return Some(Interest::Manifest);
+        }
+        (name == "Rakefile" || name.to_lowercase().contains("gemfile")).then_some(Interest::Hint)
+    }
+
+    fn detect(&self, survey: &Survey) -> Result<Option<Box<dyn Project>>, Fault> {
+        let Some((gemfile, lockfile)) = GEMFILES.into_iter().find(|(gemfile, _)| survey.has(gemfile)) else {
+            return Ok(None);
+        };
+        let texts = declaring_files(survey, gemfile)?;
+        let (locked, direct) =
+            survey.manifest(lockfile)?.map(Lockfile::parse).map(|lock| (lock.versions, lock.direct)).unzip();
+        let mut dependencies = Dependencies { locked, ..Dependencies::default() };
+        for text in texts.values() {
+            for declaration in gemfile::declarations(text) {
+                let requirements = dependencies.declared.entry(declaration.name.to_owned()).or_default();
+                requirements.insert(declaration.requirement(text));
+            }
+        }
+        let (direct, checks) = (direct.unwrap_or_default(), checks::choose(survey, &dependencies));
+        Ok(Some(Box::new(BundlerProject { gemfile, lockfile, texts, direct, dependencies, checks })))
+    }
+
+    fn manifest_names(&self) -> &'static str {
+        "`Gemfile`"
+    }
+
+    fn canonical_name(&self, name: &str) -> Option<String> {
+        pattern!(r"^[\w.-]+$").is_match(name).then(|| name.to_owned())
+    }
+
+    fn satisfies(&self, version: &str, range: &str) -> Option<bool> {
+        version::satisfies(version, range)
+    }
+
+    fn diagnose(&self, log: &str, upgrades: &[Upgrade]) -> InstallFailure {
+        let outage = pattern!(
+            r"Could not (fetch specs|reach host|download gem|verify the SSL)|Net::HTTP(Service|Bad|Gateway|Internal|TooMany)|Bundler::HTTPError|Gem::RemoteFetcher::"
+        );
+        if outage.is_match(log) {
+            return InstallFailure::RegistryDown;
+        }
+        // Bundler wraps its messages at any space.
+        let flat = log.split_whitespace().collect::<Vec<_>>().join(" ");
+        let is_unknown = |upgrade: &&Upgrade| {
+            pattern!(r"Could not find gem '([\w.-]+)[^']*'(,| )")
+                .captures_iter(&flat)
+                .map(|found| found.extract())
+                .any(|(_, [name, next])| name == upgrade.name && next == " ")
+        };
+        upgrades.iter().find(is_unknown).cloned().map_or(InstallFailure::Project, InstallFailure::Unknown)
+    }
+}
+
+fn update_command<'a>(gems: impl Iterator<Item = &'a String>) -> String {
+    format!(
+        "bundle lock --conservative --update {}",
+        gems.map(|gem| quote(gem)).collect::<Vec<_>>().join(" ")
+    )
+}
+
+impl Project for BundlerProject {
+    fn manifest(&self) -> &str {
+        self.gemfile
+    }
+
+    fn dependencies(&self) -> &Dependencies {
+        &self.dependencies
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        self.checks.clone()
+    }
+
+    fn recognise(&self, command: &str) -> Option<CheckKind> {
+        checks::recognise(command, &self.dependencies)
+    }
+
+    fn resolve(&self, _: &Needs, refresh: &[String]) -> Option<String> {
+        let command =
+            if refresh.is_empty() { "bundle lock".to_owned() } else { update_command(refresh.iter()) };
+        self.dependencies.locked.is_none().then_some(command)
+    }
+
+    fn resolved_file(&self) -> Option<&'static str> {
+        Some(self.lockfile)
+    }
+
+    fn upgrade(&self, upgrades: &[Upgrade], _: &Needs) -> Result<Edit, Fault> {
+        let mut texts = self.texts.clone();
+        for Upgrade { name, version } in upgrades {
+            let constraints =
+                if version == LATEST { Some(Vec::new()) } else { version::constraints(version) };
+            let constraints = constraints
+                .ok_or_else(|| Fault::bad_input(format!("`{version}` is no gem version or requirement")))?;
+            let arguments: String =
+                constraints.iter().map(|(operator, bound)| format!(", \"{operator} {bound}\"")).collect();
+            if self.dependencies.declared.contains_key(name) {
+                texts.values_mut().for_each(|text| *text = gemfile::with_versions(text, name, &arguments));
+            } else if self.direct.contains(name) {
+                return Err(Fault::bad_input(format!(
+                    "`{}` does not write out its declaration of `{name}`; make the upgrade on a branch, and use `--base`",
+                    self.gemfile
+                )));
+            } else {
+                // A transitive gem can be held to a version only by declaring it.
+                *texts.entry(self.gemfile.to_owned()).or_default() +=
+                    &format!("\ngem \"{name}\"{arguments}, require: false\n");
+            }
+        }
+        texts.retain(|path, text| self.texts.get(path) != Some(text));
+        let command = update_command(upgrades.iter().map(|upgrade| &upgrade.name));
+        Ok(Edit { files: texts.into_iter().collect(), command, notes: Vec::new() })
+    }
+
+    fn install(&self, _: &Needs) -> String {
+        format!("/opt/twinrun/ecosystem/install {}", self.lockfile)
+    }
+
+    fn owns(&self, manifest: &str) -> bool {
+        manifest == self.lockfile || self.texts.contains_key(manifest)
+    }
+
+    fn is_judge(&self, path: &str) -> bool {
+        let runs_tests = pattern!(
+            r"^(Rakefile|\.rspec|\.simplecov|\.rubocop.*\.yml|bin/(rspec|rails|rake|test)|config/environments/test\.rb)$"
+        );
+        (is_common_judge(path) || checks::is_test_file(path) || runs_tests.is_match(path)) && !self.owns(path)
+    }
+}

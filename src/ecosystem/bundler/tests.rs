@@ -1,0 +1,109 @@
+use proptest::prelude::*;
+
+use super::*;
+
+const LOCKFILE: &str = "GEM\n  remote: https://gems.example/\n  specs:\n    a (1.0.0-x86_64-linux)\n      b (>= 1)\n    b (1.2.0)\n    c (1.0)\n\n\
+                        DEPENDENCIES\n  a (~> 1.0)\n  c!\n\nBUNDLED WITH\n   2.3.15\n";
+
+fn upgraded(files: &[(&str, &str)], upgrade: &str) -> Result<Vec<(String, String)>, Fault> {
+    let project = Bundler.detect(&Survey::of(files)).unwrap().unwrap();
+    Ok(project.upgrade(&[upgrade.parse().unwrap()], &Needs { packages: &[], checks: &[] })?.files)
+}
+
+#[test]
+fn replaces_the_versions_and_keeps_the_rest() {
+    for (before, after) in [
+        ("gem 'a'", "gem 'a', NEW"),
+        (
+            "  gem \"a\", \"~> 1.0\", '>= 1.0.1', require: false # why",
+            "  gem \"a\", NEW, require: false # why",
+        ),
+        ("gem('a', '1', :group => :test) if x", "gem('a', NEW, :group => :test) if x"),
+        ("gem 'a',\n  ENV.fetch('A', '1'),\n  platforms: :mri", "gem 'a', NEW,\n  platforms: :mri"),
+        ("gem 'a', ENV['A'] || Pins::A unless y\ngem 'ab', '1'", "gem 'a', NEW unless y\ngem 'ab', '1'"),
+        ("# gem 'a', '0'\ngroup(:x) { gem 'a', '1' }", "# gem 'a', '0'\ngroup(:x) { gem 'a', NEW }"),
+        (
+            "s.add_runtime_dependency(%q<a>.freeze, ['>= 1', '< 2'])",
+            "s.add_runtime_dependency(%q<a>.freeze, NEW)",
+        ),
+    ] {
+        assert_eq!(
+            upgraded(&[("Gemfile", before)], "a@2.0").unwrap()[0].1,
+            after.replace("NEW", "\"= 2.0\"")
+        );
+    }
+}
+
+#[test]
+fn finds_declarations_in_the_files_that_the_gemfile_loads() {
+    let spec = "s.add_dependency 'a'";
+    let files = [
+        ("Gemfile", "gemspec\neval_gemfile 'more/Gemfile.x'\ngem 'in', path: 'gems/in'"),
+        ("more/Gemfile.x", "gem 'a'"),
+        ("own.gemspec", spec),
+        ("gems/in/in.gemspec", spec),
+        ("other/other.gemspec", spec),
+    ];
+    let edited: Vec<_> = upgraded(&files, "a@2").unwrap().into_iter().map(|(path, _)| path).collect();
+    assert_eq!(edited, ["gems/in/in.gemspec", "more/Gemfile.x", "own.gemspec"]);
+}
+
+#[test]
+fn tells_a_transitive_gem_from_one_that_is_declared_by_code() {
+    let files = [("Gemfile", "gem 'a'\n%w[c].each { |name| gem name }"), ("Gemfile.lock", LOCKFILE)];
+    let locked = Bundler.detect(&Survey::of(&files)).unwrap().unwrap().dependencies().locked.clone();
+    assert_eq!(
+        serde_json::json!(locked),
+        serde_json::json!({ "a": ["1.0.0"], "b": ["1.2.0"], "c": ["1.0"] })
+    );
+    assert!(upgraded(&files, "b@2").unwrap()[0].1.ends_with("\ngem \"b\", \"= 2\", require: false\n"));
+    assert!(upgraded(&files, "c@2").unwrap_err().message.contains("use `--base`"));
+}
+
+#[test]
+fn picks_checks() {
+    let commands = |files: &[(&str, &str)]| -> Vec<String> {
+        let checks = Bundler.detect(&Survey::of(files)).unwrap().unwrap().checks();
+        checks.into_iter().map(|check| check.command.split(" -").next().unwrap().to_owned()).collect()
+    };
+    let (spec, test) = (("spec/a_spec.rb", ""), ("test/a_test.rb", ""));
+    let rakefile = ("Rakefile", "Rake::ExtensionTask.new\nRake::TestTask.new do");
+    assert_eq!(
+        commands(&[("Gemfile", "gem 'rspec'"), spec, test]),
+        ["bundle exec rspec", "bundle exec ruby"]
+    );
+    assert_eq!(
+        commands(&[("Gemfile", "gem 'rake'"), rakefile, test]),
+        ["bundle exec rake compile", "bundle exec rake test"]
+    );
+    assert_eq!(commands(&[("Gemfile", "gem 'minitest'"), rakefile, spec]), ["bundle exec ruby"]);
+    assert!(commands(&[("Gemfile", "gem 'rspec'")]).is_empty());
+}
+
+#[test]
+fn compares_versions_as_rubygems_does() {
+    for (version, requirement, expected) in [
+        ("2.0.0", "2", Some(true)),
+        ("2.0.1", "2", Some(false)),
+        ("1.10", "~> 1.9", Some(true)),
+        ("1.10", "~> 1.9.0", Some(false)),
+        ("2.0", "~> 1", Some(false)),
+        ("2.0.0.rc1", ">=2", Some(false)),
+        ("1.5", ">= 1, < 2, != 1.4", Some(true)),
+        ("1.5", "latest", None),
+        ("1.5", "", None),
+    ] {
+        assert_eq!(Bundler.satisfies(version, requirement), expected, "{version} in {requirement}");
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::text::seeded(300))]
+
+    #[test]
+    fn an_edit_changes_no_other_gem(noise in "(gem 'a'|, |'1'|\\[|\\]|\\(|\\)|x|: |\n|é| ){0,16}") {
+        let text = format!("gem 'b', '~> 1'\n{noise}");
+        prop_assert!(gemfile::with_versions(&text, "a", ", '2'").starts_with("gem 'b', '~> 1'\n"));
+        prop_assert_eq!(gemfile::with_versions(&text, "c", ", '2'"), text);
+    }
+}

@@ -1,0 +1,124 @@
+//! Finds the projects of a repository. A workspace, with all its members, is one.
+
+use std::collections::BTreeSet;
+
+use super::paths::{below, folder_of, folders_above};
+use super::{ALL, Ecosystem, Interest, Project, Survey, Wanted, is_test_folder};
+use crate::fault::Fault;
+use crate::text::pattern;
+
+/// A project and its place. Its methods take paths from the repository's root.
+pub struct Located {
+    pub folder: String,
+    pub ecosystem: &'static dyn Ecosystem,
+    pub project: Box<dyn Project>,
+    pub toolchain: Option<Wanted>,
+}
+
+#[derive(Default)]
+pub struct Discovery {
+    /// Outer ones first.
+    pub projects: Vec<Located>,
+    /// What could not be read, with its folder. That matters only if the change may be about it.
+    pub unreadable: Vec<(String, Fault)>,
+}
+
+impl Located {
+    pub fn at(
+        survey: &Survey,
+        folder: &str,
+        ecosystem: &'static dyn Ecosystem,
+    ) -> Result<Option<Self>, Fault> {
+        let survey = survey.within(folder);
+        let project = ecosystem.detect(&survey).map_err(|fault| match folder {
+            "" => fault,
+            _ => Fault { message: format!("in `{folder}`, {fault}"), ..fault },
+        })?;
+        let toolchain = project.as_ref().and_then(|_| ecosystem.wanted_toolchain(&survey));
+        Ok(project.map(|project| Self { folder: folder.to_owned(), ecosystem, project, toolchain }))
+    }
+
+    pub fn owns(&self, path: &str) -> bool {
+        below(&self.folder, path).is_some_and(|path| self.project.owns(path))
+    }
+
+    pub fn is_judge(&self, path: &str) -> bool {
+        below(&self.folder, path).is_some_and(|path| self.project.is_judge(path))
+    }
+}
+
+/// Whether the folder holds what only serves or shows the real projects.
+pub fn is_aside(folder: &str) -> bool {
+    let aside = pattern!(
+        r"^(\..*|_?(examples?|samples?|demos?|docs?|bench|benches|benchmarks?|fuzz|templates?|playgrounds?|vendor|third[-_]party))$"
+    );
+    folder.split('/').any(|name| aside.is_match(name) || is_test_folder(name))
+}
+
+pub fn discover(survey: &Survey) -> Discovery {
+    let mut found = Discovery::default();
+    for ecosystem in ALL {
+        let is_manifest = |path: &&str| {
+            !super::is_installed_code(path) && ecosystem.interest_in(path) == Some(Interest::Manifest)
+        };
+        let mut unowned: BTreeSet<&str> = survey.paths().filter(is_manifest).collect();
+        // A folder sorts before all that are in it.
+        let folders: BTreeSet<&str> = unowned.iter().copied().flat_map(folders_above).collect();
+        for folder in folders {
+            let start = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+            let inside = unowned.range(start.as_str()..).copied().take_while(|path| path.starts_with(&start));
+            let inside: Vec<&str> = inside.collect();
+            if inside.is_empty() {
+                continue;
+            }
+            match Located::at(survey, folder, ecosystem) {
+                Ok(Some(located))
+                    if inside.iter().any(|path| below(folder, path) == Some(located.project.manifest())) =>
+                {
+                    unowned.retain(|path| !located.owns(path));
+                    found.projects.push(located);
+                }
+                Err(fault) if inside.iter().any(|path| folder_of(path) == folder) => {
+                    // They may be its members, which cannot be installed alone.
+                    unowned.retain(|path| !path.starts_with(&start));
+                    found.unreadable.push((folder.to_owned(), fault));
+                }
+                Ok(_) | Err(_) => {}
+            }
+        }
+    }
+    found.projects.sort_by(|a, b| a.folder.cmp(&b.folder));
+    found.unreadable.sort_by_key(|(folder, _)| (is_aside(folder), folder.len()));
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_workspace_is_one_project_and_any_other_manifest_another() {
+        let survey = Survey::of(&[
+            ("package.json", r#"{ "workspaces": ["packages/*"] }"#),
+            ("packages/a/package.json", "{}"),
+            ("packages/a/package-lock.json", "{}"),
+            ("packages/a/site/package.json", "{}"),
+            ("node_modules/x/package.json", "{}"),
+            ("api/requirements/base.txt", "a"),
+            ("py/pyproject.toml", "[tool.uv.workspace]\nmembers = ['libs/*']"),
+            ("py/libs/b/pyproject.toml", "[project]\nname = 'b'"),
+            ("go.mod", "module a"),
+            ("tools/go.mod", "module b"),
+            ("java/pom.xml", "<project><module>m</module></project>"),
+            ("java/m/pom.xml", "<project> </project>"),
+            ("tests/broken/Cargo.toml", "["),
+        ]);
+        let Discovery { projects, unreadable } = discover(&survey);
+        let places: Vec<_> =
+            projects.iter().map(|one| format!("{}:{}", one.ecosystem.name(), one.folder)).collect();
+        let expected =
+            ["npm:", "go:", "python:api", "maven:java", "npm:packages/a/site", "python:py", "go:tools"];
+        assert_eq!(places, expected);
+        assert!(unreadable[0].1.message.starts_with("in `tests/broken`, `Cargo.toml` is invalid"));
+    }
+}

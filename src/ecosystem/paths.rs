@@ -1,0 +1,58 @@
+//! Paths within a repository, which have no leading slash. The root folder is the empty path.
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+pub fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// The folders above a path, from the root down.
+pub fn folders_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
+    [""].into_iter().chain(path.match_indices('/').filter_map(|(end, _)| path.get(..end)))
+}
+
+/// The path that `relative` names from the folder of `file`.
+pub fn beside(file: &str, relative: &str) -> String {
+    let mut parts: Vec<&str> = file.split('/').collect();
+    parts.pop();
+    for part in relative.split('/') {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            name => parts.push(name),
+        }
+    }
+    parts.join("/")
+}
+
+pub fn inside(folder: &str, name: &str) -> String {
+    if folder.is_empty() || name.is_empty() { format!("{folder}{name}") } else { format!("{folder}/{name}") }
+}
+
+/// The path as seen from `folder`; `None` when it is not below that.
+pub fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+    if folder.is_empty() { Some(path) } else { path.strip_prefix(folder)?.strip_prefix('/') }
+}
+
+/// How a command that starts in `folder` names the path.
+pub fn relative(folder: &str, path: &str) -> String {
+    match below(folder, path) {
+        Some(path) => path.to_owned(),
+        None => format!("../{}", relative(folder_of(folder), path)),
+    }
+}
+
+/// Whether a command names this file, outright or by a pattern.
+pub fn mentions_file(command: &str, path: &str) -> bool {
+    let is_boundary = |c: char| c.is_whitespace() || "\"'=;&|()".contains(c);
+    let mut words = command.split(is_boundary).map(|word| word.trim_start_matches("./"));
+    words.any(|word| word == path || (word.contains('*') && word.contains('.') && matches_glob(word, path)))
+}
+
+pub fn matches_glob(glob: &str, path: &str) -> bool {
+    let literal = regex_lite::escape(glob.trim_start_matches("./").trim_end_matches('/'));
+    let expression = literal.replace(r"\*\*/", "(.*/)?").replace(r"\*\*", ".*").replace(r"\*", "[^/]*");
+    regex_lite::Regex::new(&format!("^{expression}$")).is_ok_and(|expression| expression.is_match(path))
+}

@@ -1,0 +1,52 @@
+//! One conclusion for all the projects of a run. The weakest decides.
+
+use super::Scope;
+use crate::evidence::Findings;
+use crate::report::Conclusion;
+
+/// `parts` are in the order of the scope's plans. `None` when there are none.
+pub fn merge(scope: &Scope, parts: Vec<Conclusion>) -> Option<Conclusion> {
+    let place =
+        |label: &str| if label.is_empty() { "At the root".to_owned() } else { format!("In `{label}`") };
+    let places: Vec<String> = scope.plans.iter().map(|plan| place(&plan.label)).collect();
+    let (deciding, weakest) = places.iter().zip(&parts).min_by_key(|(_, part)| part.evidence.strength())?;
+    let is_lone = parts.len() == 1;
+    let reason = match weakest.evidence.exit_code() {
+        _ if is_lone && scope.plans.iter().all(|plan| plan.label.is_empty()) => weakest.reason.clone(),
+        0 if !is_lone => format!(
+            "In each of {} projects the new version is installed, and all that passed still passes: {} tests on both sides.",
+            parts.len(),
+            parts.iter().map(|part| part.findings.tests.passing_on_both).sum::<usize>()
+        ),
+        _ => format!("{deciding}: {}", weakest.reason),
+    };
+    let mut notes = Vec::new();
+    for (place, part) in places.iter().zip(&parts) {
+        for note in &part.notes {
+            let is_common = parts.iter().all(|other| other.notes.contains(note));
+            notes.push(if is_common { note.clone() } else { format!("{place}: {note}") });
+        }
+    }
+    Some(Conclusion {
+        evidence: weakest.evidence,
+        reason,
+        next: weakest.next.clone(),
+        notes: distinct(notes.iter().chain(&scope.notes)),
+        culprits: distinct(parts.iter().flat_map(|part| &part.culprits)),
+        reach: distinct(parts.iter().flat_map(|part| &part.reach)),
+        upgrades: parts.iter().flat_map(|part| part.upgrades.clone()).collect(),
+        projects: parts.iter().flat_map(|part| part.projects.clone()).collect(),
+        checks: parts.iter().flat_map(|part| part.checks.clone()).collect(),
+        findings: Findings::joined(parts.into_iter().map(|part| part.findings)),
+    })
+}
+
+fn distinct<'a, T: PartialEq + Clone + 'a>(items: impl Iterator<Item = &'a T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(item) {
+            kept.push(item.clone());
+        }
+    }
+    kept
+}

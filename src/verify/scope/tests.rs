@@ -1,0 +1,77 @@
+use super::*;
+use crate::verify::plan::After;
+
+const USES_A: &str = r#"{ "dependencies": { "a": "1" } }"#;
+const LOCKS_A: &str = r#"{ "packages": { "node_modules/a": { "version": "1.0.0" } } }"#;
+
+fn labels(scope: &Scope) -> Vec<&str> {
+    scope.plans.iter().map(|plan| plan.label.as_str()).collect()
+}
+
+fn upgrading(files: &[(&str, &str)], upgrades: &[&str]) -> Result<Scope, String> {
+    let upgrades: Vec<Upgrade> = upgrades.iter().map(|text| text.parse().unwrap()).collect();
+    Scope::of_upgrades(&Survey::of(files), &upgrades).map_err(|fault| fault.message)
+}
+
+#[test]
+fn an_upgrade_goes_to_the_projects_that_declare_it() {
+    let files = [
+        ("one/package.json", USES_A),
+        ("two/package.json", USES_A),
+        ("indirect/package.json", "{}"),
+        ("indirect/package-lock.json", LOCKS_A),
+        ("examples/x/package.json", USES_A),
+        ("unrelated/package.json", "{}"),
+        ("tests/fixtures/package.json", "{"),
+    ];
+    let scope = upgrading(&files, &["a@2"]).unwrap();
+    assert_eq!(labels(&scope), ["one", "two"]);
+    assert!(
+        matches!(&scope.notes[..], [note] if note.contains("`examples/x` and the npm project in `indirect`"))
+    );
+    assert_eq!(labels(&upgrading(&files[2..], &["a@2"]).unwrap()), ["indirect"]);
+    assert_eq!(labels(&upgrading(&files[4..], &["a@2"]).unwrap()), ["examples/x"]);
+}
+
+#[test]
+fn never_guesses_the_ecosystem_or_the_folder() {
+    let files = [("package.json", USES_A), ("requirements.txt", "A==1\nb==1")];
+    assert!(upgrading(&files, &["a@2"]).err().unwrap().contains("as in `npm:a@2`"));
+    assert_eq!(labels(&upgrading(&files, &["python:a@2"]).unwrap()), [""]);
+    assert_eq!(labels(&upgrading(&files, &["npm:a@2", "b@2"]).unwrap()), ["(npm)", "(python)"]);
+    let unlocked = [("x/package.json", "{}"), ("y/package.json", "{}")];
+    assert!(upgrading(&unlocked, &["a@2"]).err().unwrap().contains("have no lockfile"));
+    let broken = [unlocked[0], ("y/package.json", "{")];
+    assert!(upgrading(&broken, &["a@2"]).err().unwrap().starts_with("in `y`, `package.json` is invalid"));
+}
+
+#[test]
+fn a_project_gets_the_edits_of_one_that_it_may_reach_by_path() {
+    let files =
+        [("app/requirements.txt", "-e ../lib\na==1"), ("lib/setup.py", "setup(install_requires=['a<2'])")];
+    let scope = upgrading(&files, &["a@2"]).unwrap();
+    let After::Upgraded { edit, .. } = &scope.plans[0].after else { panic!() };
+    assert_eq!(
+        edit.files.iter().map(|(path, _)| path).collect::<Vec<_>>(),
+        ["app/requirements.txt", "lib/setup.py"]
+    );
+}
+
+#[test]
+fn a_head_touches_the_projects_whose_dependencies_it_moves() {
+    let paths = [
+        "package.json",
+        "test/fixture/package.json",
+        "same/package.json",
+        "web/package.json",
+        "grown/package.json",
+    ];
+    let moved = USES_A.replace('1', "2");
+    let head = [&moved, &moved, USES_A, &moved, r#"{ "dependencies": { "a": "1", "b": "1" } }"#];
+    let head: Vec<_> = paths.into_iter().zip(head).collect();
+    let scope =
+        Scope::of_revisions(&Survey::of(&paths.map(|path| (path, USES_A))), &Survey::of(&head)).unwrap();
+    assert_eq!(labels(&scope), ["", "web"]);
+    let After::Head { other_manifests, .. } = &scope.plans[0].after else { panic!() };
+    assert_eq!(other_manifests, &["grown/package.json"]);
+}

@@ -1,0 +1,72 @@
+// Bundler, beyond what the samples show.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { useGemServer } from "./support/gems.js";
+import { SAMPLES, project, repository, step, twinrun, verify } from "./support/processes.js";
+
+await useGemServer();
+const gemfile = (...lines) => [`source "https://gems.example"`, ...lines].join("\n");
+const minitest = (body) => `require "minitest/autorun"\nrequire "tally"\nclass T < Minitest::Test\n${body}\nend\n`;
+const lockfile = (version, wanted) =>
+  `GEM\n  remote: https://gems.example/\n  specs:\n    tally (${version})\n\nPLATFORMS\n  arm64-darwin\n\nDEPENDENCIES\n  tally (${wanted})\n`;
+
+test("a C extension is built on a tmpfs, and works offline from the disk", async () => {
+  const receipt = await verify("verified", project({
+    "Gemfile": gemfile(`gemspec`, `gem "minitest"`),
+    "own.gemspec": `Gem::Specification.new("own", "1") { |s| s.summary = "x"; s.authors = ["x"]; s.add_dependency "tally", "~> 1.0.0" }`,
+    ".ruby-version": "9.9.9\n",
+    ".bundle/config": `BUNDLE_PATH: "vendor/bundle"\nBUNDLE_DEPLOYMENT: "true"\n`,
+    "test/a_test.rb": minitest(`def test_built
+      assert_equal ["tmpfs", 2], [Tally::BUILT_ON, Tally.words("a b")]
+      refute_equal "tmpfs", \`stat -f -c %T #{$LOADED_FEATURES.grep(/tally_native/).first}\`.strip
+    end`),
+  }), "tally@1.1.0");
+  assert.deepEqual([receipt.upgrades, receipt.tests.after.passed], [[{ name: "tally", from: "1.0.0", to: "1.1.0" }], 1]);
+  assert.match(receipt.notes[0], /^`.ruby-version` asks for Ruby 9.9.9, and the sandbox has \d/);
+});
+
+test("RSpec: fail-fast is off, and an ignored example, a broken one and a skipped one are told apart", async () => {
+  const receipt = await verify("regression", project({
+    "Gemfile": gemfile(`gem "tally", "1.0.0"`, `gem "rspec"`),
+    ".rspec": "--fail-fast --format documentation",
+    ".github/twinrun.yml": `ignore_tests: ["spec/a_spec.rb::T is \\"ignored\\""]`,
+    ".github/workflows/ci.yml": "on: push\njobs: { a: { steps: [{ run: rspec spec }, { run: bundle exec rake release }] } }",
+    "spec/a_spec.rb": `require "tally"\nRSpec.describe "T" do
+      it('is "ignored"') { raise "\\xff" }
+      it("breaks") { Tally.words("") }
+      it("is skipped") { skip unless Tally.respond_to?(:words) }
+      it("stays") { expect(1).to eq(1) }
+    end`,
+  }), "tally@2.0.0");
+  assert.deepEqual([receipt.tests.broken, receipt.tests.vanished], [["spec/a_spec.rb::T breaks"], ["spec/a_spec.rb::T is skipped"]]);
+  assert.deepEqual([step(receipt, "before/test/1").exit, receipt.tests.after.passed], [0, 1]);
+  assert.match(receipt.details[0].message, /undefined method .words/);
+});
+
+test("Minitest: a file that no longer loads breaks every test", async () => {
+  const receipt = await verify("regression", project({
+    "Gemfile": gemfile(`gem "tally", "1.0.0"`, `gem "minitest"`),
+    "test/a_test.rb": minitest(`def test_a; end`),
+    "test/b_test.rb": minitest(`EMPTY = Tally.words("")`),
+  }), "tally@2.0.0");
+  assert.deepEqual([receipt.tests.broken, receipt.tests.vanished], [["test/a_test.rb::T#test_a"], []]);
+  assert.match(receipt.details[0].message, /undefined method .words/);
+});
+
+test("a head with a lockfile from another system, and one that leaves its lockfile stale", async () => {
+  const base = { "Gemfile": gemfile(`gem "tally", "~> 1.0"`), "Gemfile.lock": lockfile("1.0.0", "~> 1.0"), ".github/twinrun.yml": "checks: [{name: build, run: bundle exec ruby -e 'require %(tally)'}]" };
+  const change = ["--base", "base", "--head", "head"];
+  const { upgrades } = await verify("typecheck_only", repository(base, { "Gemfile.lock": lockfile("1.1.0", "~> 1.0") }), change);
+  assert.deepEqual(upgrades, [{ name: "tally", from: "1.0.0", to: "1.1.0" }]);
+  await verify("regression", repository(base, { "Gemfile": gemfile(`gem "tally", "~> 2.0"`) }), change);
+});
+
+test("an unknown version is bad input, and a server that is down is no evidence", async () => {
+  const { path } = SAMPLES.find(({ folder }) => folder === "bundler-tally-clean");
+  const unknown = await twinrun(["verify", path, "--upgrade", "tally@9.0.0"]);
+  assert.deepEqual([unknown.code, /the registry has no/.test(unknown.stderr)], [2, true], unknown.stderr);
+  const { url, stop } = await useGemServer();
+  stop();
+  const down = await twinrun(["verify", path, "--upgrade", "tally@1.1.0"], { BUNDLE_MIRROR__ALL: url });
+  assert.deepEqual([down.code, /cannot be reached/.test(down.stderr)], [4, true], down.stderr);
+});

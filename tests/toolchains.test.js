@@ -1,0 +1,24 @@
+// The version of its language that a project asks for is used, or the mismatch is named.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { project, verify } from "./support/processes.js";
+import { MS, SIX, manifest } from "./support/projects.js";
+
+test("Node.js is fetched at the version of a `.nvmrc` above the project", async () => {
+  const { projects, notes, tests } = await verify("verified", project({
+    ".nvmrc": "v16\r\n",
+    "web/package.json": manifest("mocha", { devDependencies: { mocha: "10.8.2" } }),
+    "web/test/a.js": `it("runs on 16", () => require("assert").match(process.version, /^v16\\./));`,
+  }), MS);
+  assert.match(projects[0].toolchain.version, /^16\./);
+  assert.deepEqual([projects[0].toolchain.as_wanted, tests.after.passed, notes.filter((note) => note.includes("asks for"))], [true, 1, []]);
+});
+
+test("a Python that cannot be had is named, whether or not the project installs without it", async () => {
+  const files = { "requirements.txt": "six==1.16.0\n", "test_a.py": "import six\n\ndef test_a():\n    pass\n" };
+  const { notes } = await verify("verified", project({ ...files, ".python-version": "3.99.1\n" }), SIX);
+  assert.match(notes[0], /^`.python-version` asks for Python 3.99.1, and the sandbox has 3\./);
+  const pyproject = `[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.99"\ndependencies = ["six"]\n[build-system]\nrequires = ["setuptools"]\n`;
+  const { next } = await verify("environment_mismatch", project({ "pyproject.toml": pyproject }), SIX);
+  assert.match(next, /^`pyproject.toml` asks for Python >=3.99, and the sandbox has 3\./);
+});
