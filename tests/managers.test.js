@@ -1,5 +1,6 @@
-// pnpm, Yarn, Poetry, Go and Cargo, beyond what the samples show.
+// Each package manager, beyond what the samples show.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -18,19 +19,25 @@ function sample(name, files) {
   return write(folder, files);
 }
 
-for (const packageManager of ["pnpm@9.15.9", "yarn@1.22.22", "yarn@4.10.3"]) {
-  test(`${packageManager} upgrades a workspace's dependency and a transitive one`, async () => {
+/** A package that does not load unless its install script has run. */
+const NEEDS_ITS_SCRIPT = execFileSync("tar", ["-cz", "package"], {
+  cwd: project({ "package/package.json": { name: "built", version: "1.0.0", scripts: { postinstall: "touch index.js" } } }),
+});
+
+for (const packageManager of ["npm@11.0.0", "pnpm@9.15.9", "yarn@1.22.22", "yarn@4.10.3"]) {
+  test(`${packageManager} upgrades a workspace's dependency and a transitive one, and runs install scripts`, async () => {
     const folder = project({
       "package.json": { private: true, packageManager, workspaces: ["a"] },
       ...(packageManager.startsWith("pnpm") && { "pnpm-workspace.yaml": "packages: [a]" }),
-      "a/package.json": manifest("node --test", { version: "1.0.0", dependencies: { ms: "2.1.2", once: "1.3.2" } }),
-      "a/a.test.js": PASSING,
+      "a/package.json": manifest("node --test", { version: "1.0.0", dependencies: { ms: "2.1.2", once: "1.3.2", built: "file:../built.tgz" } }),
+      "a/a.test.js": `require("built"); ${PASSING}`,
+      "built.tgz": NEEDS_ITS_SCRIPT,
       "a/b.test.js": BREAKING,
     });
     const receipt = await verify("regression", folder, ["--upgrade", MS, "--upgrade", "wrappy@1.0.1"]);
     assert.deepEqual(receipt.upgrades, [{ name: "ms", from: "2.1.2", to: "2.1.3" }, { name: "wrappy", from: "1.0.2", to: "1.0.1" }]);
     assert.deepEqual([receipt.tests.broken, receipt.tests.after.passed], [["a/b.test.js::breaks"], 1]);
-    assert.match(step(receipt, "after/install/1").command, new RegExp(`\\n${packageManager.split("@")[0]} install`));
+    assert.match(step(receipt, "after/install/1").command, new RegExp(`^${packageManager.split("@")[0]} (install|ci)`, "m"));
     await assertUnknown(folder, "ms@99.0.0");
   });
 }
@@ -69,6 +76,19 @@ test("Cargo: a head that rewrites a test inside the source, an ignored test and 
   const receipt = await verify("tests_changed", folder, ["--base", "base", "--head", "head"]);
   assert.deepEqual([receipt.tests.broken, step(receipt, "before/test/1").exit], [["labels (src/lib.rs)::breaks"], 0]);
   await assertUnknown(folder, "itoa@99.0.0");
+});
+
+test("Maven: a module's integration test, which only the workflow's command runs", async () => {
+  const pom = readFileSync(join(sample("maven-lang-clean", {}), "pom.xml"), "utf8");
+  const failsafe = "<plugin><artifactId>maven-failsafe-plugin</artifactId><version>3.5.2</version><executions><execution><goals><goal>integration-test</goal><goal>verify</goal></goals></execution></executions></plugin>";
+  const folder = project({
+    "java/pom.xml": "<project><modelVersion>4.0.0</modelVersion><groupId>g</groupId><artifactId>all</artifactId><version>1</version><packaging>pom</packaging><modules><module>m</module></modules></project>",
+    "java/m/pom.xml": pom.replace("<plugins>", `<plugins>${failsafe}`),
+    "java/m/src/test/java/LangIT.java": `public class LangIT { @org.junit.Test public void loads() { org.apache.commons.lang3.StringUtils.trim(""); } }`,
+    ".github/workflows/ci.yml": "on: push\njobs: { a: { steps: [{ run: cd java && mvn -B verify }] } }",
+  });
+  const { tests } = await verify("verified", folder, "org.apache.commons:commons-lang3@3.17.0");
+  assert.equal(tests.passing_on_both, 1);
 });
 
 test("Maven: an unknown version", () => assertUnknown(sample("maven-lang-clean", {}), "org.apache.commons:commons-lang3@99"));

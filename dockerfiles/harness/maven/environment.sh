@@ -12,6 +12,9 @@ fi
 # The host's mirrors. Maven uses what it has fetched only under the same mirror's name, so checks need them too.
 if [ -f /run/twinrun/maven.xml ]; then install -D /run/twinrun/maven.xml ~/.m2/settings.xml; fi
 
+JAVA_HOME=$(readlink -f "$(command -v javac)")
+export JAVA_HOME=${JAVA_HOME%/bin/javac}
+
 toolchain_version() { javac -version 2>&1 | sed -nE 's/^javac (1\.)?//p' | grep .; }
 toolchain_folders() { printf '%s\n' /usr/lib/jvm/*; }
 

@@ -14,7 +14,7 @@ if [ -f "$node_prefix/include/node/node.h" ]; then export npm_package_config_nod
 export YARN_NODE_LINKER=node-modules YARN_ENABLE_TELEMETRY=0
 export PATH=/var/twinrun/manager/node_modules/.bin:$PATH
 
-# use_manager PACKAGE@VERSION: puts pnpm or Yarn on the PATH, for this step and the later ones.
+# use_manager PACKAGE@VERSION: puts that package manager on the PATH, for this step and the later ones.
 use_manager() {
   local registry=${COREPACK_NPM_REGISTRY:-https://registry.npmjs.org}
   if [[ $1 == @yarnpkg/* ]]; then
@@ -28,7 +28,14 @@ use_manager() {
   npm install --prefix /var/twinrun/manager --loglevel=error "$1"
   echo "$1" >/var/twinrun/manager/spec
 }
-export -f use_manager
+
+# keeping FILE COMMAND…: runs the command, and undoes what it does to the file.
+keeping() {
+  cp "$1" /var/twinrun/step/kept
+  "${@:2}"
+  cp /var/twinrun/step/kept "$1"
+}
+export -f use_manager keeping
 
 toolchain_version() { node -v | cut -c2-; }
 # It may take half of the step's time.

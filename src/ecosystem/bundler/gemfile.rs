@@ -49,6 +49,12 @@ impl Declaration<'_> {
     }
 }
 
+/// `code`, which has single quotes, with the quotes of the file's first declaration: a linter may check them.
+pub fn quoted_like(text: &str, code: &str) -> String {
+    let first = declarations(text).next().and_then(|first| text.get(..first.arguments.start));
+    if first.is_some_and(|start| start.ends_with('\'')) { code.to_owned() } else { code.replace('\'', "\"") }
+}
+
 /// `arguments` replace the versions in each declaration of the gem.
 pub fn with_versions(text: &str, gem: &str, arguments: &str) -> String {
     let places: Vec<_> = declarations(text).filter(|one| one.name == gem).map(|one| one.arguments).collect();
@@ -56,7 +62,7 @@ pub fn with_versions(text: &str, gem: &str, arguments: &str) -> String {
     for place in places {
         // One inside another's arguments has gone with those.
         let Some(between) = text.get(done..place.start) else { continue };
-        edited = edited + between + arguments;
+        edited = edited + between + &quoted_like(text, arguments);
         done = place.end;
     }
     edited + text.get(done..).unwrap_or_default()

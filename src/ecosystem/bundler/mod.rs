@@ -191,7 +191,7 @@ impl Project for BundlerProject {
             let constraints = constraints
                 .ok_or_else(|| Fault::bad_input(format!("`{version}` is no gem version or requirement")))?;
             let arguments: String =
-                constraints.iter().map(|(operator, bound)| format!(", \"{operator} {bound}\"")).collect();
+                constraints.iter().map(|(operator, bound)| format!(", '{operator} {bound}'")).collect();
             if self.dependencies.declared.contains_key(name) {
                 texts.values_mut().for_each(|text| *text = gemfile::with_versions(text, name, &arguments));
             } else if self.direct.contains(name) {
@@ -201,8 +201,8 @@ impl Project for BundlerProject {
                 )));
             } else {
                 // A transitive gem can be held to a version only by declaring it.
-                *texts.entry(self.gemfile.to_owned()).or_default() +=
-                    &format!("\ngem \"{name}\"{arguments}, require: false\n");
+                let text = texts.entry(self.gemfile.to_owned()).or_default();
+                *text += &gemfile::quoted_like(text, &format!("\ngem '{name}'{arguments}, require: false\n"));
             }
         }
         texts.retain(|path, text| self.texts.get(path) != Some(text));

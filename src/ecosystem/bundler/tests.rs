@@ -27,10 +27,8 @@ fn replaces_the_versions_and_keeps_the_rest() {
             "s.add_runtime_dependency(%q<a>.freeze, NEW)",
         ),
     ] {
-        assert_eq!(
-            upgraded(&[("Gemfile", before)], "a@2.0").unwrap()[0].1,
-            after.replace("NEW", "\"= 2.0\"")
-        );
+        let new = if before.contains("'a'") { "'= 2.0'" } else { "\"= 2.0\"" };
+        assert_eq!(upgraded(&[("Gemfile", before)], "a@2.0").unwrap()[0].1, after.replace("NEW", new));
     }
 }
 
@@ -56,7 +54,7 @@ fn tells_a_transitive_gem_from_one_that_is_declared_by_code() {
         serde_json::json!(locked),
         serde_json::json!({ "a": ["1.0.0"], "b": ["1.2.0"], "c": ["1.0"] })
     );
-    assert!(upgraded(&files, "b@2").unwrap()[0].1.ends_with("\ngem \"b\", \"= 2\", require: false\n"));
+    assert!(upgraded(&files, "b@2").unwrap()[0].1.ends_with("\ngem 'b', '= 2', require: false\n"));
     assert!(upgraded(&files, "c@2").unwrap_err().message.contains("use `--base`"));
 }
 

@@ -7,7 +7,7 @@ mod tests;
 
 use super::dependencies::LATEST;
 use super::*;
-use crate::text::pattern;
+use crate::text::{pattern, quote};
 use pom::{POM, Reactor};
 
 pub struct Maven;
@@ -127,6 +127,21 @@ impl Project for MavenProject {
         ]
     }
 
+    fn recognise(&self, command: &str) -> Option<CheckKind> {
+        let words = shlex::split(command.strip_prefix("mvn ").or(command.strip_prefix("./mvnw "))?)?;
+        // Anything else may skip tests, pick some modules, need a file of the workflow's, or ship something.
+        let is_plain = pattern!(
+            r"^(clean|compile|test|package|verify|install|-[BVeqf]|-ntp|-fae|--(batch-mode|show-version|errors|quiet|no-transfer-progress|fail-at-end|file)|(\./)?pom\.xml|-[DP].+)$"
+        );
+        let is_unfit = pattern!(
+            r"(?i)^-D(skip(Tests|ITs)|maven\.test\.skip|(it\.)?test=)|^-P.*(release|deploy|publish|sign)"
+        );
+        let runs_tests =
+            words.iter().any(|word| matches!(word.as_str(), "test" | "package" | "verify" | "install"));
+        (runs_tests && words.iter().all(|word| is_plain.is_match(word) && !is_unfit.is_match(word)))
+            .then_some(CheckKind::Test)
+    }
+
     fn resolve(&self, _: &Needs, _: &[String]) -> Option<String> {
         None
     }
@@ -149,8 +164,13 @@ impl Project for MavenProject {
         Ok(Edit { files: reactor.edits_since(&self.reactor), command: "true".to_owned(), notes })
     }
 
-    fn install(&self, _: &Needs) -> String {
-        "/opt/twinrun/ecosystem/fetch".to_owned()
+    fn install(&self, needs: &Needs) -> String {
+        let builds = needs.checks.iter().filter(|check| check.kind != CheckKind::Build).filter_map(|check| {
+            pattern!(r"(^| )(mvn|\./mvnw) [^\n;&|<>]*$")
+                .find(&check.command)
+                .map(|build| quote(build.as_str().trim()))
+        });
+        format!("/opt/twinrun/ecosystem/fetch {}", builds.collect::<Vec<_>>().join(" "))
     }
 
     fn owns(&self, manifest: &str) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use roxmltree::{Document, Node};
+use roxmltree::{Document, Node, ParsingOptions};
 
 use crate::ecosystem::{Survey, beside, invalid};
 use crate::fault::Fault;
@@ -58,7 +58,15 @@ fn child<'a, 'i>(parent: Node<'a, 'i>, name: &str) -> Option<Node<'a, 'i>> {
 
 impl Pom {
     fn parse(path: &str, text: String) -> Result<Self, Fault> {
-        let document = Document::parse(&text).map_err(|error| invalid(path, error))?;
+        // Maven also takes HTML's entities. A stand-in of the same length keeps every position true.
+        let is_xml = |entity: &str| matches!(entity, "&amp;" | "&apos;" | "&gt;" | "&lt;" | "&quot;");
+        let plain =
+            crate::text::pattern!(r"&[A-Za-z]\w*;").replace_all(&text, |found: &regex_lite::Captures| {
+                let (entity, []) = found.extract();
+                if is_xml(entity) { entity.to_owned() } else { "_".repeat(entity.len()) }
+            });
+        let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
+        let document = Document::parse_with_options(&plain, options).map_err(|error| invalid(path, error))?;
         let project = document.root_element();
         let named =
             |name: &'static str| project.descendants().filter(move |node| node.tag_name().name() == name);
@@ -187,6 +195,10 @@ impl Reactor {
             .poms
             .iter()
             .filter(|(path, pom)| original.poms.get(*path).is_none_or(|old| old.text != pom.text));
-        edited.map(|(path, pom)| (path.clone(), pom.text.clone())).collect()
+        // They are written as UTF-8, whatever they were.
+        let declaration = crate::text::pattern!(r#"^(<\?xml[^>]*encoding=)["'][^"']*["']"#);
+        edited
+            .map(|(path, pom)| (path.clone(), declaration.replace(&pom.text, "$1\"UTF-8\"").into_owned()))
+            .collect()
     }
 }

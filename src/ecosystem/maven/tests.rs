@@ -47,3 +47,32 @@ fn a_mistake_names_its_line() {
     let fault = Maven.detect(&Survey::of(&[("pom.xml", "<project>\n</projekt>")])).err().unwrap();
     assert!(fault.message.contains("at 2:1"), "{fault}");
 }
+
+#[test]
+fn reads_what_maven_reads() {
+    let pom = |encoding, version: &str| {
+        let dependency = dependency("a", &format!("<version>{version}</version>"));
+        format!(
+            "<?xml version='1.0' encoding={encoding}?><!DOCTYPE project><project><name>&oslash;&amp;</name>{dependency}</project>"
+        )
+    };
+    assert_eq!(upgraded(&[("pom.xml", &pom("'UTF-16'", "1"))], "g:a@2")[0].1, pom("\"UTF-8\"", "2"));
+}
+
+#[test]
+fn takes_only_a_whole_build_from_a_workflow() {
+    let project = Maven.detect(&Survey::of(&[("pom.xml", "<project> </project>")])).unwrap().unwrap();
+    for command in ["mvn -B package --file pom.xml", "./mvnw -ntp clean verify -Dgpg.skip -Pcoverage"] {
+        assert_eq!(project.recognise(command), Some(CheckKind::Test), "{command}");
+    }
+    for command in [
+        "mvn deploy",
+        "mvn install -DskipTests",
+        "mvn test -pl a",
+        "mvn verify sonar:sonar",
+        "mvn -Prelease verify",
+        "mvn -v",
+    ] {
+        assert_eq!(project.recognise(command), None, "{command}");
+    }
+}

@@ -151,11 +151,17 @@ pub fn recognise(command: &str, root: &Manifest, has_members: bool) -> Option<Ch
         _ if !is_script && !is_program => None,
         // The members' own scripts then run, as far as the upgrade touches them.
         "build" | "test" | "typecheck" if has_members && only_runs_members(root, word) => None,
-        // These need a browser, a server or an upload.
-        _ if pattern!(r"e2e|browser|cypress|playwright|upload|report|docs|bench|size").is_match(word) => None,
+        // These need a browser, a server or an upload, or rewrite what they should check.
+        _ if pattern!(r"e2e|browser|cypress|playwright|upload|report|docs|bench|size|fix").is_match(word) => {
+            None
+        }
         _ if TYPECHECK_SCRIPTS.contains(&word) => Some(CheckKind::Typecheck),
         "build" | "compile" => Some(CheckKind::Build),
-        _ if pattern!(r"^(lint|eslint)\b").is_match(word) => Some(CheckKind::Lint),
+        _ if pattern!(r"^(lint|eslint|oxlint)\b|^(format|fmt|prettier)[:-]check$|^check[:-]format$")
+            .is_match(word) =>
+        {
+            Some(CheckKind::Lint)
+        }
         _ => pattern!(r"^(test|unit|coverage|jest|vitest|mocha)\b").is_match(word).then_some(CheckKind::Test),
     }
 }

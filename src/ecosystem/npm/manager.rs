@@ -20,7 +20,7 @@ pub enum Tool {
 
 pub struct Manager {
     pub tool: Tool,
-    /// A version or range of the tool. npm is always the image's own.
+    /// A version or range of the tool. Empty for the image's own npm.
     version: String,
     pub lockfile: &'static str,
 }
@@ -71,9 +71,10 @@ impl Manager {
         }
     }
 
-    fn with_tool(&self, command: &str) -> String {
+    pub fn with_tool(&self, command: &str) -> String {
         let package = match self.tool {
-            Tool::Npm => return command.to_owned(),
+            Tool::Npm if self.version.is_empty() => return command.to_owned(),
+            Tool::Npm => "npm",
             Tool::Pnpm => "pnpm",
             Tool::YarnClassic => "yarn",
             Tool::YarnBerry => "@yarnpkg/cli-dist",
@@ -89,7 +90,8 @@ impl Manager {
             Tool::YarnClassic => {
                 "yarn install --ignore-scripts --ignore-engines --non-interactive\nrm -rf node_modules"
             }
-            Tool::YarnBerry => "YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install --mode=update-lockfile",
+            // A whole install: plugins that run after one fail on `--mode=update-lockfile`.
+            Tool::YarnBerry => "YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install",
         })
     }
 

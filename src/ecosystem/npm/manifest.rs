@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::CstRootNode;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -19,6 +21,7 @@ pub struct Manifest {
     /// Empty for the root.
     pub folder: String,
     fields: Map<String, Value>,
+    text: String,
 }
 
 fn parse<'a, T: Deserialize<'a>>(path: &str, text: &'a str) -> Result<T, Fault> {
@@ -35,7 +38,7 @@ impl Manifest {
     pub fn read(survey: &Survey, folder: &str) -> Result<Option<Self>, Fault> {
         let path = inside(folder, "package.json");
         let Some(text) = survey.manifest(&path)? else { return Ok(None) };
-        Ok(Some(Self { folder: folder.to_owned(), fields: parse(&path, text)? }))
+        Ok(Some(Self { folder: folder.to_owned(), fields: parse(&path, text)?, text: text.to_owned() }))
     }
 
     pub fn path(&self) -> String {
@@ -60,25 +63,36 @@ impl Manifest {
         self.fields.get(key)?.as_str()
     }
 
-    /// For pnpm and Yarn, whose own commands for this differ by version: the manifest asking for the new versions.
-    /// Those in `forced` also go into `resolutions`. `None` when nothing changes.
-    pub fn with_versions(&self, upgrades: &[Upgrade], forced: impl Fn(&str) -> bool) -> Option<String> {
-        let mut fields = self.fields.clone();
-        for Upgrade { name, version } in upgrades {
-            for key in DEPENDENCY_KEYS.into_iter().chain(["resolutions"]) {
-                if let Some(range) = fields.get_mut(key).and_then(|table| table.get_mut(name)) {
-                    let real = range.as_str().and_then(alias).map(|(real, _)| format!("npm:{real}@"));
-                    *range = format!("{}{version}", real.unwrap_or_default()).into();
+    /// How it would ask for this version of a package that it declares, perhaps by an alias.
+    pub fn spec_for(&self, Upgrade { name, version }: &Upgrade) -> Option<String> {
+        let range = DEPENDENCY_KEYS.iter().find_map(|table| self.entry(table, name))?;
+        Some(alias(range).map_or_else(|| version.clone(), |(real, _)| format!("npm:{real}@{version}")))
+    }
+
+    /// Its text asking for the new versions; `None` when nothing changes. The packages that are `forced`, or that
+    /// the table `overrides` holds already, are set there too. The layout stays, since a linter may check it.
+    pub fn with_versions(
+        &self,
+        upgrades: &[Upgrade],
+        overrides: &str,
+        forced: impl Fn(&str) -> bool,
+    ) -> Option<String> {
+        let document = CstRootNode::parse(&self.text, &ParseOptions::default()).ok()?;
+        let root = document.object_value()?;
+        for upgrade in upgrades {
+            let name = upgrade.name.as_str();
+            let spec = self.spec_for(upgrade).unwrap_or_else(|| upgrade.version.clone());
+            for table in DEPENDENCY_KEYS.into_iter().chain([overrides]) {
+                match root.object_value(table).and_then(|table| table.get(name)) {
+                    Some(entry) if self.entry(table, name).is_some() => entry.set_value(spec.clone().into()),
+                    None if table == overrides && forced(name) => {
+                        drop(root.object_value_or_set(table).append(name, spec.clone().into()))
+                    }
+                    _ => {}
                 }
             }
-            if let Some(resolutions) = forced(name)
-                .then(|| fields.entry("resolutions").or_insert(Map::new().into()).as_object_mut())
-                .flatten()
-            {
-                resolutions.insert(name.clone(), version.clone().into());
-            }
         }
-        (fields != self.fields).then(|| format!("{:#}\n", Value::Object(fields)))
+        Some(document.to_string()).filter(|text| *text != self.text)
     }
 
     pub fn script_names(&self) -> impl Iterator<Item = &str> {
@@ -133,24 +147,6 @@ impl Manifest {
             JUDGING_KEYS.iter().filter_map(|key| Some((*key, self.fields.get(*key)?.clone()))).collect();
         section.sort_all_objects();
         section.to_string()
-    }
-
-    /// The manifest with the overrides that these upgrades need; `None` when they need none.
-    pub fn with_overrides(&self, upgrades: &[Upgrade], is_direct: impl Fn(&str) -> bool) -> Option<String> {
-        let before = self.fields.get("overrides").and_then(Value::as_object).cloned().unwrap_or_default();
-        let mut overrides = before.clone();
-        for Upgrade { name, version } in upgrades {
-            let is_pinned = before.get(name).is_some_and(Value::is_string);
-            if is_pinned && self.declares(name) {
-                // npm's way to say "as the dependency is", without which it refuses to move the dependency.
-                overrides.insert(name.clone(), format!("${name}").into());
-            } else if is_pinned || !is_direct(name) {
-                overrides.insert(name.clone(), version.clone().into());
-            }
-        }
-        let mut fields = self.fields.clone();
-        fields.insert("overrides".to_owned(), overrides.clone().into());
-        (overrides != before).then(|| format!("{:#}\n", Value::Object(fields)))
     }
 
     pub fn workspaces(&self, survey: &Survey) -> Result<Vec<Self>, Fault> {

@@ -8,8 +8,6 @@ mod members;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-
 use super::*;
 use crate::text::{pattern, quote};
 use manager::{LOCKFILES, Manager, PNPM_WORKSPACE, Tool};
@@ -184,49 +182,36 @@ impl Project for NpmProject {
 
     fn upgrade(&self, upgrades: &[Upgrade], _: &Needs) -> Result<Edit, Fault> {
         let is_direct = |name: &str| self.dependencies.declared.contains_key(name);
-        if self.manager.tool != Tool::Npm {
-            let edited = |manifest: &Manifest| {
-                Some((
-                    manifest.path(),
-                    manifest
-                        .with_versions(upgrades, |name| manifest.folder.is_empty() && !is_direct(name))?,
-                ))
-            };
-            return Ok(Edit {
-                files: self.manifests().filter_map(edited).collect(),
-                command: self.manager.relock(),
-                notes: Vec::new(),
-            });
+        let is_npm = self.manager.tool == Tool::Npm;
+        let edited = |manifest: &Manifest| {
+            let forced = |name: &str| manifest.folder.is_empty() && !is_direct(name);
+            Some((
+                manifest.path(),
+                manifest.with_versions(upgrades, if is_npm { "overrides" } else { "resolutions" }, forced)?,
+            ))
+        };
+        let files = self.manifests().filter_map(edited).collect();
+        if !is_npm {
+            return Ok(Edit { files, command: self.manager.relock(), notes: Vec::new() });
         }
-        // A manifest's packages move in one command, as their peer ranges may demand.
-        let mut direct: BTreeMap<String, Vec<String>> = BTreeMap::new();
-        for manifest in self.manifests() {
-            for upgrade in upgrades {
-                let Some((_, range)) = manifest.declared().find(|(name, _)| *name == upgrade.name) else {
-                    continue;
-                };
-                let spec = match manifest::alias(range) {
-                    Some((real, _)) => format!("{}@npm:{real}@{}", upgrade.name, upgrade.version),
-                    None => upgrade.to_string(),
-                };
-                direct.entry(manifest.folder.clone()).or_default().push(quote(&spec));
-            }
-        }
-        let mut commands: Vec<String> = direct
-            .iter()
-            .map(|(folder, specs)| {
-                let workspace = self.manager.within(folder);
-                format!("npm install {LOCK_ONLY}{workspace} {}", specs.join(" "))
+        // npm moves packages whose peer ranges bind them together only when one command names them.
+        let install = |manifest: &Manifest| {
+            let specs = upgrades
+                .iter()
+                .filter_map(|one| Some(quote(&format!("{}@{}", one.name, manifest.spec_for(one)?))));
+            let (specs, path) = (specs.collect::<Vec<_>>().join(" "), quote(&manifest.path()));
+            (!specs.is_empty()).then(|| {
+                format!(
+                    "keeping {path} npm install {LOCK_ONLY}{} {specs}",
+                    self.manager.within(&manifest.folder)
+                )
             })
-            .collect();
-
+        };
+        let mut commands: Vec<String> = self.manifests().filter_map(install).collect();
         let mut transitive =
             upgrades.iter().map(|upgrade| &upgrade.name).filter(|name| !is_direct(name)).peekable();
         commands.extend(transitive.peek().is_some().then(|| update_command(transitive)));
-        let files = Vec::from_iter(
-            self.root.with_overrides(upgrades, is_direct).map(|text| (self.root.path(), text)),
-        );
-        Ok(Edit { files, command: commands.join("\n"), notes: Vec::new() })
+        Ok(Edit { files, command: self.manager.with_tool(&commands.join("\n")), notes: Vec::new() })
     }
 
     fn install(&self, _: &Needs) -> String {

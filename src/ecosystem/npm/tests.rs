@@ -47,8 +47,11 @@ fn upgrades_each_package_where_it_is_declared() {
     let member = r#"{ "devDependencies": { "b": "1" } }"#;
     let others = [("packages/x/package.json", member), ("packages/old/package.json", member)];
     let edit = project(root, &others).upgrade(&upgrades(&["a@2", "b@>=2", "c@3"]), &NO_NEEDS).unwrap();
-    let expected =
-        ["npm install 'a@npm:@real/a@2'", "npm install --workspace=packages/x 'b@>=2'", "npm update -- c"];
+    let expected = [
+        "keeping package.json npm install 'a@npm:@real/a@2'",
+        "keeping packages/x/package.json npm install --workspace=packages/x 'b@>=2'",
+        "npm update -- c",
+    ];
     let words = |line: &str| shlex::split(&line.replace(LOCK_ONLY, "")).unwrap();
     assert_eq!(edit.command.lines().map(words).collect::<Vec<_>>(), expected.map(words));
     assert_eq!(serde_json::from_str::<Value>(&edit.files[0].1).unwrap()["overrides"], json!({ "c": "3" }));
@@ -162,7 +165,7 @@ fn leaves_no_test_script_out() {
 fn an_override_moves_with_its_dependency() {
     let pinned = project(json!({ "dependencies": { "a": "1" }, "overrides": { "a": "1" } }), &[]);
     let edit = pinned.upgrade(&upgrades(&["a@2"]), &NO_NEEDS).unwrap();
-    assert_eq!(serde_json::from_str::<Value>(&edit.files[0].1).unwrap()["overrides"], json!({ "a": "$a" }));
+    assert_eq!(serde_json::from_str::<Value>(&edit.files[0].1).unwrap()["overrides"], json!({ "a": "2" }));
 }
 
 #[test]
@@ -187,4 +190,12 @@ fn a_script_that_only_runs_the_members_is_taken_apart_in_build_order() {
     for whole in ["npm test --workspaces && node e2e.js", "pnpm -r unit", "turbo run test"] {
         assert_eq!(checks(whole)[2].command, "npm test");
     }
+}
+
+#[test]
+fn an_edit_keeps_the_manifests_layout() {
+    let text = "{\n\t\"files\": [\"a\"],\n\t\"dependencies\": { \"a\": \"^1\" }\n}";
+    let project = Npm.detect(&Survey::of(&[("package.json", text)])).unwrap().unwrap();
+    let edit = project.upgrade(&upgrades(&["a@2", "b@3"]), &NO_NEEDS).unwrap();
+    assert_eq!(edit.files[0].1, text.replace("^1\" }", "2\" },\n\t\"overrides\": {\n\t\t\"b\": \"3\"\n\t}"));
 }

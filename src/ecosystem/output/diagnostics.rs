@@ -27,6 +27,8 @@ pub fn diagnostics(log: &str, folder: &str) -> Vec<Diagnostic> {
     let mut heading = "";
     let mut found = Vec::new();
     let log = pattern!(r"(?m)^(error(?:\[E\d+\])?: .*)\n +--> (\S+)$").replace_all(log, "$2: $1");
+    // Ruff's full form too names the place on the next line.
+    let log = pattern!(r"(?m)^([A-Z]+\d+ .*)\n +--> (\S+)$").replace_all(&log, "$2: $1");
     for line in log.lines() {
         if line.starts_with("/work/") && !line.contains(':') {
             heading = line;
@@ -67,7 +69,8 @@ mod tests {
                    ./g.go:3:1: undefined: x\n    g_test.go:9: got 1\n\
                    [ERROR] /work/H.java:[3,8] cannot find symbol\n\
                    error[E0425]: cannot find function\n --> src/i.rs:1:2\n\
-                   lib/j.rb:1:1: C: [Correctable] Style/Not: Use `!`.\n";
+                   lib/j.rb:1:1: C: [Correctable] Style/Not: Use `!`.\n\
+                   E711 [*] Comparison to None\n --> k.py:1:2\n";
         let found: Vec<_> =
             diagnostics(log, "").into_iter().map(|found| format!("{} {}", found.file, found.code)).collect();
         let expected = [
@@ -81,6 +84,7 @@ mod tests {
             "H.java error",
             "src/i.rs E0425",
             "lib/j.rb Style/Not",
+            "k.py E711",
         ];
         assert_eq!(found, expected);
     }

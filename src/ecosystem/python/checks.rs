@@ -5,6 +5,8 @@ use crate::ecosystem::{Check, Survey, file_name};
 use crate::evidence::CheckKind;
 use crate::text::{pattern, quote};
 
+pub const LINTERS: [&str; 5] = ["ruff", "flake8", "pylint", "black", "isort"];
+
 pub fn is_test_file(path: &str) -> bool {
     let name = file_name(path);
     name.ends_with("_test.py") || (name.starts_with("test") && name.ends_with(".py"))
@@ -14,11 +16,11 @@ pub fn choose(manifests: &Manifests, survey: &Survey) -> Vec<Check> {
     [typecheck(manifests, survey), test(manifests, survey)].into_iter().flatten().collect()
 }
 
-/// A workflow's command that runs a test runner or mypy. One that needs a tool which the project does not
+/// A workflow's command that runs a test runner, mypy or a linter. One that needs a tool which the project does not
 /// declare is passed over: the workflow installs that in a step of its own.
 pub fn recognise(command: &str, manifests: &Manifests) -> Option<CheckKind> {
     let form = pattern!(
-        r"^(?:(?:uv|poetry) run )?(?:python3? (?:-m )?)?(?<tool>pytest|unittest|mypy|manage\.py test)(?: |$)"
+        r"^(?:(?:uv|poetry) run (?:--(?:locked|frozen|no-sync) )*)?(?:python3? (?:-m )?)?(?<tool>pytest|unittest|mypy|manage\.py test|ruff|flake8|pylint|black|isort)(?: |$)"
     );
     let parts = form.captures(command)?;
     let plugins = [("--cov", "pytest-cov"), (" -n", "pytest-xdist"), ("--timeout", "pytest-timeout")];
@@ -27,6 +29,11 @@ pub fn recognise(command: &str, manifests: &Manifests) -> Option<CheckKind> {
     match parts.name("tool")?.as_str() {
         _ if lacks_plugin || (command.starts_with("poetry") && !manifests.uses_poetry) => None,
         "mypy" => manifests.declares("mypy").then_some(CheckKind::Typecheck),
+        linter if LINTERS.contains(&linter) => {
+            let only_checks = matches!(linter, "flake8" | "pylint")
+                || (command.contains("check") && !command.contains("--fix"));
+            (only_checks && manifests.declares(linter)).then_some(CheckKind::Lint)
+        }
         _ => Some(CheckKind::Test),
     }
 }

@@ -33,7 +33,8 @@ impl<'m> Selection<'m> {
         let files =
             manifests.texts.keys().map(String::as_str).filter(|path| usual_file.is_match(path)).collect();
         let mut selection = Self { files, sections, added: Vec::new() };
-        let tools = ["pytest", "mypy"].into_iter().filter(|tool| needs.runs(tool));
+        let tools =
+            ["pytest", "mypy"].into_iter().chain(super::checks::LINTERS).filter(|tool| needs.runs(tool));
         for name in needs.packages.iter().map(String::as_str).chain(tools) {
             let mut places = manifests.declarations.iter().filter(|place| place.requirement.name == name);
             // Beside a `uv.lock`, requirements files are exports of it or serve other tools.

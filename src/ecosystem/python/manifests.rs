@@ -221,9 +221,11 @@ impl Manifests {
     }
 
     pub fn judging_sections(&self) -> Vec<(String, String)> {
-        let tools = ["pytest", "mypy", "coverage", "tox"].map(|tool| self.setting(&["tool", tool]));
-        let judges =
-            |title: &str| ["tool:pytest", "mypy", "coverage"].iter().any(|start| title.starts_with(start));
+        let tools = ["pytest", "mypy", "coverage", "tox", "ruff", "pylint", "black", "isort"]
+            .map(|tool| self.setting(&["tool", tool]));
+        let judges = |title: &str| {
+            ["tool:pytest", "mypy", "coverage", "flake8"].iter().any(|start| title.starts_with(start))
+        };
         let in_config: Vec<_> =
             ini_lines(self.text("setup.cfg")).filter(|(title, _)| judges(title)).collect();
         vec![(PYPROJECT.to_owned(), format!("{tools:?}")), ("setup.cfg".to_owned(), format!("{in_config:?}"))]

@@ -182,7 +182,7 @@ impl Project for PythonProject {
 
     fn is_judge(&self, path: &str) -> bool {
         let config = pattern!(
-            r"^(conftest\.py|noxfile\.py|runtests\.py|(site|user)customize\.py|\.?(pytest|mypy)\.(ini|toml)|tox\.(ini|toml)|\.coveragerc)$"
+            r"^(conftest\.py|noxfile\.py|runtests\.py|(site|user)customize\.py|\.?(pytest|mypy|ruff)\.(ini|toml)|\.flake8|\.?pylintrc|tox\.(ini|toml)|\.coveragerc)$"
         );
         // With the root on the path, a module of the runner's name would run in its place.
         let shadows_runner = pattern!(r"^(pytest|unittest|mypy)(\.py$|/)");

@@ -134,3 +134,17 @@ fn follows_includes_and_moves_overrides() {
     let pinned = "[project]\ndependencies = ['a']\n[tool.uv]\noverride-dependencies = ['a==1']";
     assert_eq!(upgraded(&[("pyproject.toml", pinned)], "a@2").files[0].1, pinned.replace("==1", "==2"));
 }
+
+#[test]
+fn takes_a_workflows_linter_if_it_is_declared_and_only_checks() {
+    let project = project(&[("requirements.txt", "ruff==1\nblack")]);
+    for (command, is_taken) in [
+        ("uv run --locked ruff check .", true),
+        ("ruff format --check", true),
+        ("ruff check --fix", false),
+        ("black .", false),
+        ("flake8", false),
+    ] {
+        assert_eq!(project.recognise(command), is_taken.then_some(CheckKind::Lint), "{command}");
+    }
+}
