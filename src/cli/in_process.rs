@@ -26,7 +26,7 @@ pub async fn verify(
             source = Upload::receive(archive, request.layout(), &connected.sandbox, clearance) => source?,
             () = stop.clone() => return Err(interrupted()),
         };
-        let receipt = request.open(backend);
+        let receipt = request.open(backend, backend.reason(request.visibility));
         let id = receipt.id.clone();
         let receipt = RefCell::new(receipt);
         let journal = MemoryJournal::new(|update| {

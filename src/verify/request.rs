@@ -79,12 +79,12 @@ impl Request {
     }
 
     /// The receipt of a new run. Its id cannot be guessed.
-    pub fn open(&self, backend: Backend) -> Receipt {
+    pub fn open(&self, backend: Backend, reason: &str) -> Receipt {
         let change = match &self.change {
             Change::Upgrades(upgrades) => crate::text::listed(upgrades.iter().map(Upgrade::to_string)),
             Change::Revisions { base, head } => format!("{base} → {head}"),
         };
         let id = uuid::Uuid::new_v4().simple().to_string();
-        Receipt::start(id, self.subject.clone(), change, backend, backend.reason(self.visibility))
+        Receipt::start(id, self.subject.clone(), change, backend, reason)
     }
 }

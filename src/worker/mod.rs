@@ -1,5 +1,6 @@
 //! The Cloudflare Worker: routes and Durable Objects. Glue only; every decision is made elsewhere.
 
+mod backends;
 mod events;
 mod fetch;
 mod replies;

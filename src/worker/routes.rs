@@ -8,7 +8,7 @@ use worker::{Env, Method, Request, Response};
 
 use super::fetch::byte_stream;
 use super::run_object::NewRun;
-use super::{call_object, replies, settings, to_json};
+use super::{backends, call_object, replies, settings, to_json};
 use crate::fault::{Fault, FaultKind};
 use crate::report::{RECEIPT_SCHEMA, page};
 use crate::sandbox::ByteStream;
@@ -42,8 +42,7 @@ pub async fn route(request: Request, env: &Env) -> Result<Response, Fault> {
         }
         (Method::Get, ["runs", id]) => ask_run(env, id, Method::Get, "/page").await?,
         (Method::Get, ["api", "status"]) => {
-            let backend = settings::backend(env)?;
-            settings::working_sandbox(env, backend).await?;
+            let backend = backends::route(env, crate::sandbox::Visibility::Public, None).await?.backend;
             replies::json(
                 200,
                 serde_json::json!({ "version": env!("CARGO_PKG_VERSION"), "backend": backend }).to_string(),
@@ -111,10 +110,11 @@ fn share(body: &Rc<RefCell<ByteStream>>) -> ByteStream {
 
 async fn accept(query: &str, body: ByteStream, env: &Env) -> Result<NewRun, Fault> {
     let request = verify::Request::from_query(query)?;
-    let backend = settings::backend(env)?;
-    let clearance = backend.clear(request.visibility)?;
-    let sandbox = settings::working_sandbox(env, backend).await?;
+    let route = backends::route(env, request.visibility, None).await?;
+    let clearance = route.backend.clear(request.visibility)?;
+    let receipt = request.open(route.backend, &route.reason);
+    let (sandbox, _) = backends::open(env, route.backend, &receipt.id)?;
     let source = Upload::receive(body, request.layout(), &sandbox, clearance).await?;
     verify::Scope::new(&request, &source).await?;
-    Ok(NewRun { receipt: request.open(backend), request, source })
+    Ok(NewRun { receipt, request, source })
 }

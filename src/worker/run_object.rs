@@ -8,7 +8,7 @@ use worker::{
 };
 
 use super::run_store::RunStore;
-use super::{events, from_json, replies, settings, to_json};
+use super::{backends, events, from_json, replies, settings, to_json};
 use crate::clock;
 use crate::engine::{Halt, Journal, Runner};
 use crate::fault::Fault;
@@ -139,9 +139,7 @@ impl RunObject {
 
     async fn drive(&self, give_up: bool) -> Result<Progress, Fault> {
         let Receipt { id, backend, .. } = self.opening()?;
-        let connection = settings::connection(&self.env, backend)?;
-        let images = connection.images;
-        let sandbox = settings::sandbox(&self.env, connection);
+        let (sandbox, images) = backends::open(&self.env, backend, &id)?;
         let journal =
             PassJournal { store: &self.store, pause_at_ms: clock::now_ms() + settings::pass_ms(&self.env) };
         let runner = Runner::new(&sandbox, &journal, &id);

@@ -3,17 +3,14 @@
 use subtle::ConstantTimeEq;
 use worker::{Env, Request};
 
-use super::fetch::Fetcher;
-use super::slots_object::GlobalSlots;
 use crate::fault::Fault;
-use crate::sandbox::token_factory::TokenFactory;
-use crate::sandbox::{Backend, Connection};
+use crate::sandbox::Backend;
 use crate::text::sha256;
 
 /// An alarm may last 15 minutes. One pass of the pipeline ends well within 5, leaving time to reach a safe point.
 const LONGEST_PASS_SECONDS: u64 = 240;
 
-fn setting(env: &Env, name: &str) -> Option<String> {
+pub fn setting(env: &Env, name: &str) -> Option<String> {
     env.var(name).ok().map(|value| value.to_string()).filter(|value| !value.is_empty())
 }
 
@@ -25,25 +22,6 @@ pub fn backend(env: &Env) -> Result<Backend, Fault> {
             Err(Fault::infrastructure("the server's TWINRUN_BACKEND must be `local` or `token-factory`"))
         }
     }
-}
-
-/// A mistake here is the operator's, not that of whoever asked for a run.
-pub fn connection(env: &Env, backend: Backend) -> Result<Connection, Fault> {
-    Connection::from_settings(backend, &|name| setting(env, name))
-        .map_err(|fault| Fault::infrastructure(format!("the server is not set up: {fault}")))
-}
-
-pub fn sandbox(env: &Env, connection: Connection) -> TokenFactory<Fetcher, GlobalSlots> {
-    TokenFactory::new(Fetcher, GlobalSlots::new(env.clone(), connection.backend), connection)
-}
-
-pub async fn working_sandbox(
-    env: &Env,
-    backend: Backend,
-) -> Result<TokenFactory<Fetcher, GlobalSlots>, Fault> {
-    let sandbox = sandbox(env, connection(env, backend)?);
-    sandbox.able_to_run().await.map_err(|fault| Fault::infrastructure(fault.message))?;
-    Ok(sandbox)
 }
 
 pub fn pass_ms(env: &Env) -> u64 {
