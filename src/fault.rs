@@ -18,6 +18,8 @@ pub enum FaultKind {
     BadInput,
     /// Bad input that breaks a stated size limit.
     TooLarge,
+    /// The change holds no upgrade.
+    NothingToVerify,
     /// Twinrun, the sandbox service or a registry is at fault.
     Infrastructure,
 }
@@ -31,13 +33,17 @@ impl Fault {
         Self { kind: FaultKind::TooLarge, message: message.into() }
     }
 
+    pub fn nothing_to_verify(message: impl Into<String>) -> Self {
+        Self { kind: FaultKind::NothingToVerify, message: message.into() }
+    }
+
     pub fn infrastructure(message: impl Into<String>) -> Self {
         Self { kind: FaultKind::Infrastructure, message: message.into() }
     }
 
     pub fn exit_code(&self) -> u8 {
         match self.kind {
-            FaultKind::BadInput | FaultKind::TooLarge => 2,
+            FaultKind::BadInput | FaultKind::TooLarge | FaultKind::NothingToVerify => 2,
             FaultKind::Infrastructure => 4,
         }
     }

@@ -9,6 +9,7 @@ pub mod ecosystem;
 pub mod engine;
 pub mod evidence;
 pub mod fault;
+pub mod github;
 pub mod report;
 pub mod sandbox;
 pub mod source;

@@ -1,20 +1,31 @@
 //! `twinrun doctor`: tries what a run needs, and says what to do about whatever fails.
 
-use serde::Serialize;
+use futures::{FutureExt, StreamExt};
+use serde::{Deserialize, Serialize};
 
 use super::backend::Connected;
-use super::remote::Remote;
+use super::progress::Progress;
+use super::remote::{Examination, Remote};
 use super::{Common, interrupted, interruption, print};
 use crate::ecosystem::{self, Ecosystem};
 use crate::engine::{Halt, Journal, MemoryJournal, Runner, StepName};
 use crate::fault::Fault;
 use crate::report::Side;
 use crate::sandbox::token_factory::wire::limit;
-use crate::sandbox::{Backend, Command, Exit, Images, Job, Network, Sandbox, UNPRIVILEGED_ID};
+use crate::sandbox::{Backend, Command, Exit, Images, Job, Network, Sandbox, UNPRIVILEGED_ID, recipe};
 use crate::text::{last_lines, printable, quote};
+use crate::verify::Request;
 
 /// Prints the user's id and the interfaces other than loopback.
 const ISOLATION_PROBE: &str = r"id -u; sed -n 's/^ *\([^:]*\):.*/\1/p' /proc/net/dev | grep -vxE 'lo|(sit|tunl|gre|gretap|erspan|ip6tnl|ip6gre|ip_vti|ip6_vti)0'";
+
+/// A project that must be verified on each of a server's backends.
+const SAMPLE: [(&str, &str); 3] = [
+    ("package.json", include_str!("../../samples/npm-ms-clean/package.json")),
+    ("src/delays.js", include_str!("../../samples/npm-ms-clean/src/delays.js")),
+    ("test/delays.test.js", include_str!("../../samples/npm-ms-clean/test/delays.test.js")),
+];
+const SAMPLE_UPGRADE: &str = "ms@2.1.3";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,8 +36,8 @@ pub struct Arguments {
     common: Common,
 }
 
-#[derive(Serialize)]
-struct Finding {
+#[derive(Serialize, Deserialize)]
+pub struct Finding {
     name: String,
     ok: bool,
     detail: String,
@@ -44,7 +55,9 @@ impl Finding {
 
 pub async fn run(Arguments { only, common }: &Arguments) -> Result<u8, Fault> {
     let findings = match &common.server {
-        Some(url) => vec![Finding::new("server", examine_server(url).await)],
+        Some(url) => {
+            examine_server(url).await.unwrap_or_else(|fault| vec![Finding::new("server", Err(fault))])
+        }
         None => examine_backend(common.backend.unwrap_or(Backend::Local), only.as_deref()).await?,
     };
     // One ecosystem that works is enough to be of use.
@@ -57,22 +70,49 @@ pub async fn run(Arguments { only, common }: &Arguments) -> Result<u8, Fault> {
     } else {
         for Finding { name, ok, detail } in &findings {
             print(&format!(
-                "{:<5} {name:<8} {}\n",
+                "{:<5} {:<13} {}\n",
                 if *ok { "ok" } else { "FAIL" },
-                detail.replace('\n', "\n               ")
+                printable(name),
+                printable(detail).replace('\n', "\n                    ")
             ));
         }
     }
     Ok(if ok { 0 } else { 4 })
 }
 
-async fn examine_server(url: &str) -> Result<String, Fault> {
-    let health = Remote::new(url)?.health().await?;
-    Ok(format!(
-        "Twinrun {} accepts the token, and its {} backend grants what a run needs",
-        health.version,
-        health.backend.name()
-    ))
+async fn examine_server(url: &str) -> Result<Vec<Finding>, Fault> {
+    let (remote, stop) = (Remote::new(url)?, interruption()?.shared());
+    let Examination { version, mut findings, backends } = remote.examine().await?;
+    findings.insert(0, Finding::new("server", Ok(format!("Twinrun {version} accepts the token"))));
+    for backend in backends {
+        findings.push(Finding::new("sample", run_sample(&remote, backend, stop.clone()).await));
+    }
+    Ok(findings)
+}
+
+async fn run_sample(
+    remote: &Remote,
+    backend: Backend,
+    stop: impl Future<Output = ()> + Clone,
+) -> Result<String, Fault> {
+    let request = Request::from_query(&format!(
+        "name=doctor&public=true&backend={}&upgrade={SAMPLE_UPGRADE}",
+        backend.name()
+    ))?;
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    let packed = std::io::Write::write_all(&mut gzip, &recipe::archive(SAMPLE)?).and_then(|()| gzip.finish());
+    let packed = packed.map_err(|error| Fault::infrastructure(error.to_string()))?;
+    let archive = futures::stream::iter([Ok(packed.into())]).boxed_local();
+    let (receipt, page) = remote.verify(&request, Some(archive), &Progress::new(), stop).await?;
+    let result = format!("`{}` on {}: {page}", receipt.headline().0, backend.name());
+    let why = receipt
+        .error
+        .as_ref()
+        .map(|fault| &fault.message)
+        .or(receipt.reason.as_ref())
+        .cloned()
+        .unwrap_or_default();
+    if receipt.exit_code() == 0 { Ok(result) } else { Err(Fault::infrastructure(format!("{result}\n{why}"))) }
 }
 
 async fn examine_backend(backend: Backend, only: Option<&str>) -> Result<Vec<Finding>, Fault> {

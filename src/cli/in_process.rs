@@ -1,18 +1,20 @@
 //! A run driven by this process.
 
 use std::cell::RefCell;
+use std::time::Duration;
 
 use super::backend::Connected;
-use super::interrupted;
 use super::progress::Progress;
+use super::{http, interrupted, setting};
 use crate::engine::{MemoryJournal, Runner};
 use crate::fault::Fault;
+use crate::github::{Client, FullName, GitHubSource, Site};
 use crate::report::Receipt;
 use crate::sandbox::{Backend, ByteStream, Clearance};
-use crate::source::Upload;
+use crate::source::{Source, Upload};
 use crate::verify::{self, Request};
 
-pub async fn verify(
+pub async fn verify_archive(
     request: &Request,
     archive: ByteStream,
     backend: Backend,
@@ -20,10 +22,53 @@ pub async fn verify(
     progress: &Progress,
     stop: impl Future<Output = ()> + Clone,
 ) -> Result<Receipt, Fault> {
+    let upload = async |connected: &Connected| {
+        Upload::receive(archive, request.layout(), &connected.sandbox, clearance).await
+    };
+    drive(request, backend, upload, progress, stop).await
+}
+
+pub async fn verify_on_github(
+    mut request: Request,
+    name: &FullName,
+    progress: &Progress,
+    stop: impl Future<Output = ()> + Clone,
+) -> Result<Receipt, Fault> {
+    let site = Site::from_settings(&setting)?;
+    let credentials = setting("GITHUB_TOKEN").or_else(|| setting("GH_TOKEN"));
+    let client =
+        &Client { http: http::Client::new(&site.api)?, site, credentials, patience: Duration::from_secs(60) };
+    let (commits, visibility) = tokio::select! {
+        located = client.locate(name, None, &request.change) => located?,
+        () = stop.clone() => return Err(interrupted()),
+    };
+    request.visibility = visibility;
+    let backend = request.backend.unwrap_or(Backend::Local);
+    backend
+        .clear(visibility)
+        .map_err(|_| Fault::bad_input(format!("`{name}` is not public, so it cannot go to Token Factory")))?;
+    let source = async |_: &Connected| {
+        Ok(GitHubSource {
+            client,
+            repository: &commits.repository,
+            surveyed: client.survey(&commits).await?,
+            backend,
+        })
+    };
+    drive(&request, backend, source, progress, stop).await
+}
+
+async fn drive<S: Source>(
+    request: &Request,
+    backend: Backend,
+    source: impl AsyncFnOnce(&Connected) -> Result<S, Fault>,
+    progress: &Progress,
+    stop: impl Future<Output = ()> + Clone,
+) -> Result<Receipt, Fault> {
     let connected = Connected::to(backend).await?;
     let run = async {
         let source = tokio::select! {
-            source = Upload::receive(archive, request.layout(), &connected.sandbox, clearance) => source?,
+            source = source(&connected) => source?,
             () = stop.clone() => return Err(interrupted()),
         };
         let receipt = request.open(backend, backend.reason(request.visibility));

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use sse_stream::SseStream;
 
+use super::doctor::Finding;
 use super::http::Client;
 use super::progress::Progress;
 use super::{interrupted, setting};
@@ -14,7 +15,7 @@ use crate::clock;
 use crate::fault::Fault;
 use crate::report::{Receipt, Update};
 use crate::sandbox::http::{Body, Http, Request, Response};
-use crate::sandbox::{Backend, ByteStream};
+use crate::sandbox::{Backend, ByteStream, Visibility};
 use crate::verify;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(45);
@@ -29,10 +30,13 @@ pub struct Remote {
     token: String,
 }
 
+/// The server's own look at its credentials.
 #[derive(Deserialize)]
-pub struct Health {
+pub struct Examination {
     pub version: String,
-    pub backend: Backend,
+    pub findings: Vec<Finding>,
+    /// Those that work.
+    pub backends: Vec<Backend>,
 }
 
 impl Remote {
@@ -54,28 +58,26 @@ impl Remote {
         })
     }
 
-    /// Fails too when the token is wrong.
-    pub async fn health(&self) -> Result<Health, Fault> {
-        self.call("GET", "/api/status", Body::Empty).await
+    pub async fn examine(&self) -> Result<Examination, Fault> {
+        self.call("GET", "/api/doctor", Body::Empty).await
     }
 
-    /// The server's backend, which must be the one asked for, if any was.
-    pub async fn backend(&self, asked: Option<Backend>) -> Result<Backend, Fault> {
-        match (self.health().await?.backend, asked) {
-            (actual, Some(asked)) if actual != asked => Err(Fault::bad_input(format!(
-                "the server uses the {} backend, not {}",
-                actual.name(),
-                asked.name()
-            ))),
-            (actual, _) => Ok(actual),
+    /// The backend that such a run would get.
+    pub async fn backend(&self, request: &verify::Request) -> Result<Backend, Fault> {
+        #[derive(Deserialize)]
+        struct Status {
+            backend: Backend,
         }
+        let asked = request.backend.map(|backend| format!("&backend={}", backend.name())).unwrap_or_default();
+        let path = format!("/api/status?public={}{asked}", request.visibility == Visibility::Public);
+        Ok(self.call::<Status>("GET", &path, Body::Empty).await?.backend)
     }
 
     /// The final receipt, and the address of the run's page.
     pub async fn verify(
         &self,
         request: &verify::Request,
-        archive: ByteStream,
+        archive: Option<ByteStream>,
         progress: &Progress,
         stop: impl Future<Output = ()> + Clone,
     ) -> Result<(Receipt, String), Fault> {
@@ -85,7 +87,7 @@ impl Remote {
         }
         let start = format!("/api/runs?{}", request.to_query());
         let Started { id } = tokio::select! {
-            started = self.call("POST", &start, Body::Stream(archive)) => started?,
+            started = self.call("POST", &start, archive.map_or(Body::Empty, Body::Stream)) => started?,
             () = stop.clone() => return Err(interrupted()),
         };
         let (path, page) =

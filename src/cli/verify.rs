@@ -10,18 +10,20 @@ use super::remote::Remote;
 use super::{Common, in_process, interrupted, interruption, pack, print, report, tell};
 use crate::ecosystem::Upgrade;
 use crate::fault::Fault;
-use crate::report::{Status, terminal};
+use crate::github::FullName;
+use crate::report::{Receipt, Status, terminal};
 use crate::sandbox::{Backend, Visibility};
 use crate::verify::{Change, Request};
 
 pub const EXAMPLES: &str = "Examples:
   twinrun verify . --upgrade left-pad@1.3.0
-  twinrun verify . --base main --head my-branch --json";
+  twinrun verify . --base main --head my-branch --json
+  twinrun verify github:OWNER/REPO --upgrade left-pad@1.3.0";
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("change").required(true).args(["upgrade", "base"])))]
 pub struct Arguments {
-    /// The project's folder, which is never written to
+    /// The project's folder, or github:OWNER/REPO; neither is ever written to
     #[arg(value_name = "DIR", default_value = ".")]
     folder: PathBuf,
     /// An upgrade to apply; repeat it for a group
@@ -50,59 +52,24 @@ impl Arguments {
             subject: folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             change,
             visibility: if self.common.public { Visibility::Public } else { Visibility::Private },
+            github: None,
+            backend: self.common.backend,
         }
     }
 }
 
 pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
-    let shown = arguments.folder.display();
-    if arguments.folder.to_string_lossy().starts_with("github:") && !arguments.folder.exists() {
-        return Err(Fault::bad_input(format!(
-            "`{shown}` is not supported; clone the repository and name its folder"
-        )));
-    }
-    let folder = arguments
+    let remote = arguments.common.server.as_deref().map(Remote::new).transpose()?;
+    let on_github = arguments
         .folder
-        .canonicalize()
-        .map_err(|error| Fault::bad_input(format!("cannot open `{shown}`: {error}")))?;
-    if !folder.is_dir() {
-        return Err(Fault::bad_input(format!(
-            "`{shown}` is no folder; name the folder that holds the manifest"
-        )));
-    }
-    let request = arguments.request(&folder);
-    let Common { json, server, backend, .. } = &arguments.common;
-    let remote = server.as_deref().map(Remote::new).transpose()?;
-    // Before any code is sent: a server would refuse it too, but only once it had begun to arrive.
-    let backend = match &remote {
-        Some(remote) => remote.backend(*backend).await?,
-        None => backend.unwrap_or(Backend::Local),
+        .to_str()
+        .and_then(|text| text.strip_prefix("github:"))
+        .filter(|_| !arguments.folder.exists());
+    let (receipt, page) = match on_github {
+        Some(name) => dry_run(&arguments, FullName::try_from(name.to_owned())?, remote).await?,
+        None => verify_folder(&arguments, remote).await?,
     };
-    let clearance = backend.clear(request.visibility)?;
-
-    let stop = interruption()?.shared();
-    let (base, head) = (arguments.base.clone(), arguments.head.clone());
-    let packing = tokio::task::spawn_blocking(move || pack::pack(&folder, base.as_deref(), head.as_deref()));
-    let packed = tokio::select! {
-        packed = packing => packed.map_err(|error| Fault::infrastructure(error.to_string()))??,
-        () = stop.clone() => return Err(interrupted()),
-    };
-    packed.notes.iter().for_each(|note| tell(&format!("note: {note}")));
-
-    let progress = Progress::new();
-    let (receipt, page) = match &remote {
-        Some(remote) => remote
-            .verify(&request, packed.into_stream(), &progress, stop)
-            .await
-            .map(|(receipt, page)| (receipt, Some(page)))?,
-        None => (
-            in_process::verify(&request, packed.into_stream(), backend, clearance, &progress, stop).await?,
-            None,
-        ),
-    };
-    drop(progress);
-
-    if *json {
+    if arguments.common.json {
         print(&format!("{:#}\n", serde_json::json!(receipt)));
     } else if receipt.status == Status::Finished {
         tell("");
@@ -118,4 +85,66 @@ pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
         );
     }
     Ok(receipt.exit_code())
+}
+
+/// The receipt, and the address of the run's page if it has one.
+type Ended = (Receipt, Option<String>);
+
+async fn dry_run(arguments: &Arguments, name: FullName, remote: Option<Remote>) -> Result<Ended, Fault> {
+    if arguments.base.is_some() && arguments.head.is_none() {
+        return Err(Fault::bad_input("a repository on GitHub has no working tree; name the `--head` too"));
+    }
+    let request = Request {
+        subject: name.to_string(),
+        github: Some(name.clone()),
+        ..arguments.request(&arguments.folder)
+    };
+    let (progress, stop) = (Progress::new(), interruption()?.shared());
+    match remote {
+        Some(remote) => {
+            remote.verify(&request, None, &progress, stop).await.map(|(receipt, page)| (receipt, Some(page)))
+        }
+        None => Ok((in_process::verify_on_github(request, &name, &progress, stop).await?, None)),
+    }
+}
+
+async fn verify_folder(arguments: &Arguments, remote: Option<Remote>) -> Result<Ended, Fault> {
+    let shown = arguments.folder.display();
+    let folder = arguments
+        .folder
+        .canonicalize()
+        .map_err(|error| Fault::bad_input(format!("cannot open `{shown}`: {error}")))?;
+    if !folder.is_dir() {
+        return Err(Fault::bad_input(format!(
+            "`{shown}` is no folder; name the folder that holds the manifest"
+        )));
+    }
+    let request = arguments.request(&folder);
+    // Before any code is sent: a server would refuse it too, but only once it had begun to arrive.
+    let backend = match &remote {
+        Some(remote) => remote.backend(&request).await?,
+        None => request.backend.unwrap_or(Backend::Local),
+    };
+    let clearance = backend.clear(request.visibility)?;
+
+    let stop = interruption()?.shared();
+    let (base, head) = (arguments.base.clone(), arguments.head.clone());
+    let packing = tokio::task::spawn_blocking(move || pack::pack(&folder, base.as_deref(), head.as_deref()));
+    let packed = tokio::select! {
+        packed = packing => packed.map_err(|error| Fault::infrastructure(error.to_string()))??,
+        () = stop.clone() => return Err(interrupted()),
+    };
+    packed.notes.iter().for_each(|note| tell(&format!("note: {note}")));
+
+    let (progress, archive) = (Progress::new(), packed.into_stream());
+    match remote {
+        Some(remote) => remote
+            .verify(&request, Some(archive), &progress, stop)
+            .await
+            .map(|(receipt, page)| (receipt, Some(page))),
+        None => Ok((
+            in_process::verify_archive(&request, archive, backend, clearance, &progress, stop).await?,
+            None,
+        )),
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_saphyr::Spanned;
 
 use super::paths::beside;
@@ -24,6 +24,37 @@ pub struct Config {
     checks: Option<Spanned<Vec<ConfiguredCheck>>>,
     timeouts: Timeouts,
     pub ignore_tests: BTreeSet<String>,
+    github: GitHubSettings,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GitHubSettings {
+    /// For evidence that is neither `verified` nor `regression`.
+    pub inconclusive: Gate,
+    pub infrastructure: Gate,
+    pub comment: bool,
+}
+
+/// What a check run concludes. As a required check, only the first blocks a merge.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gate {
+    ActionRequired,
+    Neutral,
+}
+
+impl Default for GitHubSettings {
+    fn default() -> Self {
+        Self { inconclusive: Gate::ActionRequired, infrastructure: Gate::ActionRequired, comment: true }
+    }
+}
+
+impl GitHubSettings {
+    /// A config with a mistake relaxes nothing; the run names the mistake.
+    pub fn in_config(text: &str) -> Self {
+        serde_saphyr::from_str::<Config>(text).map(|config| config.github).unwrap_or_default()
+    }
 }
 
 #[derive(Debug, Deserialize)]

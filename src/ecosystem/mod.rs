@@ -21,7 +21,7 @@ use crate::evidence::CheckKind;
 use crate::fault::Fault;
 use crate::sandbox::Images;
 use crate::sandbox::recipe::{HOST_BASE, Recipe};
-pub use config::{CONFIG_PATH, Config};
+pub use config::{CONFIG_PATH, Config, Gate, GitHubSettings};
 pub use dependencies::{Dependencies, Target, Upgrade};
 pub use discovery::{Discovery, Located, discover, is_aside};
 use paths::{beside, file_name, inside, matches_glob, mentions_file};
@@ -230,13 +230,20 @@ pub fn interest_in(path: &str) -> Option<Interest> {
     }
     let is_setting = path.ends_with(CONFIG_PATH) || toolchain::VERSION_FILES.contains(&file_name(path));
     (is_setting.then_some(Interest::Manifest))
-        .or(workflows::is_workflow(path).then_some(Interest::Hint))
+        .or((workflows::is_workflow(path) || path.ends_with(".gitattributes")).then_some(Interest::Hint))
         .or_else(|| ALL.iter().find_map(|ecosystem| ecosystem.interest_in(path)))
 }
 
 /// Whether the file says what some project installs.
 pub fn is_manifest(path: &str) -> bool {
     !is_installed_code(path) && ALL.iter().any(|one| one.interest_in(path) == Some(Interest::Manifest))
+}
+
+/// Whether some project may take the file for a test, or read its checks from it.
+pub fn may_judge(path: &str) -> bool {
+    interest_in(path).is_some()
+        || is_common_judge(path)
+        || crate::text::pattern!(r"(?i)test|spec|config|(^|/)\.\w+rc").is_match(path)
 }
 
 fn is_installed_code(path: &str) -> bool {

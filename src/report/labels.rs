@@ -12,14 +12,35 @@ pub enum Tone {
 }
 
 impl Receipt {
-    /// The evidence's name, or the status of a run that has none.
+    pub fn upgrade_lines(&self) -> impl Iterator<Item = String> {
+        self.upgrades.iter().map(|upgrade| format!("{} {}", upgrade.name, versions(upgrade)))
+    }
+
     pub fn headline(&self) -> (String, Tone) {
-        match (self.evidence, self.status) {
-            (Some(evidence), _) => (evidence.name(), tone(evidence)),
-            (None, Status::Running) => ("running".to_owned(), Tone::Plain),
-            (None, Status::Closed) => ("closed".to_owned(), Tone::Plain),
-            (None, _) => ("failed".to_owned(), Tone::Unsure),
-        }
+        headline(self.evidence, self.status)
+    }
+
+    /// Of the steps that have finished, and of those that still run.
+    pub fn sandbox_seconds(&self) -> f64 {
+        let until_ms = self.finished_at.as_deref().map_or_else(crate::clock::now_ms, crate::clock::epoch_ms);
+        let seconds = |step: &Step| match step.state {
+            StepState::Waiting => 0.0,
+            StepState::Finished => step.seconds,
+            StepState::Running | StepState::Cancelled => {
+                until_ms.saturating_sub(crate::clock::epoch_ms(&step.started_at)) as f64 / 1000.0
+            }
+        };
+        self.steps.iter().map(seconds).sum()
+    }
+}
+
+/// The evidence's name, or the status of a run that has none.
+pub fn headline(evidence: Option<Evidence>, status: Status) -> (String, Tone) {
+    match (evidence, status) {
+        (Some(evidence), _) => (evidence.name(), tone(evidence)),
+        (None, Status::Running) => ("running".to_owned(), Tone::Plain),
+        (None, Status::Closed) => ("closed".to_owned(), Tone::Plain),
+        (None, _) => ("failed".to_owned(), Tone::Unsure),
     }
 }
 
@@ -101,4 +122,12 @@ pub fn detail_heading(kind: DetailKind) -> &'static str {
 pub fn duration(seconds: f64) -> String {
     let whole = seconds.round() as u64;
     if whole < 60 { format!("{seconds:.1} s") } else { format!("{} min {} s", whole / 60, whole % 60) }
+}
+
+pub fn side(side: &SideSummary) -> String {
+    let (ending, _) = ending(side);
+    match counts(side.tests).as_str() {
+        "" => ending.to_owned(),
+        counts => format!("{ending} ({counts})"),
+    }
 }

@@ -1,6 +1,7 @@
 //! The receipt, and every view of a run: all are drawn from the receipt alone.
 
 mod labels;
+pub mod markdown;
 pub mod page;
 mod receipt;
 pub mod terminal;

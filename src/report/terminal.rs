@@ -1,8 +1,7 @@
 //! A run as text for a terminal.
 
-use super::labels::{self, Tone};
+use super::labels::{self, Tone, side};
 use super::{Receipt, Step, StepState};
-use crate::evidence::SideSummary;
 use crate::text::{clip, last_lines, printable};
 
 const DETAILS_PER_KIND: usize = 10;
@@ -49,9 +48,7 @@ pub fn summary(receipt: &Receipt, colour: Colour) -> String {
     };
     let owned = |text: &str| text.lines().map(str::to_owned).collect();
 
-    let upgrades =
-        receipt.upgrades.iter().map(|upgrade| format!("{} {}", upgrade.name, labels::versions(upgrade)));
-    section("Upgrades", upgrades.collect());
+    section("Upgrades", receipt.upgrade_lines().collect());
     let projects = receipt.projects.iter().filter(|_| receipt.projects.len() > 1).filter_map(|project| {
         Some(format!("{}: {}. {}", project.title(), project.evidence?.name(), project.reason.as_ref()?))
     });
@@ -92,12 +89,4 @@ pub fn summary(receipt: &Receipt, colour: Colour) -> String {
     section("Notes", receipt.notes.clone());
     section("Next", receipt.next.iter().cloned().collect());
     text
-}
-
-fn side(side: &SideSummary) -> String {
-    let (ending, _) = labels::ending(side);
-    match labels::counts(side.tests).as_str() {
-        "" => ending.to_owned(),
-        counts => format!("{ending} ({counts})"),
-    }
 }

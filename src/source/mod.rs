@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::ecosystem::Survey;
 use crate::fault::Fault;
 use crate::sandbox::{Sandbox, UploadId};
-pub use scan::{Layout, MAX_ARCHIVE_BYTES, archive_too_large};
-pub use upload::Upload;
+pub use scan::{Layout, MAX_ARCHIVE_BYTES, Tree, archive_too_large, is_cut_short};
+pub use upload::{Upload, survey};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Revision {
@@ -31,8 +31,20 @@ pub struct Archive {
     pub folder: String,
 }
 
+/// Something of the repository that the run does not get.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Gap {
+    pub note: String,
+    /// Whether it may hide what the change breaks, and so prevents `verified`.
+    pub casts_doubt: bool,
+}
+
 pub trait Source {
     async fn survey(&self, revision: Revision) -> Result<Survey, Fault>;
+
+    fn gaps(&self) -> &[Gap] {
+        &[]
+    }
 
     /// Streams the revision to the sandbox service, unless it is there already.
     async fn deliver(&self, revision: Revision, sandbox: &impl Sandbox) -> Result<Archive, Fault>;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use super::scan::{Layout, Scanner, Tree};
+use super::scan::{Layout, Scanner, Tree, broke_off};
 use super::{Archive, Revision, Source};
 use crate::ecosystem::Survey;
 use crate::fault::Fault;
@@ -18,6 +18,15 @@ pub struct Upload {
     id: UploadId,
     base: Tree,
     head: Option<Tree>,
+}
+
+/// Reads an archive of one revision, and sends it nowhere.
+pub async fn survey(mut body: ByteStream) -> Result<Tree, Fault> {
+    let mut scanner = Scanner::new(Layout::Single);
+    while let Some(chunk) = body.next().await {
+        scanner.push(&chunk.map_err(broke_off)?)?;
+    }
+    Ok(scanner.finish()?.0)
 }
 
 impl Upload {
@@ -40,7 +49,7 @@ impl Upload {
                         Ok(()) => return Some((Ok(chunk), Some((body, scanner)))),
                         Err(fault) => Err(fault),
                     },
-                    Some(Err(broken)) => Err(Fault::bad_input(format!("the archive broke off: {broken}"))),
+                    Some(Err(broken)) => Err(broke_off(broken)),
                     None => scanner.finish(),
                 };
                 let abort = end.as_ref().err().map(|fault| (Err(Broken(fault.to_string())), None));

@@ -1,11 +1,12 @@
 //! One conclusion for all the projects of a run. The weakest decides.
 
 use super::Scope;
-use crate::evidence::Findings;
+use crate::evidence::{Evidence, Findings};
 use crate::report::Conclusion;
+use crate::source::Gap;
 
 /// `parts` are in the order of the scope's plans. `None` when there are none.
-pub fn merge(scope: &Scope, parts: Vec<Conclusion>) -> Option<Conclusion> {
+pub fn merge(scope: &Scope, parts: Vec<Conclusion>, gaps: &[Gap]) -> Option<Conclusion> {
     let place =
         |label: &str| if label.is_empty() { "At the root".to_owned() } else { format!("In `{label}`") };
     let places: Vec<String> = scope.plans.iter().map(|plan| place(&plan.label)).collect();
@@ -27,11 +28,19 @@ pub fn merge(scope: &Scope, parts: Vec<Conclusion>) -> Option<Conclusion> {
             notes.push(if is_common { note.clone() } else { format!("{place}: {note}") });
         }
     }
+    let (evidence, reason, next) = match gaps.iter().find(|gap| gap.casts_doubt) {
+        Some(gap) if weakest.evidence == Evidence::Verified => (
+            Evidence::Unverified,
+            format!("All that ran still passes, but it was not the whole repository. {}", gap.note),
+            "Verify the change from a clone, with `twinrun verify DIR --base REF`.".to_owned(),
+        ),
+        _ => (weakest.evidence, reason, weakest.next.clone()),
+    };
     Some(Conclusion {
-        evidence: weakest.evidence,
+        evidence,
         reason,
-        next: weakest.next.clone(),
-        notes: distinct(notes.iter().chain(&scope.notes)),
+        next,
+        notes: distinct(notes.iter().chain(&scope.notes).chain(gaps.iter().map(|gap| &gap.note))),
         culprits: distinct(parts.iter().flat_map(|part| &part.culprits)),
         reach: distinct(parts.iter().flat_map(|part| &part.reach)),
         upgrades: parts.iter().flat_map(|part| part.upgrades.clone()).collect(),

@@ -29,7 +29,7 @@ use crate::sandbox::{Images, Sandbox};
 use crate::source::Source;
 use checks::Lane;
 use plan::Plan;
-pub use request::{Change, Request};
+pub use request::{Change, Request, backend_named};
 pub use scope::Scope;
 use setup::Setup;
 
@@ -89,7 +89,8 @@ async fn verify<S: Sandbox, J: Journal>(
         let sides = Pipeline { runner, plan, source }.run(images).await?;
         parts.push(conclusion::conclude(plan, &sides));
     }
-    Ok(merge::merge(&scope, parts).ok_or_else(|| Fault::bad_input("the change touches no project"))?)
+    Ok(merge::merge(&scope, parts, source.gaps())
+        .ok_or_else(|| Fault::bad_input("the change touches no project"))?)
 }
 
 struct Pipeline<'a, S, J, R> {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ecosystem::Upgrade;
 use crate::fault::Fault;
+use crate::github::FullName;
 use crate::report::Receipt;
 use crate::sandbox::{Backend, Visibility};
 use crate::source::Layout;
@@ -16,7 +17,12 @@ pub struct Request {
     /// The project's name, for display.
     pub subject: String,
     pub change: Change,
+    /// Of a repository on GitHub, what GitHub says and not what was declared.
     pub visibility: Visibility,
+    /// For a dry run of a repository on GitHub, in place of an archive.
+    pub github: Option<FullName>,
+    /// `None` leaves the choice to the server.
+    pub backend: Option<Backend>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,14 +33,22 @@ pub enum Change {
     Revisions { base: String, head: String },
 }
 
+pub fn backend_named(name: &str) -> Result<Backend, Fault> {
+    serde_json::from_value(name.into())
+        .map_err(|error| Fault::bad_input(format!("`backend`: {}", clip(&error.to_string(), 200))))
+}
+
 impl Request {
     pub fn from_query(query: &str) -> Result<Self, Fault> {
         let (mut subject, mut base, mut head) = ("upload".to_owned(), None, None);
         let (mut upgrades, mut visibility) = (Vec::new(), Visibility::Private);
+        let (mut github, mut backend) = (None, None);
         for (key, value) in form_urlencoded::parse(query.as_bytes()) {
             let label = clip(&printable(&value).replace('\n', " "), 200);
             match (&*key, &*value) {
                 ("upgrade", _) => upgrades.push(value.parse()?),
+                ("github", _) => github = Some(FullName::try_from(value.trim().to_owned())?),
+                ("backend", _) => backend = Some(backend_named(&value)?),
                 ("name", _) => subject = label,
                 ("base", _) => base = Some(label),
                 ("head", _) => head = Some(label),
@@ -55,13 +69,15 @@ impl Request {
                 )));
             }
         };
-        Ok(Self { subject, change, visibility })
+        Ok(Self { subject, change, visibility, github, backend })
     }
 
     pub fn to_query(&self) -> String {
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.append_pair("name", &self.subject);
         query.append_pair("public", &(self.visibility == Visibility::Public).to_string());
+        query.extend_pairs(self.github.iter().map(|name| ("github", name.to_string())));
+        query.extend_pairs(self.backend.map(|backend| ("backend", backend.name())));
         match &self.change {
             Change::Upgrades(upgrades) => {
                 query.extend_pairs(upgrades.iter().map(|one| ("upgrade", one.to_string())))

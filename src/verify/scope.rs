@@ -75,7 +75,7 @@ impl Scope {
     }
 
     fn of_revisions(base: &Survey, head: &Survey) -> Result<Self, Fault> {
-        let Discovery { projects, unreadable } = discover_some(base)?;
+        let Discovery { projects, unreadable } = discover(base);
         let edited = base.differences(head);
         let is_edited = |folder: &str| {
             edited
@@ -101,9 +101,9 @@ impl Scope {
             }
         }
         if moved.is_empty() {
-            return Err(first_fault.unwrap_or_else(|| Fault::bad_input(
-                "the head moves no dependency of the base to another version, so there is no upgrade to verify",
-            )));
+            return Err(first_fault.unwrap_or_else(|| {
+                Fault::nothing_to_verify("the head moves no dependency of the base to another version")
+            }));
         }
         let is_covered = |path: &str| {
             moved.iter().any(|(before, after)| before.owns(path) || after.owns(path) || before.is_judge(path))

@@ -1,5 +1,6 @@
 //! The Cloudflare Worker: routes and Durable Objects. Glue only; every decision is made elsewhere.
 
+mod app;
 mod backends;
 mod events;
 mod fetch;
@@ -8,7 +9,11 @@ mod routes;
 mod run_object;
 mod run_store;
 mod settings;
+mod setup;
+mod sign_in;
 mod slots_object;
+mod start;
+mod webhooks;
 
 use worker::{Context, Env, Request, Response, Result, event};
 
@@ -22,6 +27,33 @@ fn start() {
 #[event(fetch)]
 async fn fetch(request: Request, env: Env, _: Context) -> Result<Response> {
     routes::route(request, &env).await.or_else(|fault| replies::fault(&fault))
+}
+
+/// The App's alarm keeps its own time. This starts it, or starts it again.
+#[event(scheduled)]
+async fn scheduled(_: worker::ScheduledEvent, env: Env, _: worker::ScheduleContext) {
+    if let Err(refusal) = app::ask::<()>(&env, &app::Call::Wake).await {
+        worker::console_error!("cannot wake the App: {}", refusal.message);
+    }
+}
+
+fn origin(request: &Request) -> std::result::Result<String, Fault> {
+    Ok(request.url()?.origin().ascii_serialization())
+}
+
+fn header(request: &Request, name: &str) -> String {
+    request.headers().get(name).ok().flatten().unwrap_or_default()
+}
+
+fn parameter(request: &Request, name: &str) -> Option<String> {
+    request.url().ok()?.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+}
+
+async fn read_body(request: &mut Request, limit: usize) -> std::result::Result<Vec<u8>, Fault> {
+    let body = request.stream().map_or_else(|_| Box::pin(futures::stream::empty()) as _, fetch::byte_stream);
+    let read = crate::sandbox::http::Response { status: 0, headers: Vec::new(), body }.read(limit).await;
+    let body = read.map_err(|broken| Fault::bad_input(format!("the request broke off: {broken}")))?;
+    body.ok_or_else(|| Fault::too_large(format!("the request is larger than {limit} bytes")))
 }
 
 impl From<worker::Error> for Fault {

@@ -5,12 +5,12 @@ use worker::{Response, ResponseBuilder, Result};
 use crate::fault::{Fault, FaultKind};
 use crate::report::page;
 
-/// A run's address is all that guards it, so it must not leak to caches, search engines or other sites.
+/// A page may be private, so it must not leak to caches, search engines or other sites.
 pub fn builder(status: u16, content_type: &str) -> Result<ResponseBuilder> {
     let headers = [
         ("Content-Type", content_type),
         ("Cache-Control", "no-store"),
-        ("Referrer-Policy", "no-referrer"),
+        ("Referrer-Policy", "same-origin"),
         ("X-Content-Type-Options", "nosniff"),
         ("X-Robots-Tag", "noindex"),
     ];
@@ -24,28 +24,37 @@ pub fn json(status: u16, body: String) -> Result<Response> {
 }
 
 pub fn html(status: u16, body: String) -> Result<Response> {
+    html_posting_to("'self'", status, body)
+}
+
+pub fn html_posting_to(target: &str, status: u16, body: String) -> Result<Response> {
     let builder = builder(status, "text/html; charset=utf-8")?;
     Ok(builder
-        .with_header("Content-Security-Policy", &page::content_security_policy())?
+        .with_header("Content-Security-Policy", &page::content_security_policy(target))?
         .fixed(body.into_bytes()))
+}
+
+pub fn redirect(location: &str, cookie: Option<String>) -> Result<Response> {
+    let builder = builder(303, "text/plain")?.with_header("Location", location)?;
+    Ok(cookie.iter().try_fold(builder, |builder, cookie| builder.with_header("Set-Cookie", cookie))?.empty())
 }
 
 pub fn error(status: u16, message: &str) -> Result<Response> {
     json(status, serde_json::json!({ "error": message }).to_string())
 }
 
-pub fn fault(fault: &Fault) -> Result<Response> {
-    let status = match fault.kind {
-        FaultKind::BadInput => 400,
+fn status_of(fault: &Fault) -> u16 {
+    match fault.kind {
+        FaultKind::BadInput | FaultKind::NothingToVerify => 400,
         FaultKind::TooLarge => 413,
         FaultKind::Infrastructure => 503,
-    };
-    error(status, &fault.message)
+    }
 }
 
-pub fn no_such_run(as_page: bool) -> Result<Response> {
-    match as_page {
-        true => html(404, page::message_page("No such run", "Check that the address is whole.")),
-        false => error(404, "no such run"),
-    }
+pub fn fault(fault: &Fault) -> Result<Response> {
+    error(status_of(fault), &fault.message)
+}
+
+pub fn fault_page(fault: &Fault) -> Result<Response> {
+    html(status_of(fault), page::message_page("That did not work", &fault.message))
 }

@@ -1,120 +1,125 @@
 //! The public routes.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-
-use futures::{StreamExt, stream};
+use serde_json::json;
 use worker::{Env, Method, Request, Response};
 
-use super::fetch::byte_stream;
-use super::run_object::NewRun;
-use super::{backends, call_object, replies, settings, to_json};
-use crate::fault::{Fault, FaultKind};
+use super::app::{self, Call, Viewer};
+use super::run_object::RunHandle;
+use super::{backends, header, parameter, replies, setup, sign_in, start, webhooks};
+use crate::fault::Fault;
+use crate::report::page::{OpenUpgrade, Role};
 use crate::report::{RECEIPT_SCHEMA, page};
-use crate::sandbox::ByteStream;
-use crate::source::{MAX_ARCHIVE_BYTES, Upload, archive_too_large};
+use crate::sandbox::Visibility;
 use crate::verify;
-
-const HOME: &str = "Start a run with `twinrun verify DIR --upgrade NAME@VERSION --server URL`. It prints the address of its page.";
 
 pub async fn route(request: Request, env: &Env) -> Result<Response, Fault> {
     let (method, path) = (request.method(), request.path());
     let segments: Vec<&str> = path.split('/').skip(1).collect();
+    let no_run = || replies::error(404, "no such run");
     let response = match (&method, segments.as_slice()) {
         (Method::Post, ["api", "runs"])
         | (Method::Delete, ["api", "runs", _])
-        | (Method::Get, ["api", "status"])
-            if !settings::is_authorised(env, &request) =>
+        | (Method::Get, ["api", "status" | "doctor"])
+            if !sign_in::has_token(&request, env) =>
         {
             let mut response =
                 replies::error(401, "wrong or missing token; send `Authorization: Bearer <TWINRUN_TOKEN>`")?;
             response.headers_mut().set("WWW-Authenticate", "Bearer")?;
             response
         }
-        (Method::Post, ["api", "runs"]) => start(request, env).await?,
-        (Method::Delete, ["api", "runs", id]) => ask_run(env, id, Method::Delete, "/").await?,
+        (Method::Post, ["webhooks", "github"]) => webhooks::receive(request, env).await?,
+        (Method::Post, ["api", "runs"]) => start::from_api(request, env).await?,
+        (Method::Delete, ["api", "runs", id]) => {
+            ask_run(&request, env, id, "/").await?.map_or_else(no_run, Ok)?
+        }
         (Method::Get, ["api", "runs", id] | ["runs", id, "receipt.json"]) => {
-            ask_run(env, id, Method::Get, "/receipt").await?
+            ask_run(&request, env, id, "/receipt").await?.map_or_else(no_run, Ok)?
         }
         (Method::Get, ["api", "runs", id, "events"]) => {
-            let after = request.headers().get("last-event-id")?.and_then(|id| id.parse::<u32>().ok());
-            ask_run(env, id, Method::Get, &format!("/events/{}", after.unwrap_or(0))).await?
+            let after = header(&request, "last-event-id").parse::<u32>().unwrap_or(0);
+            ask_run(&request, env, id, &format!("/events/{after}")).await?.map_or_else(no_run, Ok)?
         }
-        (Method::Get, ["runs", id]) => ask_run(env, id, Method::Get, "/page").await?,
         (Method::Get, ["api", "status"]) => {
-            let backend = backends::route(env, crate::sandbox::Visibility::Public, None).await?.backend;
+            let is_private = parameter(&request, "public").as_deref() == Some("false");
+            let asked =
+                parameter(&request, "backend").map(|name| verify::backend_named(&name)).transpose()?;
+            let route = backends::route(
+                env,
+                if is_private { Visibility::Private } else { Visibility::Public },
+                asked,
+            )
+            .await?;
             replies::json(
                 200,
-                serde_json::json!({ "version": env!("CARGO_PKG_VERSION"), "backend": backend }).to_string(),
+                json!({ "version": env!("CARGO_PKG_VERSION"), "backend": route.backend }).to_string(),
             )?
         }
-        (Method::Get | Method::Head, ["healthz"]) => {
-            replies::json(200, serde_json::json!({ "ok": true }).to_string())?
-        }
+        (Method::Get, ["api", "doctor"]) => setup::examine(env).await?,
+        (Method::Get | Method::Head, ["healthz"]) => replies::json(200, json!({ "ok": true }).to_string())?,
         (Method::Get, ["receipt.schema.json"]) => replies::json(200, RECEIPT_SCHEMA.to_owned())?,
-        (Method::Get, [""]) => replies::html(200, page::message_page("Twinrun", HOME))?,
+        _ => route_page(request, env, &segments).await.or_else(|fault| replies::fault_page(&fault))?,
+    };
+    Ok(response)
+}
+
+/// What a browser asks for.
+async fn route_page(request: Request, env: &Env, segments: &[&str]) -> Result<Response, Fault> {
+    let (method, path) = (request.method(), request.path());
+    let missing = |what| replies::html(404, page::missing_page(what, &path));
+    let viewer = sign_in::viewer(&request, env).await?;
+    let response = match (&method, segments) {
+        (Method::Post, ["dry-runs"] | ["auth", _]) if !sign_in::is_own_form(&request) => {
+            replies::error(403, "this form belongs to another site")?
+        }
+        (Method::Post, ["dry-runs"]) | (Method::Get, ["setup", ..]) if viewer != Viewer::Operator => {
+            replies::html(401, page::sign_in_page(if method == Method::Get { "/setup" } else { "/" }, false))?
+        }
+        (Method::Get, [""]) => {
+            let role = match viewer {
+                Viewer::Anonymous => Role::Anonymous,
+                Viewer::User(_) => Role::User,
+                Viewer::Operator => Role::Operator,
+            };
+            replies::html(200, page::home_page(&app::ask(env, &Call::Overview(viewer)).await?, role))?
+        }
+        (Method::Get, ["runs", id]) => {
+            ask_run(&request, env, id, "/page").await?.map_or_else(|| missing("run"), Ok)?
+        }
+        (Method::Get, ["repos", owner, name]) => {
+            let name = format!("{owner}/{name}");
+            match app::ask::<Option<Vec<OpenUpgrade>>>(
+                env,
+                &Call::OpenUpgrades { viewer, name: name.clone() },
+            )
+            .await?
+            {
+                Some(upgrades) => replies::html(200, page::repository_page(&name, upgrades))?,
+                None => missing("repository")?,
+            }
+        }
+        (Method::Post, ["dry-runs"]) => start::from_form(request, env).await?,
+        (Method::Get, ["setup"]) => setup::form(&request, env).await?,
+        (Method::Get, ["setup", "callback"]) => setup::finish(&request, env).await?,
+        (Method::Get, ["auth"]) => sign_in::form(env, parameter(&request, "next")).await?,
+        (Method::Post, ["auth", "token"]) => sign_in::with_token(request, env).await?,
+        (Method::Get, ["auth", "github"]) => sign_in::to_github(&request, env).await?,
+        (Method::Get, ["auth", "callback"]) => sign_in::from_github(&request, env).await?,
+        (Method::Post, ["auth", "out"]) => sign_in::out(&request, env).await?,
         _ => replies::error(404, "no such route")?,
     };
     Ok(response)
 }
 
-async fn ask_run(env: &Env, id: &str, method: Method, path: &str) -> worker::Result<Response> {
+/// `None` alike for a run that does not exist and for one that this viewer may not see.
+async fn ask_run(request: &Request, env: &Env, id: &str, path: &str) -> Result<Option<Response>, Fault> {
     if id.len() != 32 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        return replies::no_such_run(path == "/page");
+        return Ok(None);
     }
-    call_object(env.durable_object("RUNS")?.get_by_name(id)?, method, path, None).await
-}
-
-async fn start(mut http: Request, env: &Env) -> Result<Response, Fault> {
-    let url = http.url()?;
-    let length = http.headers().get("content-length")?.and_then(|length| length.parse::<u64>().ok());
-    if length.is_some_and(|length| length > MAX_ARCHIVE_BYTES) {
-        return Err(archive_too_large());
+    let viewer = sign_in::viewer(request, env).await?;
+    let Some(access) = RunHandle::new(env, id)?.access().await? else { return Ok(None) };
+    if viewer != Viewer::Operator && !app::ask(env, &Call::MayRead { viewer, access }).await.unwrap_or(false)
+    {
+        return Ok(None);
     }
-    let body =
-        Rc::new(RefCell::new(http.stream().map_or_else(|_| stream::empty().boxed_local(), byte_stream)));
-    let run = match accept(url.query().unwrap_or_default(), share(&body), env).await {
-        Ok(run) => run,
-        Err(fault) => {
-            // A client that is still sending would see a reset connection in place of the reason.
-            if fault.kind != FaultKind::TooLarge {
-                drain(share(&body)).await;
-            }
-            return Err(fault);
-        }
-    };
-    let id = &run.receipt.id;
-    let created =
-        call_object(env.durable_object("RUNS")?.get_by_name(id)?, Method::Post, "/", Some(to_json(&run)?))
-            .await?;
-    if created.status_code() != 201 {
-        return Ok(created);
-    }
-    let page = format!("{}/runs/{id}", url.origin().ascii_serialization());
-    let mut response = replies::json(201, serde_json::json!({ "id": id, "page": page }).to_string())?;
-    response.headers_mut().set("Location", &format!("/api/runs/{id}"))?;
-    Ok(response)
-}
-
-async fn drain(mut body: ByteStream) {
-    let mut left = MAX_ARCHIVE_BYTES;
-    while let (Some(Ok(chunk)), 1..) = (body.next().await, left) {
-        left = left.saturating_sub(chunk.len() as u64);
-    }
-}
-
-fn share(body: &Rc<RefCell<ByteStream>>) -> ByteStream {
-    let body = Rc::clone(body);
-    stream::poll_fn(move |context| body.borrow_mut().poll_next_unpin(context)).boxed_local()
-}
-
-async fn accept(query: &str, body: ByteStream, env: &Env) -> Result<NewRun, Fault> {
-    let request = verify::Request::from_query(query)?;
-    let route = backends::route(env, request.visibility, None).await?;
-    let clearance = route.backend.clear(request.visibility)?;
-    let receipt = request.open(route.backend, &route.reason);
-    let (sandbox, _) = backends::open(env, route.backend, &receipt.id)?;
-    let source = Upload::receive(body, request.layout(), &sandbox, clearance).await?;
-    verify::Scope::new(&request, &source).await?;
-    Ok(NewRun { receipt, request, source })
+    RunHandle::new(env, id)?.ask(request.method(), path).await.map(Some)
 }

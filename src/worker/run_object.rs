@@ -7,11 +7,13 @@ use worker::{
     DurableObject, Env, Method, Request, Response, State, console_error, durable_object, wasm_bindgen,
 };
 
+use super::app::{self, Access, Call, Listed};
 use super::run_store::RunStore;
-use super::{backends, events, from_json, replies, settings, to_json};
+use super::{backends, call_object, events, from_json, replies, settings, to_json};
 use crate::clock;
 use crate::engine::{Halt, Journal, Runner};
 use crate::fault::Fault;
+use crate::github::{Commits, GitHubSource};
 use crate::report::{Receipt, RunResult, Update, page};
 use crate::source::Upload;
 use crate::verify::{self, Progress};
@@ -23,7 +25,13 @@ const REQUEST: &str = "working/request";
 const CLOSED: &str = "working/closed";
 /// Passes that began since one last returned.
 const UNFINISHED_PASSES: &str = "working/unfinished-passes";
+const SURVEYED: &str = "working/surveyed";
 const RECEIPT: &str = "receipt";
+const ACCESS: &str = "access";
+/// When all of the run goes. It is set once the App has heard of the run's end.
+const EXPIRES: &str = "expires";
+/// The run is to go as soon as it has ended, and is no longer shown.
+const ERASED: &str = "erased";
 
 /// A run that crashes its object every time must still end.
 const MOST_UNFINISHED_PASSES: u32 = 10;
@@ -36,7 +44,64 @@ const CLOSE_POLLS: u32 = 200;
 pub struct NewRun {
     pub receipt: Receipt,
     pub request: verify::Request,
-    pub source: Upload,
+    pub origin: Origin,
+    pub access: Access,
+    /// The installation whose caps it counts against.
+    pub payer: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Origin {
+    Upload(Box<Upload>),
+    GitHub(Commits),
+}
+
+/// A run's object, from outside it.
+pub struct RunHandle(worker::Stub);
+
+impl RunHandle {
+    pub fn new(env: &Env, id: &str) -> Result<Self, Fault> {
+        Ok(Self(env.durable_object("RUNS")?.get_by_name(id)?))
+    }
+
+    pub async fn ask(self, method: Method, path: &str) -> Result<Response, Fault> {
+        Ok(call_object(self.0, method, path, None).await?)
+    }
+
+    /// `None` when there is no such run.
+    async fn call<T: serde::de::DeserializeOwned>(
+        self,
+        method: Method,
+        path: &str,
+        body: Option<String>,
+    ) -> Result<Option<T>, Fault> {
+        let mut response = call_object(self.0, method, path, body).await?;
+        match response.status_code() {
+            200 => from_json(&response.text().await?).map(Some),
+            404 => Ok(None),
+            _ => Err(Fault::infrastructure(format!("the run's object failed: {}", response.text().await?))),
+        }
+    }
+
+    pub async fn create(self, run: &NewRun) -> Result<(), Fault> {
+        self.call::<()>(Method::Post, "/", Some(to_json(run)?)).await.map(drop)
+    }
+
+    pub async fn receipt(self) -> Result<Option<Receipt>, Fault> {
+        self.call(Method::Get, "/receipt", None).await
+    }
+
+    pub async fn access(self) -> Result<Option<Access>, Fault> {
+        self.call(Method::Get, "/access", None).await
+    }
+
+    pub async fn close_soon(self) -> Result<(), Fault> {
+        self.call::<()>(Method::Delete, "/soon", None).await.map(drop)
+    }
+
+    pub async fn erase(self) -> Result<(), Fault> {
+        self.call::<()>(Method::Delete, "/all", None).await.map(drop)
+    }
 }
 
 #[durable_object(alarm)]
@@ -58,9 +123,18 @@ impl DurableObject for RunObject {
     async fn alarm(&self) -> worker::Result<Response> {
         let storage = self.state.storage();
         storage.set_alarm(WATCHDOG).await?;
-        match self.pass().await {
-            Ok(Progress::Ended) => storage.delete_alarm().await?,
-            Ok(Progress::Paused) => storage.set_alarm(Duration::ZERO).await?,
+        let next = async {
+            match self.pass().await? {
+                Progress::Paused => Ok(Some(Duration::ZERO)),
+                Progress::Ended => self.await_expiry().await,
+            }
+        };
+        match next.await {
+            Ok(Some(wait)) => storage.set_alarm(wait).await?,
+            Ok(None) => {
+                storage.delete_alarm().await?;
+                storage.delete_all().await?;
+            }
             Err(fault) => console_error!("a pass of a run failed: {fault}"),
         }
         Response::empty()
@@ -70,24 +144,67 @@ impl DurableObject for RunObject {
 impl RunObject {
     async fn answer(&self, mut request: Request) -> Result<Response, Fault> {
         let (method, path) = (request.method(), request.path());
+        let done = || Ok(replies::json(200, to_json(&())?)?);
         if method == Method::Post {
-            let NewRun { receipt, request, source } = from_json(&request.text().await?)?;
+            let NewRun { receipt, request, origin, access, payer } = from_json(&request.text().await?)?;
             self.store.create()?;
             self.store.write(RECEIPT, &to_json(&receipt)?)?;
-            self.store.write(REQUEST, &to_json(&(request, source))?)?;
+            self.store.write(ACCESS, &to_json(&(access, payer))?)?;
+            self.store.write(REQUEST, &to_json(&(request, origin))?)?;
             self.state.storage().set_alarm(Duration::ZERO).await?;
-            return Ok(Response::empty()?.with_status(201));
+            return done();
         }
-        if !self.store.exists()? {
-            return Ok(replies::no_such_run(path == "/page")?);
+        if !self.store.exists()? || self.store.read(ERASED)?.is_some() {
+            return Ok(replies::error(404, "no such run")?);
         }
-        let response = match (method, path.strip_prefix("/events/")) {
-            (Method::Delete, _) => replies::json(self.close().await?, to_json(&self.receipt()?)?),
-            (_, Some(after)) => events::events(self.store.clone(), after.parse().unwrap_or(0)),
-            _ if path == "/page" => replies::html(200, page::run_page(&self.receipt()?)),
-            _ => replies::json(200, to_json(&self.receipt()?)?),
+        let response = match (method, path.as_str()) {
+            (Method::Delete, "/") => replies::json(self.close().await?, to_json(&self.receipt()?)?),
+            (Method::Delete, how) => {
+                if how == "/all" {
+                    self.store.write(ERASED, "")?;
+                }
+                match self.store.has_ended()? {
+                    true => self.state.storage().set_alarm(Duration::ZERO).await?,
+                    false => self.store.write(CLOSED, "")?,
+                }
+                return done();
+            }
+            (_, "/access") => replies::json(200, to_json(&self.access()?.0)?),
+            (_, "/page") => replies::html(200, page::run_page(&self.receipt()?)),
+            (_, "/receipt") => replies::json(200, to_json(&self.receipt()?)?),
+            (_, path) => {
+                events::events(self.store.clone(), path.trim_start_matches("/events/").parse().unwrap_or(0))
+            }
         };
         Ok(response?)
+    }
+
+    fn access(&self) -> Result<(Access, Option<u64>), Fault> {
+        from_json(&self.store.read(ACCESS)?.unwrap_or_default())
+    }
+
+    /// Returns why the run must stop, if it must.
+    async fn tell_app(&self) -> Result<Option<Fault>, Fault> {
+        let (access, payer) = self.access()?;
+        Ok(app::ask(&self.env, &Call::Progress(Listed::of(&self.receipt()?, &access, payer))).await?)
+    }
+
+    /// For a run that has ended: how long it is still kept.
+    async fn await_expiry(&self) -> Result<Option<Duration>, Fault> {
+        if !self.store.exists()? {
+            return Ok(None);
+        }
+        if self.store.read(ERASED)?.is_none() && self.store.read(EXPIRES)?.is_none() {
+            self.tell_app().await?;
+            self.store.write(
+                EXPIRES,
+                &(clock::now_ms() + settings::keep(&self.env).as_millis() as u64).to_string(),
+            )?;
+        }
+        let expires: u64 = self.store.read(EXPIRES)?.and_then(|time| time.parse().ok()).unwrap_or(0);
+        let left = Some(Duration::from_millis(expires.saturating_sub(clock::now_ms())));
+        let is_erased = self.store.read(ERASED)?.is_some();
+        Ok(left.filter(|left| !left.is_zero() && !is_erased))
     }
 
     fn opening(&self) -> Result<Receipt, Fault> {
@@ -143,13 +260,36 @@ impl RunObject {
         let journal =
             PassJournal { store: &self.store, pause_at_ms: clock::now_ms() + settings::pass_ms(&self.env) };
         let runner = Runner::new(&sandbox, &journal, &id);
-        if give_up {
+        let stop = match give_up {
+            true => Some(Fault::infrastructure("the run was restarted too many times in a row")),
+            // The App's object restarts at every deploy too, and the next pass asks again.
+            false => self.tell_app().await.unwrap_or(None),
+        };
+        if let Some(fault) = stop {
             runner.wind_up().await?;
-            return Err(Fault::infrastructure("the run was restarted too many times in a row"));
+            return Err(fault);
         }
-        let (request, source): (verify::Request, Upload) =
+        let (request, origin): (verify::Request, Origin) =
             from_json(&self.store.read(REQUEST)?.unwrap_or_default())?;
-        verify::drive(&runner, &request, &source, images).await
+        let commits = match origin {
+            Origin::Upload(upload) => return verify::drive(&runner, &request, &*upload, images).await,
+            Origin::GitHub(commits) => commits,
+        };
+        let client = &app::run_client(&self.env, &commits.repository)?;
+        let surveyed = match self.store.read(SURVEYED)? {
+            Some(stored) => from_json(&stored)?,
+            None => {
+                let surveyed = client.survey(&commits).await?;
+                self.store.write(SURVEYED, &to_json(&surveyed)?).map(|()| surveyed)?
+            }
+        };
+        verify::drive(
+            &runner,
+            &request,
+            &GitHubSource { client, repository: &commits.repository, surveyed, backend },
+            images,
+        )
+        .await
     }
 }
 

@@ -1,9 +1,12 @@
 //! The Worker's variables and secrets.
 
+use std::time::Duration;
+
 use subtle::ConstantTimeEq;
-use worker::{Env, Request};
+use worker::Env;
 
 use crate::fault::Fault;
+use crate::github::Site;
 use crate::sandbox::Backend;
 use crate::text::sha256;
 
@@ -29,11 +32,31 @@ pub fn pass_ms(env: &Env) -> u64 {
     seconds.unwrap_or(LONGEST_PASS_SECONDS).clamp(1, LONGEST_PASS_SECONDS) * 1000
 }
 
-/// With no token set, nobody is let in.
-pub fn is_authorised(env: &Env, request: &Request) -> bool {
-    let header = request.headers().get("authorization").ok().flatten().unwrap_or_default();
-    match (header.strip_prefix("Bearer "), setting(env, "TWINRUN_TOKEN")) {
-        (Some(given), Some(token)) => sha256(given).as_bytes().ct_eq(sha256(token).as_bytes()).into(),
-        _ => false,
-    }
+fn number(env: &Env, name: &str, usual: f64) -> f64 {
+    let given = setting(env, name).and_then(|text| text.trim().parse::<f64>().ok());
+    given.filter(|number| (0.0..1e9).contains(number)).unwrap_or(usual)
+}
+
+/// How long a run is kept after its end.
+pub fn keep(env: &Env) -> Duration {
+    Duration::from_secs_f64(number(env, "TWINRUN_KEEP_DAYS", 30.0).min(3650.0) * 86_400.0)
+}
+
+pub fn sweep_period(env: &Env) -> Duration {
+    Duration::from_secs_f64(number(env, "TWINRUN_SWEEP_SECONDS", 600.0).max(1.0))
+}
+
+/// An installation's runs and sandbox minutes in 24 hours.
+pub fn caps(env: &Env) -> (f64, f64) {
+    (number(env, "TWINRUN_DAILY_RUNS", 100.0), number(env, "TWINRUN_DAILY_MINUTES", 600.0))
+}
+
+pub fn github(env: &Env) -> Result<Site, Fault> {
+    Site::from_settings(&|name| setting(env, name)).map_err(|fault| Fault::infrastructure(fault.message))
+}
+
+/// `digest` is the SHA-256 of what was given. With no token set, nobody is let in.
+pub fn is_token(env: &Env, digest: &str) -> bool {
+    setting(env, "TWINRUN_TOKEN")
+        .is_some_and(|token| digest.as_bytes().ct_eq(sha256(token).as_bytes()).into())
 }

@@ -1,6 +1,8 @@
-//! The run page: one file that needs nothing else. `maud` escapes all that it is given.
+//! The pages, each one file that needs nothing else. `maud` escapes all that it is given.
 
 mod findings;
+mod forms;
+mod lists;
 mod timeline;
 
 use base64::Engine;
@@ -11,17 +13,19 @@ use super::labels::{self, Tone};
 use super::{Receipt, Status};
 use crate::clock;
 use crate::sandbox::recipe::HOST_BASE;
+pub use forms::*;
+pub use lists::*;
 
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("live.js");
 
 /// Allows the page's own style and script, and nothing that a repository's text could add.
-pub fn content_security_policy() -> String {
+pub fn content_security_policy(form_targets: &str) -> String {
     let [style, script] =
         [STYLE, SCRIPT].map(|text| base64::prelude::BASE64_STANDARD.encode(Sha256::digest(text)));
     format!(
         "default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; connect-src 'self'; \
-         img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+         img-src data:; base-uri 'none'; form-action {form_targets}; frame-ancestors 'none'"
     )
 }
 

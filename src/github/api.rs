@@ -1,0 +1,330 @@
+//! The calls that Twinrun makes. It writes check runs and its own comments, and nothing else.
+
+use base64::Engine;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::client::parse;
+use super::{Client, Credentials, FullName, Refusal, Repository, Sha, check};
+use crate::sandbox::Visibility;
+use crate::sandbox::http::Http;
+
+#[derive(Deserialize)]
+pub struct Described {
+    pub id: u64,
+    pub full_name: FullName,
+    pub default_branch: String,
+    private: Option<bool>,
+    visibility: Option<String>,
+}
+
+impl Described {
+    /// An internal repository is not public, and neither is one of which GitHub does not say.
+    pub fn visibility(&self) -> Visibility {
+        let is_public = self.private == Some(false) && self.visibility.as_deref() == Some("public");
+        if is_public { Visibility::Public } else { Visibility::Private }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Pull {
+    pub number: u64,
+    pub state: String,
+    pub title: String,
+    pub head: Branch,
+    pub base: Branch,
+}
+
+#[derive(Deserialize)]
+pub struct Branch {
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub sha: Sha,
+}
+
+#[derive(Deserialize)]
+pub struct Comparison {
+    pub merge_base_commit: Commit,
+    #[serde(default)]
+    files: Vec<ChangedFile>,
+}
+
+#[derive(Deserialize)]
+pub struct Commit {
+    pub sha: Sha,
+}
+
+#[derive(Deserialize)]
+struct ChangedFile {
+    filename: String,
+    previous_filename: Option<String>,
+}
+
+impl Comparison {
+    /// GitHub lists the first 300 files; past those, only the commits themselves can tell.
+    pub fn may_edit(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        let mut paths =
+            self.files.iter().flat_map(|file| file.previous_filename.iter().chain([&file.filename]));
+        self.files.len() >= 300 || paths.any(|path| is_wanted(path))
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Installation {
+    pub id: u64,
+    pub suspended_at: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Delivery {
+    pub id: u64,
+    pub guid: String,
+    pub delivered_at: String,
+}
+
+#[derive(Deserialize)]
+pub struct Token {
+    pub token: String,
+    pub expires_at: String,
+}
+
+#[derive(Deserialize)]
+struct Id {
+    id: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    ReadCode,
+    Report,
+}
+
+/// Base64 with line breaks.
+#[derive(Deserialize)]
+pub(super) struct Content {
+    content: String,
+}
+
+impl Content {
+    pub(super) fn bytes(&self) -> Result<Vec<u8>, Refusal> {
+        base64::prelude::BASE64_STANDARD.decode(self.content.replace('\n', "")).map_err(Refusal::unanswered)
+    }
+}
+
+fn found<T>(answer: Result<T, Refusal>) -> Result<Option<T>, Refusal> {
+    answer.map(Some).or_else(|refusal| if refusal.is_missing() { Ok(None) } else { Err(refusal) })
+}
+
+fn in_path(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+}
+
+/// With an installation's token, a user's, or none.
+impl<H: Http, C: Credentials> Client<H, C> {
+    pub async fn describe(&self, name: &FullName) -> Result<Option<Described>, Refusal> {
+        found(self.get(&format!("/repos/{name}")).await)
+    }
+
+    /// `None` when these credentials cannot read it.
+    pub async fn visibility(&self, repository: &Repository) -> Result<Option<Visibility>, Refusal> {
+        let described = self.describe(&repository.name).await?;
+        Ok(described
+            .filter(|described| described.id == repository.id)
+            .map(|described| described.visibility()))
+    }
+
+    pub async fn commit(&self, repository: &Repository, revision: &str) -> Result<Option<Sha>, Refusal> {
+        match self.get::<Commit>(&repository.path(format_args!("commits/{}", in_path(revision)))).await {
+            Err(refusal) if matches!(refusal.status, Some(404 | 409 | 422)) => Ok(None),
+            answer => Ok(Some(answer?.sha)),
+        }
+    }
+
+    pub async fn pull(&self, repository: &Repository, number: u64) -> Result<Option<Pull>, Refusal> {
+        found(self.get(&repository.path(format_args!("pulls/{number}"))).await)
+    }
+
+    pub async fn open_pulls(&self, repository: &Repository) -> Result<Vec<Pull>, Refusal> {
+        self.list(&repository.path(format_args!("pulls?state=open&per_page=100")), |_| false).await
+    }
+
+    pub async fn compare(
+        &self,
+        repository: &Repository,
+        base: &Sha,
+        head: &Sha,
+    ) -> Result<Comparison, Refusal> {
+        self.get(&repository.path(format_args!("compare/{base}...{head}?per_page=1"))).await
+    }
+
+    pub async fn file(
+        &self,
+        repository: &Repository,
+        path: &str,
+        commit: &Sha,
+    ) -> Result<Option<Vec<u8>>, Refusal> {
+        let file: Option<Value> =
+            found(self.get(&repository.path(format_args!("contents/{path}?ref={commit}"))).await)?;
+        // A folder or a link of that name has no content.
+        file.and_then(|file| Content::deserialize(file).ok()).map(|file| file.bytes()).transpose()
+    }
+
+    /// Its id and whether it is completed.
+    pub async fn find_check(
+        &self,
+        repository: &Repository,
+        head: &Sha,
+        external_id: &str,
+    ) -> Result<Option<(u64, bool)>, Refusal> {
+        #[derive(Deserialize)]
+        struct Page {
+            check_runs: Vec<CheckRun>,
+        }
+        #[derive(Deserialize)]
+        struct CheckRun {
+            id: u64,
+            external_id: Option<String>,
+            status: String,
+        }
+        let query = format!("check_name={}&filter=all&per_page=100", check::NAME);
+        for number in 1..=10 {
+            let page: Page = self
+                .get(&repository.path(format_args!("commits/{head}/check-runs?{query}&page={number}")))
+                .await?;
+            let own = page.check_runs.iter().find(|check| check.external_id.as_deref() == Some(external_id));
+            if own.is_some() || page.check_runs.len() < 100 {
+                return Ok(own.map(|check| (check.id, check.status == "completed")));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Creates the check run, or updates the one with this id.
+    pub async fn write_check(
+        &self,
+        repository: &Repository,
+        id: Option<u64>,
+        body: &Value,
+    ) -> Result<(), Refusal> {
+        let (method, path) = match id {
+            Some(id) => ("PATCH", repository.path(format_args!("check-runs/{id}"))),
+            None => ("POST", repository.path(format_args!("check-runs"))),
+        };
+        self.call::<IgnoredAny>(method, &path, Some(body)).await.map(drop)
+    }
+
+    /// Anyone can copy the marker, so only a comment of this App counts.
+    pub async fn find_comment(
+        &self,
+        repository: &Repository,
+        pull: u64,
+        app: u64,
+    ) -> Result<Option<u64>, Refusal> {
+        #[derive(Deserialize)]
+        struct Comment {
+            id: u64,
+            body: Option<String>,
+            performed_via_github_app: Option<Id>,
+        }
+        let is_own = |comment: &Comment| {
+            comment.performed_via_github_app.as_ref().is_some_and(|writer| writer.id == app)
+                && comment.body.as_ref().is_some_and(|body| body.starts_with(check::COMMENT_MARKER))
+        };
+        let comments =
+            self.list(&repository.path(format_args!("issues/{pull}/comments?per_page=100")), is_own).await?;
+        Ok(comments.into_iter().find(is_own).map(|comment| comment.id))
+    }
+
+    pub async fn write_comment(
+        &self,
+        repository: &Repository,
+        pull: u64,
+        id: Option<u64>,
+        text: &str,
+    ) -> Result<(), Refusal> {
+        let (method, path) = match id {
+            Some(id) => ("PATCH", repository.path(format_args!("issues/comments/{id}"))),
+            None => ("POST", repository.path(format_args!("issues/{pull}/comments"))),
+        };
+        self.call::<IgnoredAny>(method, &path, Some(&json!({ "body": text }))).await.map(drop)
+    }
+}
+
+/// With the App's own JWT.
+impl<H: Http, C: Credentials> Client<H, C> {
+    /// Its name in URLs, and the permissions that it lacks.
+    pub async fn own_app(&self) -> Result<(String, Vec<&'static str>), Refusal> {
+        #[derive(Deserialize)]
+        struct App {
+            slug: String,
+            permissions: Value,
+        }
+        let App { slug, permissions } = self.get("/app").await?;
+        let lacks = |(name, level): &(&str, &str)| {
+            !permissions.get(name).is_some_and(|has| has == level || has == "write")
+        };
+        Ok((slug, super::app::PERMISSIONS.into_iter().filter(lacks).map(|(name, _)| name).collect()))
+    }
+
+    pub async fn installation(&self, name: &FullName) -> Result<Option<Installation>, Refusal> {
+        found(self.get(&format!("/repos/{name}/installation")).await)
+    }
+
+    /// For one repository alone, known by its id or else by its name.
+    pub async fn installation_token(
+        &self,
+        installation: u64,
+        repository: Result<u64, &FullName>,
+        purpose: Purpose,
+    ) -> Result<Token, Refusal> {
+        let permissions = match purpose {
+            Purpose::ReadCode => json!({ "metadata": "read", "contents": "read" }),
+            Purpose::Report => {
+                json!({ "metadata": "read", "contents": "read", "checks": "write", "pull_requests": "write" })
+            }
+        };
+        let body = match repository {
+            Ok(id) => json!({ "repository_ids": [id], "permissions": permissions }),
+            Err(name) => json!({ "repositories": [name.0.rsplit('/').next()], "permissions": permissions }),
+        };
+        self.call("POST", &format!("/app/installations/{installation}/access_tokens"), Some(&body)).await
+    }
+
+    /// Newest first. All are listed, as GitHub's filter for failures leaves out those that timed out.
+    pub async fn deliveries_since(&self, since_ms: u64) -> Result<Vec<Delivery>, Refusal> {
+        let is_older = |delivery: &Delivery| crate::clock::epoch_ms(&delivery.delivered_at) < since_ms;
+        let mut deliveries = self.list("/app/hook/deliveries?per_page=100", is_older).await?;
+        deliveries.retain(|delivery| !is_older(delivery));
+        Ok(deliveries)
+    }
+
+    pub async fn redeliver(&self, delivery: u64) -> Result<(), Refusal> {
+        self.send("POST", &format!("/app/hook/deliveries/{delivery}/attempts"), None).await.map(drop)
+    }
+}
+
+/// With no token.
+impl<H: Http, C: Credentials> Client<H, C> {
+    pub async fn convert_manifest(&self, code: &str) -> Result<super::app::App, Refusal> {
+        self.call("POST", &format!("/app-manifests/{}/conversions", in_path(code)), None).await
+    }
+
+    /// `None` when GitHub does not take the code.
+    pub async fn user_token(
+        &self,
+        client_id: &str,
+        client_secret: &str,
+        code: &str,
+    ) -> Result<Option<String>, Refusal> {
+        #[derive(Deserialize)]
+        struct Grant {
+            access_token: Option<String>,
+        }
+        let body = json!({ "client_id": client_id, "client_secret": client_secret, "code": code });
+        let url = format!("{}/login/oauth/access_token", self.site.web);
+        let response =
+            self.exchange("POST", url, vec![("Accept", "application/json".to_owned())], Some(&body)).await?;
+        Ok(parse::<Grant>(response).await?.access_token)
+    }
+}

@@ -1,0 +1,98 @@
+//! The App's identity: its manifest, its credentials and its JWT.
+
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::fault::Fault;
+
+/// It cannot write code, so it cannot merge or push.
+pub const PERMISSIONS: [(&str, &str); 5] = [
+    ("metadata", "read"),
+    ("contents", "read"),
+    ("checks", "write"),
+    ("pull_requests", "write"),
+    ("merge_queues", "read"),
+];
+
+/// As GitHub gives it at the end of the manifest flow. Not `Debug`: it holds secrets.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct App {
+    pub id: u64,
+    pub pem: String,
+    pub webhook_secret: Option<String>,
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+}
+
+pub fn manifest(origin: &str) -> Value {
+    let permissions: Map<String, Value> =
+        PERMISSIONS.iter().map(|(name, level)| ((*name).to_owned(), (*level).into())).collect();
+    json!({
+        "name": "Twinrun",
+        "url": origin,
+        "hook_attributes": { "url": format!("{origin}/webhooks/github") },
+        "redirect_url": format!("{origin}/setup/callback"),
+        "callback_urls": [format!("{origin}/auth/callback")],
+        // Whoever could install it would spend the owner's money.
+        "public": false,
+        "default_permissions": permissions,
+        "default_events": ["pull_request", "merge_group", "repository"],
+    })
+}
+
+impl App {
+    /// For an App that was not made by the set-up page.
+    pub fn from_settings(setting: &impl Fn(&str) -> Option<String>) -> Result<Option<Self>, Fault> {
+        let Some(id) = setting("GITHUB_APP_ID") else { return Ok(None) };
+        let mistake =
+            || Fault::infrastructure("GITHUB_APP_ID must be a number, and needs GITHUB_APP_PRIVATE_KEY");
+        Ok(Some(Self {
+            id: id.trim().parse().map_err(|_| mistake())?,
+            pem: setting("GITHUB_APP_PRIVATE_KEY").ok_or_else(mistake)?,
+            webhook_secret: setting("GITHUB_WEBHOOK_SECRET"),
+            client_id: setting("GITHUB_CLIENT_ID"),
+            client_secret: setting("GITHUB_CLIENT_SECRET"),
+        }))
+    }
+
+    /// GitHub gives PKCS#1, and WebCrypto takes only PKCS#8.
+    pub fn pkcs8(&self) -> Result<Vec<u8>, Fault> {
+        const VERSION_AND_RSA: &[u8] =
+            b"\x02\x01\x00\x30\x0d\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x01\x01\x05\x00";
+        let unreadable = || Fault::infrastructure("the App's private key is no PEM file");
+        // A key that was pasted into one line has `\n` written out.
+        let body = self
+            .pem
+            .replace("\\n", "")
+            .split("-----")
+            .nth(2)
+            .ok_or_else(unreadable)?
+            .split_whitespace()
+            .collect::<String>();
+        let der = BASE64_STANDARD.decode(body).map_err(|_| unreadable())?;
+        if !self.pem.contains("BEGIN RSA PRIVATE KEY") {
+            return Ok(der);
+        }
+        let tagged = |tag: u8, content: &[u8]| {
+            Ok([
+                &[tag, 0x82][..],
+                &u16::try_from(content.len()).map_err(|_| unreadable())?.to_be_bytes(),
+                content,
+            ]
+            .concat())
+        };
+        tagged(0x30, &[VERSION_AND_RSA, &tagged(0x04, &der)?].concat())
+    }
+
+    /// A JWT that lacks only its signature. GitHub's clock may be a minute off.
+    pub fn unsigned_jwt(&self, now_ms: u64) -> String {
+        let issued = (now_ms / 1000).saturating_sub(60);
+        let parts = [
+            json!({ "alg": "RS256", "typ": "JWT" }),
+            json!({ "iat": issued, "exp": issued + 540, "iss": self.id.to_string() }),
+        ];
+        parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".")
+    }
+}

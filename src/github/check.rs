@@ -1,0 +1,238 @@
+//! What a check run and a comment say. As a required check, only `success`, `skipped` and `neutral` let a change merge.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Sha;
+use crate::ecosystem::{Gate, GitHubSettings};
+use crate::evidence::{Detail, DetailKind, Evidence};
+use crate::fault::{Fault, FaultKind};
+use crate::report::{Receipt, markdown};
+use crate::text::{clip, pattern};
+
+pub const NAME: &str = "Twinrun";
+pub const COMMENT_MARKER: &str = "<!-- twinrun -->";
+/// Per request, and a second request would add to the first.
+const MOST_ANNOTATIONS: usize = 50;
+
+/// From the weakest. `None`, where an `Option` holds one, means that the run goes on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Conclusion {
+    Failure,
+    ActionRequired,
+    Cancelled,
+    Neutral,
+    Success,
+    Skipped,
+}
+
+impl From<Gate> for Conclusion {
+    fn from(gate: Gate) -> Self {
+        match gate {
+            Gate::ActionRequired => Self::ActionRequired,
+            Gate::Neutral => Self::Neutral,
+        }
+    }
+}
+
+/// The state of one pull request or merge group.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub conclusion: Option<Conclusion>,
+    pub evidence: Option<Evidence>,
+    /// A few words of our own.
+    pub title: String,
+    /// One sentence, with code between backticks.
+    pub reason: String,
+    pub upgrades: Vec<String>,
+    pub page: String,
+    markdown: String,
+    annotations: Vec<Value>,
+}
+
+impl Verdict {
+    fn plain(conclusion: Option<Conclusion>, title: &str, reason: &str, page: String) -> Self {
+        let (title, markdown) = (title.to_owned(), markdown::prose(&clip(reason, 4000)));
+        Self {
+            conclusion,
+            evidence: None,
+            title,
+            reason: clip(reason, 1000),
+            upgrades: Vec::new(),
+            page,
+            markdown,
+            annotations: Vec::new(),
+        }
+    }
+
+    pub fn running(page: String) -> Self {
+        Self::plain(None, "Running", "Both sides are being installed and checked.", page)
+    }
+
+    pub fn cancelled(page: String) -> Self {
+        Self::plain(
+            Some(Conclusion::Cancelled),
+            "Cancelled",
+            "The run was closed before it had evidence.",
+            page,
+        )
+    }
+
+    /// For a change that has no run, or whose run failed.
+    pub fn without_evidence(fault: &Fault, settings: GitHubSettings, page: String) -> Self {
+        let (conclusion, title) = match fault.kind {
+            FaultKind::NothingToVerify => (Conclusion::Skipped, "Nothing to verify"),
+            FaultKind::Infrastructure => (settings.infrastructure.into(), "No evidence: the run failed"),
+            // The author of a change decides whether it can be read, or is too large. That never lets it merge.
+            FaultKind::BadInput | FaultKind::TooLarge => {
+                (Conclusion::ActionRequired, "No evidence: the change cannot be verified")
+            }
+        };
+        Self::plain(
+            Some(conclusion),
+            title,
+            &format!("No evidence, because {}.", fault.message.trim_end_matches('.')),
+            page,
+        )
+    }
+
+    pub fn of(receipt: &Receipt, settings: GitHubSettings, page: String) -> Self {
+        let evidence = match (receipt.evidence, &receipt.error) {
+            (Some(evidence), _) => evidence,
+            (None, Some(fault)) => return Self::without_evidence(fault, settings, page),
+            (None, None) => return Self::cancelled(page),
+        };
+        let conclusion = match evidence {
+            Evidence::Verified => Conclusion::Success,
+            Evidence::Regression => Conclusion::Failure,
+            _ => settings.inconclusive.into(),
+        };
+        Self {
+            conclusion: Some(conclusion),
+            evidence: Some(evidence),
+            title: evidence.name(),
+            reason: clip(receipt.reason.as_deref().unwrap_or_default(), 1000),
+            upgrades: receipt.upgrade_lines().take(100).collect(),
+            markdown: markdown::summary(receipt, &page),
+            annotations: receipt
+                .findings
+                .details
+                .iter()
+                .filter_map(annotation)
+                .take(MOST_ANNOTATIONS)
+                .collect(),
+            page,
+        }
+    }
+
+    /// `head` is for a new check run.
+    pub fn check_run(&self, external_id: &str, head: Option<&Sha>) -> Value {
+        let fields = [
+            ("name", Some(json!(NAME))),
+            ("head_sha", head.map(|head| json!(head))),
+            ("external_id", Some(json!(external_id))),
+            ("details_url", Some(json!(self.page))),
+            ("status", Some(json!(if self.conclusion.is_some() { "completed" } else { "in_progress" }))),
+            ("conclusion", self.conclusion.map(|conclusion| json!(conclusion))),
+            (
+                "output",
+                Some(
+                    json!({ "title": self.title, "summary": self.markdown, "annotations": self.annotations }),
+                ),
+            ),
+        ];
+        fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    }
+
+    pub fn comment(&self, head: &Sha) -> String {
+        let lead = match self.evidence {
+            Some(Evidence::Regression) => {
+                format!("**Twinrun: this upgrade breaks something**, as of {head}.")
+            }
+            _ => {
+                format!("**Twinrun** found a regression in an earlier commit. At {head}: **{}**.", self.title)
+            }
+        };
+        format!("{COMMENT_MARKER}\n{lead}\n\n{}", self.markdown)
+    }
+}
+
+/// Only where the id starts with a source file's path; some runners give a package or a class.
+fn annotation(detail: &Detail) -> Option<Value> {
+    let level = match detail.kind {
+        DetailKind::Broken | DetailKind::NewErrors | DetailKind::Skipped | DetailKind::Gone => "failure",
+        DetailKind::Inconclusive => "warning",
+        DetailKind::FailingOnBoth => return None,
+    };
+    let (path, test) = detail.id.split_once("::").unwrap_or((&detail.id, "New errors"));
+    if !pattern!(r"^[^/].*\.([cm]?[jt]sx?|vue|svelte|pyi?|rb|go|rs|java)$").is_match(path) {
+        return None;
+    }
+    let file = regex_lite::escape(crate::ecosystem::paths::file_name(path));
+    let place = regex_lite::Regex::new(&format!(r#"{file}(?::\[?|\(|", line )([1-9]\d{{0,6}})"#)).ok()?;
+    let line: u32 =
+        place.captures(&detail.message).and_then(|found| found.get(1)?.as_str().parse().ok()).unwrap_or(1);
+    let message = if detail.message.is_empty() { "It passed before the upgrade." } else { &detail.message };
+    Some(json!({
+        "path": path, "start_line": line, "end_line": line, "annotation_level": level,
+        "title": clip(test, 200), "message": clip(message, 2000),
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sandbox::Backend;
+
+    #[test]
+    fn only_verified_succeeds_and_only_the_config_relaxes_the_rest() {
+        let relaxed = GitHubSettings {
+            inconclusive: Gate::Neutral,
+            infrastructure: Gate::Neutral,
+            ..GitHubSettings::default()
+        };
+        let blank = Receipt::start(String::new(), String::new(), String::new(), Backend::Local, "");
+        let with = |evidence| Receipt { evidence: Some(evidence), ..blank.clone() };
+        let failed = |fault| Receipt { error: Some(fault), ..blank.clone() };
+        use Conclusion::*;
+        for (receipt, expected) in [
+            (with(Evidence::Verified), [Success, Success]),
+            (with(Evidence::Regression), [Failure, Failure]),
+            (with(Evidence::TypecheckOnly), [ActionRequired, Neutral]),
+            (with(Evidence::TestsChanged), [ActionRequired, Neutral]),
+            (failed(Fault::infrastructure("")), [ActionRequired, Neutral]),
+            (failed(Fault::bad_input("")), [ActionRequired, ActionRequired]),
+            (failed(Fault::too_large("")), [ActionRequired, ActionRequired]),
+            (failed(Fault::nothing_to_verify("")), [Skipped, Skipped]),
+            (blank.clone(), [Cancelled, Cancelled]),
+        ] {
+            let concluded = [GitHubSettings::default(), relaxed]
+                .map(|settings| Verdict::of(&receipt, settings, String::new()).conclusion.unwrap());
+            assert_eq!(concluded, expected, "{:?} {:?}", receipt.evidence, receipt.error);
+        }
+    }
+
+    #[test]
+    fn annotates_the_line_that_the_message_names() {
+        for (id, message, expected) in [
+            ("a/b.test.js::x", "at lib.js:9\nat /work/a/b.test.js:12:3", Some(12)),
+            ("src/a.ts", "src/a.ts(7,1): error TS1", Some(7)),
+            ("t.py::x", "File \"/work/t.py\", line 4", Some(4)),
+            ("t.rb::x", "", Some(1)),
+            ("example.com/pkg::TestX", "", None),
+        ] {
+            let detail = Detail {
+                kind: DetailKind::Broken,
+                check: String::new(),
+                id: id.into(),
+                message: message.into(),
+            };
+            assert_eq!(
+                annotation(&detail).map(|note| note["start_line"].as_u64().unwrap()),
+                expected,
+                "{id}"
+            );
+        }
+    }
+}

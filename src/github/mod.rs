@@ -1,0 +1,76 @@
+//! GitHub: its API, its webhooks, a repository as a `Source`, and what a check run says.
+
+pub mod api;
+pub mod app;
+pub mod check;
+mod client;
+mod gaps;
+mod source;
+pub mod webhook;
+
+use serde::{Deserialize, Serialize};
+
+use crate::fault::Fault;
+use crate::text::{clip, pattern};
+pub use client::{Client, Credentials, Refusal, Site};
+pub use source::{Commits, GitHubSource, Surveyed};
+
+/// `OWNER/NAME`, safe in a URL's path.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct FullName(String);
+
+impl TryFrom<String> for FullName {
+    type Error = Fault;
+
+    fn try_from(text: String) -> Result<Self, Fault> {
+        let is_name = pattern!(r"^[A-Za-z0-9][\w-]{0,99}/[\w.-]{1,100}$").is_match(&text);
+        if !is_name || text.ends_with("/.") || text.ends_with("/..") {
+            return Err(Fault::bad_input(format!(
+                "{:?} is no repository; write OWNER/NAME",
+                clip(&text, 80)
+            )));
+        }
+        Ok(Self(text))
+    }
+}
+
+impl std::fmt::Display for FullName {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+/// A commit's id, safe in a URL's path.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Sha(String);
+
+impl TryFrom<String> for Sha {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        pattern!(r"^[0-9a-f]{40,64}$").is_match(&text).then_some(Self(text)).ok_or("no commit id")
+    }
+}
+
+impl std::fmt::Display for Sha {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.pad(&self.0)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Repository {
+    /// Unlike its name, this never passes to another repository.
+    pub id: u64,
+    pub name: FullName,
+    /// `None` where the App is not installed.
+    pub installation: Option<u64>,
+}
+
+impl Repository {
+    fn path(&self, rest: std::fmt::Arguments) -> String {
+        format!("/repos/{}/{rest}", self.name)
+    }
+}

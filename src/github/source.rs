@@ -1,0 +1,154 @@
+//! A repository on GitHub as a `Source`. Each tarball is read twice: to survey it, and on its way to a sandbox.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use serde::{Deserialize, Serialize};
+
+use super::client::is_safe;
+use super::gaps::Omitted;
+use super::{Client, Credentials, FullName, Refusal, Repository, Sha};
+use crate::clock;
+use crate::ecosystem::Survey;
+use crate::fault::{Fault, FaultKind};
+use crate::sandbox::http::{Broken, Http};
+use crate::sandbox::{Backend, ByteStream, Sandbox, Visibility};
+use crate::source::{self, Archive, Gap, Layout, Revision, Source, Upload};
+use crate::verify::Change;
+
+const STALL: Duration = Duration::from_secs(60);
+const TRIES: u32 = 3;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Commits {
+    pub repository: Repository,
+    pub base: Sha,
+    pub head: Option<Sha>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Surveyed {
+    base: Side,
+    head: Option<Side>,
+    gaps: Vec<Gap>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Side {
+    commit: Sha,
+    survey: Survey,
+    omitted: Omitted,
+}
+
+pub struct GitHubSource<'a, H, C> {
+    pub client: &'a Client<H, C>,
+    pub repository: &'a Repository,
+    pub surveyed: Surveyed,
+    pub backend: Backend,
+}
+
+impl<H: Http, C: Credentials> Client<H, C> {
+    /// For a dry run: the default branch, or the revisions that the change names.
+    pub async fn locate(
+        &self,
+        name: &FullName,
+        installation: Option<u64>,
+        change: &Change,
+    ) -> Result<(Commits, Visibility), Fault> {
+        let unknown = || Fault::bad_input(format!("GitHub has no repository `{name}` that Twinrun may read"));
+        let described = self.describe(name).await?.ok_or_else(unknown)?;
+        let repository = Repository { id: described.id, name: described.full_name.clone(), installation };
+        let commit = async |revision: &str| {
+            let unknown = || Fault::bad_input(format!("`{name}` has no revision `{revision}`"));
+            self.commit(&repository, revision).await?.ok_or_else(unknown)
+        };
+        let (base, head) = match change {
+            Change::Upgrades(_) => (commit(&described.default_branch).await?, None),
+            Change::Revisions { base, head } => (commit(base).await?, Some(commit(head).await?)),
+        };
+        Ok((Commits { repository, base, head }, described.visibility()))
+    }
+
+    pub async fn survey(&self, Commits { repository, base, head }: &Commits) -> Result<Surveyed, Fault> {
+        let base = self.survey_side(repository, base).await?;
+        let head = match head {
+            Some(head) => Some(self.survey_side(repository, head).await?),
+            None => None,
+        };
+        let gaps = Omitted::gaps(&base.omitted, head.as_ref().map(|head| &head.omitted));
+        Ok(Surveyed { base, head, gaps })
+    }
+
+    async fn survey_side(&self, repository: &Repository, commit: &Sha) -> Result<Side, Fault> {
+        let mut tree =
+            again_if_broken(async || source::survey(self.tarball(repository, commit).await?).await).await?;
+        let omitted = self.find_omitted(repository, commit, &mut tree).await?;
+        Ok(Side { commit: commit.clone(), survey: tree.survey, omitted })
+    }
+
+    /// The address that GitHub redirects to is a secret, so no message holds it.
+    async fn tarball(&self, repository: &Repository, commit: &Sha) -> Result<ByteStream, Refusal> {
+        let redirect = self.send("GET", &repository.path(format_args!("tarball/{commit}")), None).await?;
+        let failed = || Refusal::unanswered("the archive of the repository cannot be fetched");
+        let location = redirect.header("location").filter(|url| is_safe(url)).ok_or_else(failed)?;
+        let response = self.exchange("GET", location.to_owned(), Vec::new(), None).await.ok();
+        let body = response.filter(|response| response.status == 200).ok_or_else(failed)?.body;
+        let chunks = stream::unfold(body, |mut body| async move {
+            let chunk =
+                clock::within(STALL, body.next()).await.map_or(Some(None), |chunk| chunk.map(Result::ok))?;
+            Some((chunk.ok_or_else(|| Broken("GitHub stopped sending it".to_owned())), body))
+        });
+        Ok(chunks.boxed_local())
+    }
+}
+
+/// Unlike an upload, a download that breaks off is nobody's mistake.
+async fn again_if_broken<T>(transfer: impl AsyncFn() -> Result<T, Fault>) -> Result<T, Fault> {
+    let mut tries = 1;
+    loop {
+        match transfer().await {
+            Err(fault) if !source::is_cut_short(&fault) && fault.kind != FaultKind::Infrastructure => {
+                return Err(fault);
+            }
+            Err(_) if tries < TRIES => tries += 1,
+            result => return result.map_err(|fault| Fault::infrastructure(fault.message)),
+        }
+    }
+}
+
+impl<H, C> GitHubSource<'_, H, C> {
+    fn side(&self, revision: Revision) -> Result<&Side, Fault> {
+        match revision {
+            Revision::Base => Ok(&self.surveyed.base),
+            Revision::Head => {
+                self.surveyed.head.as_ref().ok_or_else(|| Fault::bad_input("the run has no head"))
+            }
+        }
+    }
+}
+
+impl<H: Http, C: Credentials> Source for GitHubSource<'_, H, C> {
+    async fn survey(&self, revision: Revision) -> Result<Survey, Fault> {
+        Ok(self.side(revision)?.survey.clone())
+    }
+
+    fn gaps(&self) -> &[Gap] {
+        &self.surveyed.gaps
+    }
+
+    async fn deliver(&self, revision: Revision, sandbox: &impl Sandbox) -> Result<Archive, Fault> {
+        let side = self.side(revision)?;
+        let upload = again_if_broken(async || {
+            let tarball = self.client.tarball(self.repository, &side.commit).await?;
+            // Last of all, so that the answer is as fresh as it can be when the code leaves.
+            let visibility =
+                self.client.visibility(self.repository).await.ok().flatten().unwrap_or(Visibility::Private);
+            let clearance = self.backend.clear(visibility).map_err(|_| {
+                Fault::infrastructure("GitHub no longer says that the repository is public, so its code was not sent to Token Factory")
+            })?;
+            let archive = stream::iter([Ok(side.omitted.prefix()?.into())]).chain(tarball).boxed_local();
+            Upload::receive(archive, Layout::Single, sandbox, clearance).await
+        });
+        upload.await?.deliver(Revision::Base, sandbox).await
+    }
+}

@@ -1,0 +1,150 @@
+//! A delivery says only where to look. What is there is read again from GitHub, so neither order nor repeats matter.
+
+use hmac::{Hmac, KeyInit, Mac};
+use serde::{Deserialize, Serialize};
+use sha2::Sha256;
+
+use super::{FullName, Repository, Sha};
+use crate::fault::Fault;
+
+pub const LARGEST_DELIVERY: usize = 25 << 20;
+
+/// In constant time.
+pub fn is_signed(secret: &str, body: &[u8], header: &str) -> bool {
+    let signature = header.strip_prefix("sha256=").and_then(|digits| hex::decode(digits).ok());
+    let (Some(signature), Ok(mac)) = (signature, Hmac::<Sha256>::new_from_slice(secret.as_bytes())) else {
+        return false;
+    };
+    !secret.is_empty() && mac.chain_update(body).verify_slice(&signature).is_ok()
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum News {
+    Pull(u64),
+    MergeGroup {
+        base: Sha,
+        head: Sha,
+    },
+    MergeGroupEnded {
+        head: Sha,
+    },
+    Rerun {
+        head: Sha,
+    },
+    /// Its visibility, its name or the App's access to it may have changed.
+    Access,
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Notice {
+    pub news: Vec<(Repository, News)>,
+    /// An installation that has changed as a whole, whose delivery need not name its repositories.
+    pub installation: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Payload {
+    #[serde(default)]
+    action: String,
+    installation: Option<Id>,
+    repository: Option<Named>,
+    number: Option<u64>,
+    check_run: Option<AtHead>,
+    check_suite: Option<AtHead>,
+    merge_group: Option<MergeGroup>,
+    #[serde(alias = "repositories_added")]
+    repositories: Option<Vec<Named>>,
+    repositories_removed: Option<Vec<Named>>,
+}
+
+#[derive(Deserialize)]
+struct Id {
+    id: u64,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    id: u64,
+    full_name: FullName,
+}
+
+#[derive(Deserialize)]
+struct AtHead {
+    head_sha: Sha,
+}
+
+#[derive(Deserialize)]
+struct MergeGroup {
+    head_sha: Sha,
+    base_sha: Sha,
+}
+
+pub fn read(event: &str, body: &[u8]) -> Result<Notice, Fault> {
+    const EVENTS: [&str; 7] = [
+        "pull_request",
+        "check_run",
+        "check_suite",
+        "merge_group",
+        "repository",
+        "installation",
+        "installation_repositories",
+    ];
+    if !EVENTS.contains(&event) {
+        return Ok(Notice::default());
+    }
+    let payload: Payload = serde_json::from_slice(body)
+        .map_err(|error| Fault::bad_input(format!("the `{event}` payload is unreadable: {error}")))?;
+    let news = match (event, payload.action.as_str()) {
+        (
+            "pull_request",
+            "opened" | "synchronize" | "reopened" | "edited" | "closed" | "ready_for_review",
+        ) => payload.number.map(News::Pull),
+        // For a fork these name no pull request, so the commit is what finds it.
+        ("check_run" | "check_suite", "rerequested") => {
+            payload.check_run.or(payload.check_suite).map(|check| News::Rerun { head: check.head_sha })
+        }
+        ("merge_group", "checks_requested") => {
+            payload.merge_group.map(|group| News::MergeGroup { base: group.base_sha, head: group.head_sha })
+        }
+        ("merge_group", "destroyed") => {
+            payload.merge_group.map(|group| News::MergeGroupEnded { head: group.head_sha })
+        }
+        ("repository" | "installation" | "installation_repositories", _) => Some(News::Access),
+        _ => None,
+    };
+    let installation = payload.installation.map(|installation| installation.id);
+    let named = [payload.repositories, payload.repositories_removed]
+        .into_iter()
+        .flatten()
+        .flatten()
+        .chain(payload.repository);
+    let news = named.filter_map(|Named { id, full_name }| {
+        Some((Repository { id, name: full_name, installation }, news.clone()?))
+    });
+    Ok(Notice { news: news.collect(), installation: installation.filter(|_| event == "installation") })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn takes_only_the_right_signature() {
+        // GitHub's own example.
+        let header = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
+        let secret = "It's a Secret to Everybody";
+        assert!(is_signed(secret, b"Hello, World!", header));
+        assert!(!is_signed(secret, b"Hello, World?", header));
+        for wrong in ["", "sha256=", &header[..header.len() - 2], &header[7..]] {
+            assert!(!is_signed(secret, b"Hello, World!", wrong), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn a_name_cannot_leave_its_place_in_a_url() {
+        for name in ["a/..", "a/b/c", "a/b?c", "../b", "a"] {
+            let body = serde_json::json!({ "action": "opened", "number": 1, "repository": { "id": 1, "full_name": name } });
+            assert!(read("pull_request", body.to_string().as_bytes()).is_err(), "{name}");
+        }
+    }
+}

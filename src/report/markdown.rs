@@ -1,0 +1,155 @@
+//! A run as Markdown for GitHub. What comes from a repository stays text, links nowhere and mentions nobody.
+
+use super::{Receipt, labels};
+use crate::text::{clip, last_lines, printable};
+
+/// GitHub takes 65,535 bytes, and a comment adds a line of its own.
+const MOST_BYTES: usize = 60_000;
+const DETAILS_PER_KIND: usize = 20;
+const MESSAGE_LINES: usize = 15;
+
+fn one_line(text: &str) -> String {
+    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A run of backticks longer than any in the text.
+fn fence(text: &str, least: usize) -> String {
+    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
+}
+
+fn code(text: &str) -> String {
+    let text = one_line(text);
+    if text.is_empty() { text } else { format!("{0} {text} {0}", fence(&text, 1)) }
+}
+
+fn block(text: &str) -> String {
+    let text = printable(text);
+    format!("{0}text\n{text}\n{0}", fence(&text, 3))
+}
+
+/// Our own sentence, with names between backticks. A name may hold one too, so the rest is disarmed as well.
+pub fn prose(text: &str) -> String {
+    let mut out = String::new();
+    for (index, part) in one_line(text).split('`').enumerate() {
+        if index % 2 == 1 {
+            // The spaces keep its backticks from joining a neighbour's.
+            out += &format!("{}{}", if out.ends_with('`') { " " } else { "" }, code(part));
+            continue;
+        }
+        for (at, letter) in part.char_indices() {
+            out.extend(letter.is_ascii_punctuation().then_some('\\').into_iter().chain([letter]));
+            // GitHub finds mentions, references and addresses after it has undone the escapes.
+            let joins =
+                part.get(at + 1..).is_some_and(|rest| rest.starts_with(|next: char| !next.is_whitespace()));
+            out.extend((matches!(letter, '@' | '#' | ':' | '.' | '-') && joins).then_some('\u{200B}'));
+        }
+    }
+    out
+}
+
+pub fn summary(receipt: &Receipt, page: &str) -> String {
+    let findings = &receipt.findings;
+    let bullets = |items: &mut dyn Iterator<Item = String>| {
+        items.take(30).map(|item| format!("- {item}\n")).collect::<String>()
+    };
+    let mut parts = vec![prose(receipt.reason.as_deref().unwrap_or_default())];
+    parts.push(bullets(&mut receipt.upgrade_lines().map(|line| code(&line))));
+    parts.extend(receipt.next.iter().map(|next| format!("**Next:** {}", prose(next))));
+    parts.push(bullets(&mut receipt.notes.iter().map(|note| prose(note))));
+    parts.push("### Checks".to_owned());
+    parts.push(bullets(&mut findings.comparison.iter().map(|check| {
+        format!(
+            "{}: before {}; after {}",
+            code(&check.name),
+            labels::side(&check.before),
+            labels::side(&check.after)
+        )
+    })));
+    if let Some(lines) = &findings.suggested_config {
+        parts.push(format!("### To leave those tests out\n\n{}", block(lines)));
+    }
+    for group in findings.details.chunk_by(|a, b| a.kind == b.kind) {
+        parts.extend(
+            group
+                .first()
+                .map(|first| format!("### {} ({})", labels::detail_heading(first.kind), group.len())),
+        );
+        for detail in group.iter().take(DETAILS_PER_KIND) {
+            let message =
+                clip(&detail.message.lines().take(MESSAGE_LINES).collect::<Vec<_>>().join("\n"), 1500);
+            parts.push(code(&detail.id));
+            parts.extend((!message.is_empty()).then(|| block(&message)));
+        }
+    }
+    if let Some(step) = receipt.telling_step() {
+        parts.push(format!(
+            "### End of the log of {}\n\n{}",
+            code(&step.id),
+            block(&last_lines(&step.log, 25))
+        ));
+    }
+    let footer = format!(
+        "[The whole run]({page}), on {}: {}",
+        code(receipt.backend.name()),
+        prose(&format!("{}.", receipt.backend_reason))
+    );
+    // Whole parts only: one that was cut could leave a fence open.
+    let mut text = String::new();
+    for part in parts.iter().filter(|part| !part.is_empty()) {
+        if text.len() + part.len() + footer.len() < MOST_BYTES {
+            text += &format!("{}\n\n", part.trim_end());
+        }
+    }
+    text + &footer
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+    use super::*;
+    use crate::evidence::{Detail, DetailKind};
+    use crate::sandbox::Backend;
+
+    fn receipt_of(text: &str, details: usize) -> Receipt {
+        let mut receipt = Receipt::start(String::new(), String::new(), String::new(), Backend::Local, "why");
+        receipt.reason = Some(format!("The `{text}` check fails."));
+        receipt.notes = vec![text.to_owned()];
+        let kinds = [DetailKind::Broken, DetailKind::Gone].into_iter().flat_map(|kind| vec![kind; details]);
+        receipt.findings.details = kinds
+            .map(|kind| Detail { kind, check: String::new(), id: text.into(), message: text.into() })
+            .collect();
+        receipt
+    }
+
+    proptest! {
+        #![proptest_config(crate::text::seeded(400))]
+
+        #[test]
+        fn text_stays_text(text in "(`|```|\n|\n\n| |    |@evil|#1|<b>|\\[x\\]\\(y\\)|https://evil|www\\.evil|\\\\|\\*|# |é){0,14}") {
+            let markdown = summary(&receipt_of(&text, 2), "https://own");
+            let (mut visible, mut in_block, mut links) = (String::new(), false, 0);
+            for event in Parser::new_ext(&markdown, Options::all()) {
+                match event {
+                    Event::Start(Tag::CodeBlock(_)) => in_block = true,
+                    Event::End(TagEnd::CodeBlock) => in_block = false,
+                    Event::Start(Tag::Link { .. } | Tag::Image { .. }) => links += 1,
+                    Event::Html(_) | Event::InlineHtml(_) => prop_assert!(false, "{markdown}"),
+                    Event::Text(words) if !in_block => visible += &words,
+                    _ => visible.push(' '),
+                }
+            }
+            prop_assert_eq!(links, 1, "{}", markdown);
+            for live in ["@evil", "#1", "://", "www.evil"] {
+                prop_assert!(!visible.contains(live), "{markdown}");
+            }
+        }
+    }
+
+    #[test]
+    fn fits_in_bytes_and_keeps_its_link() {
+        let markdown = summary(&receipt_of(&"語".repeat(900), 100), "https://own");
+        assert!((50_000..=MOST_BYTES + 2).contains(&markdown.len()) && markdown.contains("(https://own)"));
+    }
+}

@@ -1,0 +1,156 @@
+//! The home page with its recent runs, and a repository's open upgrades.
+
+use std::collections::BTreeSet;
+
+use maud::{Markup, html};
+use serde::{Deserialize, Serialize};
+
+use super::{class, document, prose, words};
+use crate::evidence::Evidence;
+use crate::report::labels::{self, Tone};
+use crate::report::{Receipt, Status};
+
+#[derive(Serialize, Deserialize)]
+pub struct RunRow {
+    pub id: String,
+    pub status: Status,
+    pub started_at: String,
+    subject: String,
+    change: String,
+    evidence: Option<Evidence>,
+}
+
+impl RunRow {
+    pub fn of(receipt: &Receipt) -> Self {
+        let Receipt { id, status, started_at, subject, change, evidence, .. } = receipt;
+        let upgrades = crate::text::listed(receipt.upgrade_lines());
+        let change = if upgrades.is_empty() { change.clone() } else { upgrades };
+        Self {
+            id: id.clone(),
+            status: *status,
+            started_at: started_at.clone(),
+            subject: subject.clone(),
+            change,
+            evidence: *evidence,
+        }
+    }
+}
+
+/// What one viewer may see.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Overview {
+    pub has_app: bool,
+    pub runs: Vec<RunRow>,
+    pub repositories: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Anonymous,
+    User,
+    Operator,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct OpenUpgrade {
+    pub number: u64,
+    pub url: String,
+    pub title: String,
+    pub run: Option<String>,
+    pub is_running: bool,
+    pub evidence: Option<Evidence>,
+    pub reason: String,
+    pub upgrades: Vec<String>,
+}
+
+pub fn home_page(overview: &Overview, role: Role) -> String {
+    let content = html! {
+        main {
+            nav {
+                h1.plain { "Twinrun" }
+                @if role == Role::Anonymous { a href="/auth" { "Sign in" } } @else { form method="post" action="/auth/out" { button.quiet { "Sign out" } } }
+            }
+            p.muted { "Does the code still behave after this upgrade? Both sides run in sandboxes, and rules decide." }
+            @if role == Role::Operator && !overview.has_app { p { a href="/setup" { "Create the GitHub App" } " to have pull requests checked." } }
+            section {
+                h2 { "Dry run" }
+                @if role == Role::Operator { (dry_run_form()) } @else { p.muted { a href="/auth" { "Sign in" } " with the API token to try an upgrade on any repository." } }
+            }
+            @if !overview.repositories.is_empty() {
+                section #repositories {
+                    h2 { "Repositories" }
+                    div.card { @for name in &overview.repositories { p.row { a href={ "/repos/" (name) } { (name) } } } }
+                }
+            }
+            section #runs {
+                h2 { "Recent runs" }
+                div.card {
+                    @if overview.runs.is_empty() { p.row.muted { "None that you may see." } }
+                    @for run in &overview.runs {
+                        @let (headline, tone) = labels::headline(run.evidence, run.status);
+                        div.row.entry {
+                            span { a href={ "/runs/" (run.id) } { (run.subject) } small { (run.change) } }
+                            span {
+                                span.result.(class(tone)) { (words(&headline)) }
+                                small { time datetime=(run.started_at) { (format!("{:.16} UTC", run.started_at.replace('T', " "))) } }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    };
+    document("Runs", content)
+}
+
+fn dry_run_form() -> Markup {
+    html! {
+        form.card.fields method="post" action="/dry-runs" {
+            label { "Repository" input name="repository" required placeholder="OWNER/NAME" autocapitalize="off"; }
+            label { "Upgrades" input name="upgrades" required placeholder="NAME@VERSION …" autocapitalize="off"; }
+            button { "Verify" }
+            small { "It runs on the default branch, and writes nothing to GitHub." }
+        }
+    }
+}
+
+/// What needs a decision comes first.
+pub fn repository_page(name: &str, mut upgrades: Vec<OpenUpgrade>) -> String {
+    let group = |upgrade: &OpenUpgrade| {
+        (
+            upgrade.is_running,
+            upgrade.evidence != Some(Evidence::Regression),
+            upgrade.evidence.map(Evidence::strength),
+        )
+    };
+    upgrades.sort_by_key(|upgrade| (group(upgrade), upgrade.number));
+    let content = html! {
+        main {
+            nav { h1 { (name) } a href="/" { "All runs" } }
+            p.muted { (crate::text::counted(upgrades.len(), "open upgrade")) ", by evidence." }
+            @for alike in upgrades.chunk_by(|a, b| group(a) == group(b)) {
+                @let (heading, tone) = match alike.first() {
+                    Some(OpenUpgrade { evidence: Some(evidence), .. }) => (words(&evidence.name()), labels::tone(*evidence)),
+                    Some(OpenUpgrade { is_running: true, .. }) => ("Running".to_owned(), Tone::Plain),
+                    _ => ("No evidence".to_owned(), Tone::Unsure),
+                };
+                section {
+                    h2 { span.result.(class(tone)) { (heading) } " " span.count { (alike.len()) } }
+                    div.card {
+                        @for upgrade in alike {
+                            div.row.entry {
+                                span {
+                                    a href=(upgrade.url) { "#" (upgrade.number) } " " strong { (upgrade.title) }
+                                    @if !upgrade.upgrades.is_empty() { small { (crate::text::listed(&upgrade.upgrades)) } }
+                                    small { (prose(&upgrade.reason)) }
+                                }
+                                @if let Some(run) = &upgrade.run { a href={ "/runs/" (run) } { "Run" } }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    };
+    document(name, content)
+}

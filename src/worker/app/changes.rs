@@ -1,0 +1,261 @@
+//! Each open pull request or merge group has one run at a time, for its current head.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::runs::Listed;
+use super::store::FOREVER;
+use super::tasks::Task;
+use super::{Access, AppObject};
+use crate::ecosystem::{self, CONFIG_PATH, GitHubSettings};
+use crate::fault::Fault;
+use crate::github::api::Purpose;
+use crate::github::check::Verdict;
+use crate::github::{Commits, Refusal, Repository, Sha};
+use crate::report::Status;
+use crate::sandbox::{Backend, Visibility};
+use crate::text;
+use crate::verify;
+use crate::worker::backends;
+use crate::worker::run_object::{NewRun, Origin, RunHandle};
+
+/// A run says when it ends; this is for when that word is lost.
+const POLL: Duration = Duration::from_secs(60);
+/// After this many, the failure is reported in place of a result.
+const MOST_FAILURES: u32 = 6;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Subject {
+    Pull(u64),
+    /// Without a base once it has ended.
+    MergeGroup {
+        head: Sha,
+        base: Option<Sha>,
+    },
+}
+
+impl Subject {
+    pub fn key(&self) -> String {
+        match self {
+            Self::Pull(number) => format!("pull-{number:010}"),
+            Self::MergeGroup { head, .. } => format!("group-{head}"),
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Change {
+    pub subject: Subject,
+    pub title: String,
+    pub head: Sha,
+    /// The branch that it would be merged into.
+    pub target: String,
+    pub run: Option<String>,
+    pub verdict: Verdict,
+    pub settings: GitHubSettings,
+    /// Unique to this try at this head.
+    pub round: uuid::Uuid,
+    pub is_stale: bool,
+}
+
+/// What GitHub says of it now.
+struct Current {
+    title: String,
+    head: Sha,
+    base: Sha,
+    target: String,
+}
+
+impl AppObject {
+    pub(super) fn changes(&self, repository: &Repository) -> Result<Vec<Change>, Fault> {
+        self.store.all(&format!("change/{}/", repository.id))
+    }
+
+    pub(super) fn change(&self, repository: &Repository, subject: &Subject) -> Result<Option<Change>, Fault> {
+        self.store.get(&format!("change/{}/{}", repository.id, subject.key()))
+    }
+
+    fn save(&self, repository: &Repository, change: &Change) -> Result<(), Fault> {
+        self.store.put(&format!("change/{}/{}", repository.id, change.subject.key()), change, FOREVER)
+    }
+
+    fn announce(&self, repository: &Repository, change: &Change) -> Result<(), Fault> {
+        self.save(repository, change)?;
+        self.queue_now(repository, Task::Check(change.head.clone()))?;
+        match (&change.subject, change.verdict.conclusion) {
+            (subject, None) => self.queue_now(repository, Task::Collect(subject.clone())),
+            (Subject::Pull(number), Some(_)) => self.queue_now(repository, Task::Comment(*number)),
+            (Subject::MergeGroup { .. }, Some(_)) => Ok(()),
+        }
+    }
+
+    async fn current(&self, repository: &Repository, subject: &Subject) -> Result<Option<Current>, Refusal> {
+        Ok(match subject {
+            Subject::Pull(number) => {
+                let pull = self.client_for(repository, Purpose::Report)?.pull(repository, *number).await?;
+                pull.filter(|pull| pull.state == "open").map(|pull| Current {
+                    title: text::clip(&text::printable(&pull.title), 300),
+                    head: pull.head.sha,
+                    base: pull.base.sha,
+                    target: pull.base.name,
+                })
+            }
+            Subject::MergeGroup { head, base } => {
+                let has_ended = self.store.get::<bool>(&format!("ended/{}/{head}", repository.id))?.is_some();
+                let base = base.clone().filter(|_| !has_ended);
+                base.map(|base| Current {
+                    title: String::new(),
+                    head: head.clone(),
+                    target: base.to_string(),
+                    base,
+                })
+            }
+        })
+    }
+
+    pub(super) async fn follow(
+        &self,
+        repository: &Repository,
+        subject: &Subject,
+        failures: u32,
+    ) -> Result<(), Refusal> {
+        let current = self.current(repository, subject).await?;
+        match (self.change(repository, subject)?, &current) {
+            (Some(known), Some(now))
+                if known.head == now.head && known.target == now.target && !known.is_stale =>
+            {
+                return Ok(self.save(repository, &Change { title: now.title.clone(), ..known })?);
+            }
+            (Some(old), _) => self.retire(repository, &old).await?,
+            (None, _) => {}
+        }
+        let Some(current) = current else { return Ok(()) };
+        let mut change = Change {
+            subject: subject.clone(),
+            title: current.title.clone(),
+            head: current.head.clone(),
+            target: current.target.clone(),
+            run: None,
+            verdict: Verdict::running(self.page(format_args!("/repos/{}", repository.name))?),
+            settings: GitHubSettings::default(),
+            round: uuid::Uuid::new_v4(),
+            is_stale: false,
+        };
+        let started = match self.start(repository, &current, &mut change).await {
+            Err(refusal) if refusal.wait.is_some() || (!refusal.is_final() && failures < MOST_FAILURES) => {
+                return Err(refusal);
+            }
+            Err(refusal) => Err(refusal.into()),
+            Ok(started) => started,
+        };
+        change.verdict = match &started {
+            Ok(run) => Verdict::running(self.page(format_args!("/runs/{run}"))?),
+            Err(fault) => Verdict::without_evidence(fault, change.settings, change.verdict.page),
+        };
+        change.run = started.ok();
+        Ok(self.announce(repository, &change)?)
+    }
+
+    pub(super) async fn retire(&self, repository: &Repository, change: &Change) -> Result<(), Fault> {
+        if let (Some(run), None) = (&change.run, change.verdict.conclusion) {
+            RunHandle::new(&self.env, run)?.close_soon().await?;
+        }
+        self.store.remove(&format!("change/{}/{}", repository.id, change.subject.key()))?;
+        self.queue_now(repository, Task::Check(change.head.clone()))
+    }
+
+    /// The run's id, or why there is none.
+    async fn start(
+        &self,
+        repository: &Repository,
+        current: &Current,
+        change: &mut Change,
+    ) -> Result<Result<String, Fault>, Refusal> {
+        let client = self.client_for(repository, Purpose::Report)?;
+        let comparison = client.compare(repository, &current.base, &current.head).await?;
+        if !comparison.may_edit(ecosystem::is_manifest) {
+            return Ok(Err(Fault::nothing_to_verify("the change edits no manifest or lockfile")));
+        }
+        // From the branch as it is now: an author can choose the merge base.
+        let config = client.file(repository, CONFIG_PATH, &current.base).await?;
+        change.settings = GitHubSettings::in_config(&text::decode(&config.unwrap_or_default()));
+        if let Some(fault) = self.cap_reached(repository.installation, 1)? {
+            return Ok(Err(fault));
+        }
+        let visibility = self.visibility(repository).await;
+        let route = match backends::route(&self.env, visibility, None).await {
+            Ok(route) => route,
+            Err(fault) => return Ok(Err(Fault::infrastructure(fault.message))),
+        };
+        let base = comparison.merge_base_commit.sha;
+        let request = verify::Request {
+            subject: match &change.subject {
+                Subject::Pull(number) => format!("{}#{number}", repository.name),
+                Subject::MergeGroup { .. } => format!("{}, merge queue", repository.name),
+            },
+            change: verify::Change::Revisions {
+                base: format!("{base:.7}"),
+                head: format!("{:.7}", current.head),
+            },
+            visibility,
+            github: Some(repository.name.clone()),
+            backend: None,
+        };
+        let receipt = request.open(route.backend, &route.reason);
+        let access = Access { visibility, repository: Some(repository.id) };
+        self.list(&Listed::of(&receipt, &access, repository.installation))?;
+        let origin = Origin::GitHub(Commits {
+            repository: repository.clone(),
+            base,
+            head: Some(current.head.clone()),
+        });
+        let id = receipt.id.clone();
+        RunHandle::new(&self.env, &id)?
+            .create(&NewRun { receipt, request, origin, access, payer: repository.installation })
+            .await?;
+        Ok(Ok(id))
+    }
+
+    /// Private unless GitHub says otherwise.
+    pub(super) async fn visibility(&self, repository: &Repository) -> Visibility {
+        let Ok(client) = self.client_for(repository, Purpose::ReadCode) else { return Visibility::Private };
+        client.visibility(repository).await.ok().flatten().unwrap_or(Visibility::Private)
+    }
+
+    pub(super) async fn collect(&self, repository: &Repository, subject: &Subject) -> Result<(), Refusal> {
+        let running = self.change(repository, subject)?.filter(|change| change.verdict.conclusion.is_none());
+        let Some((run, mut change)) = running.and_then(|change| Some((change.run.clone()?, change))) else {
+            return Ok(());
+        };
+        let page = change.verdict.page.clone();
+        change.verdict = match RunHandle::new(&self.env, &run)?.receipt().await? {
+            Some(receipt) if receipt.status == Status::Running => {
+                return Ok(self.queue(repository.id, Task::Collect(subject.clone()), POLL)?);
+            }
+            // It turned private on the way, and so belongs on another backend.
+            Some(receipt)
+                if (receipt.status, receipt.backend) == (Status::Failed, Backend::TokenFactory)
+                    && self.visibility(repository).await == Visibility::Private =>
+            {
+                return Ok(self.start_again(repository, change)?);
+            }
+            Some(receipt) => Verdict::of(&receipt, change.settings, page),
+            None => Verdict::cancelled(page),
+        };
+        Ok(self.announce(repository, &change)?)
+    }
+
+    pub(super) fn rerun(&self, repository: &Repository, head: &Sha) -> Result<(), Fault> {
+        let mut ended = self
+            .changes(repository)?
+            .into_iter()
+            .filter(|change| change.head == *head && change.verdict.conclusion.is_some());
+        ended.try_for_each(|change| self.start_again(repository, change))
+    }
+
+    fn start_again(&self, repository: &Repository, change: Change) -> Result<(), Fault> {
+        self.queue_now(repository, Task::Follow(change.subject.clone()))?;
+        self.save(repository, &Change { is_stale: true, ..change })
+    }
+}

@@ -1,0 +1,183 @@
+//! The one Durable Object of the GitHub App. It holds the App's secrets, and its alarm does all writing to GitHub.
+//!
+//! | Key | Holds |
+//! |---|---|
+//! | `app`, `origin` | The App's credentials, and the Worker's public address |
+//! | `repository/ID` | Its name and installation |
+//! | `task/ID/…` | What is still to do there |
+//! | `change/ID/…`, `check/ID/SHA` | Each open pull request or merge group, and what GitHub was told of a commit |
+//! | `run/TIME/ID` | Each run, for the listing and the caps |
+//! | `delivery/GUID`, `redelivery/GUID`, `swept` | Which webhooks have arrived |
+//! | `session/DIGEST` | Who is signed in |
+
+mod access;
+mod changes;
+mod checks;
+mod installations;
+mod runs;
+mod store;
+mod tasks;
+mod tokens;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use worker::{
+    DurableObject, Env, Method, Request, Response, State, console_error, durable_object, wasm_bindgen,
+};
+
+use super::{call_object, from_json, settings, to_json};
+use crate::fault::Fault;
+use crate::github::api::Purpose;
+use crate::github::app::App;
+use crate::github::webhook::Notice;
+use crate::github::{FullName, Refusal, Repository};
+use crate::verify::Change;
+pub use access::{Access, SESSION_LIFE, Session, Viewer};
+pub use runs::Listed;
+use store::{FOREVER, Store};
+pub use tokens::run_client;
+
+/// The runtime gives up on an alarm after six failures, so the next is set before the work.
+const WATCHDOG: Duration = Duration::from_secs(30);
+
+/// What the routes and the runs ask of the object. Each names the type of its answer.
+#[derive(Serialize, Deserialize)]
+pub enum Call {
+    /// `Option<App>`, without its private key.
+    Credentials,
+    /// `()`.
+    Register { app: App, origin: String },
+    /// `String`: the App's name in URLs, once GitHub has accepted its key and permissions.
+    Examine,
+    /// `()`.
+    Notice { notice: Notice, delivery: String, origin: String },
+    /// `()`.
+    Wake,
+    /// `String`: a token that reads this repository's code.
+    Token { repository: Repository, renew: bool },
+    /// `Result<(Commits, Visibility), Fault>`.
+    Locate { name: FullName, change: Change },
+    /// `Option<Fault>`: why the run must stop.
+    Progress(Listed),
+    /// `bool`.
+    MayRead { viewer: Viewer, access: Access },
+    /// `Overview`.
+    Overview(Viewer),
+    /// `Option<Vec<OpenUpgrade>>`.
+    OpenUpgrades { viewer: Viewer, name: String },
+    /// `String`: the cookie's value.
+    SignIn(Session),
+    /// `()`.
+    SignOut(String),
+    /// `Option<Session>`.
+    Session(String),
+}
+
+pub async fn ask<T: DeserializeOwned>(env: &Env, call: &Call) -> Result<T, Refusal> {
+    let exchange = async {
+        let stub = env.durable_object("APP")?.get_by_name("app")?;
+        from_json::<Result<T, Refusal>>(
+            &call_object(stub, Method::Post, "/", Some(to_json(call)?)).await?.text().await?,
+        )
+    };
+    exchange.await?
+}
+
+#[durable_object(alarm)]
+pub struct AppObject {
+    state: State,
+    env: Env,
+    store: Store,
+    /// In memory only, each with the time until which it may be used.
+    tokens: RefCell<BTreeMap<(u64, Purpose), (u64, String)>>,
+    answers: RefCell<BTreeMap<(u64, String), (u64, bool)>>,
+}
+
+impl DurableObject for AppObject {
+    fn new(state: State, env: Env) -> Self {
+        Self {
+            store: Store::new(state.storage().sql()),
+            state,
+            env,
+            tokens: RefCell::default(),
+            answers: RefCell::default(),
+        }
+    }
+
+    async fn fetch(&self, mut request: Request) -> worker::Result<Response> {
+        let text = request.text().await?;
+        Response::from_json(&self.answer(&text).await)
+    }
+
+    async fn alarm(&self) -> worker::Result<Response> {
+        self.state.storage().set_alarm(WATCHDOG).await?;
+        match self.work().await {
+            Ok(Some(wait)) => self.state.storage().set_alarm(wait).await?,
+            Ok(None) => self.state.storage().delete_alarm().await?,
+            Err(fault) => console_error!("the App's work failed: {fault}"),
+        }
+        Response::empty()
+    }
+}
+
+fn reply(value: impl Serialize) -> Result<serde_json::Value, Refusal> {
+    Ok(serde_json::to_value(value).map_err(|error| Fault::infrastructure(error.to_string()))?)
+}
+
+impl AppObject {
+    async fn answer(&self, call: &str) -> Result<serde_json::Value, Refusal> {
+        self.store.create()?;
+        match from_json(call)? {
+            Call::Credentials => reply(self.app()?.map(|app| App { pem: String::new(), ..app })),
+            Call::Register { app, origin } => {
+                if self.app()?.is_some() {
+                    return Err(Fault::bad_input("this Worker has its App already").into());
+                }
+                self.store.put("app", &app, FOREVER)?;
+                self.store.put("origin", &origin, FOREVER)?;
+                reply(self.wake().await?)
+            }
+            Call::Examine => match self.app_client()?.own_app().await? {
+                (name, lacking) if lacking.is_empty() => reply(name),
+                (_, lacking) => {
+                    Err(Fault::infrastructure(format!("the App lacks permissions: {}", lacking.join(", ")))
+                        .into())
+                }
+            },
+            Call::Notice { notice, delivery, origin } => {
+                self.store.put("origin", &origin, FOREVER)?;
+                self.take_notice(notice, &delivery)?;
+                reply(self.wake().await?)
+            }
+            Call::Wake => reply(self.wake().await?),
+            Call::Token { repository, renew } => {
+                reply(self.token(&repository, Purpose::ReadCode, renew).await?)
+            }
+            Call::Locate { name, change } => reply(self.locate(&name, &change).await),
+            Call::Progress(run) => reply(self.note_progress(run).await?),
+            Call::MayRead { viewer, access } => reply(self.may_read(&viewer, &access).await),
+            Call::Overview(viewer) => reply(self.overview(&viewer).await?),
+            Call::OpenUpgrades { viewer, name } => reply(self.open_upgrades(&viewer, &name).await?),
+            Call::SignIn(session) => reply(self.sign_in(&session)?),
+            Call::SignOut(cookie) => reply(self.sign_out(&cookie)?),
+            Call::Session(cookie) => reply(self.session(&cookie)?),
+        }
+    }
+
+    fn app(&self) -> Result<Option<App>, Fault> {
+        App::from_settings(&|name| settings::setting(&self.env, name))?
+            .map_or_else(|| self.store.get("app"), |app| Ok(Some(app)))
+    }
+
+    fn page(&self, path: std::fmt::Arguments) -> Result<String, Fault> {
+        Ok(format!("{}{path}", self.store.get::<String>("origin")?.unwrap_or_default()))
+    }
+
+    async fn wake(&self) -> Result<(), Fault> {
+        Ok(self.state.storage().set_alarm(Duration::ZERO).await?)
+    }
+}

@@ -1,0 +1,92 @@
+//! The list of all runs, and the caps on what an installation's pull requests may spend.
+
+use serde::{Deserialize, Serialize};
+
+use super::tasks::Task;
+use super::{Access, AppObject};
+use crate::clock;
+use crate::fault::Fault;
+use crate::github::Repository;
+use crate::report::page::RunRow;
+use crate::report::{Receipt, Status};
+use crate::worker::settings;
+
+const DAY_MS: u64 = 86_400_000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Listed {
+    pub row: RunRow,
+    pub access: Access,
+    /// The installation whose caps it counts against. The operator's own runs have none.
+    payer: Option<u64>,
+    sandbox_seconds: f64,
+}
+
+impl Listed {
+    pub fn of(receipt: &Receipt, access: &Access, payer: Option<u64>) -> Self {
+        Self {
+            row: RunRow::of(receipt),
+            access: access.clone(),
+            payer,
+            sandbox_seconds: receipt.sandbox_seconds(),
+        }
+    }
+
+    pub(super) fn key(&self) -> String {
+        format!("run/{}/{}", self.row.started_at, self.row.id)
+    }
+}
+
+impl AppObject {
+    pub(super) fn list(&self, run: &Listed) -> Result<(), Fault> {
+        // The caps must see it for a day, however soon its page goes.
+        self.store.put(
+            &run.key(),
+            run,
+            settings::keep(&self.env).max(std::time::Duration::from_millis(DAY_MS)),
+        )
+    }
+
+    pub(super) async fn note_progress(&self, run: Listed) -> Result<Option<Fault>, Fault> {
+        let repository = run
+            .access
+            .repository
+            .map(|id| self.store.get::<Repository>(&format!("repository/{id}")))
+            .transpose()?;
+        if repository == Some(None) {
+            return Ok(Some(Fault::infrastructure("the App was uninstalled")));
+        }
+        self.list(&run)?;
+        if let Some(repository) = repository.flatten().filter(|_| run.row.status != Status::Running) {
+            let mut own = self
+                .changes(&repository)?
+                .into_iter()
+                .filter(|change| change.run.as_ref() == Some(&run.row.id));
+            own.try_for_each(|change| self.queue_now(&repository, Task::Collect(change.subject)))?;
+            self.wake().await?;
+        }
+        self.cap_reached(run.payer, 0)
+    }
+
+    /// Over the last 24 hours, with this many more runs.
+    pub(super) fn cap_reached(&self, payer: Option<u64>, more: usize) -> Result<Option<Fault>, Fault> {
+        if payer.is_none() {
+            return Ok(None);
+        }
+        let since = format!("run/{}", clock::rfc3339(clock::now_ms().saturating_sub(DAY_MS)));
+        let mut runs = self.store.between::<Listed>(&since, "run/~", u32::MAX)?;
+        runs.retain(|run| run.payer == payer);
+        let minutes = runs.iter().map(|run| run.sandbox_seconds).sum::<f64>() / 60.0;
+        let (most_runs, most_minutes) = settings::caps(&self.env);
+        let reached = if more > 0 && (runs.len() + more) as f64 > most_runs {
+            Some(format!("{most_runs} runs"))
+        } else {
+            (minutes >= most_minutes).then(|| format!("{most_minutes} sandbox minutes"))
+        };
+        Ok(reached.map(|cap| {
+            Fault::too_large(format!(
+                "this installation has reached its cap of {cap} in 24 hours; re-run the check later"
+            ))
+        }))
+    }
+}

@@ -1,0 +1,187 @@
+//! The App's queue. A task brings one thing in line with what is true now, so it can be repeated at any time.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use worker::console_error;
+
+use super::AppObject;
+use super::changes::Subject;
+use super::store::FOREVER;
+use crate::clock;
+use crate::fault::Fault;
+use crate::github::webhook::{News, Notice};
+use crate::github::{Refusal, Repository, Sha};
+
+/// GitHub keeps deliveries for three days.
+pub const DELIVERY_LIFE: Duration = Duration::from_secs(4 * 86_400);
+const LONGEST_TURN_MS: u64 = 120_000;
+const LONGEST_BACKOFF_MS: u64 = 900_000;
+/// A task that has failed for this long is given up. Its check then stays unfinished, and goes on blocking.
+const TASK_LIFE: Duration = Duration::from_secs(3 * 86_400);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Task {
+    /// Starts, replaces or closes its run.
+    Follow(Subject),
+    /// Takes the result of its run, if that has ended.
+    Collect(Subject),
+    Rerun(Sha),
+    Check(Sha),
+    Comment(u64),
+    Access,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Queued {
+    repository: u64,
+    task: Task,
+    due_ms: u64,
+    failures: u32,
+    /// Tells a task that was queued again while it ran from the one that ran.
+    ticket: uuid::Uuid,
+}
+
+impl Queued {
+    fn key(&self) -> String {
+        let name = match &self.task {
+            Task::Follow(subject) => format!("follow/{}", subject.key()),
+            Task::Collect(subject) => format!("collect/{}", subject.key()),
+            Task::Rerun(head) => format!("rerun/{head}"),
+            Task::Check(head) => format!("check/{head}"),
+            Task::Comment(pull) => format!("comment/{pull}"),
+            Task::Access => "access".to_owned(),
+        };
+        format!("task/{}/{name}", self.repository)
+    }
+}
+
+impl AppObject {
+    pub(super) fn queue(&self, repository: u64, task: Task, delay: Duration) -> Result<(), Fault> {
+        let due_ms = clock::now_ms() + delay.as_millis() as u64;
+        let queued = Queued { repository, task, due_ms, failures: 0, ticket: uuid::Uuid::new_v4() };
+        self.store.put(&queued.key(), &queued, TASK_LIFE)
+    }
+
+    pub(super) fn queue_now(&self, repository: &Repository, task: Task) -> Result<(), Fault> {
+        self.queue(repository.id, task, Duration::ZERO)
+    }
+
+    /// A delivery need not name the installation, and an old one may name an earlier one.
+    pub(super) fn remember(&self, repository: &Repository) -> Result<(), Fault> {
+        let key = format!("repository/{}", repository.id);
+        let known = self.store.get::<Repository>(&key)?.and_then(|known| known.installation);
+        self.store.put(
+            &key,
+            &Repository { installation: repository.installation.max(known), ..repository.clone() },
+            FOREVER,
+        )
+    }
+
+    pub(super) fn take_notice(&self, notice: Notice, delivery: &str) -> Result<(), Fault> {
+        let key = format!("delivery/{delivery}");
+        if self.store.get::<bool>(&key)?.is_some() {
+            return Ok(());
+        }
+        self.store.put(&key, &true, DELIVERY_LIFE)?;
+        let known = if notice.installation.is_some() {
+            self.store.all::<Repository>("repository/")?
+        } else {
+            Vec::new()
+        };
+        let of_installation = known
+            .into_iter()
+            .filter(|known| known.installation == notice.installation)
+            .map(|known| (known, News::Access));
+        for (repository, news) in of_installation.chain(notice.news) {
+            self.remember(&repository)?;
+            let task = match news {
+                News::Pull(number) => Task::Follow(Subject::Pull(number)),
+                News::MergeGroup { base, head } => {
+                    Task::Follow(Subject::MergeGroup { head, base: Some(base) })
+                }
+                News::MergeGroupEnded { head } => {
+                    // GitHub cannot be asked about a merge group, and its two deliveries may come in either order.
+                    self.store.put(&format!("ended/{}/{head}", repository.id), &true, DELIVERY_LIFE)?;
+                    Task::Follow(Subject::MergeGroup { head, base: None })
+                }
+                News::Rerun { head } => Task::Rerun(head),
+                News::Access => {
+                    self.answers.borrow_mut().retain(|(id, _), _| *id != repository.id);
+                    Task::Access
+                }
+            };
+            self.queue_now(&repository, task)?;
+        }
+        Ok(())
+    }
+
+    /// Does what is due. Returns how long until more is.
+    pub(super) async fn work(&self) -> Result<Option<Duration>, Fault> {
+        self.store.create()?;
+        self.store.remove_expired()?;
+        let next_sweep = self.sweep_if_due().await?;
+        let started = clock::now_ms();
+        loop {
+            let next = self.store.all::<Queued>("task/")?.into_iter().min_by_key(|queued| queued.due_ms);
+            let now = clock::now_ms();
+            match next {
+                Some(queued) if queued.due_ms <= now && now < started + LONGEST_TURN_MS => {
+                    self.attempt(queued).await?
+                }
+                next => {
+                    let due = next.map(|queued| queued.due_ms).into_iter().chain(next_sweep).min();
+                    return Ok(due.map(|due| Duration::from_millis(due.saturating_sub(now))));
+                }
+            }
+        }
+    }
+
+    async fn attempt(&self, mut queued: Queued) -> Result<(), Fault> {
+        let Some(repository) = self.store.get::<Repository>(&format!("repository/{}", queued.repository))?
+        else {
+            return self.store.remove(&queued.key());
+        };
+        // A rate limit holds for the whole installation.
+        let limit_key = format!("limited/{}", repository.installation.unwrap_or_default());
+        if let Some(until) = self.store.get::<u64>(&limit_key)? {
+            queued.due_ms = until;
+            return self.store.put(&queued.key(), &queued, TASK_LIFE);
+        }
+        let result = self.perform(&repository, &queued).await;
+        if let Err(Refusal { wait: Some(wait), .. }) = &result {
+            self.store.put(&limit_key, &(clock::now_ms() + wait.as_millis() as u64), *wait)?;
+        }
+        if self.store.get::<Queued>(&queued.key())?.is_none_or(|stored| stored.ticket != queued.ticket) {
+            return Ok(());
+        }
+        let Err(refusal) = result else { return self.store.remove(&queued.key()) };
+        console_error!("{} failed: {}", queued.key(), refusal.message);
+        queued.failures += u32::from(refusal.wait.is_none());
+        let backoff = 250_u64.saturating_mul(2_u64.saturating_pow(queued.failures)).min(LONGEST_BACKOFF_MS);
+        queued.due_ms = clock::now_ms() + backoff;
+        let has_given_up = u64::from(queued.failures) * LONGEST_BACKOFF_MS > TASK_LIFE.as_millis() as u64;
+        if has_given_up {
+            self.store.remove(&queued.key())
+        } else {
+            self.store.put(&queued.key(), &queued, TASK_LIFE)
+        }
+    }
+
+    async fn perform(&self, repository: &Repository, queued: &Queued) -> Result<(), Refusal> {
+        match &queued.task {
+            Task::Access => self.review_access(repository).await,
+            _ if repository.installation.is_none() => {
+                let found = self.app_client()?.installation(&repository.name).await?;
+                let Some(installation) = found.map(|found| found.id) else { return Ok(()) };
+                self.remember(&Repository { installation: Some(installation), ..repository.clone() })?;
+                Ok(self.queue_now(repository, queued.task.clone())?)
+            }
+            Task::Follow(subject) => self.follow(repository, subject, queued.failures).await,
+            Task::Collect(subject) => self.collect(repository, subject).await,
+            Task::Rerun(head) => Ok(self.rerun(repository, head)?),
+            Task::Check(head) => self.write_check(repository, head).await,
+            Task::Comment(pull) => self.write_comment(repository, *pull).await,
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Starts the runs that the operator asks for: of an uploaded archive, or a dry run of a repository on GitHub.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use futures::{StreamExt, stream};
+use worker::{Env, Request, Response};
+
+use super::app::{self, Access, Call};
+use super::fetch::byte_stream;
+use super::run_object::{NewRun, Origin, RunHandle};
+use super::{backends, header, origin, read_body, replies};
+use crate::fault::{Fault, FaultKind};
+use crate::github::Commits;
+use crate::sandbox::{ByteStream, Visibility};
+use crate::source::{MAX_ARCHIVE_BYTES, Upload, archive_too_large};
+use crate::verify;
+
+pub async fn from_api(mut http: Request, env: &Env) -> Result<Response, Fault> {
+    if header(&http, "content-length").parse::<u64>().is_ok_and(|length| length > MAX_ARCHIVE_BYTES) {
+        return Err(archive_too_large());
+    }
+    let body =
+        Rc::new(RefCell::new(http.stream().map_or_else(|_| stream::empty().boxed_local(), byte_stream)));
+    let id = match start(http.url()?.query().unwrap_or_default(), share(&body), env).await {
+        Ok(id) => id,
+        Err(fault) => {
+            // A client that is still sending would see a reset connection in place of the reason.
+            if fault.kind != FaultKind::TooLarge {
+                drain(share(&body)).await;
+            }
+            return Err(fault);
+        }
+    };
+    let page = format!("{}/runs/{id}", origin(&http)?);
+    let mut response = replies::json(201, serde_json::json!({ "id": id, "page": page }).to_string())?;
+    response.headers_mut().set("Location", &format!("/api/runs/{id}"))?;
+    Ok(response)
+}
+
+pub async fn from_form(mut http: Request, env: &Env) -> Result<Response, Fault> {
+    let form = read_body(&mut http, 1 << 16).await?;
+    let field = |name| form_urlencoded::parse(&form).find(|(key, _)| key == name).unwrap_or_default().1;
+    let query = form_urlencoded::Serializer::new(String::new())
+        .append_pair(
+            "github",
+            field("repository").trim().trim_start_matches("https://github.com/").trim_end_matches('/'),
+        )
+        .extend_pairs(field("upgrades").split_whitespace().map(|upgrade| ("upgrade", upgrade)))
+        .finish();
+    Ok(replies::redirect(
+        &format!("/runs/{}", start(&query, stream::empty().boxed_local(), env).await?),
+        None,
+    )?)
+}
+
+async fn start(query: &str, archive: ByteStream, env: &Env) -> Result<String, Fault> {
+    let mut request = verify::Request::from_query(query)?;
+    let mut commits = None;
+    if let Some(name) = request.github.clone() {
+        let call = Call::Locate { name, change: request.change.clone() };
+        let (found, visibility) = app::ask::<Result<(Commits, Visibility), Fault>>(env, &call).await??;
+        (request.subject, request.visibility, commits) =
+            (found.repository.name.to_string(), visibility, Some(found));
+    }
+    let route = backends::route(env, request.visibility, request.backend).await?;
+    let receipt = request.open(route.backend, &route.reason);
+    let access = Access {
+        visibility: request.visibility,
+        repository: commits.as_ref().map(|commits| commits.repository.id),
+    };
+    let origin = match commits {
+        Some(commits) => Origin::GitHub(commits),
+        None => {
+            let (sandbox, _) = backends::open(env, route.backend, &receipt.id)?;
+            let upload = Upload::receive(
+                archive,
+                request.layout(),
+                &sandbox,
+                route.backend.clear(request.visibility)?,
+            )
+            .await?;
+            verify::Scope::new(&request, &upload).await?;
+            Origin::Upload(Box::new(upload))
+        }
+    };
+    let id = receipt.id.clone();
+    RunHandle::new(env, &id)?.create(&NewRun { receipt, request, origin, access, payer: None }).await?;
+    Ok(id)
+}
+
+async fn drain(mut body: ByteStream) {
+    let mut left = MAX_ARCHIVE_BYTES;
+    while let (Some(Ok(chunk)), 1..) = (body.next().await, left) {
+        left = left.saturating_sub(chunk.len() as u64);
+    }
+}
+
+fn share(body: &Rc<RefCell<ByteStream>>) -> ByteStream {
+    let body = Rc::clone(body);
+    stream::poll_fn(move |context| body.borrow_mut().poll_next_unpin(context)).boxed_local()
+}
