@@ -61,8 +61,10 @@ test("in a workspace, a member runs if it depends on what changed, declared or n
     "p/through/package.json": member("through", { user: "1.0.0" }, "true"),
     "p/hoisted/package.json": member("hoisted", {}),
     "p/hoisted/a.test.js": BREAKING,
+    "p/aliased/package.json": member("aliased", {}, "true"),
+    "p/aliased/a.ts": `import "@shared/time";`,
   }), MS);
-  assert.deepEqual(receipt.comparison.map(({ name }) => name), ["test in p/hoisted", "test in p/user", "test in p/through"]);
+  assert.deepEqual(receipt.comparison.map(({ name }) => name), ["test in p/aliased", "test in p/hoisted", "test in p/user", "test in p/through"]);
   assert.match(receipt.notes.join("\n"), /Checks of `p\/apart` were left out/);
 });
 
@@ -70,6 +72,13 @@ test("a member that uses the package and has no test keeps a workspace from `ver
   await verify("verified", project(WORKSPACE), MS);
   const { reason } = await verify("unverified", project({ ...WORKSPACE, "p/bare/package.json": { name: "bare", dependencies: { ms: "2.1.2" } } }), MS);
   assert.match(reason, /`p\/bare` uses an upgraded package and has no passing test/);
+});
+
+test("one member moves, to a version that another has already", async () => {
+  const files = { ...WORKSPACE, "p/apart/package.json": member("apart", { ms: "2.1.3" }), "p/apart/a.test.js": PASSING };
+  await verify("verified", project(files), MS);
+  const base = { ...files, "p/apart/package.json": member("apart", { ms: "2.1.2" }) };
+  await verify("verified", repository(base, files), ["--base", "base", "--head", "head"]);
 });
 
 test("uv: a member's requirement moves", async () => {

@@ -1,21 +1,17 @@
 // The run page in a real browser. Screenshots go to .cache/screenshots.
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { after, before, test } from "node:test";
-import { chromium } from "playwright-core";
-import { CACHE } from "../scripts/lib/paths.js";
+import { screenshot, startBrowser } from "./support/browser.js";
 import { SAMPLES } from "./support/processes.js";
 import { MS, hangingFiles, npmFiles } from "./support/projects.js";
-import { startStack } from "./support/stack.js";
+import { API_TOKEN, startStack } from "./support/stack.js";
 
 const PHONE = { width: 360, height: 740 };
 const DESKTOP = { width: 1200, height: 900 };
 
 let browser, stack;
 before(async () => {
-  const executablePath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
-  browser = await chromium.launch({ executablePath, args: ["--disable-quic", "--disable-background-networking", "--disable-component-update"] });
+  browser = await startBrowser();
   stack = await startStack();
 });
 after(async () => {
@@ -25,7 +21,7 @@ after(async () => {
 
 /** The test fails on any error in the page, and on any request to another origin. */
 async function open(t, id, options = { viewport: DESKTOP }) {
-  const page = await browser.newPage(options);
+  const page = await browser.newPage({ ...options, extraHTTPHeaders: { Authorization: `Bearer ${API_TOKEN}` } });
   const problems = [];
   page.setDefaultTimeout(180_000);
   page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
@@ -35,8 +31,6 @@ async function open(t, id, options = { viewport: DESKTOP }) {
   await page.goto(`${stack.url}/runs/${id}`);
   return page;
 }
-
-const screenshot = (page, name) => page.screenshot({ path: join(CACHE, "screenshots", `${name}.png`), fullPage: true });
 
 /** Runs in the page: whether it scrolls sideways, its background's luminance, and its text's worst contrast. */
 function measure() {

@@ -38,13 +38,13 @@ test("runs that start together share one image build and keep to the limit; a la
 
 test("the CLI prints the receipt that the routes serve", async () => {
   const receipt = await verify("verified", project(CLEAN), ["--upgrade", MS, "--server", stack.url], { TWINRUN_TOKEN: API_TOKEN });
-  assert.deepEqual(await (await fetch(`${stack.url}/runs/${receipt.id}/receipt.json`)).json(), receipt);
+  assert.deepEqual(await (await stack.call(`/runs/${receipt.id}/receipt.json`)).json(), receipt);
 });
 
 test("events follow a run to its end, and resume by id", async () => {
   const id = await stack.start(CLEAN, `upgrade=${MS}`);
   const read = async (headers) => {
-    const stream = await (await stack.call(`/api/runs/${id}/events`, { token: null, headers })).text();
+    const stream = await (await stack.call(`/api/runs/${id}/events`, { headers })).text();
     return [...stream.matchAll(/^id: (\d+)\ndata: (.*)$/gm)].map(([, id, data]) => ({ eventId: Number(id), ...JSON.parse(data) }));
   };
   const events = await read();

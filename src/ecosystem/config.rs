@@ -9,7 +9,7 @@ use super::paths::beside;
 use super::{Check, Located, Survey};
 use crate::evidence::CheckKind;
 use crate::fault::Fault;
-use crate::text::{listed, pattern};
+use crate::text::{listed, pattern, printable};
 
 pub const CONFIG_PATH: &str = ".github/twinrun.yml";
 const MOST_CHECKS: usize = 12;
@@ -117,10 +117,12 @@ impl Config {
         for (index, check) in checks.value.iter().enumerate() {
             let ConfiguredCheck { name: place, run, folder, .. } = check;
             let name = &place.value;
-            if !pattern!(r"^\w[\w:. -]{0,39}$").is_match(name) {
+            if !pattern!(r"^[^\s/`,][^/`,\t\n]{0,39}$").is_match(name) || printable(name) != *name {
                 return mistake(
                     place,
-                    format!("the check name {name:?} must be up to 40 letters, digits, spaces or `_:.-`"),
+                    format!(
+                        "the check name {name:?} must be up to 40 characters, with no slash, comma or backtick"
+                    ),
                 );
             }
             if run.value.trim().is_empty() || run.value.len() > LONGEST_COMMAND {

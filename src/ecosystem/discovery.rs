@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::paths::{below, folder_of, folders_above};
+use super::paths::{below, folder_of, folders_above, named_in};
 use super::{ALL, Ecosystem, Interest, Project, Survey, Wanted, is_test_folder};
 use crate::fault::Fault;
 use crate::text::pattern;
@@ -43,7 +43,21 @@ impl Located {
     }
 
     pub fn is_judge(&self, path: &str) -> bool {
-        below(&self.folder, path).is_some_and(|path| self.project.is_judge(path))
+        // Projects may share the fixtures of a folder above them.
+        let is_shared = || {
+            folders_above(&self.folder)
+                .filter_map(|above| below(above, path)?.split_once('/'))
+                .any(|(name, _)| is_test_folder(name))
+        };
+        below(&self.folder, path).map_or_else(is_shared, |path| self.project.is_judge(path))
+    }
+
+    /// Whether its manifests name the other's folder, as a dependency by path does.
+    pub fn depends_on(&self, other: &Self, survey: &Survey) -> bool {
+        let mut own = survey.texts.iter().filter(|(path, _)| self.owns(path));
+        self.folder != other.folder
+            && self.ecosystem.name() == other.ecosystem.name()
+            && own.any(|(path, text)| named_in(path, text).any(|named| named == other.folder))
     }
 }
 
@@ -107,6 +121,11 @@ mod tests {
             ("api/requirements/base.txt", "a"),
             ("py/pyproject.toml", "[tool.uv.workspace]\nmembers = ['libs/*']"),
             ("py/libs/b/pyproject.toml", "[project]\nname = 'b'"),
+            ("requirements-dev.txt", "a"),
+            ("docs/requirements.txt", "a"),
+            ("docs/conf.py", ""),
+            ("worker/requirements.txt", "a"),
+            ("worker/main.py", ""),
             ("go.mod", "module a"),
             ("tools/go.mod", "module b"),
             ("java/pom.xml", "<project><module>m</module></project>"),
@@ -116,9 +135,34 @@ mod tests {
         let Discovery { projects, unreadable } = discover(&survey);
         let places: Vec<_> =
             projects.iter().map(|one| format!("{}:{}", one.ecosystem.name(), one.folder)).collect();
-        let expected =
-            ["npm:", "go:", "python:api", "maven:java", "npm:packages/a/site", "python:py", "go:tools"];
+        let expected = [
+            "npm:",
+            "python:",
+            "go:",
+            "python:api",
+            "maven:java",
+            "npm:packages/a/site",
+            "python:py",
+            "go:tools",
+            "python:worker",
+        ];
         assert_eq!(places, expected);
         assert!(unreadable[0].1.message.starts_with("in `tests/broken`, `Cargo.toml` is invalid"));
+    }
+
+    #[test]
+    fn the_nearest_version_holds_unless_the_project_rules_it_out() {
+        let survey = Survey::of(&[
+            (".nvmrc", "18"),
+            (".python-version", "3.9"),
+            ("a/.node-version", "20"),
+            ("a/package.json", "{}"),
+            ("b/package.json", "{}"),
+            ("c/pyproject.toml", "[project]\nrequires-python = '>=3.12'"),
+            ("d/pyproject.toml", "[project]\nrequires-python = '>=3.9.2'"),
+        ]);
+        let wanted: Vec<_> =
+            discover(&survey).projects.into_iter().map(|one| one.toolchain.unwrap().version).collect();
+        assert_eq!(wanted, ["20", "18", ">=3.12", "3.9"]);
     }
 }

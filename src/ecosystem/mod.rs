@@ -112,7 +112,7 @@ pub trait Project {
     }
 
     /// Widens checks that Twinrun picked, where they would leave one of these packages out.
-    fn reach_for(&self, _packages: &[String], _checks: &mut [Check]) {}
+    fn reach_for(&self, _packages: &[String], _checks: &mut Vec<Check>) {}
 
     /// The members of its workspace that declare one of these packages, if they can be checked one by one.
     fn members_using(&self, _packages: &[String]) -> Vec<String> {
@@ -228,7 +228,8 @@ pub fn interest_in(path: &str) -> Option<Interest> {
     if is_installed_code(path) {
         return None;
     }
-    let is_setting = path.ends_with(CONFIG_PATH) || toolchain::VERSION_FILES.contains(&file_name(path));
+    let is_setting = path.ends_with(CONFIG_PATH)
+        || toolchain::VERSION_FILES.iter().any(|names| names.contains(&file_name(path)));
     (is_setting.then_some(Interest::Manifest))
         .or((workflows::is_workflow(path) || path.ends_with(".gitattributes")).then_some(Interest::Hint))
         .or_else(|| ALL.iter().find_map(|ecosystem| ecosystem.interest_in(path)))

@@ -1,5 +1,7 @@
 //! Paths within a repository, which have no leading slash. The root folder is the empty path.
 
+use crate::text::pattern;
+
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
@@ -36,6 +38,13 @@ pub fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     if folder.is_empty() { Some(path) } else { path.strip_prefix(folder)?.strip_prefix('/') }
 }
 
+/// The paths that a file names by going up from its own folder, or down from it with `./`.
+pub fn named_in<'a>(file: &'a str, text: &'a str) -> impl Iterator<Item = String> + 'a {
+    pattern!(r#"(?:^|[\s"'=:>])(\.\.(?:/[\w.@-]*)*|\./[\w./@-]+)"#)
+        .captures_iter(text)
+        .filter_map(|found| Some(beside(file, found.get(1)?.as_str())))
+}
+
 /// How a command that starts in `folder` names the path.
 pub fn relative(folder: &str, path: &str) -> String {
     match below(folder, path) {
@@ -54,5 +63,15 @@ pub fn mentions_file(command: &str, path: &str) -> bool {
 pub fn matches_glob(glob: &str, path: &str) -> bool {
     let literal = regex_lite::escape(glob.trim_start_matches("./").trim_end_matches('/'));
     let expression = literal.replace(r"\*\*/", "(.*/)?").replace(r"\*\*", ".*").replace(r"\*", "[^/]*");
+    let expression = expression
+        .replace(r"\?", "[^/]")
+        .replace(r"\[!", "[^")
+        .replace(r"\[", "[")
+        .replace(r"\]", "]")
+        .replace(r"\-", "-");
+    let expression = pattern!(r"\\\{([^{}]*)\\\}")
+        .replace_all(&expression, |braces: &regex_lite::Captures| {
+            format!("(?:{})", braces.extract::<1>().1.concat().replace(',', "|"))
+        });
     regex_lite::Regex::new(&format!("^{expression}$")).is_ok_and(|expression| expression.is_match(path))
 }

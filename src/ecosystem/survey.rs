@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::paths::{folders_above, inside};
+use super::paths::{below, folder_of, folders_above, inside, named_in, relative};
 use super::toolchain::VERSION_FILES;
 use crate::fault::Fault;
+use crate::text::pattern;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Survey {
@@ -44,22 +45,57 @@ impl Survey {
         }
     }
 
-    /// As if the folder were the repository, with the toolchain versions that it inherits.
+    /// As if the folder were the repository. It also has the toolchain versions that it inherits, and, by paths
+    /// that start with `..`, the files from outside that its manifests bring in.
     pub fn within(&self, folder: &str) -> Cow<'_, Self> {
         if folder.is_empty() {
             return Cow::Borrowed(self);
         }
-        let start = format!("{folder}/");
-        let narrow = |all: &BTreeMap<String, String>| -> BTreeMap<String, String> {
-            let inherited = folders_above(folder).flat_map(|above| {
-                VERSION_FILES.iter().filter_map(move |name| Some((*name, all.get(&inside(above, name))?)))
-            });
-            let own = all
-                .range(start.clone()..)
-                .map_while(|(path, value)| Some((path.strip_prefix(&start)?, value)));
-            inherited.chain(own).map(|(path, value)| (path.to_owned(), value.clone())).collect()
+        let inherited = VERSION_FILES.iter().flat_map(|names| {
+            let present = |above| {
+                names
+                    .iter()
+                    .map(move |name| (name.to_string(), inside(above, name)))
+                    .filter(|(_, path)| self.has(path))
+            };
+            folders_above(folder)
+                .chain([folder])
+                .rfind(|above| present(above).count() > 0)
+                .into_iter()
+                .flat_map(present)
+        });
+        let own: Vec<&String> = self.below(folder).collect();
+        let manifests = own
+            .iter()
+            .filter(|path| super::is_manifest(path))
+            .filter_map(|path| self.texts.get_key_value(*path));
+        let named: BTreeSet<String> = manifests
+            .flat_map(|(path, text)| named_in(path, text))
+            .filter(|path| below(folder, path).is_none())
+            .collect();
+        let brought_in = self.texts.keys().filter(|path| {
+            let is_gem = path.ends_with(".gemspec") && named.contains(folder_of(path));
+            let is_list = pattern!(r"\.(txt|in|pip)$|(?i:gemfile)").is_match(path);
+            is_gem
+                || (is_list && named.iter().any(|name| self.has(name) && folder_of(name) == folder_of(path)))
+        });
+        let paths: Vec<(String, String)> = brought_in
+            .chain(own)
+            .map(|path| (relative(folder, path), path.clone()))
+            .chain(inherited)
+            .collect();
+        let narrow = |all: &BTreeMap<String, String>| {
+            paths.iter().filter_map(|(new, old)| Some((new.clone(), all.get(old)?.clone()))).collect()
         };
         Cow::Owned(Self { files: narrow(&self.files), texts: narrow(&self.texts) })
+    }
+
+    /// The paths in a folder that is not the root, at any depth.
+    pub fn below<'a>(&'a self, folder: &'a str) -> impl Iterator<Item = &'a String> {
+        self.files
+            .range(format!("{folder}/")..)
+            .map(|(path, _)| path)
+            .take_while(move |path| below(folder, path).is_some())
     }
 
     /// The files that `other` adds, edits or removes.

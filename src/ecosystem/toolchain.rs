@@ -5,17 +5,14 @@ use regex_lite::Regex;
 use super::{Ecosystem, Survey};
 use crate::text::pattern;
 
-/// Version managers' files, which hold for the folders below them too.
-pub const VERSION_FILES: [&str; 9] = [
-    ".java-version",
-    ".node-version",
-    ".nvmrc",
-    ".python-version",
-    ".ruby-version",
-    ".sdkmanrc",
-    TOOL_VERSIONS,
-    "rust-toolchain",
-    "rust-toolchain.toml",
+/// Version managers' files, by language. They hold for the folders below them, until one has its own.
+pub const VERSION_FILES: [&[&str]; 6] = [
+    &[".java-version", ".sdkmanrc"],
+    &[".node-version", ".nvmrc"],
+    &[".python-version"],
+    &[".ruby-version"],
+    &["rust-toolchain", "rust-toolchain.toml"],
+    &[TOOL_VERSIONS],
 ];
 const TOOL_VERSIONS: &str = ".tool-versions";
 

@@ -25,32 +25,39 @@ struct Line<'a> {
     stands_alone: bool,
 }
 
-/// The workflows' checks, and the project's own for each kind of which they have none.
-pub fn checks(survey: &Survey, Located { folder, project, .. }: &Located) -> Vec<Check> {
+/// The workflows' checks, with the project's own for each kind of which they have none; and the commands
+/// that seem to run tests but were passed over.
+pub fn checks(survey: &Survey, Located { folder, project, .. }: &Located) -> (Vec<Check>, Vec<String>) {
     let mut found: Vec<Check> = Vec::new();
-    let mut has_all_tests = true;
+    let mut passed_over: Vec<String> = Vec::new();
     for (path, text) in
         survey.texts.iter().filter(|(path, _)| path.starts_with(".github/") && is_workflow(path))
     {
         // GitHub reports a broken workflow; here it is only no source of checks.
         let workflow: Value = serde_saphyr::from_str(text).unwrap_or_default();
         for Line { job, environment, command, stands_alone } in lines(&workflow, folder) {
-            let Some(kind) = project.recognise(&command).filter(|_| !runs(&found, &command)) else {
-                continue;
-            };
-            if stands_alone && found.iter().filter(|known| known.kind == kind).count() < MOST_OF_A_KIND {
-                let check = Check::new(
-                    &format!("{kind:?}").to_lowercase(),
-                    kind,
-                    environment + &command,
-                    format!("the job `{job}` in {path}"),
-                );
-                add(&mut found, check);
-            } else if kind == CheckKind::Test {
-                has_all_tests = false;
+            let (kind, whole) = (project.recognise(&command), environment + &command);
+            let has_room =
+                |kind: &CheckKind| found.iter().filter(|known| known.kind == *kind).count() < MOST_OF_A_KIND;
+            match kind.filter(|kind| stands_alone && has_room(kind)) {
+                _ if found.iter().any(|known| known.command == whole) || passed_over.contains(&command) => {}
+                Some(kind) => add(
+                    &mut found,
+                    Check::new(
+                        &format!("{kind:?}").to_lowercase(),
+                        kind,
+                        whole,
+                        format!("the job `{job}` in {path}"),
+                    ),
+                ),
+                None if kind == Some(CheckKind::Test) || (kind.is_none() && seems_to_test(&command)) => {
+                    passed_over.push(command)
+                }
+                None => {}
             }
         }
     }
+    let has_all_tests = passed_over.is_empty();
     // Tests that were passed over must not go unrun, so the project's own then run as well.
     let is_covered = |check: &Check| {
         found.iter().any(|known| known.kind == check.kind) && (has_all_tests || check.kind != CheckKind::Test)
@@ -62,7 +69,15 @@ pub fn checks(survey: &Survey, Located { folder, project, .. }: &Located) -> Vec
         .collect();
     own.into_iter().for_each(|check| add(&mut found, check));
     found.sort_by_key(|check| check.kind);
-    found
+    passed_over.retain(|command| !runs(&found, command));
+    (found, passed_over)
+}
+
+fn seems_to_test(command: &str) -> bool {
+    pattern!(r"\b(tests?|r?spec|pytest|unittest|tox|nox|jest|vitest|mocha|nextest|verify|e2e)\b")
+        .is_match(command)
+        && !pattern!(r"^(#|(echo|test|mkdir|cp|mv|rm|ls|cat|git|curl|sudo)\b)|\b(install|sync|add)\b")
+            .is_match(command)
 }
 
 fn runs(checks: &[Check], command: &str) -> bool {
@@ -113,11 +128,15 @@ fn lines<'a>(workflow: &'a Value, project_folder: &str) -> Vec<Line<'a>> {
                 } else if folder == project_folder {
                     let stands_alone = is_straight
                         && !pattern!(r"[$`|;&<>]|\b(deploy|publish)\b|--watch\b").is_match(&command);
+                    let inline = pattern!(r#"^([A-Za-z_]\w*=("[^"]*"|'[^']*'|\S*) )*"#)
+                        .find(&command)
+                        .map_or(0, |found| found.end());
+                    let (assigned, command) = command.split_at(inline);
                     commands.push(Line {
                         job: name,
-                        environment: environment.clone(),
+                        environment: environment.clone() + assigned,
                         stands_alone,
-                        command,
+                        command: command.to_owned(),
                     });
                 }
             }
@@ -149,7 +168,7 @@ mod tests {
         let scripts = r#"{ "scripts": { "build": "a", "lint": "b", "test": "c", "test:ci": "d", "test:ship": "npm publish", "deploy": "e" } }"#;
         let survey =
             Survey::of(&[(&inside(folder, "package.json"), scripts), (".github/workflows/ci.yml", workflow)]);
-        let checks = checks(&survey, &Located::at(&survey, folder, &Npm).unwrap().unwrap());
+        let (checks, _) = checks(&survey, &Located::at(&survey, folder, &Npm).unwrap().unwrap());
         checks.into_iter().map(|check| (check.command, check.kind)).collect()
     }
 
@@ -174,6 +193,7 @@ jobs:
             ("npm run build", CheckKind::Build),
             ("TZ=Asia/Tokyo npm run lint", CheckKind::Lint),
             ("TZ=Asia/Tokyo npm run test:ci -- --silent", CheckKind::Test),
+            ("npm test", CheckKind::Test),
         ];
         assert_eq!(chosen(workflow), expected.map(|(command, kind)| (command.to_owned(), kind)));
     }
@@ -195,6 +215,26 @@ jobs:
         let commands: Vec<_> =
             chosen_in("apps/web", workflow).into_iter().map(|(command, _)| command).collect();
         assert_eq!(commands, ["npm run build", "npm run lint", "npm run test:ci"]);
+    }
+
+    #[test]
+    fn no_test_command_goes_unrun_for_its_form() {
+        let commands = |steps: &str| -> Vec<String> {
+            chosen(&format!("on: push\njobs: {{ a: {{ steps: [{steps}] }} }}"))
+                .into_iter()
+                .skip(1)
+                .map(|(command, _)| command)
+                .collect()
+        };
+        assert_eq!(
+            commands("{ run: 'npm run test:ci' }, { run: make test }"),
+            ["npm run test:ci", "npm test"]
+        );
+        assert_eq!(
+            commands("{ run: npm test }, { run: npm test, env: { FULL: 1 } }"),
+            ["npm test", "FULL=1 npm test"]
+        );
+        assert_eq!(commands("{ run: 'A=1 B=\"x y\" npm run test:ci' }"), ["A=1 B=\"x y\" npm run test:ci"]);
     }
 
     #[test]

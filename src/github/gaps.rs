@@ -142,7 +142,10 @@ impl Omitted {
         let named = |paths: &BTreeSet<&String>| listed(paths.iter().map(|path| format!("`{path}`")));
         let (unfetched, submodules) = (paths(|side| &side.unfetched), paths(|side| &side.submodules));
         let moves_submodule = base.submodules != head.submodules;
-        let gap = |holds: bool, note: String, casts_doubt| holds.then_some(Gap { note, casts_doubt });
+        let next = "Verify the change from a clone, with `twinrun verify DIR --base REF`.";
+        let gap = |holds: bool, note, casts_doubt| {
+            holds.then(|| if casts_doubt { Gap::doubted(note, next) } else { Gap::noted(note) })
+        };
         let gaps = [
             gap(
                 !unfetched.is_empty(),

@@ -31,12 +31,22 @@ pub struct Archive {
     pub folder: String,
 }
 
-/// Something of the repository that the run does not get.
+/// Something of the repository that the run leaves out.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Gap {
     pub note: String,
-    /// Whether it may hide what the change breaks, and so prevents `verified`.
-    pub casts_doubt: bool,
+    /// What to do, if it may hide what the change breaks. It then prevents `verified`.
+    pub doubt: Option<String>,
+}
+
+impl Gap {
+    pub fn noted(note: String) -> Self {
+        Self { note, doubt: None }
+    }
+
+    pub fn doubted(note: String, next: &str) -> Self {
+        Self { note, doubt: Some(next.to_owned()) }
+    }
 }
 
 pub trait Source {

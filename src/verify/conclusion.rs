@@ -39,25 +39,16 @@ pub fn conclude(plan: &Plan, sides: &Sides) -> Conclusion {
     }
     let reach =
         packages.iter().map(|package| Reach { name: package.name.clone(), needed: package.needed }).collect();
-    let mut sole_suspect = Some(&plan.packages).filter(|names| names.len() == 1).cloned();
-    if let After::Head { other_manifests, .. } = &plan.after {
-        let unrun =
-            Arrival::Missed("changes too, and belongs to a project that was not installed".to_owned());
-        packages.extend(other_manifests.iter().map(|path| Package {
-            name: path.clone(),
-            arrival: unrun.clone(),
-            needed: None,
-        }));
-        // With code edited too, the package may be innocent.
-        sole_suspect = sole_suspect.filter(|_| plan.edits_only_manifests());
-    }
+    // With code edited too, the package may be innocent.
+    let sole_suspect =
+        Some(&plan.packages).filter(|names| names.len() == 1 && plan.edits_only_manifests()).cloned();
     let judgement = judge(&Observations {
         before_install: sides.before_setup.ending,
         after_install: sides.after_setup.ending,
         checks: sides.results(plan),
         allowances: sides.allowances.clone(),
         packages,
-        members: plan.members_to_prove(),
+        members: plan.members_to_prove(&sides.untouched),
     });
     let toolchain = toolchain(plan, sides);
     let mut notes = notes(plan, sides, &judgement.findings, &upgrades);
@@ -129,10 +120,11 @@ fn arrival(plan: &Plan, target: &Target, from: &Versions, readings: &[&Option<In
     );
     // Asked for by a tag, any version is accepted; but an old copy beside the new one is not.
     let is_loose = target.locked.is_empty() && target.kept_ranges.is_empty();
-    let leftover = if is_loose && *installed != from { *installed & from } else { Versions::new() };
+    let leftover =
+        if is_loose && *installed != from { &(*installed & from) - &target.ranges } else { Versions::new() };
     match joined(&(&wrong | &leftover)) {
         Some(versions) => missed(&format!("was {versions} for them, not the new version")),
-        None if installed.is_subset(from) => Arrival::Unchanged(joined(installed).unwrap_or_default()),
+        None if *installed == from => Arrival::Unchanged(joined(installed).unwrap_or_default()),
         None => Arrival::Upgraded,
     }
 }
@@ -168,6 +160,13 @@ fn notes(plan: &Plan, sides: &Sides, findings: &Findings, upgrades: &[InstalledU
         let members = listed(sides.untouched.iter().map(|folder| format!("`{folder}`")));
         notes.push(format!(
             "Checks of {members} were left out: the upgrade changes nothing that they depend on."
+        ));
+    }
+    if !plan.passed_over.is_empty() {
+        let commands =
+            listed(plan.passed_over.iter().map(|command| format!("`{}`", crate::text::clip(command, 80))));
+        notes.push(format!(
+            "Of what the workflows run, {commands} did not run as written. The config can name any check."
         ));
     }
     let by_counts: Vec<_> = findings.comparison.iter().filter(|check| check.compared_by_counts).collect();

@@ -6,7 +6,7 @@ use crate::report::Conclusion;
 use crate::source::Gap;
 
 /// `parts` are in the order of the scope's plans. `None` when there are none.
-pub fn merge(scope: &Scope, parts: Vec<Conclusion>, gaps: &[Gap]) -> Option<Conclusion> {
+pub fn merge(scope: &Scope, parts: Vec<Conclusion>, source_gaps: &[Gap]) -> Option<Conclusion> {
     let place =
         |label: &str| if label.is_empty() { "At the root".to_owned() } else { format!("In `{label}`") };
     let places: Vec<String> = scope.plans.iter().map(|plan| place(&plan.label)).collect();
@@ -28,11 +28,12 @@ pub fn merge(scope: &Scope, parts: Vec<Conclusion>, gaps: &[Gap]) -> Option<Conc
             notes.push(if is_common { note.clone() } else { format!("{place}: {note}") });
         }
     }
-    let (evidence, reason, next) = match gaps.iter().find(|gap| gap.casts_doubt) {
-        Some(gap) if weakest.evidence == Evidence::Verified => (
+    let gaps = || scope.gaps.iter().chain(source_gaps);
+    let (evidence, reason, next) = match gaps().find_map(|gap| Some((&gap.note, gap.doubt.as_ref()?))) {
+        Some((note, next)) if weakest.evidence == Evidence::Verified => (
             Evidence::Unverified,
-            format!("All that ran still passes, but it was not the whole repository. {}", gap.note),
-            "Verify the change from a clone, with `twinrun verify DIR --base REF`.".to_owned(),
+            format!("All that ran still passes, but that is not all. {note}"),
+            next.clone(),
         ),
         _ => (weakest.evidence, reason, weakest.next.clone()),
     };
@@ -40,7 +41,7 @@ pub fn merge(scope: &Scope, parts: Vec<Conclusion>, gaps: &[Gap]) -> Option<Conc
         evidence,
         reason,
         next,
-        notes: distinct(notes.iter().chain(&scope.notes).chain(gaps.iter().map(|gap| &gap.note))),
+        notes: distinct(notes.iter().chain(gaps().map(|gap| &gap.note))),
         culprits: distinct(parts.iter().flat_map(|part| &part.culprits)),
         reach: distinct(parts.iter().flat_map(|part| &part.reach)),
         upgrades: parts.iter().flat_map(|part| part.upgrades.clone()).collect(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::ecosystem::paths::{below, inside, mentions_file};
+use crate::ecosystem::paths::{below, beside, inside, mentions_file, relative};
 use crate::ecosystem::{
     CONFIG_PATH, Check, Config, Edit, Located, Needs, Survey, Target, Upgrade, workflows,
 };
@@ -21,6 +21,8 @@ pub struct Plan {
     pub packages: Vec<String>,
     /// From the base side, like the config, so that a change cannot weaken what judges it.
     pub checks: Vec<Check>,
+    /// The workflows' test commands that are not among them.
+    pub passed_over: Vec<String>,
     pub install_seconds: u32,
     pub check_seconds: u32,
     pub allowances: Allowances,
@@ -29,20 +31,12 @@ pub struct Plan {
 /// What a change does to one project.
 pub enum Touch<'a> {
     Upgrades(Vec<Upgrade>),
-    Head { survey: &'a Survey, project: Located, edited: &'a BTreeSet<String>, other_manifests: Vec<String> },
+    Head { survey: &'a Survey, project: Located, edited: &'a BTreeSet<String> },
 }
 
 pub enum After {
-    Upgraded {
-        upgrades: Vec<Upgrade>,
-        edit: Edit,
-    },
-    Head {
-        head: Located,
-        judges: Judges,
-        /// Edited manifests of projects that this run does not install.
-        other_manifests: Vec<String>,
-    },
+    Upgraded { upgrades: Vec<Upgrade>, edit: Edit },
+    Head { head: Located, judges: Judges },
 }
 
 /// The tests, test scripts and runner config of each side.
@@ -70,9 +64,9 @@ impl Plan {
             Touch::Head { project, .. } => Self::targets_between(&base, project),
         };
         let packages: Vec<String> = targets.iter().map(|target| target.name.clone()).collect();
-        let mut checks = config.checks_for(&base);
+        let (mut checks, mut passed_over) = (config.checks_for(&base), Vec::new());
         if checks.is_empty() {
-            checks = workflows::checks(survey, &base);
+            (checks, passed_over) = workflows::checks(survey, &base);
             base.project.reach_for(&packages, &mut checks);
         }
         checks.iter_mut().for_each(|check| check.name = labelled(&label, &check.name));
@@ -83,18 +77,29 @@ impl Plan {
             Touch::Upgrades(upgrades) => {
                 let mut edit =
                     base.project.upgrade(&upgrades, &Needs { packages: &packages, checks: &checks })?;
-                edit.files.iter_mut().for_each(|(path, _)| *path = inside(&base.folder, path));
+                edit.files.iter_mut().for_each(|(path, _)| *path = beside(&inside(&base.folder, "."), path));
                 After::Upgraded { upgrades, edit }
             }
-            Touch::Head { survey: head_survey, project: head, edited, other_manifests } => {
+            Touch::Head { survey: head_survey, project: head, edited } => {
                 let judges = Judges::new([survey, head_survey], [&base, &head], &checks, edited);
                 allowances.edited_judges = edited & &(&judges.in_base | &judges.in_head);
                 allowances.edited_files = edited.clone();
-                After::Head { head, judges, other_manifests }
+                After::Head { head, judges }
             }
         };
         let (install_seconds, check_seconds) = (config.install_seconds(&base), config.check_seconds());
-        Ok(Self { label, base, after, targets, packages, checks, install_seconds, check_seconds, allowances })
+        Ok(Self {
+            label,
+            base,
+            after,
+            targets,
+            packages,
+            checks,
+            passed_over,
+            install_seconds,
+            check_seconds,
+            allowances,
+        })
     }
 
     pub fn targets_between(base: &Located, head: &Located) -> Vec<Target> {
@@ -160,7 +165,7 @@ impl Judges {
         edited: &BTreeSet<String>,
     ) -> Self {
         let is_named = |path: &str| {
-            let from_project = crate::ecosystem::paths::relative(&base.folder, path);
+            let from_project = relative(&base.folder, path);
             checks.iter().any(|check| mentions_file(&check.command, &from_project))
         };
         let head_sections = head.project.judging_sections();

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use super::plan::{Plan, Touch};
 use super::{Change, Request};
+use crate::ecosystem::paths::{below, inside};
 use crate::ecosystem::{self, Config, Discovery, Ecosystem, Located, Survey, Upgrade, discover, is_aside};
 use crate::fault::Fault;
-use crate::source::{Revision, Source};
-use crate::text::listed;
+use crate::source::{Gap, Revision, Source};
+use crate::text::{listed, pattern};
 
 /// They run one after another.
 const MOST_PROJECTS: usize = 30;
@@ -15,8 +16,7 @@ const MOST_PROJECTS: usize = 30;
 pub struct Scope {
     /// Never empty.
     pub(super) plans: Vec<Plan>,
-    /// On what is left out.
-    pub(super) notes: Vec<String>,
+    pub(super) gaps: Vec<Gap>,
 }
 
 /// How surely an upgrade is meant for a project; the surest first.
@@ -42,10 +42,25 @@ impl Scope {
     fn of_upgrades(survey: &Survey, asked: &[Upgrade]) -> Result<Self, Fault> {
         let found = discover_some(survey)?;
         let mut upgrades = vec![Vec::<Upgrade>::new(); found.projects.len()];
-        let mut notes = Vec::new();
+        let mut gaps = Vec::new();
         for upgrade in asked {
-            let claims = claims_on(upgrade, &found)?;
+            let mut claims = claims_on(upgrade, &found)?;
             let best = claims.iter().flatten().map(|(claim, _)| *claim).min();
+            let chosen: Vec<&Located> = found
+                .projects
+                .iter()
+                .zip(&claims)
+                .filter(|(_, claimed)| claimed.as_ref().map(|one| one.0) == best)
+                .map(|one| one.0)
+                .collect();
+            // One that gets the package through a chosen project's folder is touched too.
+            for (project, claimed) in found.projects.iter().zip(&mut claims) {
+                if let (Some((claim @ Claim::Locks, _)), Some(best)) = (claimed, best)
+                    && chosen.iter().any(|other| project.depends_on(other, survey))
+                {
+                    *claim = best;
+                }
+            }
             let mut others = Vec::new();
             for ((claimed, own), project) in claims.into_iter().zip(&mut upgrades).zip(&found.projects) {
                 match claimed {
@@ -63,13 +78,13 @@ impl Scope {
             }
             if !others.is_empty() {
                 let (name, others) = (&upgrade.name, listed(others));
-                notes.push(format!("`{name}` was left as it is in {others}: there it is transitive, or serves examples, docs or tests."));
+                gaps.push(Gap::noted(format!("`{name}` was left as it is in {others}: there it is transitive, or serves examples, docs or tests.")));
             }
         }
         let unread = found.unreadable.iter().filter(|(folder, _)| !is_aside(folder));
-        notes.extend(unread.map(|(_, fault)| format!("A project was not looked at: {fault}")));
+        gaps.extend(unread.map(|(_, fault)| Gap::noted(format!("A project was not looked at: {fault}"))));
         let touches = upgrades.into_iter().map(|own| (!own.is_empty()).then_some(Touch::Upgrades(own)));
-        let mut scope = Self::of(survey, found.projects, touches.collect(), notes)?;
+        let mut scope = Self::of(survey, found.projects, touches.collect(), gaps)?;
         Plan::share_edits(&mut scope.plans);
         Ok(scope)
     }
@@ -78,16 +93,14 @@ impl Scope {
         let Discovery { projects, unreadable } = discover(base);
         let edited = base.differences(head);
         let is_edited = |folder: &str| {
-            edited
-                .iter()
-                .any(|path| ecosystem::is_manifest(path) && ecosystem::paths::below(folder, path).is_some())
+            edited.iter().any(|path| ecosystem::is_manifest(path) && below(folder, path).is_some())
         };
         let mut first_fault =
             unreadable.into_iter().find(|(folder, _)| is_edited(folder)).map(|(_, fault)| fault);
         let mut moved: Vec<(&Located, Located)> = Vec::new();
         for project in projects.iter().filter(|project| edited.iter().any(|path| project.owns(path))) {
             // A project among another's fixtures is one of that project's tests.
-            let manifest = ecosystem::paths::inside(&project.folder, project.project.manifest());
+            let manifest = inside(&project.folder, project.project.manifest());
             if moved.iter().any(|(outer, _)| outer.folder != project.folder && outer.is_judge(&manifest)) {
                 continue;
             }
@@ -105,33 +118,63 @@ impl Scope {
                 Fault::nothing_to_verify("the head moves no dependency of the base to another version")
             }));
         }
-        let is_covered = |path: &str| {
-            moved.iter().any(|(before, after)| before.owns(path) || after.owns(path) || before.is_judge(path))
+        let is_unrun = |path: &&String| {
+            if moved
+                .iter()
+                .any(|(before, after)| before.owns(path) || after.owns(path) || before.is_judge(path))
+            {
+                return false;
+            }
+            let innermost = projects
+                .iter()
+                .map(|project| project.folder.as_str())
+                .rfind(|folder| below(folder, path).is_some());
+            let is_others = innermost.is_some_and(|folder| {
+                !is_aside(folder) && moved.iter().all(|(before, _)| before.folder != folder)
+            });
+            ecosystem::is_manifest(path)
+                || (is_others && !pattern!(r"(^|/)(\.|docs?/)|\.(md|rst|txt)$").is_match(path))
         };
-        let other_manifests: Vec<String> =
-            edited.iter().filter(|path| ecosystem::is_manifest(path) && !is_covered(path)).cloned().collect();
+        let unrun = listed(edited.iter().filter(is_unrun).map(|path| format!("`{path}`")));
+        let gap = Gap::doubted(
+            format!("The change also edits {unrun}, of a project that was not run."),
+            "Verify that edit apart from the upgrade.",
+        );
+        let gaps = Vec::from_iter((!unrun.is_empty()).then_some(gap));
         let mut moved = moved.into_iter().peekable();
         let touches = projects.iter().map(|project| {
             let (_, after) = moved.next_if(|(before, _)| std::ptr::eq(*before, project))?;
-            Some(Touch::Head {
-                survey: head,
-                project: after,
-                edited: &edited,
-                other_manifests: other_manifests.clone(),
-            })
+            Some(Touch::Head { survey: head, project: after, edited: &edited })
         });
         let touches = touches.collect();
         drop(moved);
-        Self::of(base, projects, touches, Vec::new())
+        Self::of(base, projects, touches, gaps)
     }
 
     fn of(
         survey: &Survey,
         projects: Vec<Located>,
         touches: Vec<Option<Touch>>,
-        notes: Vec<String>,
+        mut gaps: Vec<Gap>,
     ) -> Result<Self, Fault> {
         let config = Config::read(survey, &projects)?;
+        let with = |is_touched| {
+            projects
+                .iter()
+                .zip(&touches)
+                .filter(move |(_, touch)| touch.is_some() == is_touched)
+                .map(|one| one.0)
+        };
+        for project in with(false).filter(|project| !is_aside(&project.folder)) {
+            gaps.extend(with(true).find(|other| project.depends_on(other, survey)).map(|other| {
+                let note = format!(
+                    "Nothing was run of {}, which depends by path on {}.",
+                    described(project),
+                    described(other)
+                );
+                Gap::doubted(note, "Declare or lock the package there too, so that the upgrade touches it.")
+            }));
+        }
         let touched: Vec<_> = projects
             .into_iter()
             .zip(touches)
@@ -156,7 +199,7 @@ impl Scope {
             };
             Plan::new(survey, &config, label, project, touch)
         });
-        Ok(Self { plans: plans.collect::<Result<_, _>>()?, notes })
+        Ok(Self { plans: plans.collect::<Result<_, _>>()?, gaps })
     }
 }
 

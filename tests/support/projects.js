@@ -12,6 +12,8 @@ export const manifest = (test = "node --test", more = {}) => ({
   scripts: { test, ...more.scripts },
 });
 
+export const UPGRADE = { "package.json": manifest("node --test", { dependencies: { ms: "2.1.3" } }) };
+
 export const nodeTest = (body) => `${PRELUDE}\n${body}\n`;
 export const PASSING = nodeTest(`test("passes", () => assert.equal(require("ms")("1s"), 1000));`);
 export const BREAKING = nodeTest(`test("breaks", () => assert.ok(!isNew, "not with the new version"));`);

@@ -4,19 +4,11 @@ import { join } from "node:path";
 import Ajv from "ajv";
 import addFormats from "ajv-formats";
 import { VENV } from "../../scripts/lib/paths.js";
+import { translate } from "./openapi.js";
 
 const EXTRACT = `
 import json, textwrap, yaml, contree_client.spec_info as info
 print(json.dumps(yaml.safe_load(textwrap.dedent(info.__doc__.split(".. code-block:: yaml", 1)[1])), default=str))`;
-
-/** OpenAPI 3.0 as JSON Schema. Its `oneOf` lists overlap, so they are read as `anyOf`, and told apart below. */
-function translate(node) {
-  if (Array.isArray(node)) return node.map(translate);
-  if (node === null || typeof node !== "object") return node;
-  const { nullable, ...rest } = node;
-  const schema = Object.fromEntries(Object.entries(rest).map(([key, value]) => [key === "oneOf" ? "anyOf" : key, translate(value)]));
-  return nullable === true ? { anyOf: [schema, { type: "null" }] } : schema;
-}
 
 const spec = translate(JSON.parse(execFileSync(join(VENV, "bin/python"), ["-c", EXTRACT], { maxBuffer: 1 << 24 })));
 const ajv = addFormats(new Ajv({ strict: false }));

@@ -59,6 +59,11 @@ export async function startStack({ backend = "local", settings = {}, ...options 
       await worker.stop();
       worker = await boot(Number(new URL(url).port));
     },
+    /** Whether any row of any Durable Object holds this text. */
+    stores(text) {
+      const search = `import glob, sqlite3, sys; print(any(sys.argv[2] in line for path in glob.glob(sys.argv[1] + "/*/*.sqlite") for line in sqlite3.connect(f"file:{path}?mode=ro", uri=True).iterdump()))`;
+      return execFileSync(join(VENV, "bin/python"), ["-c", search, state, text]).includes("True");
+    },
     /** Read from the Durable Object's own database. */
     leases() {
       const folder = join(state, "SlotsObject");

@@ -1,14 +1,17 @@
 // Reports a digest of all that each of $TWINRUN_MEMBERS depends on. Equal digests on both sides spare its checks.
 "use strict";
 const { createHash } = require("node:crypto");
-const { readFileSync, realpathSync } = require("node:fs");
+const { existsSync, readFileSync, realpathSync } = require("node:fs");
+const { builtinModules } = require("node:module");
 const { dirname, join, resolve } = require("node:path");
 const { DEPENDENCY_KEYS, entries, manifestIn, ownFolders, resolveFrom } = require("./packages.cjs");
 const { openReport } = require("./report.cjs");
 
 const ROOT = process.cwd();
+/** @type {string[]} */
+const MEMBERS = JSON.parse(process.env.TWINRUN_MEMBERS ?? "[]");
 const SOURCE_FILE = /\.([cm]?[jt]sx?|vue|svelte|astro|mdx)$/;
-const IMPORT = /\b(?:from|import|require|resolve|mock)\s*\(?\s*["'`]([^"'`\s]+)["'`]/g;
+const IMPORT = /\b(?:from|import|require|require\.resolve|mock)\s*\(?\s*["'`]([^"'`\s]+)["'`]/g;
 
 /** @type {(folder: string) => boolean} */
 const isOwn = (folder) => !folder.includes("/node_modules/");
@@ -22,13 +25,22 @@ function installed(folder, name) {
   return copy === undefined ? [] : [realpathSync(copy)];
 }
 
-/** Hoisting and relative paths let code import what its manifest does not name. @type {(folder: string) => string[]} */
+/** What an import names. One that names no package is an alias, which may stand for any member. @type {(folder: string, path: string) => string[]} */
+function targetsOf(folder, path) {
+  if (path.startsWith(".")) return [packageAround(resolve(folder, path))];
+  if (path.includes(":") || builtinModules.includes(path)) return [];
+  const found = installed(folder, path.split("/", path.startsWith("@") ? 2 : 1).join("/"));
+  return found.length > 0 ? found : MEMBERS.map((member) => join(ROOT, member));
+}
+
+/** Hoisting, relative paths and links let code use what its manifest does not name. @type {(folder: string) => string[]} */
 function importedIn(folder) {
-  const files = entries(folder).filter((entry) => entry.isFile() && SOURCE_FILE.test(entry.name));
-  const imports = files.flatMap(({ name }) => Array.from(readFileSync(join(folder, name), "utf8").matchAll(IMPORT), (found) => found[1] ?? ""));
-  return [...new Set(imports)].flatMap((path) =>
-    path.startsWith(".") ? packageAround(resolve(folder, path)) : installed(folder, path.split("/", path.startsWith("@") ? 2 : 1).join("/")),
-  );
+  return entries(folder).flatMap((entry) => {
+    const path = join(folder, entry.name);
+    if (entry.isSymbolicLink()) return entry.name !== "node_modules" && existsSync(path) ? packageAround(realpathSync(path)) : [];
+    if (!entry.isFile() || !SOURCE_FILE.test(path)) return [];
+    return Array.from(readFileSync(path, "utf8").matchAll(IMPORT)).flatMap((found) => targetsOf(folder, found[1] ?? ""));
+  });
 }
 
 /** @type {Map<string, { id: string, uses: string[] }>} */
@@ -57,6 +69,6 @@ function digestOfAllUsedBy(starts) {
 // The tools that the root declares serve every member.
 const rootTools = DEPENDENCY_KEYS.flatMap((key) => Object.keys(manifestIn(ROOT)?.[key] ?? {})).flatMap((name) => installed(ROOT, name));
 const write = openReport();
-for (const folder of JSON.parse(process.env.TWINRUN_MEMBERS ?? "[]")) {
+for (const folder of MEMBERS) {
   write({ kind: "member", folder, digest: digestOfAllUsedBy([join(ROOT, folder), ...rootTools]) });
 }

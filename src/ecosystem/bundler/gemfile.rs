@@ -49,6 +49,14 @@ impl Declaration<'_> {
     }
 }
 
+/// Whether the versions of each declaration of the gem end where `end_of_versions` stops, and not inside an expression.
+pub fn can_edit(text: &str, gem: &str) -> bool {
+    let ends = pattern!(r"^[ \t]*($|[\n,)};#]|(if|unless|do|end)\b)");
+    declarations(text)
+        .filter(|one| one.name == gem)
+        .all(|one| text.get(one.arguments.end..).is_some_and(|rest| ends.is_match(rest)))
+}
+
 /// `code`, which has single quotes, with the quotes of the file's first declaration: a linter may check them.
 pub fn quoted_like(text: &str, code: &str) -> String {
     let first = declarations(text).next().and_then(|first| text.get(..first.arguments.start));

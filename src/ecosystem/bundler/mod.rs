@@ -192,9 +192,10 @@ impl Project for BundlerProject {
                 .ok_or_else(|| Fault::bad_input(format!("`{version}` is no gem version or requirement")))?;
             let arguments: String =
                 constraints.iter().map(|(operator, bound)| format!(", '{operator} {bound}'")).collect();
-            if self.dependencies.declared.contains_key(name) {
+            let is_declared = self.dependencies.declared.contains_key(name);
+            if is_declared && texts.values().all(|text| gemfile::can_edit(text, name)) {
                 texts.values_mut().for_each(|text| *text = gemfile::with_versions(text, name, &arguments));
-            } else if self.direct.contains(name) {
+            } else if is_declared || self.direct.contains(name) {
                 return Err(Fault::bad_input(format!(
                     "`{}` does not write out its declaration of `{name}`; make the upgrade on a branch, and use `--base`",
                     self.gemfile

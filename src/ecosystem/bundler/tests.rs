@@ -55,6 +55,7 @@ fn tells_a_transitive_gem_from_one_that_is_declared_by_code() {
         serde_json::json!({ "a": ["1.0.0"], "b": ["1.2.0"], "c": ["1.0"] })
     );
     assert!(upgraded(&files, "b@2").unwrap()[0].1.ends_with("\ngem 'b', '= 2', require: false\n"));
+    assert!(upgraded(&[("Gemfile", "gem 'a', ENV['NEXT'] ? '2' : '1'")], "a@3").is_err());
     assert!(upgraded(&files, "c@2").unwrap_err().message.contains("use `--base`"));
 }
 

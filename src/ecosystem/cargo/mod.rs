@@ -181,7 +181,7 @@ impl Project for CargoProject {
             .then_some(CheckKind::Test)
     }
 
-    fn reach_for(&self, packages: &[String], checks: &mut [Check]) {
+    fn reach_for(&self, packages: &[String], checks: &mut Vec<Check>) {
         let features: Vec<String> =
             self.manifests.iter().flat_map(|manifest| manifest.features_for(packages)).collect();
         for check in checks

@@ -65,6 +65,13 @@ impl Chooser<'_> {
         [build, typecheck, tests].concat()
     }
 
+    /// Those of each member, whether or not the root has its own.
+    pub fn members_tests(&self) -> Vec<Check> {
+        let of_member =
+            |member| self.tests_of(member).into_iter().map(move |check| self.for_member(check, member));
+        self.members.iter().flat_map(of_member).collect()
+    }
+
     fn for_member(&self, check: Check, member: &Manifest) -> Check {
         let builds = check.kind == CheckKind::Build;
         Check {
@@ -152,7 +159,11 @@ pub fn recognise(command: &str, root: &Manifest, has_members: bool) -> Option<Ch
         // The members' own scripts then run, as far as the upgrade touches them.
         "build" | "test" | "typecheck" if has_members && only_runs_members(root, word) => None,
         // These need a browser, a server or an upload, or rewrite what they should check.
-        _ if pattern!(r"e2e|browser|cypress|playwright|upload|report|docs|bench|size|fix").is_match(word) => {
+        _ if pattern!(
+            r"\b(e2e|browsers?|cypress|playwright|upload|report|docs|bench(mark)?s?|size|fix)\b"
+        )
+        .is_match(word) =>
+        {
             None
         }
         _ if TYPECHECK_SCRIPTS.contains(&word) => Some(CheckKind::Typecheck),

@@ -1,8 +1,8 @@
 //! npm, pnpm and Yarn: which one a project uses, its commands, and its lockfile.
 
 use super::manifest::{self, Manifest};
-use crate::ecosystem::Survey;
 use crate::ecosystem::dependencies::VersionsByName;
+use crate::ecosystem::{Survey, Upgrade};
 use crate::fault::Fault;
 use crate::text::{pattern, quote};
 
@@ -23,6 +23,8 @@ pub struct Manager {
     /// A version or range of the tool. Empty for the image's own npm.
     version: String,
     pub lockfile: &'static str,
+    /// The text of pnpm's own file, if there is one.
+    settings: Option<String>,
 }
 
 impl Manager {
@@ -34,7 +36,12 @@ impl Manager {
         let present = LOCKFILES.into_iter().find(|path| survey.has(path));
         let text = |path| survey.manifest(path).map(Option::unwrap_or_default);
         let new = |tool, usual: &str, lockfile| {
-            Ok(Self { tool, version: version.unwrap_or(usual).to_owned(), lockfile })
+            Ok(Self {
+                tool,
+                version: version.unwrap_or(usual).to_owned(),
+                lockfile,
+                settings: survey.texts.get(PNPM_WORKSPACE).cloned(),
+            })
         };
         match (name, present) {
             (Some("pnpm"), _) | (None, Some("pnpm-lock.yaml")) => {
@@ -79,7 +86,21 @@ impl Manager {
             Tool::YarnClassic => "yarn",
             Tool::YarnBerry => "@yarnpkg/cli-dist",
         };
-        format!("use_manager {package}@{}\n{command}", self.version)
+        // pnpm would install a workspace above the project in its place.
+        let alone =
+            if self.tool == Tool::Pnpm && self.settings.is_none() { " --ignore-workspace" } else { "" };
+        format!("use_manager {package}@{}\n{command}{alone}", self.version)
+    }
+
+    /// pnpm's own file with the new versions, if its overrides must change. Any in `package.json` would replace them all.
+    pub fn settings_with(&self, upgrades: &[Upgrade], forced: impl Fn(&str) -> bool) -> Option<String> {
+        let mut settings: serde_json::Value = serde_saphyr::from_str(self.settings.as_ref()?).ok()?;
+        let overrides = settings.get_mut("overrides")?.as_object_mut()?;
+        let before = overrides.clone();
+        let moved = upgrades.iter().filter(|one| before.contains_key(&one.name) || forced(&one.name));
+        overrides.extend(moved.map(|one| (one.name.clone(), one.version.clone().into())));
+        // JSON is YAML too.
+        (*overrides != before).then(|| format!("{settings:#}\n"))
     }
 
     /// Brings the lockfile in line with the manifests, and moves nothing that it need not.

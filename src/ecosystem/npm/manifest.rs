@@ -69,12 +69,12 @@ impl Manifest {
         Some(alias(range).map_or_else(|| version.clone(), |(real, _)| format!("npm:{real}@{version}")))
     }
 
-    /// Its text asking for the new versions; `None` when nothing changes. The packages that are `forced`, or that
-    /// the table `overrides` holds already, are set there too. The layout stays, since a linter may check it.
+    /// Its text asking for the new versions; `None` when nothing changes. They follow in the tables of `overrides`,
+    /// and those that are `forced` are added to the first. The layout stays, since a linter may check it.
     pub fn with_versions(
         &self,
         upgrades: &[Upgrade],
-        overrides: &str,
+        overrides: &[&[&str]],
         forced: impl Fn(&str) -> bool,
     ) -> Option<String> {
         let document = CstRootNode::parse(&self.text, &ParseOptions::default()).ok()?;
@@ -82,14 +82,17 @@ impl Manifest {
         for upgrade in upgrades {
             let name = upgrade.name.as_str();
             let spec = self.spec_for(upgrade).unwrap_or_else(|| upgrade.version.clone());
-            for table in DEPENDENCY_KEYS.into_iter().chain([overrides]) {
-                match root.object_value(table).and_then(|table| table.get(name)) {
-                    Some(entry) if self.entry(table, name).is_some() => entry.set_value(spec.clone().into()),
-                    None if table == overrides && forced(name) => {
-                        drop(root.object_value_or_set(table).append(name, spec.clone().into()))
-                    }
-                    _ => {}
-                }
+            let tables = DEPENDENCY_KEYS.iter().map(std::slice::from_ref).chain(overrides.iter().copied());
+            let entries: Vec<_> = tables
+                .filter_map(|keys| {
+                    keys.iter().try_fold(root.clone(), |outer, key| outer.object_value(key))?.get(name)
+                })
+                .collect();
+            for entry in entries.iter().filter(|entry| entry.object_value().is_none()) {
+                entry.set_value(spec.clone().into());
+            }
+            if let Some([table]) = overrides.first().filter(|_| entries.is_empty() && forced(name)) {
+                root.object_value_or_set(table).append(name, spec.into());
             }
         }
         Some(document.to_string()).filter(|text| *text != self.text)

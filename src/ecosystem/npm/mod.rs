@@ -23,6 +23,7 @@ struct NpmProject {
     workspaces: Vec<Manifest>,
     dependencies: Dependencies,
     checks: Vec<Check>,
+    members_tests: Vec<Check>,
 }
 
 impl Ecosystem for Npm {
@@ -87,8 +88,9 @@ impl Ecosystem for Npm {
         for (name, range) in workspaces.iter().chain([&root]).flat_map(Manifest::declared) {
             dependencies.declared.entry(name.to_owned()).or_default().insert(range.to_owned());
         }
-        let checks = checks::Chooser { manager: &manager, root: &root, members: &workspaces }.choose(survey);
-        Ok(Some(Box::new(NpmProject { manager, root, workspaces, dependencies, checks })))
+        let chooser = checks::Chooser { manager: &manager, root: &root, members: &workspaces };
+        let (checks, members_tests) = (chooser.choose(survey), chooser.members_tests());
+        Ok(Some(Box::new(NpmProject { manager, root, workspaces, dependencies, checks, members_tests })))
     }
 
     fn manifest_names(&self) -> &'static str {
@@ -183,14 +185,18 @@ impl Project for NpmProject {
     fn upgrade(&self, upgrades: &[Upgrade], _: &Needs) -> Result<Edit, Fault> {
         let is_direct = |name: &str| self.dependencies.declared.contains_key(name);
         let is_npm = self.manager.tool == Tool::Npm;
+        let in_settings = self.manager.settings_with(upgrades, |name| !is_direct(name));
+        let overrides: &[&[&str]] =
+            if is_npm { &[&["overrides"]] } else { &[&["resolutions"], &["pnpm", "overrides"]] };
         let edited = |manifest: &Manifest| {
-            let forced = |name: &str| manifest.folder.is_empty() && !is_direct(name);
-            Some((
-                manifest.path(),
-                manifest.with_versions(upgrades, if is_npm { "overrides" } else { "resolutions" }, forced)?,
-            ))
+            let forced = |name: &str| manifest.folder.is_empty() && !is_direct(name) && in_settings.is_none();
+            Some((manifest.path(), manifest.with_versions(upgrades, overrides, forced)?))
         };
-        let files = self.manifests().filter_map(edited).collect();
+        let files = self
+            .manifests()
+            .filter_map(edited)
+            .chain(in_settings.clone().map(|text| (PNPM_WORKSPACE.to_owned(), text)))
+            .collect();
         if !is_npm {
             return Ok(Edit { files, command: self.manager.relock(), notes: Vec::new() });
         }
@@ -226,6 +232,21 @@ impl Project for NpmProject {
 
     fn recognise(&self, command: &str) -> Option<CheckKind> {
         checks::recognise(command, &self.root, !self.workspaces.is_empty())
+    }
+
+    /// Nothing says that the root's tests include a member's.
+    fn reach_for(&self, packages: &[String], checks: &mut Vec<Check>) {
+        let users = self.workspaces.iter().filter(|member| packages.iter().any(|name| member.declares(name)));
+        let reached: Vec<String> = users
+            .flat_map(|member| {
+                [vec![member.folder.clone()], members::users_of(member, &self.workspaces)].concat()
+            })
+            .collect();
+        let is_missing = |test: &&Check| {
+            test.member.as_ref().is_some_and(|member| reached.contains(member)) && !checks.contains(test)
+        };
+        let missing: Vec<Check> = self.members_tests.iter().filter(is_missing).cloned().collect();
+        checks.extend(missing);
     }
 
     fn members_using(&self, packages: &[String]) -> Vec<String> {

@@ -199,3 +199,32 @@ fn an_edit_keeps_the_manifests_layout() {
     let edit = project.upgrade(&upgrades(&["a@2", "b@3"]), &NO_NEEDS).unwrap();
     assert_eq!(edit.files[0].1, text.replace("^1\" }", "2\" },\n\t\"overrides\": {\n\t\t\"b\": \"3\"\n\t}"));
 }
+
+#[test]
+fn pnpm_keeps_its_overrides_where_it_has_them() {
+    let edited = |manifest: Value, settings: &str| -> Vec<(String, Value)> {
+        let project = project(manifest, &[("pnpm-lock.yaml", ""), (PNPM_WORKSPACE, settings)]);
+        let files = project.upgrade(&upgrades(&["a@2"]), &NO_NEEDS).unwrap().files;
+        files.into_iter().map(|(path, text)| (path, serde_json::from_str(&text).unwrap())).collect()
+    };
+    assert_eq!(
+        edited(json!({}), "overrides: { b: '1' }"),
+        [(PNPM_WORKSPACE.to_owned(), json!({ "overrides": { "b": "1", "a": "2" } }))]
+    );
+    assert_eq!(
+        edited(json!({ "pnpm": { "overrides": { "a": "1" } } }), "")[0].1,
+        json!({ "pnpm": { "overrides": { "a": "2" } } })
+    );
+}
+
+#[test]
+fn a_member_that_uses_the_package_is_tested_beside_the_root() {
+    let member =
+        |uses: &str| json!({ "dependencies": { uses: "1" }, "scripts": { "test": "y" } }).to_string();
+    let root = json!({ "workspaces": ["{apps,libs}/?"], "scripts": { "test": "node --test scripts" } });
+    let project =
+        project(root, &[("apps/x/package.json", &member("a")), ("libs/y/package.json", &member("b"))]);
+    let mut checks = project.checks();
+    project.reach_for(&["a".to_owned()], &mut checks);
+    assert_eq!(checks.iter().map(|check| &check.name).collect::<Vec<_>>(), ["test", "test in apps/x"]);
+}

@@ -7,7 +7,8 @@ use toml::{Table, Value};
 use super::poetry;
 use super::requirement::{Requirement, canonical_name};
 use crate::ecosystem::dependencies::{VersionsByName, locked_in_toml};
-use crate::ecosystem::{Survey, invalid, matches_glob};
+use crate::ecosystem::paths::folder_of;
+use crate::ecosystem::{Survey, invalid, is_aside, matches_glob};
 use crate::fault::Fault;
 use crate::text::pattern;
 
@@ -75,10 +76,17 @@ impl Manifests {
         for path in ROOT_FILES.into_iter().filter(|path| !path.ends_with(".lock")) {
             texts.extend(survey.manifest(path)?.map(|text| (path.to_owned(), text.to_owned())));
         }
-        let listed = survey
-            .texts
-            .iter()
-            .filter(|(path, _)| is_requirements_file(path) && path.matches('/').count() <= 1);
+        // A folder with code of its own is another project.
+        let is_own = |folder: &str| {
+            let serves_root = || {
+                is_aside(folder)
+                    || folder == "requirements"
+                    || !survey.below(folder).any(|path| path.ends_with(".py"))
+            };
+            folder.is_empty() || (!folder.contains('/') && folder != ".." && serves_root())
+        };
+        let listed =
+            survey.texts.iter().filter(|(path, _)| is_requirements_file(path) && is_own(folder_of(path)));
         texts.extend(listed.map(|(path, text)| (path.clone(), text.clone())));
         let listed: Vec<&str> =
             texts.keys().map(String::as_str).filter(|path| is_requirements_file(path)).collect();

@@ -65,13 +65,18 @@ impl Ecosystem for Python {
         // pyenv also takes the name of a virtual environment.
         let pinned = Wanted::pinned(survey, &[".python-version"], "python")
             .filter(|wanted| wanted.version.starts_with(['2', '3']));
-        pinned
-            .or_else(|| {
-                [PYPROJECT, "setup.cfg", "setup.py"]
-                    .iter()
-                    .find_map(|file| Wanted::matched(survey, file, statement))
-            })
-            .or_else(|| Some(Wanted::matched(survey, PYPROJECT, for_poetry)?.rewritten(in_pep_440)))
+        let required = [PYPROJECT, "setup.cfg", "setup.py"]
+            .iter()
+            .find_map(|file| Wanted::matched(survey, file, statement));
+        let required =
+            required.or_else(|| Some(Wanted::matched(survey, PYPROJECT, for_poetry)?.rewritten(in_pep_440)));
+        // A pin from a folder above may be meant for other projects. Its last number is often left out.
+        let allows = |pin: &Wanted, required: &Wanted| {
+            [pin.version.clone(), format!("{}.99", pin.version)]
+                .iter()
+                .any(|version| required.is_met_by(version, self))
+        };
+        pinned.filter(|pin| required.as_ref().is_none_or(|required| allows(pin, required))).or(required)
     }
 
     fn interest_in(&self, path: &str) -> Option<Interest> {

@@ -27,7 +27,7 @@ fn an_upgrade_goes_to_the_projects_that_declare_it() {
     let scope = upgrading(&files, &["a@2"]).unwrap();
     assert_eq!(labels(&scope), ["one", "two"]);
     assert!(
-        matches!(&scope.notes[..], [note] if note.contains("`examples/x` and the npm project in `indirect`"))
+        matches!(&scope.gaps[..], [gap] if gap.note.contains("`examples/x` and the npm project in `indirect`"))
     );
     assert_eq!(labels(&upgrading(&files[2..], &["a@2"]).unwrap()), ["indirect"]);
     assert_eq!(labels(&upgrading(&files[4..], &["a@2"]).unwrap()), ["examples/x"]);
@@ -72,6 +72,53 @@ fn a_head_touches_the_projects_whose_dependencies_it_moves() {
     let scope =
         Scope::of_revisions(&Survey::of(&paths.map(|path| (path, USES_A))), &Survey::of(&head)).unwrap();
     assert_eq!(labels(&scope), ["", "web"]);
-    let After::Head { other_manifests, .. } = &scope.plans[0].after else { panic!() };
-    assert_eq!(other_manifests, &["grown/package.json"]);
+    assert!(
+        matches!(&scope.gaps[..], [gap] if gap.doubt.is_some() && gap.note.contains("edits `grown/package.json`,"))
+    );
+}
+
+#[test]
+fn a_heads_edits_outside_the_project_are_restored_or_doubted() {
+    let side = |range: &str, other: &str| {
+        let rest = ["fixtures/week.json", "api/code.js", "api/README.md"].map(|path| (path, other));
+        Survey::of(
+            &[&[("web/package.json", &*USES_A.replace('1', range)), ("api/package.json", "{}")], &rest[..]]
+                .concat(),
+        )
+    };
+    let scope = Scope::of_revisions(&side("1", "old"), &side("2", "new")).unwrap();
+    assert_eq!(Vec::from_iter(&scope.plans[0].allowances.edited_judges), ["fixtures/week.json"]);
+    assert!(scope.gaps[0].note.contains("edits `api/code.js`,"));
+}
+
+#[test]
+fn a_project_that_depends_by_path_runs_or_casts_doubt() {
+    let files = [
+        ("lib/package.json", USES_A),
+        ("app/package.json", r#"{ "dependencies": { "lib": "file:../lib" } }"#),
+        ("app/package-lock.json", LOCKS_A),
+    ];
+    assert_eq!(labels(&upgrading(&files, &["a@2"]).unwrap()), ["app", "lib"]);
+    assert!(upgrading(&files[..2], &["a@2"]).unwrap().gaps[0].doubt.is_some());
+}
+
+#[test]
+fn a_pin_outside_the_projects_folder_moves_too() {
+    for (files, pin) in [
+        (
+            [("apps/x/requirements.txt", "-c ../../shared/pins.txt\na"), ("shared/pins.txt", "a==1")],
+            "shared/pins.txt",
+        ),
+        (
+            [
+                ("app/Gemfile", "gem 'core', path: '../core'"),
+                ("core/core.gemspec", "s.add_dependency 'a', '1'"),
+            ],
+            "core/core.gemspec",
+        ),
+    ] {
+        let scope = upgrading(&files, &["a@2"]).unwrap();
+        let After::Upgraded { edit, .. } = &scope.plans[0].after else { panic!() };
+        assert!(edit.files.iter().any(|(path, text)| path == pin && text.contains('2')), "{edit:?}");
+    }
 }

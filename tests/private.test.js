@@ -1,0 +1,138 @@
+// Setting up the App in a browser, who may see a private run, and when it goes.
+import assert from "node:assert/strict";
+import { after, afterEach, before, test } from "node:test";
+import { screenshot, startBrowser } from "./support/browser.js";
+import { startGitHub } from "./support/github.js";
+import { twinrun, until } from "./support/processes.js";
+import { BREAKING, MS, PASSING, UPGRADE, manifest } from "./support/projects.js";
+import { API_TOKEN, startStack } from "./support/stack.js";
+
+const FILES = { "package.json": manifest(), "a.test.js": PASSING };
+const TITLE = `<img src=x onerror=alert(1)> Bump ms`;
+
+let github, stack, browser, operator, repository, run;
+before(async () => {
+  github = await startGitHub();
+  [stack, browser] = await Promise.all([startStack({ settings: github.site }), startBrowser()]);
+  github.worker = stack.url;
+  operator = await visitor();
+});
+afterEach(() => assert.deepEqual(github.faults.splice(0), []));
+after(async () => {
+  await Promise.all([stack.stop(), browser.close()]);
+  github.stop();
+});
+
+const visitor = async () => (await browser.newContext({ baseURL: stack.url, viewport: { width: 390, height: 800 } })).newPage();
+const routesOf = (id) => [`/runs/${id}`, `/runs/${id}/receipt.json`, `/api/runs/${id}`, `/api/runs/${id}/events`];
+
+/** The status of each of a run's routes, where a 404 must be just that of a run that never was. */
+async function statuses(page, id) {
+  const answer = async (path) => {
+    const response = await page.request.get(path);
+    return [response.status(), (await response.text()).replace(/[0-9a-f]{32}/g, "")];
+  };
+  const [real, unreal] = await Promise.all([id, "0".repeat(32)].map((one) => Promise.all(routesOf(one).map(answer))));
+  real.forEach((reply, index) => reply[0] === 404 && assert.deepEqual(reply, unreal[index]));
+  return [...new Set(real.map(([status]) => status))];
+}
+
+async function signedIn(user) {
+  const page = await visitor();
+  github.signedIn = user;
+  await page.goto(`/runs/${run}`);
+  await page.getByText("sign in").click();
+  await page.getByText("Sign in with GitHub").click();
+  await page.waitForURL(`**/runs/${run}`);
+  return page;
+}
+
+test("only the operator can create the App, in the browser that began it", async () => {
+  assert.equal((await operator.goto("/setup")).status(), 401);
+  await operator.getByLabel("API token").fill(API_TOKEN);
+  await operator.getByRole("button").click();
+  await operator.getByLabel("Organization").fill("owner");
+  await operator.getByText("Choose").click();
+  assert.equal((await operator.request.get("/setup/callback?code=made&state=wrong")).status(), 400);
+  await screenshot(operator, "setup");
+  await operator.getByText("Create it in owner").click();
+  await operator.getByText("The App is set up").waitFor();
+  const { owner, hook_attributes, default_permissions } = github.manifest;
+  assert.deepEqual([owner, hook_attributes.url, default_permissions.contents], ["/organizations/owner/settings/apps/new", `${stack.url}/webhooks/github`, "read"]);
+
+  const { code, stdout } = await twinrun(["doctor", "--server", stack.url], { TWINRUN_TOKEN: API_TOKEN });
+  assert.equal(code, 0, stdout);
+  assert.match(stdout, /^ok +github .*twinrun-tests.*\nok +sample +`verified` on local/m);
+});
+
+test("a private run opens for the operator and the repository's readers, and for nobody else", async () => {
+  repository = github.create({ ...FILES, "b.test.js": BREAKING }, { visibility: "private" });
+  repository.readers.push("reader");
+  const heads = [await github.open(repository, { ...UPGRADE, "b.test.js": null }), await github.open(repository, UPGRADE, { title: TITLE }), await github.open(repository, { "a.js": "" })];
+  for (const { sha } of heads) await github.concluded(repository, sha);
+  run = github.latestCheck(repository, heads[1].sha).details_url.split("/").pop();
+
+  const pages = [operator, await signedIn("reader"), await signedIn("stranger"), await visitor()];
+  for (const [index, page] of pages.entries()) {
+    const status = index < 2 ? 200 : 404;
+    assert.deepEqual([await statuses(page, run), (await page.goto(`/repos/${repository.name}`)).status()], [[status], status]);
+    await page.goto("/");
+    assert.equal((await page.innerText("main")).includes(repository.name), index < 2);
+  }
+  const [, reader] = pages;
+  assert.equal((await reader.request.get("/auth/callback?code=reader&state=wrong")).status(), 400);
+  assert.equal((await reader.request.post("/dry-runs", { headers: { Origin: stack.url } })).status(), 401);
+  await reader.getByText("Sign out").click();
+  await reader.getByText("Sign in").first().waitFor();
+  assert.deepEqual(await statuses(reader, run), [404]);
+});
+
+test("the repository's page sorts its open upgrades by evidence", async () => {
+  await operator.goto("/");
+  await screenshot(operator, "home");
+  await operator.locator("#repositories a").click();
+  await operator.getByText("2 open upgrades").waitFor();
+  assert.deepEqual(await operator.locator("h2").allInnerTexts(), ["Regression 1", "Tests changed 1"]);
+  assert.deepEqual([await operator.locator("strong").first().innerText(), await operator.locator("img").count()], [TITLE, 0]);
+  await screenshot(operator, "repository");
+});
+
+test("the form starts a dry run, whose page closes when its repository turns private", async () => {
+  const open = github.create(FILES);
+  assert.equal((await operator.request.post("/dry-runs", { headers: { Origin: "https://other.example" } })).status(), 403);
+  await operator.goto("/");
+  await operator.getByLabel("Repository").fill(open.name);
+  await operator.getByLabel("Upgrades").fill(MS);
+  await operator.getByRole("button", { name: "Verify" }).click();
+  await operator.getByRole("heading", { name: "Verified" }).waitFor({ timeout: 120_000 });
+  const [id, anyone] = [operator.url().split("/").pop(), await visitor()];
+  assert.deepEqual([await statuses(anyone, id), open.checks], [[200], []]);
+  open.visibility = "private";
+  await github.deliver("repository", open, { action: "privatized" });
+  assert.deepEqual(await statuses(anyone, id), [404]);
+});
+
+test("a private upload needs the token", async () => {
+  const id = await stack.start(FILES, `upgrade=${MS}`);
+  await stack.ended(id);
+  assert.deepEqual([await statuses(await signedIn("reader"), id), await statuses(operator, id)], [[404], [200]]);
+});
+
+test("an uninstall takes the repository's runs with it", async () => {
+  const delivery = github.prepare("installation", repository, { action: "deleted" });
+  repository.installation = null;
+  await github.send(delivery);
+  await until("the run to go", async () => (await stack.call(`/api/runs/${run}`)).status === 404);
+  await until("its data to go", () => !stack.stores(`${repository.name}#2`));
+  assert.equal((await operator.goto(`/repos/${repository.name}`)).status(), 404);
+});
+
+test("a run expires", async (t) => {
+  const brief = await startStack({ settings: { TWINRUN_KEEP_DAYS: String(3 / 86_400) } });
+  t.after(brief.stop);
+  const id = await brief.start(FILES, `upgrade=${MS}`);
+  await brief.ended(id);
+  assert.ok(brief.stores("a.test.js"));
+  await until("the run to go", async () => (await brief.call(`/api/runs/${id}`)).status === 404);
+  assert.ok(!brief.stores("a.test.js"));
+});

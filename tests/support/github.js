@@ -1,0 +1,257 @@
+// A stand-in for GitHub over real git repositories. Its routes and webhooks are held to GitHub's own schemas,
+// and it checks JWTs, tokens and their scopes as GitHub does.
+import { execFileSync } from "node:child_process";
+import { createHmac, generateKeyPairSync, randomUUID, verify } from "node:crypto";
+import { text } from "node:stream/consumers";
+import { exchange, payload } from "./github-spec.js";
+import { scratch, until, write } from "./processes.js";
+import { listen } from "./proxy.js";
+
+const { privateKey, publicKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
+export const APP = {
+  id: 7,
+  slug: "twinrun-tests",
+  pem: privateKey.export({ type: "pkcs1", format: "pem" }),
+  webhook_secret: "webhook-secret",
+  client_id: "client-id",
+  client_secret: "client-secret",
+  permissions: { metadata: "read", contents: "read", checks: "write", pull_requests: "write", merge_queues: "read" },
+};
+const R = "/repos/{owner}/{repo}";
+/** Small, so that a short list takes several. */
+const PAGE = 2;
+
+class Repository {
+  pulls = [];
+  checks = [];
+  comments = [];
+  readers = [];
+  folder = scratch();
+
+  constructor(id, files, { visibility = "public", installation = id } = {}) {
+    Object.assign(this, { id, name: `owner/r${id}`, visibility, installation });
+    this.git("init", "--quiet", "--initial-branch=main");
+    this.commit("main", files);
+  }
+
+  bytes = (...args) => execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], { cwd: this.folder, stdio: "pipe" });
+  git = (...args) => this.bytes(...args).toString().trim();
+
+  /** A new branch starts from `main`. `prepare` may change the index. */
+  commit(branch, files, prepare = () => {}) {
+    if (this.git("branch") !== "") this.git("checkout", "--quiet", ...(this.git("branch", "--list", branch) ? [branch] : ["-b", branch, "main"]));
+    write(this.folder, files);
+    this.git("add", "--all");
+    prepare();
+    this.git("commit", "--quiet", "--allow-empty", "--message", randomUUID());
+    return this.git("rev-parse", "HEAD");
+  }
+
+  described() {
+    const { id, name, visibility } = this;
+    return { id, full_name: name, default_branch: "main", private: visibility !== "public" && visibility !== "unstated", ...(visibility !== "unstated" && { visibility }) };
+  }
+
+  /** As from a fork that has been deleted. */
+  describe({ number, state, title, head, base }) {
+    const branch = (ref) => ({ ref, sha: this.git("rev-parse", ref) });
+    return { number, state, title, head: branch(head), base: branch(base) };
+  }
+}
+
+function paged({ query, url }, items) {
+  const start = Number(query.get("cursor") ?? (Number(query.get("page") ?? 1) - 1) * PAGE);
+  const next = new URL(url);
+  next.searchParams.set(...(url.pathname.includes("deliveries") ? ["cursor", start + PAGE] : ["page", start / PAGE + 2]));
+  return [200, items.slice(start, start + PAGE), start + PAGE < items.length ? { link: `<${next}>; rel="next"` } : {}];
+}
+
+function saveCheck(check, { output, ...fields }) {
+  if (Buffer.byteLength(output.summary) > 65_535 || check.status === "completed") return [422, { message: "Validation Failed" }];
+  Object.assign(check, fields, { output: { ...output, annotations: [...(check.output?.annotations ?? []), ...output.annotations] } });
+  return [fields.head_sha ? 201 : 200, { id: check.id }];
+}
+
+/** Each with the permission that it needs: `jwt`, or one of an installation's. */
+function routes(github) {
+  let lastId = 0;
+  const byApp = (comment) => ({ ...comment, performed_via_github_app: comment.app ? { id: comment.app } : null, app: undefined });
+  return {
+    "POST /app-manifests/{code}/conversions": [null, ({ code }) => (github.manifests.delete(code) ? [201, APP] : [404])],
+    "GET /app": ["jwt", () => [200, { id: APP.id, slug: APP.slug, permissions: APP.permissions }]],
+    "POST /app/installations/{installation_id}/access_tokens": ["jwt", ({ installation_id, body }) => {
+      const asked = github.repositories.filter(({ id, name }) => body.repository_ids?.includes(id) || body.repositories?.includes(name.split("/")[1]));
+      if (asked.length !== 1) github.faults.push("a token is not for one repository");
+      if (asked[0]?.installation !== Number(installation_id)) return [404];
+      const token = `ghs_${randomUUID().repeat(15)}`;
+      github.tokens.set(token, { repository: asked[0], permissions: body.permissions });
+      return [201, { token, expires_at: new Date(Date.now() + 3_600_000).toISOString() }];
+    }],
+    "GET /app/hook/deliveries": ["jwt", (call) => paged(call, github.deliveries.map(({ id, guid, delivered_at }) => ({ id, guid, delivered_at })).toReversed())],
+    "POST /app/hook/deliveries/{delivery_id}/attempts": ["jwt", ({ delivery_id }) => {
+      github.send(github.deliveries.find(({ id }) => id === Number(delivery_id)));
+      return [202, {}];
+    }],
+    [`GET ${R}/installation`]: ["jwt", ({ repository }) => (repository?.installation ? [200, { id: repository.installation }] : [404])],
+    [`GET ${R}`]: ["metadata", ({ repository }) => [200, repository.described()]],
+    [`GET ${R}/pulls`]: ["pull_requests", (call) => paged(call, call.repository.pulls.filter(({ state }) => state === "open").map((pull) => call.repository.describe(pull)))],
+    [`GET ${R}/pulls/{pull_number}`]: ["pull_requests", ({ repository, pull_number }) => [200, repository.describe(repository.pulls[pull_number - 1])]],
+    [`GET ${R}/compare/{basehead}`]: ["contents", ({ repository: { git }, basehead }) => {
+      const files = git("diff", "--name-only", basehead).split("\n").filter(Boolean).slice(0, 300);
+      return [200, { merge_base_commit: { sha: git("merge-base", ...basehead.split("...")) }, files: files.map((filename) => ({ filename })) }];
+    }],
+    [`GET ${R}/commits/{ref}`]: ["contents", ({ repository, ref }) => [200, { sha: repository.git("rev-parse", "--verify", ref) }]],
+    [`GET ${R}/contents/{path}`]: ["contents", ({ repository, path, query }) => [200, { type: "file", content: repository.bytes("show", `${query.get("ref")}:${path}`).toString("base64") }]],
+    [`GET ${R}/git/blobs/{file_sha}`]: ["contents", ({ repository, file_sha }) => [200, { content: `${repository.bytes("cat-file", "blob", file_sha).toString("base64")}\n` }]],
+    [`GET ${R}/git/trees/{tree_sha}`]: ["contents", ({ repository, tree_sha }) => {
+      const entries = repository.git("ls-tree", "-rtlz", tree_sha).split("\0").filter(Boolean).map((line) => line.match(/^(\d+) (\w+) (\w+) +(\S+)\t(.*)$/s));
+      return [200, { truncated: false, tree: entries.map(([, mode, type, sha, size, path]) => ({ mode, type, sha, path, ...(size !== "-" && { size: Number(size) }) })) }];
+    }],
+    [`GET ${R}/tarball/{ref}`]: ["contents", ({ repository, ref }) => {
+      const secret = randomUUID();
+      github.archives.set(`/${secret}`, repository.bytes("archive", "--format=tar.gz", `--prefix=owner-${ref.slice(0, 7)}/`, ref));
+      return [302, undefined, { location: `${github.archiveHost.url}/${secret}` }];
+    }],
+    [`POST ${R}/check-runs`]: ["checks:write", ({ repository, body }) => saveCheck(repository.checks[repository.checks.push({ id: ++lastId }) - 1], body)],
+    [`PATCH ${R}/check-runs/{check_run_id}`]: ["checks:write", ({ repository, body, check_run_id }) => saveCheck(repository.checks.find(({ id }) => id === Number(check_run_id)), body)],
+    [`GET ${R}/commits/{ref}/check-runs`]: ["checks", ({ repository, ref }) => {
+      return [200, { check_runs: repository.checks.filter(({ head_sha }) => head_sha === ref).map(({ id, external_id, status }) => ({ id, external_id, status })) }];
+    }],
+    [`GET ${R}/issues/{issue_number}/comments`]: ["pull_requests", (call) => paged(call, call.repository.comments.filter(({ pull }) => pull === Number(call.issue_number)).map(byApp))],
+    [`POST ${R}/issues/{issue_number}/comments`]: ["pull_requests:write", ({ repository, issue_number, body }) => {
+      repository.comments.push({ id: ++lastId, pull: Number(issue_number), app: APP.id, ...body });
+      return [201, { id: lastId }];
+    }],
+    [`PATCH ${R}/issues/comments/{comment_id}`]: ["pull_requests:write", ({ repository, comment_id, body }) => {
+      return [200, byApp(Object.assign(repository.comments.find(({ id }) => id === Number(comment_id)), body))];
+    }],
+  };
+}
+
+function isAppJwt(token) {
+  const [header, claims, signature] = token.split(".");
+  if (!signature || !verify("sha256", Buffer.from(`${header}.${claims}`), publicKey, Buffer.from(signature, "base64url"))) return false;
+  const { iat, exp, iss } = JSON.parse(Buffer.from(claims, "base64url"));
+  const now = Date.now() / 1000;
+  return iat <= now && now < exp && exp <= now + 600 && String(iss) === String(APP.id);
+}
+
+/** The status that refuses a call, if one does. */
+function refusal(github, needs, token, repository) {
+  if (needs === null) return undefined;
+  if (needs === "jwt") return isAppJwt(token) ? undefined : 401;
+  const [permission, level] = needs.split(":");
+  const grant = github.tokens.get(token);
+  if (token && !grant) return 401;
+  if (repository && grant?.repository === repository && repository.installation) {
+    return grant.permissions[permission] === "write" || (grant.permissions[permission] && !level) ? undefined : 403;
+  }
+  return repository && !level && (repository.visibility === "public" || repository.readers.includes(grant?.user)) ? undefined : 404;
+}
+
+/** The pages that a browser is sent to. */
+function website(github, url, form, response) {
+  const back = (address, code) => response.writeHead(302, { location: `${address}?code=${code}&state=${url.searchParams.get("state")}` }).end();
+  if (url.pathname === "/login/oauth/authorize") return back(url.searchParams.get("redirect_uri"), github.signedIn);
+  if (url.pathname === "/login/oauth/access_token") {
+    const { client_secret, code } = JSON.parse(form);
+    const access_token = `ghu_${randomUUID()}`;
+    github.tokens.set(access_token, { user: code });
+    return response.end(JSON.stringify(client_secret === APP.client_secret ? { access_token } : { error: "bad_verification_code" }));
+  }
+  github.manifest = { owner: url.pathname, ...JSON.parse(new URLSearchParams(form).get("manifest")) };
+  github.manifests.add("made");
+  return back(github.manifest.redirect_url, "made");
+}
+
+/** Set `github.fault` to a function of a call. It may return a reply to give in place of GitHub's, or `"lose"` to drop that. */
+export async function startGitHub() {
+  const github = { repositories: [], deliveries: [], calls: [], faults: [], tokens: new Map(), archives: new Map(), manifests: new Set() };
+  const table = Object.entries(routes(github)).map(([route, [needs, answer]]) => {
+    return { route, needs, answer, pattern: new RegExp(`^${route.replace("{path}", "(?<path>.+)").replace(/\{(\w+)\}/g, "(?<$1>[^/]+)")}$`) };
+  });
+  github.archiveHost = await listen((request, response) => {
+    if (request.headers.authorization) github.faults.push("a token went to the archives' host");
+    const archive = github.archives.get(request.url);
+    if (github.fault?.({ route: "archive" }) === "lose") response.write(archive.subarray(0, 50), () => response.destroy());
+    else response.end(archive);
+  });
+  const server = await listen(async (request, response) => {
+    const [url, sent] = [new URL(request.url, server.url), await text(request)];
+    if (/^\/(login|settings|organizations)\//.test(url.pathname)) return website(github, url, sent, response);
+    const line = `${request.method} ${url.pathname}`;
+    const { route, needs, answer, pattern } = table.find(({ pattern }) => pattern.test(line)) ?? {};
+    if (!route || !request.headers["user-agent"] || !request.headers["x-github-api-version"]) {
+      if (url.pathname !== "/favicon.ico") github.faults.push(`unexpected request ${line}`);
+      return response.writeHead(400).end();
+    }
+    const parts = pattern.exec(line).groups ?? {};
+    const repository = github.repositories.find(({ name }) => name === `${parts.owner}/${parts.repo}`);
+    const call = { route, url, query: url.searchParams, body: sent && JSON.parse(sent), repository, ...parts };
+    github.calls.push(call);
+    const fault = github.fault?.(call);
+    const refused = refusal(github, needs, request.headers.authorization?.replace("Bearer ", "") ?? "", repository);
+    let [status, reply, headers] = Array.isArray(fault) ? fault : [refused];
+    if (!status) {
+      try {
+        [status, reply, headers] = answer(call);
+      } catch (error) {
+        // Only git's failures mean that something is not there.
+        if (!error.status) github.faults.push(error.stack);
+        status = 404;
+      }
+      const checked = exchange(route, call, status, reply && JSON.parse(JSON.stringify(reply)));
+      github.faults.push(...checked.faults.map((why) => `${route}: ${why}`));
+      reply = checked.reply;
+    }
+    if (fault === "lose") response.destroy();
+    else response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(reply ?? { message: "Refused" }));
+  });
+
+  return Object.assign(github, {
+    url: server.url,
+    /** The Worker's settings. Without the App's, it must be created by the set-up page. */
+    site: { GITHUB_API_URL: server.url, GITHUB_SERVER_URL: server.url },
+    credentials: {
+      GITHUB_APP_ID: String(APP.id),
+      GITHUB_APP_PRIVATE_KEY: privateKey.export({ type: "pkcs8", format: "pem" }),
+      GITHUB_WEBHOOK_SECRET: APP.webhook_secret,
+      GITHUB_CLIENT_ID: APP.client_id,
+      GITHUB_CLIENT_SECRET: APP.client_secret,
+    },
+    create: (files, options) => github.repositories[github.repositories.push(new Repository(github.repositories.length + 1, files, options)) - 1],
+
+    /** Records a delivery without sending it. */
+    prepare(event, repository, given) {
+      const about = event.startsWith("installation") ? {} : { repository: { ...repository.described(), visibility: "public", private: false } };
+      const { body, faults } = payload(event, { installation: { id: repository.installation, node_id: "x" }, ...about, ...given });
+      github.faults.push(...faults);
+      const delivery = { id: github.deliveries.length + 1, guid: randomUUID(), delivered_at: new Date().toISOString(), event, body: JSON.stringify(body) };
+      github.deliveries.push(delivery);
+      return delivery;
+    },
+    send({ event, guid, body }, secret = APP.webhook_secret) {
+      const signature = `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`;
+      const headers = { "X-GitHub-Event": event, "X-GitHub-Delivery": guid, "X-Hub-Signature-256": signature };
+      return fetch(`${github.worker}/webhooks/github`, { method: "POST", headers, body });
+    },
+    deliver: (...args) => github.send(github.prepare(...args)),
+    aboutPull: (repository, { number }, action) => github.prepare("pull_request", repository, { action, number }),
+
+    /** Opens a pull request, and tells the Worker unless `quietly`. */
+    async open(repository, files, { quietly, title = "An upgrade", base = "main", head = `b${repository.pulls.length + 1}`, prepare } = {}) {
+      const sha = files ? repository.commit(head, files, prepare) : repository.git("rev-parse", head);
+      const pull = { number: repository.pulls.length + 1, state: "open", title, head, base, sha };
+      repository.pulls.push(pull);
+      if (!quietly) await github.send(github.aboutPull(repository, pull, "opened"));
+      return pull;
+    },
+    latestCheck: (repository, sha) => repository.checks.findLast(({ head_sha }) => head_sha === sha),
+    concluded: (repository, sha, seconds = 120) =>
+      until(`a finished check (${github.faults})`, () => [github.latestCheck(repository, sha)].find((check) => check?.conclusion), seconds),
+    stop() {
+      server.stop();
+      github.archiveHost.stop();
+    },
+  });
+}
