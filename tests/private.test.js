@@ -120,6 +120,7 @@ test("a private upload needs the token", async () => {
 
 test("an uninstall takes the repository's runs with it", async () => {
   const delivery = github.prepare("installation", repository, { action: "deleted" });
+  assert.ok(stack.stores(`${repository.name}#2`));
   repository.installation = null;
   await github.send(delivery);
   await until("the run to go", async () => (await stack.call(`/api/runs/${run}`)).status === 404);
@@ -132,7 +133,7 @@ test("a run expires", async (t) => {
   t.after(brief.stop);
   const id = await brief.start(FILES, `upgrade=${MS}`);
   await brief.ended(id);
-  assert.ok(brief.stores("a.test.js"));
+  assert.ok(brief.stores("passes"));
   await until("the run to go", async () => (await brief.call(`/api/runs/${id}`)).status === 404);
-  assert.ok(!brief.stores("a.test.js"));
+  assert.ok(!brief.stores("passes"));
 });

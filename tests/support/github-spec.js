@@ -23,7 +23,7 @@ function load(name) {
   function complete(schema, given) {
     schema = resolve(schema) ?? {};
     const choices = schema.anyOf?.map(resolve);
-    const types = [schema.type, ...(choices ?? []).map(({ type }) => type)].flat();
+    const types = (choices && !schema.properties ? choices : [schema]).flatMap(({ type }) => type);
     if (given === null || (given === undefined && types.includes("null"))) return null;
     if (choices && !schema.properties) return complete(choices.find(({ type }) => type !== "null" && (type === "array") === Array.isArray(given)) ?? choices[0], given);
     if (schema.allOf) return schema.allOf.reduce((value, part) => complete(part, value), given);
