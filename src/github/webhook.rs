@@ -135,7 +135,7 @@ mod tests {
         let secret = "It's a Secret to Everybody";
         assert!(is_signed(secret, b"Hello, World!", header));
         assert!(!is_signed(secret, b"Hello, World?", header));
-        for wrong in ["", "sha256=", &header[..header.len() - 2], &header[7..]] {
+        for wrong in ["", "sha256=", header.trim_end_matches("17"), header.trim_start_matches("sha256=")] {
             assert!(!is_signed(secret, b"Hello, World!", wrong), "{wrong}");
         }
     }
