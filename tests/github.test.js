@@ -79,7 +79,11 @@ test("inconclusive evidence blocks a merge, unless the target branch's config sa
   const relaxed = { ".github/twinrun.yml": "github: { inconclusive: neutral }" };
   const untested = { "package.json": manifest() };
   assert.equal((await checked(untested, { ...UPGRADE, ...relaxed })).conclusion, "action_required");
-  assert.equal((await checked({ ...untested, ...relaxed }, UPGRADE)).conclusion, "neutral");
+  const repository = github.create(untested);
+  const pull = await github.open(repository, UPGRADE, { quietly: true });
+  repository.commit("main", relaxed);
+  await github.send(github.aboutPull(repository, pull, "opened"));
+  assert.equal((await github.concluded(repository, pull.sha)).conclusion, "neutral");
   assert.equal((await checked({ ...CLEAN, ...relaxed }, { "package.json": "{" })).conclusion, "action_required");
 });
 
@@ -137,10 +141,22 @@ test("a second pull request of the same commit cannot clear the first one's fail
   assert.equal(github.latestCheck(repository, first.sha).conclusion, "failure");
 });
 
-test("a merge group is checked, unless it has ended already", async () => {
+test("a pass does not stand while the pull request's new target cannot be compared", async () => {
+  const repository = github.create(BROKEN);
+  repository.commit("upgraded", UPGRADE);
+  const pull = await github.open(repository, null, { head: "upgraded", base: "upgraded" });
+  assert.equal((await github.concluded(repository, pull.sha)).conclusion, "skipped");
+  github.fault = ({ basehead }) => basehead && [502];
+  await github.send(github.aboutPull(repository, Object.assign(pull, { base: "main" }), "edited"));
+  await until("a new check", () => github.latestCheck(repository, pull.sha).status === "in_progress");
+  github.fault = undefined;
+  assert.deepEqual([(await github.concluded(repository, pull.sha)).conclusion, repository.checks.length], ["failure", 2]);
+});
+
+test("a merge group is checked against its target branch, unless it has ended already", async () => {
   const repository = github.create(BROKEN);
   const [ended, code, upgrade] = [{ "a.js": "" }, { "b.js": "" }, UPGRADE].map((files, index) => repository.commit(`queue${index}`, files));
-  const tell = (action, head_sha) => github.deliver("merge_group", repository, { action, merge_group: { head_sha, base_sha: repository.git("rev-parse", "main") } });
+  const tell = (action, head_sha) => github.deliver("merge_group", repository, { action, merge_group: { head_sha, base_sha: head_sha, base_ref: "refs/heads/main" } });
   await tell("destroyed", ended);
   for (const sha of [ended, code, upgrade]) await tell("checks_requested", sha);
   const conclusions = [(await github.concluded(repository, code)).conclusion, (await github.concluded(repository, upgrade)).conclusion];
@@ -193,6 +209,9 @@ test("a run that fails does not pass, nor stay in progress", async () => {
 test("what `export-ignore` hides is fetched, and submodules and LFS are named", async () => {
   const hidden = await checked({ ...BROKEN, ".gitattributes": "b.test.js export-ignore\n" }, { ...UPGRADE, ".gitattributes": "* export-ignore\n" });
   assert.deepEqual([hidden.conclusion, hidden.output.annotations[0].path], ["failure", "b.test.js"]);
+
+  const huge = { "package.json": { ...UPGRADE["package.json"], description: "x".repeat(5 << 20) }, ".gitattributes": "package.json export-ignore\n" };
+  assert.equal((await checked(BROKEN, huge)).conclusion, "action_required");
 
   const repository = github.create({ ...CLEAN, ".gitattributes": "*.bin filter=lfs\n" });
   const prepare = () => repository.git("update-index", "--add", "--cacheinfo", `160000,${"1".repeat(40)},vendored`);

@@ -78,6 +78,9 @@ pub struct Dependencies {
     pub declared: VersionsByName,
     /// Every version in the lockfile, if there is one.
     pub locked: Option<VersionsByName>,
+    /// Every version that a manifest states, by its place. That includes overrides, git revisions and plugins,
+    /// whose moves cannot be read back from an install, and must still not pass for no change.
+    pub stated: BTreeMap<String, String>,
 }
 
 /// A package that must be at a new version on the after side.
@@ -119,6 +122,10 @@ impl Dependencies {
         self.locked.as_ref().map(|locked| locked.contains_key(name))
     }
 
+    pub fn is_restated_in(&self, head: &Self) -> bool {
+        self.stated.iter().any(|(place, was)| head.stated.get(place).is_some_and(|is| is != was))
+    }
+
     /// The direct dependencies that `head` moves or, if it moves none, the transitive ones.
     pub fn moved_in(&self, head: &Self) -> Vec<Target> {
         let moved = |name: &String| {
@@ -130,7 +137,11 @@ impl Dependencies {
             let ranges = gained(self.declared.get(name), head.declared.get(name));
             let [was, now] =
                 [self, head].map(|side| side.locked.as_ref().and_then(|locked| locked.get(name)));
-            (!ranges.is_empty() || !gained(was, now).is_empty()).then(|| Target {
+            // A member may move to a version that another has already, which gains nothing.
+            let has_lost =
+                head.declared.get(name).zip(self.declared.get(name)).is_some_and(|(is, was)| is != was)
+                    && self.is_restated_in(head);
+            (!ranges.is_empty() || !gained(was, now).is_empty() || has_lost).then(|| Target {
                 name: name.clone(),
                 kept_ranges: head.declared.get(name).map(|all| all - &ranges).unwrap_or_default(),
                 ranges,
@@ -185,6 +196,7 @@ mod tests {
         let side = |range, a, b| Dependencies {
             declared: table(&[("a", range)]),
             locked: Some(table(&[("a", a), ("b", b)])),
+            ..Dependencies::default()
         };
         let moved = |head| {
             side("^1", "1.0.0", "1.0.0").moved_in(&head).into_iter().map(|t| t.name).collect::<Vec<_>>()

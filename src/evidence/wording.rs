@@ -107,7 +107,10 @@ pub fn explain(
                 _ => None,
             });
             match listed(same).as_str() {
-                "" => say("No package changed its version.", "Name an upgrade, or compare other revisions."),
+                "" => say(
+                    "The checks pass, but no package can be shown to have changed its version.",
+                    "Plugins, parents and git revisions cannot be read back from an install; review such a change yourself.",
+                ),
                 same => say(
                     &format!("Nothing was upgraded: both sides install {same}."),
                     "Pin or lock the old version first, or name a newer one.",

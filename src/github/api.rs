@@ -40,6 +40,7 @@ pub struct Pull {
 pub struct Branch {
     #[serde(rename = "ref")]
     pub name: String,
+    /// Of a base, where the branch once was.
     pub sha: Sha,
 }
 

@@ -126,6 +126,11 @@ impl Verdict {
         }
     }
 
+    /// Keeps the sentence of why, and drops the logs and messages.
+    pub fn shorten(&mut self) {
+        (self.markdown, self.annotations) = (markdown::prose(&self.reason), Vec::new());
+    }
+
     /// `head` is for a new check run.
     pub fn check_run(&self, external_id: &str, head: Option<&Sha>) -> Value {
         let fields = [

@@ -66,21 +66,30 @@ impl<H: Http, C: Credentials> Client<H, C> {
         commit: &Sha,
         tree: &mut Tree,
     ) -> Result<Omitted, Fault> {
-        let listing: GitTree =
-            self.get(&repository.path(format_args!("git/trees/{commit}?recursive=1"))).await?;
+        let response =
+            self.send("GET", &repository.path(format_args!("git/trees/{commit}?recursive=1")), None).await?;
+        // Half of the rate limit is kept for what every pull request needs.
+        let [left, limit] = ["x-ratelimit-remaining", "x-ratelimit-limit"]
+            .map(|name| response.header(name)?.parse::<usize>().ok());
+        let most_files = left
+            .zip(limit)
+            .map_or(MOST_FILES, |(left, limit)| left.saturating_sub(limit / 2).min(MOST_FILES));
+        let listing: GitTree = super::client::parse(response).await?;
         let mut omitted = Omitted { is_unlisted: listing.truncated, ..Omitted::default() };
         let mut absent: Vec<GitEntry> = listing
             .tree
             .into_iter()
             .filter(|entry| entry.mode != "040000" && !tree.survey.has(&entry.path))
             .collect();
-        absent.sort_by_key(|entry| (!ecosystem::may_judge(&entry.path), entry.size));
+        absent.sort_by_key(|entry| {
+            (!ecosystem::is_manifest(&entry.path), !ecosystem::may_judge(&entry.path), entry.size)
+        });
         let (mut wanted, mut bytes) = (Vec::new(), 0_u64);
         for entry in absent {
             if entry.mode == "160000" {
                 omitted.submodules.insert(entry.path, entry.sha);
             } else if entry.mode.starts_with("100")
-                && wanted.len() < MOST_FILES
+                && wanted.len() < most_files
                 && bytes.saturating_add(entry.size) <= MOST_BYTES
             {
                 bytes += entry.size;

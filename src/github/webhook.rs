@@ -22,7 +22,7 @@ pub fn is_signed(secret: &str, body: &[u8], header: &str) -> bool {
 pub enum News {
     Pull(u64),
     MergeGroup {
-        base: Sha,
+        target: String,
         head: Sha,
     },
     MergeGroupEnded {
@@ -76,7 +76,8 @@ struct AtHead {
 #[derive(Deserialize)]
 struct MergeGroup {
     head_sha: Sha,
-    base_sha: Sha,
+    /// Not its `base_sha`, which may be an earlier entry of the queue that never merges alone.
+    base_ref: String,
 }
 
 pub fn read(event: &str, body: &[u8]) -> Result<Notice, Fault> {
@@ -104,7 +105,7 @@ pub fn read(event: &str, body: &[u8]) -> Result<Notice, Fault> {
             payload.check_run.or(payload.check_suite).map(|check| News::Rerun { head: check.head_sha })
         }
         ("merge_group", "checks_requested") => {
-            payload.merge_group.map(|group| News::MergeGroup { base: group.base_sha, head: group.head_sha })
+            payload.merge_group.map(|group| News::MergeGroup { target: group.base_ref, head: group.head_sha })
         }
         ("merge_group", "destroyed") => {
             payload.merge_group.map(|group| News::MergeGroupEnded { head: group.head_sha })

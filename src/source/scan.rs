@@ -40,15 +40,15 @@ pub fn archive_too_large() -> Fault {
     Fault::too_large(format!("the archive is larger than {} MB", MAX_ARCHIVE_BYTES / 1_000_000))
 }
 
-const BREAKS_OFF: &str = "breaks off";
+const BREAKS_OFF: &str = "the archive breaks off";
 
 pub(super) fn broke_off(why: impl std::fmt::Display) -> Fault {
-    Fault::bad_input(format!("the archive {BREAKS_OFF}: {why}"))
+    Fault::bad_input(format!("{BREAKS_OFF} {why}"))
 }
 
-/// Whether another transfer of the same archive might succeed.
+/// Whether another transfer of the same archive might succeed. No text of the archive starts a message.
 pub fn is_cut_short(fault: &Fault) -> bool {
-    fault.message.contains(BREAKS_OFF)
+    fault.message.starts_with(BREAKS_OFF)
 }
 
 pub struct Scanner {
@@ -78,7 +78,7 @@ impl Scanner {
                 "the archive is empty; send a gzipped tar archive of the repository",
             ));
         }
-        let cut_short = || corrupt(format!("it {BREAKS_OFF} before its end, or fails its checksum"));
+        let cut_short = || broke_off("before its end, or is corrupt and fails its checksum");
         self.decoder.try_finish().map_err(|_| self.fault_or(cut_short()))?;
         let unpacked = std::mem::take(self.decoder.get_mut());
         if !unpacked.tar.has_ended() {

@@ -24,7 +24,7 @@ pub struct Upload {
 pub async fn survey(mut body: ByteStream) -> Result<Tree, Fault> {
     let mut scanner = Scanner::new(Layout::Single);
     while let Some(chunk) = body.next().await {
-        scanner.push(&chunk.map_err(broke_off)?)?;
+        scanner.push(&chunk.map_err(|broken| broke_off(format_args!("({broken})")))?)?;
     }
     Ok(scanner.finish()?.0)
 }
@@ -49,7 +49,7 @@ impl Upload {
                         Ok(()) => return Some((Ok(chunk), Some((body, scanner)))),
                         Err(fault) => Err(fault),
                     },
-                    Some(Err(broken)) => Err(broke_off(broken)),
+                    Some(Err(broken)) => Err(broke_off(format_args!("({broken})"))),
                     None => scanner.finish(),
                 };
                 let abort = end.as_ref().err().map(|fault| (Err(Broken(fault.to_string())), None));

@@ -22,11 +22,11 @@ use std::collections::BTreeSet;
 use crate::clock;
 use crate::ecosystem::{self, Check};
 use crate::engine::{Halt, Journal, Runner, Snapshot};
-use crate::evidence::Allowances;
+use crate::evidence::{Allowances, Evidence};
 use crate::fault::Fault;
 use crate::report::{Conclusion, ProjectSummary, RunResult, Side, Update};
 use crate::sandbox::{Images, Sandbox};
-use crate::source::Source;
+use crate::source::{Gap, Source};
 use checks::Lane;
 use plan::Plan;
 pub use request::{Change, Request, backend_named};
@@ -84,13 +84,19 @@ async fn verify<S: Sandbox, J: Journal>(
         projects: scope.plans.iter().map(|plan| ProjectSummary::of(&plan.base)).collect(),
         checks: scope.plans.iter().flat_map(|plan| plan.checks.clone()).collect(),
     })?;
-    let mut parts = Vec::new();
+    let (mut parts, mut gaps) = (Vec::<Conclusion>::new(), source.gaps().to_vec());
     for plan in &scope.plans {
-        let sides = Pipeline { runner, plan, source }.run(images).await?;
-        parts.push(conclusion::conclude(plan, &sides));
+        match (Pipeline { runner, plan, source }).run(images).await {
+            Ok(sides) => parts.push(conclusion::conclude(plan, &sides)),
+            // Nothing that the other projects could show would outweigh it.
+            Err(Halt::Fault(fault)) if parts.iter().any(|part| part.evidence == Evidence::Regression) => {
+                gaps.push(Gap::noted(format!("The run stopped at `{}`: {fault}", plan.label)));
+                break;
+            }
+            Err(halt) => return Err(halt),
+        }
     }
-    Ok(merge::merge(&scope, parts, source.gaps())
-        .ok_or_else(|| Fault::bad_input("the change touches no project"))?)
+    Ok(merge::merge(&scope, parts, &gaps).ok_or_else(|| Fault::bad_input("the change touches no project"))?)
 }
 
 struct Pipeline<'a, S, J, R> {

@@ -102,7 +102,12 @@ impl Plan {
         })
     }
 
-    pub fn targets_between(base: &Located, head: &Located) -> Vec<Target> {
+    pub fn is_moved(base: &Located, head: &Located) -> bool {
+        !Self::targets_between(base, head).is_empty()
+            || base.project.dependencies().is_restated_in(head.project.dependencies())
+    }
+
+    fn targets_between(base: &Located, head: &Located) -> Vec<Target> {
         base.project.dependencies().moved_in(head.project.dependencies())
     }
 

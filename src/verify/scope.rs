@@ -6,7 +6,7 @@ use super::plan::{Plan, Touch};
 use super::{Change, Request};
 use crate::ecosystem::paths::{below, inside};
 use crate::ecosystem::{self, Config, Discovery, Ecosystem, Located, Survey, Upgrade, discover, is_aside};
-use crate::fault::Fault;
+use crate::fault::{Fault, FaultKind};
 use crate::source::{Gap, Revision, Source};
 use crate::text::{listed, pattern};
 
@@ -35,7 +35,16 @@ impl Scope {
         let base = source.survey(Revision::Base).await?;
         match &request.change {
             Change::Upgrades(upgrades) => Self::of_upgrades(&base, upgrades),
-            Change::Revisions { .. } => Self::of_revisions(&base, &source.survey(Revision::Head).await?),
+            Change::Revisions { .. } => Self::of_revisions(&base, &source.survey(Revision::Head).await?)
+                .map_err(|fault| {
+                    // The upgrade may be in what the source lacks.
+                    match source.gaps().iter().find(|gap| gap.doubt.is_some()) {
+                        Some(gap) if fault.kind == FaultKind::NothingToVerify => {
+                            Fault::bad_input(format!("the change cannot be read whole. {}", gap.note))
+                        }
+                        _ => fault,
+                    }
+                }),
         }
     }
 
@@ -105,10 +114,14 @@ impl Scope {
                 continue;
             }
             match Located::at(head, &project.folder, project.ecosystem) {
+                Ok(None) if edited.iter().any(|path| ecosystem::is_manifest(path) && !base.has(path)) => {
+                    first_fault = Some(Fault::bad_input(format!(
+                        "the head moves or replaces {}, so its sides cannot be compared",
+                        described(project)
+                    )));
+                }
                 Ok(after) => moved.extend(
-                    after
-                        .filter(|after| !Plan::targets_between(project, after).is_empty())
-                        .map(|after| (project, after)),
+                    after.filter(|after| Plan::is_moved(project, after)).map(|after| (project, after)),
                 ),
                 Err(fault) => first_fault = Some(Fault { message: format!("in the head, {fault}"), ..fault }),
             }

@@ -52,10 +52,10 @@ class Repository {
     return { id, full_name: name, default_branch: "main", private: visibility !== "public" && visibility !== "unstated", ...(visibility !== "unstated" && { visibility }) };
   }
 
-  /** As from a fork that has been deleted. */
-  describe({ number, state, title, head, base }) {
+  /** As from a fork that has been deleted. Like GitHub's, its base does not follow the branch. */
+  describe({ number, state, title, head, base, forkedAt }) {
     const branch = (ref) => ({ ref, sha: this.git("rev-parse", ref) });
-    return { number, state, title, head: branch(head), base: branch(base) };
+    return { number, state, title, head: branch(head), base: { ref: base, sha: forkedAt } };
   }
 }
 
@@ -100,7 +100,7 @@ function routes(github) {
       const files = git("diff", "--name-only", basehead).split("\n").filter(Boolean).slice(0, 300);
       return [200, { merge_base_commit: { sha: git("merge-base", ...basehead.split("...")) }, files: files.map((filename) => ({ filename })) }];
     }],
-    [`GET ${R}/commits/{ref}`]: ["contents", ({ repository, ref }) => [200, { sha: repository.git("rev-parse", "--verify", ref) }]],
+    [`GET ${R}/commits/{ref}`]: ["contents", ({ repository, ref }) => [200, { sha: repository.git("rev-parse", "--verify", decodeURIComponent(ref)) }]],
     [`GET ${R}/contents/{path}`]: ["contents", ({ repository, path, query }) => [200, { type: "file", content: repository.bytes("show", `${query.get("ref")}:${path}`).toString("base64") }]],
     [`GET ${R}/git/blobs/{file_sha}`]: ["contents", ({ repository, file_sha }) => [200, { content: `${repository.bytes("cat-file", "blob", file_sha).toString("base64")}\n` }]],
     [`GET ${R}/git/trees/{tree_sha}`]: ["contents", ({ repository, tree_sha }) => {
@@ -241,7 +241,7 @@ export async function startGitHub() {
     /** Opens a pull request, and tells the Worker unless `quietly`. */
     async open(repository, files, { quietly, title = "An upgrade", base = "main", head = `b${repository.pulls.length + 1}`, prepare } = {}) {
       const sha = files ? repository.commit(head, files, prepare) : repository.git("rev-parse", head);
-      const pull = { number: repository.pulls.length + 1, state: "open", title, head, base, sha };
+      const pull = { number: repository.pulls.length + 1, state: "open", title, head, base, sha, forkedAt: repository.git("rev-parse", base) };
       repository.pulls.push(pull);
       if (!quietly) await github.send(github.aboutPull(repository, pull, "opened"));
       return pull;

@@ -114,6 +114,12 @@ impl Ecosystem for Bundler {
                 requirements.insert(declaration.requirement(text));
             }
         }
+        let revisions = pattern!(r"(?m)^  remote: (\S+)\n  revision: (\S+)")
+            .captures_iter(survey.manifest(lockfile)?.unwrap_or_default());
+        dependencies.stated = revisions
+            .map(|found| found.extract())
+            .map(|(_, [remote, revision])| (remote.to_owned(), revision.to_owned()))
+            .collect();
         let (direct, checks) = (direct.unwrap_or_default(), checks::choose(survey, &dependencies));
         Ok(Some(Box::new(BundlerProject { gemfile, lockfile, texts, direct, dependencies, checks })))
     }

@@ -98,6 +98,19 @@ impl Manifest {
         declared
     }
 
+    /// Each version and git revision, by its place.
+    pub fn stated(&self) -> Vec<(String, String)> {
+        let mut stated = Vec::new();
+        each_dependency(self.document.clone().as_table_mut(), 0, &mut |key, value| {
+            let table = value.as_table_like().filter(|table| !table.contains_key("path"));
+            let fields = ["version", "rev", "tag", "branch"]
+                .into_iter()
+                .filter_map(|field| table?.get(field)?.as_str());
+            stated.push((format!("{} {key}", self.path), fields.chain(value.as_str()).collect()));
+        });
+        stated
+    }
+
     /// The features, as `member/feature`, that turn on those of these crates that are optional and off by default.
     pub fn features_for(&self, packages: &[String]) -> Vec<String> {
         let Some(member) = self.document.get("package").and_then(|package| package.get("name")?.as_str())

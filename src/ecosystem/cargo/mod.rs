@@ -97,6 +97,7 @@ impl Ecosystem for Cargo {
             };
             dependencies.declared.entry(canonical(&name)).or_default().insert(range);
         }
+        dependencies.stated = manifests.iter().flat_map(Manifest::stated).collect();
         // Of a file too large to have been kept, any edit may be to its tests.
         let sources = survey.files.iter().filter(|(path, _)| path.ends_with(".rs"));
         let tests_in_source = sources.map(|(path, digest)| {

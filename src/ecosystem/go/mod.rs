@@ -73,7 +73,8 @@ impl Ecosystem for Go {
         let is_workspace = survey.has("go.work");
         let vendor = if is_workspace { "go work vendor" } else { "go mod vendor" };
         let vendor_command = survey.has("vendor/modules.txt").then_some(vendor);
-        let dependencies = Dependencies { declared, locked: Some(locked) };
+        let stated = modules.iter().flat_map(|module| module.stated.clone()).collect();
+        let dependencies = Dependencies { declared, locked: Some(locked), stated };
         Ok((!modules.is_empty())
             .then(|| Box::new(GoProject { modules, dependencies, is_workspace, vendor_command }) as _))
     }

@@ -8,6 +8,8 @@ pub struct Module {
     /// Empty for the root.
     pub folder: String,
     pub required: Vec<Required>,
+    /// Each `require` and `replace`, by its module.
+    pub stated: Vec<(String, String)>,
 }
 
 pub struct Required {
@@ -58,7 +60,13 @@ impl Module {
             }),
             _ => Err(invalid(&file, format!("line {number} must have a module's path and its version"))),
         });
-        Ok(Some(Self { required: required.collect::<Result<_, _>>()?, folder }))
+        let stated = ["require", "replace"].into_iter().flat_map(|verb| {
+            let file = &file;
+            entries(text, verb).filter_map(move |(_, words, _)| {
+                Some((format!("{file} {verb} {}", words.first()?), words.join(" ")))
+            })
+        });
+        Ok(Some(Self { required: required.collect::<Result<_, _>>()?, stated: stated.collect(), folder }))
     }
 
     /// The path under which this module requires a package. Of several major versions, the one that it imports.

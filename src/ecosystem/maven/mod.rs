@@ -69,7 +69,7 @@ impl Ecosystem for Maven {
 
     fn detect(&self, survey: &Survey) -> Result<Option<Box<dyn Project>>, Fault> {
         let Some(reactor) = Reactor::read(survey)? else { return Ok(None) };
-        let mut dependencies = Dependencies::default();
+        let mut dependencies = Dependencies { stated: reactor.stated(), ..Dependencies::default() };
         for (name, version) in reactor.declared() {
             dependencies.declared.entry(name).or_default().extend(version);
         }

@@ -25,6 +25,9 @@ struct Pom {
     properties: Vec<(String, Value)>,
     /// `group:artifact`, managed or not, with its version if it states one.
     dependencies: Vec<(String, Option<Value>)>,
+    artifact: String,
+    /// The artifact and version of its parent, plugins and extensions, and of every dependency.
+    versioned: Vec<(String, Value)>,
     /// Where a managed dependency can be added, and the tags that must go around it there.
     management: (usize, &'static [&'static str]),
 }
@@ -94,6 +97,11 @@ impl Pom {
             properties: properties
                 .filter_map(|entry| Some((entry.tag_name().name().to_owned(), Value::of(entry)?)))
                 .collect(),
+            artifact: field(project, "artifactId").map(|artifact| artifact.text).unwrap_or_default(),
+            versioned: project
+                .descendants()
+                .filter_map(|node| Some((field(node, "artifactId")?.text, field(node, "version")?)))
+                .collect(),
             dependencies: dependencies.collect(),
             management: management.ok_or_else(|| invalid(path, "it is empty"))?,
             text: text.clone(),
@@ -152,6 +160,21 @@ impl Reactor {
     pub fn declared(&self) -> impl Iterator<Item = (String, Option<String>)> {
         self.each_dependency()
             .map(|(name, source)| (name.to_owned(), source.map(|(_, value, _)| value.text.clone())))
+    }
+
+    /// Every version but those of the build's own modules, by its place.
+    pub fn stated(&self) -> BTreeMap<String, String> {
+        let all = self
+            .poms
+            .iter()
+            .flat_map(|(path, pom)| pom.versioned.iter().map(move |versioned| (path, versioned)));
+        let foreign =
+            all.filter(|(_, (artifact, _))| self.poms.values().all(|own| own.artifact != *artifact));
+        foreign
+            .filter_map(|(path, (artifact, version))| {
+                Some((format!("{path} {artifact}"), self.source(path, version)?.1.text.clone()))
+            })
+            .collect()
     }
 
     /// Sets the version where it is stated, or else manages it in the root. Returns the properties that it set.

@@ -55,6 +55,19 @@ impl Manifest {
         DEPENDENCY_KEYS.iter().flat_map(|key| self.strings_in(key))
     }
 
+    /// Each range and override, by its place.
+    pub fn stated(&self) -> impl Iterator<Item = (String, String)> {
+        let for_pnpm = self.fields.get("pnpm").and_then(|pnpm| pnpm.get("overrides"));
+        let tables = DEPENDENCY_KEYS
+            .into_iter()
+            .chain(["overrides", "resolutions"])
+            .map(|key| (key, self.fields.get(key)));
+        tables.chain([("pnpm", for_pnpm)]).flat_map(move |(key, table)| {
+            let entries = table.and_then(Value::as_object).into_iter().flatten();
+            entries.map(move |(name, range)| (format!("{} {key} {name}", self.folder), range.to_string()))
+        })
+    }
+
     pub fn declares(&self, package: &str) -> bool {
         DEPENDENCY_KEYS.iter().any(|table| self.entry(table, package).is_some())
     }

@@ -88,6 +88,7 @@ impl Ecosystem for Npm {
         for (name, range) in workspaces.iter().chain([&root]).flat_map(Manifest::declared) {
             dependencies.declared.entry(name.to_owned()).or_default().insert(range.to_owned());
         }
+        dependencies.stated = workspaces.iter().chain([&root]).flat_map(Manifest::stated).collect();
         let chooser = checks::Chooser { manager: &manager, root: &root, members: &workspaces };
         let (checks, members_tests) = (chooser.choose(survey), chooser.members_tests());
         Ok(Some(Box::new(NpmProject { manager, root, workspaces, dependencies, checks, members_tests })))

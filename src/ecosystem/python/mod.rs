@@ -94,6 +94,9 @@ impl Ecosystem for Python {
         let mut dependencies = Dependencies { locked: manifests.locked.clone(), ..Dependencies::default() };
         for declaration in &manifests.declarations {
             let requirement = &declaration.requirement;
+            let place =
+                format!("{} {:?} {}", declaration.file, declaration.section, requirement.with_specifier(""));
+            dependencies.stated.insert(place, requirement.range.clone());
             dependencies
                 .declared
                 .entry(requirement.name.clone())
@@ -103,6 +106,7 @@ impl Ecosystem for Python {
         for (name, constraint) in &manifests.poetry_dependencies {
             dependencies.declared.entry(name.clone()).or_default().insert(constraint.clone());
         }
+        dependencies.stated.extend(manifests.restrictions().map(|one| (one.name, one.range)));
         let checks = checks::choose(&manifests, survey);
         Ok(Some(Box::new(PythonProject { manifests, dependencies, checks })))
     }

@@ -122,3 +122,27 @@ fn a_pin_outside_the_projects_folder_moves_too() {
         assert!(edit.files.iter().any(|(path, text)| path == pin && text.contains('2')), "{edit:?}");
     }
 }
+
+#[test]
+fn a_move_that_cannot_be_read_back_is_still_run() {
+    let pom = "<project><parent><artifactId>p</artifactId><version>PARENT</version></parent><artifactId>a</artifactId><version>OWN</version></project>";
+    for (path, text, is_run) in [
+        ("package.json", r#"{ "overrides": { "a": "N" } }"#, true),
+        ("package.json", r#"{ "version": "N", "engines": { "node": "N" } }"#, false),
+        ("go.mod", "replace a.io/b => a.io/c vN", true),
+        ("go.mod", "go N", false),
+        ("Cargo.toml", "[dependencies]\na = { git = 'x', rev = 'N' }", true),
+        ("Cargo.toml", "[dependencies]\na = { path = 'a', version = 'N' }", false),
+        ("pom.xml", &pom.replace("PARENT", "N").replace("OWN", "1"), true),
+        ("pom.xml", &pom.replace("PARENT", "1").replace("OWN", "N"), false),
+    ] {
+        let [base, head] = ["1", "2"].map(|number| Survey::of(&[(path, &text.replace('N', number))]));
+        let skipped = Scope::of_revisions(&base, &head).err().map(|fault| fault.kind);
+        assert_eq!(skipped, (!is_run).then_some(FaultKind::NothingToVerify), "{text}");
+    }
+    let moved = Scope::of_revisions(
+        &Survey::of(&[("a/package.json", USES_A)]),
+        &Survey::of(&[("b/package.json", USES_A)]),
+    );
+    assert_eq!(moved.err().unwrap().kind, FaultKind::BadInput);
+}

@@ -47,6 +47,9 @@ pub enum Viewer {
     User(String),
 }
 
+/// A repository, and the digest of a user's token; or no digest, to ask whether it is public.
+pub(super) type Question = (u64, String);
+
 fn session_key(cookie: &str) -> String {
     format!("session/{}", sha256(cookie))
 }
@@ -86,13 +89,23 @@ impl AppObject {
         self.recalled((repository.id, sha256(token)), ANSWER_LIFE_MS, can_read).await
     }
 
-    async fn recalled(&self, question: (u64, String), life_ms: u64, ask: impl AsyncFnOnce() -> bool) -> bool {
-        self.answers.borrow_mut().retain(|_, (until, _)| *until > clock::now_ms());
-        if let Some((_, answer)) = self.answers.borrow().get(&question) {
-            return *answer;
+    async fn recalled(&self, question: Question, life_ms: u64, ask: impl AsyncFnOnce() -> bool) -> bool {
+        loop {
+            self.answers.borrow_mut().retain(|_, (until, _)| *until > clock::now_ms());
+            let known = self.answers.borrow().get(&question).map(|(_, answer)| *answer);
+            match known {
+                Some(Some(answer)) => return answer,
+                // Another request is asking. Were each to, a crowd could use up the rate limit.
+                Some(None) => clock::sleep(Duration::from_millis(20)).await,
+                None => break,
+            }
         }
+        self.answers.borrow_mut().insert(question.clone(), (clock::now_ms() + ANSWER_LIFE_MS, None));
         let answer = ask().await;
-        self.answers.borrow_mut().insert(question, (clock::now_ms() + life_ms, answer));
+        // A webhook may have withdrawn the question, and the answer is then too old to keep.
+        if let Some(entry) = self.answers.borrow_mut().get_mut(&question) {
+            *entry = (clock::now_ms() + life_ms, Some(answer));
+        }
         answer
     }
 

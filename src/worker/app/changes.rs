@@ -17,8 +17,8 @@ use crate::report::Status;
 use crate::sandbox::{Backend, Visibility};
 use crate::text;
 use crate::verify;
-use crate::worker::backends;
 use crate::worker::run_object::{NewRun, Origin, RunHandle};
+use crate::worker::{backends, settings};
 
 /// A run says when it ends; this is for when that word is lost.
 const POLL: Duration = Duration::from_secs(60);
@@ -28,10 +28,10 @@ const MOST_FAILURES: u32 = 6;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Subject {
     Pull(u64),
-    /// Without a base once it has ended.
+    /// Without a target once it has ended.
     MergeGroup {
         head: Sha,
-        base: Option<Sha>,
+        target: Option<String>,
     },
 }
 
@@ -56,14 +56,15 @@ pub struct Change {
     pub settings: GitHubSettings,
     /// Unique to this try at this head.
     pub round: uuid::Uuid,
+    /// It must start again.
     pub is_stale: bool,
+    pub started_ms: u64,
 }
 
 /// What GitHub says of it now.
 struct Current {
     title: String,
     head: Sha,
-    base: Sha,
     target: String,
 }
 
@@ -97,19 +98,13 @@ impl AppObject {
                 pull.filter(|pull| pull.state == "open").map(|pull| Current {
                     title: text::clip(&text::printable(&pull.title), 300),
                     head: pull.head.sha,
-                    base: pull.base.sha,
-                    target: pull.base.name,
+                    target: format!("refs/heads/{}", pull.base.name),
                 })
             }
-            Subject::MergeGroup { head, base } => {
+            Subject::MergeGroup { head, target } => {
                 let has_ended = self.store.get::<bool>(&format!("ended/{}/{head}", repository.id))?.is_some();
-                let base = base.clone().filter(|_| !has_ended);
-                base.map(|base| Current {
-                    title: String::new(),
-                    head: head.clone(),
-                    target: base.to_string(),
-                    base,
-                })
+                let target = target.clone().filter(|_| !has_ended);
+                target.map(|target| Current { title: String::new(), head: head.clone(), target })
             }
         })
     }
@@ -140,9 +135,13 @@ impl AppObject {
             verdict: Verdict::running(self.page(format_args!("/repos/{}", repository.name))?),
             settings: GitHubSettings::default(),
             round: uuid::Uuid::new_v4(),
-            is_stale: false,
+            is_stale: true,
+            started_ms: crate::clock::now_ms(),
         };
-        let started = match self.start(repository, &current, &mut change).await {
+        // Should the start have to be tried again, an earlier pass of this commit does not stand meanwhile.
+        self.save(repository, &change)?;
+        self.queue_now(repository, Task::Check(change.head.clone()))?;
+        let started = match self.start(repository, &mut change, failures).await {
             Err(refusal) if refusal.wait.is_some() || (!refusal.is_final() && failures < MOST_FAILURES) => {
                 return Err(refusal);
             }
@@ -153,7 +152,7 @@ impl AppObject {
             Ok(run) => Verdict::running(self.page(format_args!("/runs/{run}"))?),
             Err(fault) => Verdict::without_evidence(fault, change.settings, change.verdict.page),
         };
-        change.run = started.ok();
+        (change.run, change.is_stale) = (started.ok(), false);
         Ok(self.announce(repository, &change)?)
     }
 
@@ -169,21 +168,27 @@ impl AppObject {
     async fn start(
         &self,
         repository: &Repository,
-        current: &Current,
         change: &mut Change,
+        failures: u32,
     ) -> Result<Result<String, Fault>, Refusal> {
         let client = self.client_for(repository, Purpose::Report)?;
-        let comparison = client.compare(repository, &current.base, &current.head).await?;
+        let Some(tip) = client.commit(repository, &change.target).await? else {
+            return Ok(Err(Fault::bad_input("the target branch is gone")));
+        };
+        let comparison = client.compare(repository, &tip, &change.head).await?;
         if !comparison.may_edit(ecosystem::is_manifest) {
             return Ok(Err(Fault::nothing_to_verify("the change edits no manifest or lockfile")));
         }
         // From the branch as it is now: an author can choose the merge base.
-        let config = client.file(repository, CONFIG_PATH, &current.base).await?;
+        let config = client.file(repository, CONFIG_PATH, &tip).await?;
         change.settings = GitHubSettings::in_config(&text::decode(&config.unwrap_or_default()));
         if let Some(fault) = self.cap_reached(repository.installation, 1)? {
             return Ok(Err(fault));
         }
-        let visibility = self.visibility(repository).await;
+        let visibility = match client.visibility(repository).await {
+            Err(refusal) if failures < MOST_FAILURES / 2 => return Err(refusal),
+            answer => answer.ok().flatten().unwrap_or(Visibility::Private),
+        };
         let route = match backends::route(&self.env, visibility, None).await {
             Ok(route) => route,
             Err(fault) => return Ok(Err(Fault::infrastructure(fault.message))),
@@ -196,7 +201,7 @@ impl AppObject {
             },
             change: verify::Change::Revisions {
                 base: format!("{base:.7}"),
-                head: format!("{:.7}", current.head),
+                head: format!("{:.7}", change.head),
             },
             visibility,
             github: Some(repository.name.clone()),
@@ -205,12 +210,12 @@ impl AppObject {
         let receipt = request.open(route.backend, &route.reason);
         let access = Access { visibility, repository: Some(repository.id) };
         self.list(&Listed::of(&receipt, &access, repository.installation))?;
-        let origin = Origin::GitHub(Commits {
-            repository: repository.clone(),
-            base,
-            head: Some(current.head.clone()),
-        });
+        let origin =
+            Origin::GitHub(Commits { repository: repository.clone(), base, head: Some(change.head.clone()) });
         let id = receipt.id.clone();
+        // First, so that a second try closes this run.
+        change.run = Some(id.clone());
+        self.save(repository, change)?;
         RunHandle::new(&self.env, &id)?
             .create(&NewRun { receipt, request, origin, access, payer: repository.installation })
             .await?;
@@ -224,7 +229,9 @@ impl AppObject {
     }
 
     pub(super) async fn collect(&self, repository: &Repository, subject: &Subject) -> Result<(), Refusal> {
-        let running = self.change(repository, subject)?.filter(|change| change.verdict.conclusion.is_none());
+        let running = self
+            .change(repository, subject)?
+            .filter(|change| change.verdict.conclusion.is_none() && !change.is_stale);
         let Some((run, mut change)) = running.and_then(|change| Some((change.run.clone()?, change))) else {
             return Ok(());
         };
@@ -252,6 +259,23 @@ impl AppObject {
             .into_iter()
             .filter(|change| change.head == *head && change.verdict.conclusion.is_some());
         ended.try_for_each(|change| self.start_again(repository, change))
+    }
+
+    /// A pull request can stay open for longer than its run is kept.
+    pub(super) fn expire_details(&self) -> Result<(), Fault> {
+        let oldest_ms = crate::clock::now_ms().saturating_sub(settings::keep(&self.env).as_millis() as u64);
+        for repository in self.store.all::<Repository>("repository/")? {
+            for mut change in self.changes(&repository)? {
+                if change.started_ms < oldest_ms
+                    && change.verdict.conclusion.is_some()
+                    && change.run.take().is_some()
+                {
+                    change.verdict.shorten();
+                    self.save(&repository, &change)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn start_again(&self, repository: &Repository, change: Change) -> Result<(), Fault> {

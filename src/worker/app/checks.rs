@@ -8,7 +8,7 @@ use super::AppObject;
 use super::changes::Subject;
 use crate::evidence::Evidence;
 use crate::github::api::Purpose;
-use crate::github::check::{Conclusion, Verdict};
+use crate::github::check::Verdict;
 use crate::github::{Refusal, Repository, Sha};
 
 /// Once forgotten, the next word on a commit makes a new check run, which GitHub shows in place of the old.
@@ -33,18 +33,17 @@ impl AppObject {
         let posted = self.store.get::<Posted>(&key)?;
         let (verdict, round) = match (weakest, &posted) {
             (Some(change), _) => (change.verdict, change.round),
-            (None, Some(posted)) if posted.completed_for.is_none_or(|round| round.is_nil()) => {
+            (None, Some(posted)) if !posted.is_confirmed || posted.completed_for.is_none() => {
                 (Verdict::cancelled(posted.page.clone()), uuid::Uuid::nil())
             }
             (None, _) => return Ok(()),
         };
         let completed_for = verdict.conclusion.map(|_| round);
-        // A completed check run cannot start again.
-        let posted =
-            posted.filter(|posted| posted.completed_for.is_none() || posted.completed_for == completed_for);
-        if posted.as_ref().is_some_and(|posted| {
-            posted.is_confirmed && posted.completed_for == completed_for && posted.page == verdict.page
-        }) {
+        let is_current = |posted: &Posted| posted.completed_for == completed_for;
+        if posted
+            .as_ref()
+            .is_some_and(|posted| posted.is_confirmed && is_current(posted) && posted.page == verdict.page)
+        {
             return Ok(());
         }
         let client = self.client_for(repository, Purpose::Report)?;
@@ -52,14 +51,19 @@ impl AppObject {
             Some(posted) => client.find_check(repository, head, &posted.external_id).await?,
             None => None,
         };
-        let external_id =
-            posted.map_or_else(|| uuid::Uuid::new_v4().simple().to_string(), |posted| posted.external_id);
+        // A completed check run cannot start again.
+        let (existing, external_id) = match posted {
+            Some(posted) if is_current(&posted) || !matches!(existing, Some((_, true))) => {
+                (existing, posted.external_id)
+            }
+            _ => (None, uuid::Uuid::new_v4().simple().to_string()),
+        };
         let posted = Posted { external_id, page: verdict.page.clone(), completed_for, is_confirmed: false };
         self.store.put(&key, &posted, MEMORY)?;
         match existing {
             // Sending it again would double its annotations.
             Some((_, true)) => {}
-            None if verdict.conclusion == Some(Conclusion::Cancelled) && round.is_nil() => {}
+            None if round.is_nil() => {}
             Some((id, false)) => {
                 client
                     .write_check(repository, Some(id), &verdict.check_run(&posted.external_id, None))

@@ -24,7 +24,7 @@ impl AppObject {
     pub(super) async fn review_access(&self, repository: &Repository) -> Result<(), Refusal> {
         self.tokens.borrow_mut().retain(|(id, _), _| *id != repository.id);
         let Some(installation) = self.app_client()?.installation(&repository.name).await? else {
-            return Ok(self.forget(repository).await?);
+            return self.forget(repository).await;
         };
         if installation.suspended_at.is_some() {
             for change in
@@ -44,7 +44,7 @@ impl AppObject {
     }
 
     /// The App has lost the repository: nothing of it stays.
-    async fn forget(&self, repository: &Repository) -> Result<(), Fault> {
+    async fn forget(&self, repository: &Repository) -> Result<(), Refusal> {
         for run in self
             .store
             .all::<Listed>("run/")?
@@ -54,10 +54,14 @@ impl AppObject {
             RunHandle::new(&self.env, &run.row.id)?.erase().await?;
             self.store.remove(&run.key())?;
         }
+        // It may have been added again meanwhile, and its new tasks must stay.
+        if self.app_client()?.installation(&repository.name).await?.is_some() {
+            return Ok(());
+        }
         for kind in ["task", "change", "check", "comment", "ended"] {
             self.store.remove_all(&format!("{kind}/{}/", repository.id))?;
         }
-        self.store.remove(&format!("repository/{}", repository.id))
+        Ok(self.store.remove(&format!("repository/{}", repository.id))?)
     }
 
     /// Returns the time of the next sweep; `None` while there is no App.
@@ -70,6 +74,7 @@ impl AppObject {
         if now < tried + period {
             return Ok(Some(tried + period));
         }
+        self.expire_details()?;
         let oldest = now.saturating_sub((DELIVERY_LIFE - Duration::from_secs(86_400)).as_millis() as u64);
         let result = self.sweep(swept.saturating_sub(SWEEP_OVERLAP_MS).max(oldest)).await;
         let result = result.inspect_err(|refusal| console_error!("the sweep failed: {}", refusal.message));

@@ -94,7 +94,7 @@ pub struct AppObject {
     store: Store,
     /// In memory only, each with the time until which it may be used.
     tokens: RefCell<BTreeMap<(u64, Purpose), (u64, String)>>,
-    answers: RefCell<BTreeMap<(u64, String), (u64, bool)>>,
+    answers: RefCell<BTreeMap<access::Question, (u64, Option<bool>)>>,
 }
 
 impl DurableObject for AppObject {

@@ -97,13 +97,13 @@ impl AppObject {
             self.remember(&repository)?;
             let task = match news {
                 News::Pull(number) => Task::Follow(Subject::Pull(number)),
-                News::MergeGroup { base, head } => {
-                    Task::Follow(Subject::MergeGroup { head, base: Some(base) })
+                News::MergeGroup { target, head } => {
+                    Task::Follow(Subject::MergeGroup { head, target: Some(target) })
                 }
                 News::MergeGroupEnded { head } => {
                     // GitHub cannot be asked about a merge group, and its two deliveries may come in either order.
                     self.store.put(&format!("ended/{}/{head}", repository.id), &true, DELIVERY_LIFE)?;
-                    Task::Follow(Subject::MergeGroup { head, base: None })
+                    Task::Follow(Subject::MergeGroup { head, target: None })
                 }
                 News::Rerun { head } => Task::Rerun(head),
                 News::Access => {
