@@ -15,4 +15,5 @@ shellcheck .ci/run scripts/lint.sh
 grep -rlE '^(#!/bin/|# shellcheck)' dockerfiles | xargs shellcheck
 
 tsc
+tsc --project src/worker
 mypy --config-file mypy.ini

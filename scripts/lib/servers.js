@@ -4,9 +4,10 @@
 // without a token, which a package's install script could reach over loopback.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join, relative } from "node:path";
+import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { buildSync } from "esbuild";
 import { unstable_readConfig } from "wrangler";
 import { ROOT, TWINRUN, WORKER_BUILD } from "./paths.js";
 
@@ -42,26 +43,35 @@ export function startSandboxd(env, flags = []) {
   return listening(child, child.stdout, (line) => line.match(/http:\S+/)?.[0] ?? "");
 }
 
-/** @type {(folder: string, port: number, variables: string[]) => string} */
-function workerdConfig(folder, port, variables) {
-  const { compatibility_date, durable_objects, migrations } = unstable_readConfig({ config: join(ROOT, "wrangler.toml") });
-  const embed = (/** @type {string} */ file) => `embed ${JSON.stringify(relative(folder, join(WORKER_BUILD, file)))}`;
+/**
+ * workerd has no container engine. Whoever brings one gives a main module that provides `ctx.container`, and a Unix
+ * socket on which that module's `Engine` entrypoint is to be served.
+ * @typedef {{ main: string, socket: string }} Engine
+ */
+
+/** @type {(folder: string, port: number, variables: string[], engine?: Engine) => string} */
+function workerdConfig(folder, port, variables, engine) {
+  const { main = "", compatibility_date, durable_objects, migrations, containers } = unstable_readConfig({ config: join(ROOT, "wrangler.toml") });
+  buildSync({ entryPoints: [engine?.main ?? main], outfile: join(folder, "index.js"), bundle: true, format: "esm", external: ["cloudflare:*", "*.wasm"] });
+  copyFileSync(join(WORKER_BUILD, "index_bg.wasm"), join(folder, "index_bg.wasm"));
+  const canRun = (/** @type {any} */ binding) => engine || containers?.every((/** @type {any} */ { class_name }) => class_name !== binding.class_name);
+  const engineSocket = engine ? `, (name = "engine", address = "unix:${engine.socket}", http = (), service = (name = "twinrun", entrypoint = "Engine"))` : "";
   /** @type {string[]} */
   const classes = migrations.flatMap((/** @type {any} */ migration) => migration.new_sqlite_classes ?? []);
   const bindings = [
-    ...durable_objects.bindings.map((/** @type {any} */ { name, class_name }) => `(name = "${name}", durableObjectNamespace = "${class_name}")`),
+    ...durable_objects.bindings.filter(canRun).map((/** @type {any} */ { name, class_name }) => `(name = "${name}", durableObjectNamespace = "${class_name}")`),
     // By name only, so that no secret is written to disk.
     ...variables.map((name) => `(name = "${name}", fromEnvironment = "${name}")`),
   ];
   return `using Workerd = import "/workerd/workerd.capnp";
 const config :Workerd.Config = (
-  sockets = [(name = "http", address = "127.0.0.1:${port}", http = (), service = "twinrun")],
+  sockets = [(name = "http", address = "127.0.0.1:${port}", http = (), service = "twinrun")${engineSocket}],
   services = [
     (name = "internet", network = (allow = ["local", "public"], tlsOptions = (trustBrowserCas = true))),
     (name = "state", disk = (path = ${JSON.stringify(folder)}, writable = true)),
     (name = "twinrun", worker = (
       compatibilityDate = "${compatibility_date}",
-      modules = [(name = "index.js", esModule = ${embed("index.js")}), (name = "index_bg.wasm", wasm = ${embed("index_bg.wasm")})],
+      modules = [(name = "index.js", esModule = embed "index.js"), (name = "index_bg.wasm", wasm = embed "index_bg.wasm")],
       durableObjectNamespaces = [${classes.map((name) => `(className = "${name}", uniqueKey = "${name}", enableSql = true)`)}],
       durableObjectStorage = (localDisk = "state"),
       bindings = [${bindings}],
@@ -74,11 +84,12 @@ const config :Workerd.Config = (
  * @param {string} folder Holds the Durable Objects' data.
  * @param {Record<string, string>} settings The Worker's variables and secrets.
  * @param {number} port 0 picks a free one.
+ * @param {Engine} [engine]
  */
-export async function startWorker(folder, settings, port = 0) {
+export async function startWorker(folder, settings, port = 0, engine = undefined) {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const config = join(folder, "workerd.capnp");
-  writeFileSync(config, workerdConfig(folder, port, Object.keys(settings)));
+  writeFileSync(config, workerdConfig(folder, port, Object.keys(settings), engine));
   // @ts-expect-error The package has no types; its default export is the path of the program itself.
   const workerd = (await import("workerd")).default.default;
   const child = spawn(workerd, ["serve", config, "--control-fd=3"], { env: settings, stdio: ["ignore", 2, 2, "pipe"] });

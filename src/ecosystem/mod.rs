@@ -41,6 +41,7 @@ use embedded;
 
 /// The scripts that every image has.
 const COMMON_HARNESS: &[(&str, &str)] = &[
+    embedded!("harness/common/container"),
     embedded!("harness/common/library.sh"),
     embedded!("harness/common/prepare"),
     embedded!("harness/common/step"),

@@ -1,7 +1,5 @@
 //! Finds the image for a recipe, or builds it: once, however many runs ask together.
 
-use std::time::Duration;
-
 use futures::{StreamExt, stream};
 
 use super::{Halt, Journal, Runner, StepName};
@@ -11,7 +9,7 @@ use crate::sandbox::recipe::{CONTEXT_PATH, HOST_BASE, Recipe};
 use crate::sandbox::{Clearance, Command, Exit, ImageId, Job, Network, Pool, Sandbox, User};
 use crate::text;
 
-const BUILD_TIMEOUT: Duration = Duration::from_secs(1800);
+const BUILD_SECONDS: u32 = 1800;
 
 impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
     pub async fn image(&self, name: &str, recipe: &Recipe) -> Result<ImageId, Halt> {
@@ -33,6 +31,9 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
         let tag = recipe.tag(name, host.as_ref().map_or(&recipe.base, |image| &image.0));
         let found =
             |id: ImageId, built| Image { id: id.0, tag: tag.clone(), base: recipe.base.clone(), built };
+        if let Some(id) = self.sandbox.deployed_image(name) {
+            return Ok(found(id, false));
+        }
         if let Some(id) = self.sandbox.find_image(&tag).await? {
             return Ok(found(id, false));
         }
@@ -66,15 +67,12 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
         };
         let context = self.once(&format!("context/{name}"), upload).await?;
         let command = Command {
-            image: base,
-            script: recipe.script.clone(),
             env: recipe.env.clone(),
             keep_env: true,
             user: User::Root,
             network: Network::On,
-            timeout: BUILD_TIMEOUT,
             uploads: [(CONTEXT_PATH.to_owned(), context)].into(),
-            stdin: Vec::new(),
+            ..Command::offline(base, &recipe.script, BUILD_SECONDS)
         };
         let step = StepName::new(Side::Both, format!("build {name} image"), &recipe.script);
         let built = self.run(&step, &Job::Run(command)).await?;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::report::{Side, Step, StepState};
 use crate::sandbox::token_factory::wire::Encoded;
-use crate::sandbox::{Job, Network, OperationId, Outcome};
+use crate::sandbox::{Exit, Job, Network, OperationId, Outcome};
 use crate::{clock, text};
 
 /// Kept for the rules to read. The step script passes on less than this.
@@ -78,7 +78,9 @@ impl Record {
             seconds: 0.0,
             image,
             result_image: None,
+            container: None,
             network,
+            refused: None,
             cost_usd: None,
             log: String::new(),
         };
@@ -98,10 +100,12 @@ impl Record {
     pub fn finish(&mut self, outcome: Outcome, output: &Output) -> Finished {
         let finished = Finished { outcome, log: output.text() };
         let step = &mut self.step;
-        step.state = StepState::Finished;
-        step.exit = Some(finished.outcome.exit.code());
+        let ran = finished.outcome.exit != Exit::Lost;
+        step.state = if ran { StepState::Finished } else { StepState::Lost };
+        step.exit = ran.then_some(finished.outcome.exit.code());
+        step.refused.clone_from(&finished.outcome.refused);
         step.seconds = (finished.outcome.seconds * 1000.0).round() / 1000.0;
-        step.result_image = Some(finished.outcome.image.0.clone());
+        step.result_image = ran.then(|| finished.outcome.image.0.clone());
         // An import starts from no image, and is known by the one it brings.
         step.image = step.image.take().or_else(|| step.result_image.clone());
         step.cost_usd = finished.outcome.cost_usd;

@@ -103,6 +103,7 @@ impl<'a, S: Sandbox, J: Journal> Runner<'a, S, J> {
                 (self.start(&mut record, job).await?, Output::default())
             }
         };
+        record.step.container = self.sandbox.container_of(&operation);
         record.running(&operation, &output);
         self.save(&record)?;
         let finished = self.follow(&mut record, job, &operation, output).await?;
@@ -151,14 +152,14 @@ impl<'a, S: Sandbox, J: Journal> Runner<'a, S, J> {
         }
     }
 
-    /// A command that may have started is adopted or given up, never sent again.
+    /// A command that may have started is adopted or given up, never run again.
     async fn recover(&self, record: &mut Record, job: &Job, fault: Fault) -> Result<OperationId, Halt> {
         for delay in SEARCH_DELAYS {
             clock::sleep(Duration::from_secs(delay)).await;
             let found = match job {
-                Job::Run(_) => self.find_sent(record).await?,
+                Job::Run(_) if !self.sandbox.ignores_repeats() => self.find_sent(record).await?,
                 // An import runs no code, and a second one gives the same image.
-                Job::Import { .. } => self.sandbox.start(job, &self.marker(&record.step.id)).await.ok(),
+                _ => self.sandbox.start(job, &self.marker(&record.step.id)).await.ok(),
             };
             if let Some(operation) = found {
                 return Ok(operation);
@@ -213,8 +214,14 @@ impl<'a, S: Sandbox, J: Journal> Runner<'a, S, J> {
         }
     }
 
-    /// Cancels whatever still runs and frees every slot. Goes on past a failure, and returns the first.
+    /// Cancels whatever still runs, frees every slot and closes the sandbox. Goes on past a failure, and
+    /// returns the first.
     pub async fn wind_up(&self) -> Result<(), Fault> {
+        let ended = self.end_jobs().await;
+        ended.and(self.sandbox.close().await)
+    }
+
+    async fn end_jobs(&self) -> Result<(), Fault> {
         let mut result = Ok(());
         for key in self.journal.keys(JOB_KEYS)? {
             if let Some(record) = self.load::<Record>(&key)? {
@@ -239,10 +246,13 @@ impl<'a, S: Sandbox, J: Journal> Runner<'a, S, J> {
             Stage::Running { operation, .. } => Some(operation.clone()),
             _ => self.find_sent(&record).await?,
         };
-        match operation {
-            Some(operation) => self.sandbox.cancel(&operation).await,
-            None => Ok(()),
+        let Some(operation) = operation else { return Ok(()) };
+        self.sandbox.cancel(&operation).await?;
+        if let Some(refused) = self.sandbox.refusals(&operation).await? {
+            record.step.refused = Some(refused);
+            self.save(&record)?;
         }
+        Ok(())
     }
 
     fn may_continue(&self) -> Result<(), Halt> {

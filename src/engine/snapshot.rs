@@ -3,55 +3,116 @@
 use super::{Finished, Halt, Journal, Runner, StepName};
 use crate::fault::Fault;
 use crate::report::Side;
-use crate::sandbox::{Command, Exit, ImageId, Job, Sandbox};
+use crate::sandbox::{Command, Exit, ImageId, Job, Sandbox, Seat};
+
+/// How often a step is tried when its container is lost, and a set-up when it does not repeat.
+const TRIES: usize = 3;
 
 #[derive(Debug, Clone)]
 pub struct Snapshot {
     pub image: ImageId,
+    /// The step that left the image. Empty when none did.
+    pub step_id: String,
+    origin: ImageId,
     history: Vec<(StepName, Command, Exit)>,
 }
 
 impl Snapshot {
     /// An image that any number of sandboxes can start from.
     pub fn of(image: ImageId) -> Self {
-        Self { image, history: Vec::new() }
+        Self { origin: image.clone(), image, step_id: String::new(), history: Vec::new() }
+    }
+
+    /// For a last step that may do something else when repeated: `command` then makes up the difference.
+    pub fn after_each_repeat(&mut self, name: StepName, command: Command) {
+        self.history.push((name, command, Exit::Code(0)));
     }
 }
 
 impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
     /// Runs `command` from `snapshot`. Only one command may; every other needs a `branch`.
+    /// When the container is lost, the side starts again in a new one.
     pub async fn extend(
         &self,
         snapshot: &Snapshot,
         name: StepName,
         command: Command,
     ) -> Result<(Finished, Snapshot), Halt> {
-        let command = Command { image: snapshot.image.clone(), ..command };
-        let finished = self.run(&name, &Job::Run(command.clone())).await?;
-        let history = [snapshot.history.as_slice(), &[(name, command, finished.outcome.exit)]].concat();
-        let image = finished.outcome.image.clone();
-        Ok((finished, Snapshot { image, history }))
+        let (mut from, mut step) = (snapshot.clone(), name.clone());
+        for restart in 0..TRIES {
+            if restart > 0 {
+                from =
+                    self.branch(snapshot, name.side, &format!("restart {restart} of {}", name.id())).await?;
+                step.name = format!("{} (restart {restart})", name.name);
+            }
+            let finished = self.run_from(&from.image, &step, &command).await?;
+            if finished.outcome.exit != Exit::Lost {
+                from.history.push((name, command, finished.outcome.exit));
+                let image = finished.outcome.image.clone();
+                return Ok((finished, Snapshot { image, step_id: step.id(), ..from }));
+            }
+        }
+        Err(Fault::infrastructure(format!(
+            "the `{}` step lost its container {TRIES} times; it may need a larger TWINRUN_CONTAINER_INSTANCE",
+            name.name
+        ))
+        .into())
     }
 
     /// The same state for another command to start from. `purpose` is unique on its side.
     pub async fn branch(&self, snapshot: &Snapshot, side: Side, purpose: &str) -> Result<Snapshot, Halt> {
-        let Some((_, first, _)) = snapshot.history.first().filter(|_| !self.sandbox.can_branch()) else {
+        if self.sandbox.can_branch() {
             return Ok(snapshot.clone());
-        };
-        let mut copy = Snapshot::of(first.image.clone());
+        }
+        let mut repeated = self.repeat(snapshot, side, purpose).await?;
+        for again in 2..=TRIES {
+            if repeated.is_err() {
+                repeated = self.repeat(snapshot, side, &format!("{purpose}, try {again}")).await?;
+            }
+        }
+        Ok(Snapshot { image: repeated?, ..snapshot.clone() })
+    }
+
+    /// Ends the container that holds `snapshot`. A `branch` can still make it again.
+    pub async fn retire(&self, snapshot: &Snapshot) -> Result<(), Halt> {
+        if self.sandbox.can_branch() {
+            return Ok(());
+        }
+        let discard = async { Ok(self.sandbox.discard(&snapshot.image).await?) };
+        self.once(&format!("retired/{}", snapshot.image.0), discard).await
+    }
+
+    /// The inner error is one that another try may not meet.
+    async fn repeat(
+        &self,
+        snapshot: &Snapshot,
+        side: Side,
+        purpose: &str,
+    ) -> Result<Result<ImageId, Fault>, Halt> {
+        let mut image = snapshot.origin.clone();
         for (index, (original, command, exit)) in snapshot.history.iter().enumerate() {
             let name = format!("{} (set-up {} for {purpose})", original.name, index + 1);
-            let (finished, next) =
-                self.extend(&copy, StepName::new(side, name, &original.command), command.clone()).await?;
-            if *exit == Exit::Code(0) && finished.outcome.exit != *exit {
-                return Err(Fault::infrastructure(format!(
-                    "the `{}` step failed when repeated",
-                    original.name
-                ))
-                .into());
-            }
-            copy = next;
+            let outcome =
+                self.run_from(&image, &StepName::new(side, name, &original.command), command).await?.outcome;
+            let how = match outcome.exit {
+                Exit::Lost => "lost its container",
+                other if *exit == Exit::Code(0) && other != *exit => "failed",
+                _ => {
+                    image = outcome.image;
+                    continue;
+                }
+            };
+            return Ok(Err(Fault::infrastructure(format!(
+                "the `{}` step {how} when repeated",
+                original.name
+            ))));
         }
-        Ok(Snapshot { image: copy.image, history: snapshot.history.clone() })
+        Ok(Ok(image))
+    }
+
+    async fn run_from(&self, image: &ImageId, name: &StepName, command: &Command) -> Result<Finished, Halt> {
+        // The before side goes on in the container of the steps that both sides share.
+        let seat = if name.side == Side::After { Seat::After } else { Seat::Before };
+        self.run(name, &Job::Run(Command { image: image.clone(), seat, ..command.clone() })).await
     }
 }

@@ -93,7 +93,13 @@ impl Sandbox for Slow {
             slowly(|| on_output(id, id.to_string().as_bytes())).await;
         }
         self.running.borrow_mut().remove(&operation.0);
-        Ok(Outcome { image: ImageId("built".into()), exit: Exit::Code(0), seconds: 1.0, cost_usd: None })
+        Ok(Outcome {
+            image: ImageId("built".into()),
+            exit: Exit::Code(0),
+            seconds: 1.0,
+            cost_usd: None,
+            refused: None,
+        })
     }
 
     async fn fetch(&self, _: &ImageId, _: &str, _: usize) -> Result<Fetched, Fault> {

@@ -29,8 +29,23 @@ const NETWORK: &[&str] = &[
 const REFUSED: &[&str] = &["ECONNREFUSED", "Connection refused", "connection refused", "[Errno 111]"];
 const MEMORY: &[&str] =
     &["JavaScript heap out of memory", "Cannot allocate memory", "java.lang.OutOfMemoryError"];
+/// A client with a certificate store of its own hangs up on a container's egress handler before it sends a request.
+const DISTRUST: &[&str] = &[
+    "CERTIFICATE_VERIFY_FAILED",
+    "PKIX path building failed",
+    "SELF_SIGNED_CERT_IN_CHAIN",
+    "UNABLE_TO_VERIFY_LEAF_SIGNATURE",
+    "UnknownIssuer",
+    "certificate signed by unknown authority",
+    "certificate verify failed",
+];
 
 impl Cause {
+    /// For a container's log: whether a request was stopped before the egress handler could record it.
+    pub fn is_unrecorded_refusal(text: &str) -> bool {
+        DISTRUST.iter().any(|sign| text.contains(sign))
+    }
+
     pub fn of(text: &str) -> Self {
         let mentions = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
         if mentions(MEMORY) {

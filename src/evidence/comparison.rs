@@ -192,11 +192,12 @@ impl Excuses<'_, '_> {
             // What the before side printed too does not explain a new failure.
             by_cause(cause).filter(|_| self.before.iter().all(|earlier| earlier.attempt.cause != cause))
         };
+        let was_refused = self.after.iter().all(|later| later.attempt.was_refused);
         match (subject, loss.change) {
             (Subject::Check, _) if self.after.iter().any(|later| later.ending == Ending::OutOfMemory) => {
                 Some(Excuse::Memory)
             }
-            (_, Change::Ended(Ending::TimedOut)) => {
+            (_, Change::Ended(Ending::TimedOut)) if !was_refused => {
                 let near = f64::from(self.check.timeout_seconds) * NEAR_TIMEOUT;
                 self.before
                     .iter()
@@ -204,6 +205,9 @@ impl Excuses<'_, '_> {
                     .then_some(Excuse::NearTimeout)
             }
             (_, Change::Gone | Change::Skipped) if self.was_edited(subject, loss) => Some(Excuse::Edited),
+            (Subject::Test { .. } | Subject::Count | Subject::Check, _) if was_refused => {
+                Some(Excuse::Network)
+            }
             // A runner that crashes takes its report with it.
             (_, Change::Gone)
                 if self.after.iter().all(|later| !later.is_complete() || later.counts.total() == 0) =>

@@ -4,21 +4,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use crate::sandbox::CERTIFICATE_VARIABLES;
 use crate::text::{self, pattern};
 
 const CERTIFICATES: &str = "/run/twinrun/certificates.pem";
 const NPMRC: &str = "/run/twinrun/npmrc";
 const CARGO_CONFIG: &str = "/run/twinrun/cargo.toml";
 const MAVEN_SETTINGS: &str = "/run/twinrun/maven.xml";
-const CERTIFICATE_VARIABLES: [&str; 7] = [
-    "SSL_CERT_FILE",
-    "NODE_EXTRA_CA_CERTS",
-    "PIP_CERT",
-    "REQUESTS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "CARGO_HTTP_CAINFO",
-];
 const SYSTEM_BUNDLES: [&str; 3] =
     ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
 

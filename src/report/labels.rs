@@ -57,6 +57,7 @@ impl Step {
         match (self.state, self.exit) {
             (StepState::Waiting, _) => ("waiting for a slot".to_owned(), Tone::Plain),
             (StepState::Running, _) => ("running".to_owned(), Tone::Plain),
+            (StepState::Lost, _) => ("container lost".to_owned(), Tone::Unsure),
             (StepState::Cancelled, _) | (_, None) => ("cancelled".to_owned(), Tone::Unsure),
             (_, Some(0)) => ("ok".to_owned(), Tone::Good),
             (_, Some(exit)) => (format!("exit {exit}"), Tone::Bad),

@@ -6,7 +6,7 @@ use crate::clock;
 use crate::ecosystem::{Check, Located};
 use crate::evidence::{Evidence, Findings};
 use crate::fault::Fault;
-use crate::sandbox::Backend;
+use crate::sandbox::{Backend, Refusal, Refusals};
 
 /// What Twinrun ran, what it saw, and what its rules made of that.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -42,6 +42,9 @@ pub struct Receipt {
     pub notes: Vec<String>,
     pub backend: Backend,
     pub backend_reason: String,
+    /// On containers: which requests could pass, and which refusals the steps cannot list.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network_note: Option<String>,
     /// One for each ecosystem.
     pub images: Vec<Image>,
     pub started_at: String,
@@ -151,8 +154,14 @@ pub struct Step {
     pub image: Option<String>,
     /// The image that it left.
     pub result_image: Option<String>,
-    /// Whether it had a network interface other than loopback.
+    /// The container that it ran in, on that backend.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub container: Option<String>,
+    /// Whether it could reach other machines; from a container, only package registries.
     pub network: bool,
+    /// Its requests that were not let through. Left out where the backend does not see requests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused: Option<Refusals>,
     /// As the sandbox service states it.
     pub cost_usd: Option<f64>,
     /// Standard output and error; of a long log, the start and the end.
@@ -178,6 +187,8 @@ pub enum StepState {
     Running,
     Finished,
     Cancelled,
+    /// Its container went away, so its side was started again.
+    Lost,
 }
 
 /// A change to a receipt, as the journal stores it and the events route sends it.
@@ -253,6 +264,7 @@ impl Receipt {
             notes: Vec::new(),
             backend,
             backend_reason: backend_reason.to_owned(),
+            network_note: backend.network_note().map(str::to_owned),
             images: Vec::new(),
             started_at: clock::rfc3339(clock::now_ms()),
             finished_at: None,
@@ -300,6 +312,12 @@ impl Receipt {
     /// Anything short of evidence or a named fault is the infrastructure's.
     pub fn exit_code(&self) -> u8 {
         self.evidence.map(Evidence::exit_code).or(self.error.as_ref().map(Fault::exit_code)).unwrap_or(4)
+    }
+
+    /// Each refused request, with its step.
+    pub fn refusals(&self) -> impl Iterator<Item = (&Step, &Refusal)> {
+        let listed = self.steps.iter().filter_map(|step| Some((step, &step.refused.as_ref()?.requests)));
+        listed.flat_map(|(step, requests)| requests.iter().map(move |request| (step, request)))
     }
 
     /// The step whose log says most about a bad result that no test's message explains.

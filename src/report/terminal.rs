@@ -1,5 +1,7 @@
 //! A run as text for a terminal.
 
+use std::collections::BTreeSet;
+
 use super::labels::{self, Tone};
 use super::{Receipt, Step, StepState};
 use crate::evidence::SideSummary;
@@ -7,6 +9,7 @@ use crate::text::{clip, last_lines, printable};
 
 const DETAILS_PER_KIND: usize = 10;
 const MESSAGE_LINES: usize = 6;
+const MORE: &str = "… and more, in the receipt (`--json`)";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Colour {
@@ -63,9 +66,7 @@ pub fn summary(receipt: &Receipt, colour: Colour) -> String {
             let message = detail.message.lines().filter(|line| !line.trim().is_empty()).take(MESSAGE_LINES);
             lines.extend(message.map(|line| format!("    {}", clip(line, 160))));
         }
-        lines.extend(
-            (group.len() > DETAILS_PER_KIND).then(|| "… and more, in the receipt (`--json`)".to_owned()),
-        );
+        lines.extend((group.len() > DETAILS_PER_KIND).then(|| MORE.to_owned()));
         section(group.first().map_or("", |detail| labels::detail_heading(detail.kind)), lines);
     }
     if let Some(step) = receipt.telling_step() {
@@ -88,6 +89,11 @@ pub fn summary(receipt: &Receipt, colour: Colour) -> String {
         )
     });
     section("Checks", checks.collect());
+    let refused: BTreeSet<String> =
+        receipt.refusals().map(|(_, request)| format!("{} {}", request.method, request.url)).collect();
+    let more = (refused.len() > DETAILS_PER_KIND).then(|| MORE.to_owned());
+    let note = receipt.network_note.clone().filter(|_| !refused.is_empty());
+    section("Refused requests", refused.into_iter().take(DETAILS_PER_KIND).chain(more).chain(note).collect());
     section("Suggested config", owned(findings.suggested_config.as_deref().unwrap_or_default()));
     section("Notes", receipt.notes.clone());
     section("Next", receipt.next.iter().cloned().collect());

@@ -13,6 +13,8 @@ const TOKEN_FACTORY_URL: &str = "https://api.tokenfactory.nebius.com/sandboxes";
 pub enum Backend {
     Local,
     TokenFactory,
+    /// Cloudflare Containers, which only a deployed Worker has.
+    Containers,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,14 +25,19 @@ pub enum Visibility {
 
 /// Proof that some bytes may go to one backend. No upload starts without it.
 #[derive(Debug, Clone, Copy)]
-pub struct Clearance(Backend);
+pub struct Clearance(Backend, Visibility);
 
 impl Clearance {
     /// For Twinrun's own files, which are public.
-    pub(crate) const OWN_FILES: Self = Self(Backend::TokenFactory);
+    pub(crate) const OWN_FILES: Self = Self(Backend::TokenFactory, Visibility::Public);
 
+    /// What may go to Token Factory may go anywhere. Anything else stays with the backend that cleared it.
     pub fn covers(self, backend: Backend) -> bool {
-        self.0 == Backend::TokenFactory || backend == Backend::Local
+        self.0 == Backend::TokenFactory || self.0 == backend
+    }
+
+    pub fn visibility(self) -> Visibility {
+        self.1
     }
 }
 
@@ -39,6 +46,7 @@ impl Backend {
         match self {
             Self::Local => "local",
             Self::TokenFactory => "token-factory",
+            Self::Containers => "containers",
         }
     }
 
@@ -49,7 +57,7 @@ impl Backend {
                  them; pass `--public` if it is public, or use the local backend",
             ));
         }
-        Ok(Clearance(self))
+        Ok(Clearance(self, visibility))
     }
 
     pub fn reason(self, visibility: Visibility) -> &'static str {
@@ -59,7 +67,19 @@ impl Backend {
             (Self::TokenFactory, _) => {
                 "the code was declared public, and Token Factory is the configured backend"
             }
+            (Self::Containers, Visibility::Private) => {
+                "the code counts as private, so it runs in containers that are destroyed afterwards"
+            }
+            (Self::Containers, Visibility::Public) => "Cloudflare Containers is the configured backend",
         }
+    }
+
+    /// What a reader must know to judge the list of refused requests.
+    pub fn network_note(self) -> Option<&'static str> {
+        (self == Self::Containers).then_some(
+            "Installs could send only GET and HEAD requests to package registries, and checks none. Cloudflare \
+             shows Twinrun only ports 80 and 443: connections to other ports are blocked too, but cannot be listed.",
+        )
     }
 }
 
@@ -85,7 +105,7 @@ pub struct Connection {
 impl Images {
     pub fn from_settings(backend: Backend, setting: &impl Fn(&str) -> Option<String>) -> Result<Self, Fault> {
         match (setting("TWINRUN_IMAGES").as_deref(), backend) {
-            (None | Some("host"), Backend::Local) => Ok(Self::Host),
+            (None, Backend::Local) | (Some("host"), _) => Ok(Self::Host),
             (None | Some("dockerfiles"), _) => Ok(Self::Dockerfiles),
             (Some(other), _) => Err(Fault::bad_input(format!(
                 "TWINRUN_IMAGES is `{other}`; use `dockerfiles`, or `host` with the local backend"
@@ -121,6 +141,11 @@ impl Connection {
                 required("TOKEN_FACTORY_API_KEY")?,
                 required("TOKEN_FACTORY_PROJECT")?,
             ),
+            Backend::Containers => {
+                return Err(Fault::bad_input(
+                    "the containers backend runs on a deployed Worker; name one with `--server URL`",
+                ));
+            }
         };
         let parsed =
             url::Url::parse(&url).map_err(|error| Fault::bad_input(format!("`{url}` is no URL: {error}")))?;
@@ -143,9 +168,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn private_code_is_cleared_for_the_local_server_only() {
+    fn private_code_stays_with_the_backend_that_cleared_it() {
         assert!(Backend::TokenFactory.clear(Visibility::Private).is_err());
-        assert!(!Backend::Local.clear(Visibility::Private).unwrap().covers(Backend::TokenFactory));
+        for cleared in [Backend::Local, Backend::Containers] {
+            for backend in [Backend::Local, Backend::TokenFactory, Backend::Containers] {
+                assert_eq!(cleared.clear(Visibility::Private).unwrap().covers(backend), cleared == backend);
+            }
+        }
     }
 
     #[test]

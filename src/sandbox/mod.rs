@@ -1,8 +1,12 @@
-//! Where commands run: the `Sandbox` seam, and its implementation over Token Factory's API.
+//! Where commands run: the `Sandbox` seam, and what its backends have in common.
 
 mod backend;
+pub mod egress;
+mod either;
 pub mod http;
 pub mod recipe;
+mod refusals;
+pub mod routing;
 mod slots;
 pub mod token_factory;
 
@@ -13,7 +17,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::Fault;
 pub use backend::{Backend, Clearance, Connection, Images, Visibility, is_loopback};
+pub use either::Either;
 pub use http::ByteStream;
+pub use refusals::{Refusal, Refusals};
 pub use slots::{Pool, Slots};
 
 /// Set in every command's environment, so that one whose start went unanswered can be found again.
@@ -21,6 +27,17 @@ pub const MARKER_VARIABLE: &str = "TWINRUN_STEP";
 
 /// The uid and gid of the user `twinrun`, who runs everything that comes from a repository.
 pub const UNPRIVILEGED_ID: u32 = 10001;
+
+/// Between them, these point every ecosystem's tools at a bundle of certificate authorities.
+pub const CERTIFICATE_VARIABLES: [&str; 7] = [
+    "SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "CARGO_HTTP_CAINFO",
+];
 
 macro_rules! id_type {
     ($name:ident) => {
@@ -55,6 +72,16 @@ pub struct Command {
     /// Placed at these absolute paths before the script starts.
     pub uploads: BTreeMap<String, UploadId>,
     pub stdin: Vec<u8>,
+    /// The files that will be fetched from its image, each with its size limit. A container keeps no others.
+    pub results: BTreeMap<String, usize>,
+    pub seat: Seat,
+}
+
+/// Where a backend cannot branch, a run has one sandbox in each seat, and a new one ends the one before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Seat {
+    Before,
+    After,
 }
 
 impl Command {
@@ -70,6 +97,8 @@ impl Command {
             timeout: Duration::from_secs(seconds.into()),
             uploads: BTreeMap::new(),
             stdin: Vec::new(),
+            results: BTreeMap::new(),
+            seat: Seat::Before,
         }
     }
 }
@@ -93,6 +122,8 @@ pub struct Outcome {
     pub exit: Exit,
     pub seconds: f64,
     pub cost_usd: Option<f64>,
+    /// `None` where the backend does not see requests.
+    pub refused: Option<Refusals>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,6 +132,8 @@ pub enum Exit {
     Signal(i32),
     /// Killed at `Command::timeout`.
     TimedOut,
+    /// Its container went away, with all that earlier commands left in it.
+    Lost,
 }
 
 impl Exit {
@@ -110,6 +143,7 @@ impl Exit {
             Self::Code(code) => code,
             Self::Signal(signal) => signal.saturating_add(128),
             Self::TimedOut => 124,
+            Self::Lost => 125,
         }
     }
 }
@@ -172,4 +206,33 @@ pub trait Sandbox {
 
     /// Succeeds too when the job has already ended.
     async fn cancel(&self, operation: &OperationId) -> Result<(), Fault>;
+
+    /// The image of this ecosystem's Dockerfile, where it was built when the Worker was deployed.
+    fn deployed_image(&self, _name: &str) -> Option<ImageId> {
+        None
+    }
+
+    /// Whether a job that is sent twice with one marker still runs once.
+    fn ignores_repeats(&self) -> bool {
+        false
+    }
+
+    fn container_of(&self, _operation: &OperationId) -> Option<String> {
+        None
+    }
+
+    /// What a job that has not ended was refused so far.
+    async fn refusals(&self, _operation: &OperationId) -> Result<Option<Refusals>, Fault> {
+        Ok(None)
+    }
+
+    /// No command will start from this image.
+    async fn discard(&self, _image: &ImageId) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Removes what the backend holds for the run, uploads included, as far as it can delete at all.
+    async fn close(&self) -> Result<(), Fault> {
+        Ok(())
+    }
 }

@@ -6,6 +6,8 @@ use crate::fault::Fault;
 pub enum Pool {
     Spawns,
     Imports,
+    /// The right to a container in each seat. A run takes both at once, so it never waits while it holds one.
+    ContainerPairs,
     /// The right to build the image with this tag, which one run holds at a time.
     Build(String),
 }
@@ -15,6 +17,7 @@ impl Pool {
         match self {
             Self::Spawns => "spawns".to_owned(),
             Self::Imports => "imports".to_owned(),
+            Self::ContainerPairs => "container pairs".to_owned(),
             Self::Build(tag) => format!("build {tag}"),
         }
     }

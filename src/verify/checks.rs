@@ -129,10 +129,15 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             let own = wanting(&|check| wants_another_attempt(check, &check.after, allowances));
             let held = wanting(&|check| wants_another_attempt(check, &check.after_with_base_tests, &strict));
             let Some(either) = span(&[own.as_slice(), &held].concat()) else { return Ok(()) };
-            let after = self.runner.both(
-                self.again(&mut sides.after, &sides.checks, span(&own)),
-                self.again(&mut sides.after_with_base_tests, &sides.checks, span(&held)),
-            );
+            let own = self.again(&mut sides.after, &sides.checks, span(&own));
+            let held = self.again(&mut sides.after_with_base_tests, &sides.checks, span(&held));
+            let after = async {
+                match self.runner.sandbox.can_branch() {
+                    true => self.runner.both(own, held).await,
+                    // The side has one container at a time.
+                    false => Ok((own.await?, held.await?)),
+                }
+            };
             self.runner.both(self.again(&mut sides.before, &sides.checks, Some(either)), after).await?;
         }
     }
@@ -160,8 +165,8 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             let Some(runs) = lane.checks.get_mut(index) else { break };
             let name = StepName::new(side, format!("{}{suffix}", check.name), &check.command);
             let name = StepName { attempt: runs.attempts.len() + 1, ..name };
-            let ran = self.step(&from, name.clone(), Mode::Check, &[]).await?;
-            let bundle = self.bundle(&name, &ran).await?;
+            let ran = self.step(&from, name, Mode::Check, &[]).await?;
+            let bundle = self.bundle(&ran).await?;
             let log = &ran.finished.log;
             let (tests, other_counts) = match bundle.tests {
                 tests if !self.plan.base.ecosystem.trusts_printed_counts() => (tests, None),
@@ -180,10 +185,12 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
                     diagnostics(log, &folder)
                 },
                 cause: Cause::of(log),
+                was_refused: (ran.finished.outcome.refused.as_ref())
+                    .is_some_and(|refused| !refused.requests.is_empty() || Cause::is_unrecorded_refusal(log)),
             });
             lane.installed.extend((!ran.ending.is_cut_short()).then_some(bundle.installed));
             from = ran.snapshot;
         }
-        Ok(())
+        self.runner.retire(&from).await
     }
 }

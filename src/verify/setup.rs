@@ -13,7 +13,7 @@ use crate::fault::{Fault, FaultKind};
 use crate::report::Side;
 use crate::sandbox::Sandbox;
 use crate::source::{Revision, Source};
-use crate::text::last_lines;
+use crate::text::{last_lines, listed};
 
 /// How far a side's set-up came.
 #[derive(Default)]
@@ -22,6 +22,8 @@ pub struct Setup {
     /// What its last step left.
     pub bundle: Bundle,
     last: Option<Snapshot>,
+    /// The requests that its last step was refused, if that step failed.
+    refused: Vec<String>,
 }
 
 impl Setup {
@@ -33,6 +35,11 @@ impl Setup {
     pub fn snapshot(&self) -> Option<&Snapshot> {
         self.last.as_ref().filter(|_| self.ending == Ending::Passed)
     }
+}
+
+fn refused_in(ran: &Ran) -> Vec<String> {
+    let refused = ran.finished.outcome.refused.iter().filter(|_| ran.ending != Ending::Passed);
+    refused.flat_map(|all| &all.requests).map(|one| format!("`{} {}`", one.method, one.url)).collect()
 }
 
 impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
@@ -48,6 +55,15 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         let after =
             async { self.install_after(&self.runner.branch(start, Side::After, "the upgrade").await?).await };
         let (before, after) = self.runner.both(self.install_before(start), after).await?;
+        // Twinrun's own rules may be all that stopped it, which says nothing about the upgrade.
+        if before.ending == Ending::Passed && !after.refused.is_empty() {
+            return Err(Fault::infrastructure(format!(
+                "the after side did not install, and was refused {}; if it needs that, add the address to the \
+                 server's TWINRUN_REGISTRIES",
+                listed(&after.refused)
+            ))
+            .into());
+        }
         match (&before.bundle.toolchain, &after.bundle.toolchain) {
             // Fetching one can fail, and a side then goes on with the image's own.
             (Some(one), Some(other)) if one != other && self.wants_one_toolchain() => {
@@ -133,20 +149,17 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             return Err(fault.into());
         }
         let passed = ran.ending == Ending::Passed;
-        let mut bundle = if passed && mode == Mode::Resolve {
-            Bundle::default()
-        } else {
-            self.bundle(&name, &ran).await?
-        };
+        let mut bundle =
+            if passed && mode == Mode::Resolve { Bundle::default() } else { self.bundle(&ran).await? };
         bundle.installed = bundle.installed.filter(|_| passed);
-        Ok(Setup { ending: ran.ending, bundle, last: Some(ran.snapshot) })
+        Ok(Setup { ending: ran.ending, bundle, refused: refused_in(&ran), last: Some(ran.snapshot) })
     }
 
     /// A failure that is no evidence about the project.
     fn fault_in(&self, name: &StepName, ran: &Ran) -> Option<Fault> {
         let asked = if name.side == Side::After { self.plan.upgrades() } else { &[] };
         match self.plan.base.ecosystem.diagnose(&ran.finished.log, asked) {
-            _ if ran.ending == Ending::Passed => None,
+            _ if ran.ending == Ending::Passed || !refused_in(ran).is_empty() => None,
             InstallFailure::Unknown(upgrade) => Some(Fault::bad_input(format!(
                 "the registry has no `{upgrade}`; check the name and the version"
             ))),

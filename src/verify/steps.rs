@@ -10,12 +10,15 @@ use crate::engine::{Finished, Halt, Journal, Snapshot, StepName};
 use crate::evidence::Ending;
 use crate::fault::Fault;
 use crate::sandbox::recipe::archive;
+use crate::sandbox::token_factory::wire::Encoded;
 use crate::sandbox::{Command, Exit, Fetched, Network, Sandbox};
 use crate::source::{Revision, Source};
 use crate::text::{last_lines, quote};
 
 const BUNDLE_PATH: &str = "/var/twinrun/bundle";
 const BUNDLE_BYTES: usize = 24 << 20;
+const PINS_PATH: &str = "/var/twinrun/pins.tar.gz";
+const PINS_BYTES: usize = 8 << 20;
 const ARCHIVE_PATH: &str = "/var/twinrun/source.tar.gz";
 const UNPACK_SECONDS: u32 = 600;
 const EXIT_BAD_ARCHIVE: i32 = 65;
@@ -90,8 +93,20 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             ("TWINRUN_IGNORED", json!(plan.allowances.ignored_tests).to_string()),
         ];
         let env = env.map(|(name, value)| (name.to_owned(), value)).into();
-        let command = Command { network, env, ..command(from, script, limit, &files)? };
-        let (finished, snapshot) = self.runner.extend(from, name, command).await?;
+        let results = [(BUNDLE_PATH.to_owned(), BUNDLE_BYTES)].into();
+        let mut command = Command { network, env, results, ..command(from, script, limit, &files)? };
+        let will_be_repeated = mode == Mode::Resolve && !self.runner.sandbox.can_branch();
+        if will_be_repeated {
+            command.env.insert("TWINRUN_PINS".to_owned(), PINS_PATH.to_owned());
+            command.results.insert(PINS_PATH.to_owned(), PINS_BYTES);
+        }
+        let side = name.side;
+        let (finished, mut snapshot) = self.runner.extend(from, name, command).await?;
+        if will_be_repeated && finished.outcome.exit == Exit::Code(0) {
+            let name =
+                plan.step_name(side, "restore pins", "put back the versions that were picked the first time");
+            snapshot.after_each_repeat(name, self.restoring_pins(&snapshot).await?);
+        }
         let seconds = finished.outcome.seconds;
         let ending = match finished.outcome.exit {
             Exit::Code(0) => Ending::Passed,
@@ -99,19 +114,41 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             // A command may exit with 124 of its own accord. A service that gives no time gives 0.
             Exit::Code(124) if seconds == 0.0 || seconds + 1.0 >= f64::from(limit) => Ending::TimedOut,
             Exit::Code(137) | Exit::Signal(9) => Ending::OutOfMemory,
-            Exit::Code(_) | Exit::Signal(_) => Ending::Failed,
+            Exit::Code(_) | Exit::Signal(_) | Exit::Lost => Ending::Failed,
         };
         Ok(Ran { ending, finished, snapshot })
     }
 
-    pub(super) async fn bundle(&self, step: &StepName, ran: &Ran) -> Result<Bundle, Halt> {
+    /// A registry may have gained a release by the time a resolve is repeated, and the sides would then differ
+    /// by more than the upgrade. This command overwrites the repeat's lockfiles with the original's.
+    async fn restoring_pins(&self, resolved: &Snapshot) -> Result<Command, Halt> {
+        let read = async {
+            match self.runner.sandbox.fetch(&resolved.image, PINS_PATH, PINS_BYTES).await? {
+                Fetched::File(bytes) => Ok(Encoded::new(&bytes)),
+                Fetched::Missing => {
+                    Err(Fault::infrastructure("cannot read the lockfiles in the sandbox").into())
+                }
+                Fetched::TooLarge => {
+                    let limit = PINS_BYTES >> 20;
+                    Err(Fault::too_large(format!("the lockfiles are larger than {limit} MB, compressed"))
+                        .into())
+                }
+            }
+        };
+        let pins = self.runner.once(&format!("pins/{}", resolved.step_id), read).await?;
+        let restore = Command::offline(resolved.image.clone(), "tar -xzmf - -C /", UNPACK_SECONDS);
+        Ok(Command { stdin: pins.bytes().unwrap_or_default(), ..restore })
+    }
+
+    pub(super) async fn bundle(&self, ran: &Ran) -> Result<Bundle, Halt> {
+        let step = &ran.snapshot.step_id;
         let read = async {
             Ok(match self.runner.sandbox.fetch(&ran.snapshot.image, BUNDLE_PATH, BUNDLE_BYTES).await? {
-                Fetched::File(bytes) => Bundle::parse(&bytes, &self.runner.marker(&step.id())),
+                Fetched::File(bytes) => Bundle::parse(&bytes, &self.runner.marker(step)),
                 Fetched::Missing | Fetched::TooLarge => Bundle::missing(),
             })
         };
-        self.runner.once(&format!("bundle/{}", step.id()), read).await
+        self.runner.once(&format!("bundle/{step}"), read).await
     }
 
     pub(super) async fn unpack(

@@ -2,48 +2,67 @@
 
 use worker::Env;
 
+use super::containers::Containers;
 use super::fetch::Fetcher;
 use super::settings;
 use super::slots_object::GlobalSlots;
 use crate::fault::Fault;
+pub use crate::sandbox::routing::Route;
+use crate::sandbox::routing::{self, Unfit};
 use crate::sandbox::token_factory::TokenFactory;
-use crate::sandbox::{Backend, Connection, Images, Sandbox, Visibility};
-
-pub struct Route {
-    pub backend: Backend,
-    /// The end of a sentence, for the page and the receipt.
-    pub reason: String,
-}
+use crate::sandbox::{Backend, Connection, Either, Images, Sandbox, Visibility};
 
 /// A backend that works and may take such code. `asked` overrides the choice, but never that rule.
 pub async fn route(env: &Env, visibility: Visibility, asked: Option<Backend>) -> Result<Route, Fault> {
-    let backend = settings::backend(env)?;
-    if let Some(asked) = asked.filter(|asked| *asked != backend) {
-        return Err(Fault::bad_input(format!(
-            "the server uses the {} backend, not {}",
-            backend.name(),
-            asked.name()
-        )));
-    }
-    backend.clear(visibility)?;
-    examine(env, backend).await?;
-    Ok(Route { backend, reason: backend.reason(visibility).to_owned() })
+    routing::route(settings::backend(env)?, visibility, asked, async |backend| fitness(env, backend).await)
+        .await
 }
 
-/// Those that are set up.
+/// Those that are set up, or else the one that should be.
 pub fn configured(env: &Env) -> Result<Vec<Backend>, Fault> {
-    Ok(vec![settings::backend(env)?])
+    let setting = settings::backend(env)?;
+    let mut backends = routing::candidates(setting);
+    backends.retain(|backend| match backend {
+        Backend::Local => true,
+        Backend::TokenFactory => has_project(env),
+        Backend::Containers => Containers::is_bound(env),
+    });
+    Ok(if backends.is_empty() { vec![setting] } else { backends })
 }
 
 /// Whether its credentials grant what a run needs.
 pub async fn examine(env: &Env, backend: Backend) -> Result<(), Fault> {
-    let (sandbox, _) = token_factory(env, backend)?;
-    sandbox.able_to_run().await.map(drop).map_err(|fault| Fault::infrastructure(fault.message))
+    Ok(fitness(env, backend).await?)
 }
 
-/// For one run, from the upload that comes before it to its last pass.
-pub fn open(env: &Env, backend: Backend, _run_id: &str) -> Result<(impl Sandbox + use<>, Images), Fault> {
-    token_factory(env, backend)
+/// For one run, from the upload that comes before it to its last pass. If the run is never created, `close` it.
+pub fn open(env: &Env, backend: Backend, run_id: &str) -> Result<(impl Sandbox + use<>, Images), Fault> {
+    Ok(match backend {
+        Backend::Containers => (Either::Right(Containers::new(env, run_id)?), Images::Dockerfiles),
+        _ => token_factory(env, backend).map(|(sandbox, images)| (Either::Left(sandbox), images))?,
+    })
+}
+
+fn has_project(env: &Env) -> bool {
+    settings::setting(env, "TOKEN_FACTORY_PROJECT").is_some()
+}
+
+async fn fitness(env: &Env, backend: Backend) -> Result<(), Unfit> {
+    let sandbox = match (backend, token_factory(env, backend)) {
+        (Backend::Containers, _) => return Containers::examine(env).await,
+        (Backend::TokenFactory, Err(fault)) if !has_project(env) => {
+            return Err(Unfit::Absent { reason: "the server has no Token Factory project", fault });
+        }
+        (_, opened) => opened?.0,
+    };
+    let may_spawn =
+        sandbox.account().await.map_err(|fault| Fault::infrastructure(fault.message))?.may("spawn");
+    sandbox.able_to_run().await.map(drop).map_err(|fault| match may_spawn {
+        true => Unfit::Broken(fault),
+        false => {
+            Unfit::Absent { reason: "Token Factory does not let the server's key spawn sandboxes", fault }
+        }
+    })
 }
 
 fn token_factory(env: &Env, backend: Backend) -> Result<(TokenFactory<Fetcher, GlobalSlots>, Images), Fault> {

@@ -1,6 +1,7 @@
 //! The Cloudflare Worker: routes and Durable Objects. Glue only; every decision is made elsewhere.
 
 mod backends;
+mod containers;
 mod events;
 mod fetch;
 mod replies;

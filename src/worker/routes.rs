@@ -11,7 +11,7 @@ use super::run_object::NewRun;
 use super::{backends, call_object, replies, settings, to_json};
 use crate::fault::{Fault, FaultKind};
 use crate::report::{RECEIPT_SCHEMA, page};
-use crate::sandbox::ByteStream;
+use crate::sandbox::{ByteStream, Sandbox};
 use crate::source::{MAX_ARCHIVE_BYTES, Upload, archive_too_large};
 use crate::verify;
 
@@ -114,7 +114,12 @@ async fn accept(query: &str, body: ByteStream, env: &Env) -> Result<NewRun, Faul
     let clearance = route.backend.clear(request.visibility)?;
     let receipt = request.open(route.backend, &route.reason);
     let (sandbox, _) = backends::open(env, route.backend, &receipt.id)?;
-    let source = Upload::receive(body, request.layout(), &sandbox, clearance).await?;
-    verify::Scope::new(&request, &source).await?;
-    Ok(NewRun { receipt, request, source })
+    let received = async {
+        let source = Upload::receive(body, request.layout(), &sandbox, clearance).await?;
+        verify::Scope::new(&request, &source).await.map(|_| source)
+    };
+    match received.await {
+        Ok(source) => Ok(NewRun { receipt, request, source }),
+        Err(fault) => sandbox.close().await.and(Err(fault)),
+    }
 }

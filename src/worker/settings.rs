@@ -18,9 +18,10 @@ pub fn backend(env: &Env) -> Result<Backend, Fault> {
     match setting(env, "TWINRUN_BACKEND").as_deref() {
         None | Some("local") => Ok(Backend::Local),
         Some("token-factory") => Ok(Backend::TokenFactory),
-        Some(_) => {
-            Err(Fault::infrastructure("the server's TWINRUN_BACKEND must be `local` or `token-factory`"))
-        }
+        Some("containers") => Ok(Backend::Containers),
+        Some(_) => Err(Fault::infrastructure(
+            "the server's TWINRUN_BACKEND must be `local`, `token-factory` or `containers`",
+        )),
     }
 }
 

@@ -1,10 +1,11 @@
 // The built Worker in workerd, talking to the real sandbox server through the recording proxy.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { startSandboxd, startWorker } from "../../scripts/lib/servers.js";
 import { VENV } from "../../scripts/lib/paths.js";
+import { startEngine } from "./containers/engine.js";
 import { SHARED_HOME, assertReceipt, project, scratch, until } from "./processes.js";
 import { startProxy } from "./proxy.js";
 import { violations } from "./spec.js";
@@ -13,6 +14,19 @@ export const API_TOKEN = "api-token-for-the-tests";
 export const SANDBOX_TOKEN = "sandbox-token-for-the-tests";
 
 export const tarball = (files) => execFileSync("tar", ["-cz", "-C", typeof files === "string" ? files : project(files), "."]);
+
+const COUNT_ROWS = `import sqlite3, sys
+table, *paths = sys.argv[1:]
+databases = [sqlite3.connect(f"file:{path}?mode=ro", uri=True) for path in paths]
+having = [one for one in databases if one.execute("select 1 from sqlite_master where name = ?", [table]).fetchone()]
+print(sum(one.execute(f"select count(*) from {table}").fetchone()[0] for one in having))`;
+
+/** Read from the own databases of all the Durable Objects of one class. */
+function rows(folder, table) {
+  const databases = existsSync(folder) ? readdirSync(folder).filter((name) => /^[0-9a-f]{64}\.sqlite$/.test(name)) : [];
+  if (databases.length === 0) return 0;
+  return Number(execFileSync(join(VENV, "bin/python"), ["-c", COUNT_ROWS, table, ...databases.map((name) => join(folder, name))]));
+}
 
 export async function startSandboxes({ env = {}, flags = [] } = {}) {
   const sandboxd = await startSandboxd({ TWINRUN_HOME: SHARED_HOME, TWINRUN_LOCAL_TOKEN: SANDBOX_TOKEN, ...env }, flags);
@@ -29,15 +43,18 @@ export async function startSandboxes({ env = {}, flags = [] } = {}) {
   };
 }
 
-export async function startStack({ backend = "local", settings = {}, ...options } = {}) {
+/** `containers` gives the Worker a stand-in for Cloudflare's, as `stack.containers`. An empty setting is an unset one. */
+export async function startStack({ backend = "local", containers = false, settings = {}, ...options } = {}) {
   const sandboxes = await startSandboxes(options);
+  const engine = containers ? await startEngine() : undefined;
   const { proxy } = sandboxes;
   const connection =
     backend === "local"
       ? { TWINRUN_LOCAL_URL: proxy.url, TWINRUN_LOCAL_TOKEN: SANDBOX_TOKEN }
       : { TOKEN_FACTORY_URL: proxy.url, TOKEN_FACTORY_API_KEY: SANDBOX_TOKEN, TOKEN_FACTORY_PROJECT: "tests" };
   const state = scratch();
-  const boot = (port) => startWorker(state, { TWINRUN_TOKEN: API_TOKEN, TWINRUN_BACKEND: backend, ...connection, ...settings }, port);
+  const variables = { TWINRUN_TOKEN: API_TOKEN, TWINRUN_BACKEND: backend, ...connection, ...engine?.settings, ...settings };
+  const boot = (port) => startWorker(state, variables, port, engine?.forWorkerd());
   let worker = await boot(0);
   const { url } = worker;
   const call = (path, { token = API_TOKEN, ...init } = {}) =>
@@ -45,6 +62,7 @@ export async function startStack({ backend = "local", settings = {}, ...options 
 
   const stack = {
     ...sandboxes,
+    containers: engine,
     url,
     call,
     workerPid: () => worker.pid,
@@ -59,23 +77,22 @@ export async function startStack({ backend = "local", settings = {}, ...options 
       await worker.stop();
       worker = await boot(Number(new URL(url).port));
     },
-    /** Read from the Durable Object's own database. */
-    leases() {
-      const folder = join(state, "SlotsObject");
-      const count = `import sqlite3, sys; print(sum(sqlite3.connect(f"file:{path}?mode=ro", uri=True).execute("select count(*) from leases_v1").fetchone()[0] for path in sys.argv[1:]))`;
-      const databases = readdirSync(folder).filter((name) => /^[0-9a-f]{64}\.sqlite$/.test(name));
-      return Number(execFileSync(join(VENV, "bin/python"), ["-c", count, ...databases.map((name) => join(folder, name))]));
-    },
-    /** Nothing runs, no slot is held, no command was sent twice, and all traffic kept to the vendor's spec. */
+    leases: () => rows(join(state, "SlotsObject"), "leases_v1"),
+    /** The parts of archives, orders, logs and results that the containers backend holds. */
+    blobs: () => rows(join(state, "ArchiveObject"), "blobs_v1") + rows(join(state, "ContainerObject"), "blobs_v1"),
+    /** Nothing runs or is kept, no slot is held, no command was sent twice, and all traffic kept to the vendor's spec. */
     async assertSettled() {
       assert.deepEqual(await sandboxes.operations("status=EXECUTING"), []);
       assert.equal(stack.leases(), 0);
+      await engine?.assertSettled();
+      assert.equal(stack.blobs(), 0);
       const markers = proxy.spawns().map((spawn) => spawn.env.TWINRUN_STEP);
       assert.equal(new Set(markers).size, markers.length, "a command was sent twice");
       assert.deepEqual(violations(proxy.exchanges), []);
     },
     async stop() {
       await worker.stop();
+      await engine?.stop();
       await sandboxes.stop();
     },
   };

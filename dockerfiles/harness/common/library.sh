@@ -44,6 +44,15 @@ report_toolchain() {
   printf '{"kind":"toolchain","version":"%s"}\n' "${version//[^[:alnum:].+-]/}" >"$TWINRUN_REPORTS/toolchain.jsonl"
 }
 
+# save_pins ARCHIVE SECONDS: packs the lockfiles and manifests that were written in the last SECONDS.
+save_pins() {
+  local names='.*/(.*[.-]lock(ed|\.json|\.yaml)?|npm-shrinkwrap\.json|package\.json|pyproject\.toml|go\.(mod|sum|work.*)|resolved\.txt)'
+  rm -f "$1"
+  find /work /var/twinrun/resolved.txt -regextype posix-extended -name node_modules -prune -o \
+    -type f -regex "$names" -newerct "$2 seconds ago" -print0 2>/dev/null |
+    tar --null -T - -czf "$1" 2>/dev/null || rm -f "$1"
+}
+
 # Reads lines of "name version", and reports those of the upgraded packages.
 report_versions() {
   local name version

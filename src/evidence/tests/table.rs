@@ -96,6 +96,16 @@ fn hangs_and_kills() {
 }
 
 #[test]
+fn a_refused_request_is_never_a_regression() {
+    let refused = |attempt| Attempt { was_refused: true, ..attempt };
+    for after in [ran("a/x=fail"), ran("a/x=skip"), ended(Ending::Failed), ended(Ending::TimedOut)] {
+        expect(&steady(ran("a/x=pass"), refused(after)), NeedsLiveAccess);
+    }
+    expect(&steady(refused(ran("a/x=fail")), refused(ran("a/x=fail"))), NeedsLiveAccess);
+    expect(&steady(refused(ran("a/x=pass")), refused(ran("a/x=pass"))), Verified);
+}
+
+#[test]
 fn one_attempt_is_never_enough_to_blame() {
     let seen = attempts(vec![ran("a/x=pass")], vec![ran("a/x=fail")]);
     expect(&seen, Unverified);

@@ -19,18 +19,44 @@ pub fn steps(receipt: &Receipt) -> Markup {
                 @for step in &receipt.steps {
                     @let start = clock::epoch_ms(&step.started_at);
                     @let length = match step.state {
-                        StepState::Finished => step.seconds * 1000.0,
+                        StepState::Finished | StepState::Lost => step.seconds * 1000.0,
                         _ => end.saturating_sub(start) as f64,
                     };
                     (row(step, length / 1000.0, percent(start.saturating_sub(origin) as f64), percent(length)))
                 }
             }
+            @if let Some(note) = &receipt.network_note { (refusals(receipt, note)) }
+        }
+    }
+}
+
+fn refusals(receipt: &Receipt, note: &str) -> Markup {
+    let unlisted: u64 = receipt.steps.iter().flat_map(|step| &step.refused).map(|all| all.unlisted).sum();
+    html! {
+        h2 { "Refused requests" }
+        div.card #refused {
+            @for (step, request) in receipt.refusals() {
+                p.row {
+                    code { (request.method) " " (request.url) }
+                    @if request.count > 1 { " " span.count { (request.count) " times" } }
+                    small { (step.side.name()) ", " (step.title()) ": " (request.reason) }
+                }
+            }
+            @if unlisted > 0 { p.row { "And " (unlisted) " more, to other addresses." } }
+            @if receipt.refusals().next().is_none() { p.row { "None." } }
+            p.row.muted { (note) }
         }
     }
 }
 
 fn row(step: &Step, seconds: f64, left: f64, width: f64) -> Markup {
     let (outcome, tone) = step.outcome();
+    let network = match (step.network, &step.container) {
+        (true, None) => "on",
+        (false, None) => "none",
+        (true, Some(_)) => "package registries only",
+        (false, Some(_)) => "every request is refused",
+    };
     html! {
         details.step id=(format!("step-{:.12}", text::sha256(&step.id))) {
             summary {
@@ -44,7 +70,8 @@ fn row(step: &Step, seconds: f64, left: f64, width: f64) -> Markup {
             }
             dl {
                 dt { "Command" } dd { code.command { (step.command) } }
-                dt { "Network" } dd { @if step.network { "on" } @else { "none" } }
+                dt { "Network" } dd { (network) }
+                @if let Some(container) = &step.container { dt { "Container" } dd { code { (container) } } }
                 @if let Some(image) = &step.image { dt { "From image" } dd { code { (image) } } }
                 @if let Some(image) = &step.result_image { dt { "To image" } dd { code { (image) } } }
             }

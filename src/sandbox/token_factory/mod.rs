@@ -76,7 +76,7 @@ impl<H: Http, S: Slots> Sandbox for TokenFactory<H, S> {
 
     async fn upload(&self, body: ByteStream, clearance: Clearance) -> Result<UploadId, Fault> {
         if !clearance.covers(self.api.connection.backend) {
-            return Err(Fault::infrastructure("this code is cleared for the local server only"));
+            return Err(Fault::infrastructure("this code is not cleared for this backend"));
         }
         // The service cannot delete a file, so none goes to it for a run that could not start.
         self.able_to_run().await?;
@@ -117,7 +117,7 @@ impl<H: Http, S: Slots> Sandbox for TokenFactory<H, S> {
 
     async fn reserve(&self, pool: &Pool, holder: &str) -> Result<bool, Fault> {
         let limit = match pool {
-            Pool::Spawns => self.able_to_run().await?.limit(limit::SPAWNS),
+            Pool::Spawns | Pool::ContainerPairs => self.able_to_run().await?.limit(limit::SPAWNS),
             Pool::Imports => self.permitted(&["import"]).await?.limit(limit::IMPORTS),
             Pool::Build(_) => self.permitted(&["set_image_tag"]).await.map(|_| Some(1))?,
         };

@@ -94,5 +94,5 @@ pub fn outcome(job: &Job, ended: wire::Operation, account: &WhoAmI) -> Result<Ou
         _ => return failed("ended without an exit code"),
     };
     let seconds = resources.monotonic_time.or(ended.duration).unwrap_or_default();
-    Ok(Outcome { image: ImageId(uuid(&image)?), exit, seconds, cost_usd: resources.cost })
+    Ok(Outcome { image: ImageId(uuid(&image)?), exit, seconds, cost_usd: resources.cost, refused: None })
 }

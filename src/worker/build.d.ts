@@ -1,0 +1,11 @@
+// What JavaScript uses of build/index.js, which `worker-build` writes.
+
+export default class Built {
+  egress(request: Request, env: object, rules: string): Promise<Response>;
+}
+
+export class ContainerObject {
+  constructor(state: DurableObjectState, env: object);
+  fetch(request: Request): Promise<Response>;
+  alarm(): Promise<void>;
+}

@@ -1,0 +1,58 @@
+//! Answers every request that a container makes. It runs outside the sandbox, so it may hold tokens.
+
+use worker::wasm_bindgen::prelude::*;
+use worker::{Env, Fetch, Headers, Method, Request, RequestInit, RequestRedirect, Response, web_sys};
+
+use super::protocol::{Call, Rules};
+use crate::fault::Fault;
+use crate::sandbox::Refusal;
+use crate::sandbox::egress::{FORWARDED_HEADERS, Forward, Policy};
+use crate::worker::{from_json, settings};
+
+pub fn policy(env: &Env) -> Result<Policy, Fault> {
+    Policy::new(settings::setting(env, "TWINRUN_REGISTRIES").as_deref())
+}
+
+/// Called by the `Egress` class in `entry.js`.
+#[wasm_bindgen(wasm_bindgen_futures = worker::wasm_bindgen_futures, js_sys = worker::js_sys)]
+pub async fn egress(
+    request: web_sys::Request,
+    env: Env,
+    rules: String,
+) -> Result<web_sys::Response, JsValue> {
+    let response = match answer(&request, &env, &rules).await {
+        Ok(response) => response,
+        // Package managers take this status for an outage, which is no evidence.
+        Err(_) => Response::error("Twinrun cannot reach the registry.\n", 502)?,
+    };
+    Ok(response.into())
+}
+
+async fn answer(request: &web_sys::Request, env: &Env, rules: &str) -> Result<Response, Fault> {
+    let Rules { object, job, access } = from_json(rules)?;
+    // As text: `worker::Method` reads a method that it does not know as GET.
+    let (method, url) = (request.method(), request.url());
+    match policy(env)?.decide(access, &method, &url) {
+        Ok(forward) => Ok(pass(Method::from(method), &Headers(request.headers()), forward).await?),
+        Err(reason) => {
+            // Before the answer, so that the step cannot end with it unrecorded.
+            Call::Refuse { job, refusal: Refusal::new(&method, &url, reason) }.send(env, &object).await?;
+            Ok(Response::error(format!("Twinrun refused this request: {reason}.\n"), 403)?)
+        }
+    }
+}
+
+async fn pass(method: Method, given: &Headers, forward: Forward) -> worker::Result<Response> {
+    let headers = Headers::new();
+    for name in FORWARDED_HEADERS {
+        given.get(name)?.map_or(Ok(()), |value| headers.set(name, &value))?;
+    }
+    forward.authorization.map_or(Ok(()), |value| headers.set("authorization", &value))?;
+    let mut init = RequestInit::new();
+    init.with_method(method).with_headers(headers).with_redirect(RequestRedirect::Manual);
+    let response = Fetch::Request(Request::new_with_init(&forward.url, &init)?).send().await?;
+    let headers = response.headers().clone();
+    // A session that the token opened is as good as the token.
+    headers.delete("set-cookie")?;
+    Ok(response.with_headers(headers))
+}

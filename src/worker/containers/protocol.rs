@@ -1,0 +1,125 @@
+//! What a run and the egress handler say to a container's Durable Object.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use worker::{Env, Method, Response};
+
+use crate::clock;
+use crate::fault::Fault;
+use crate::sandbox::egress::Access;
+use crate::sandbox::token_factory::wire::Encoded;
+use crate::sandbox::{Exit, Refusal, Refusals, Visibility};
+use crate::worker::{call_object, to_json};
+
+pub const BINDING: &str = "CONTAINERS";
+/// The status of an answer whose body is a `Fault`.
+pub const FAULT: u16 = 409;
+const TRIES: u32 = 5;
+
+/// Each can be repeated. Jobs are known by their marker.
+#[derive(Serialize, Deserialize)]
+pub enum Call {
+    /// Answers whether the Worker has containers at all.
+    Probe,
+    /// Only stores the order: `Poll` carries it out.
+    Start(Box<Order>),
+    /// Answers a `Progress`.
+    Poll {
+        job: String,
+        cursor: u64,
+    },
+    /// Answers with the file, 404 or 413.
+    Fetch {
+        job: String,
+        path: String,
+    },
+    Refuse {
+        job: String,
+        refusal: Refusal,
+    },
+    /// Answers `Refusals`.
+    Refusals {
+        job: String,
+    },
+    /// Destroys the container, if this is its last job.
+    Stop {
+        job: String,
+    },
+    Renew,
+    /// Destroys the container, and deletes all that is stored.
+    Close,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Order {
+    /// The name of the Durable Object, for the egress handler to report to.
+    pub object: String,
+    pub container: String,
+    pub job: String,
+    pub origin: Origin,
+    pub script: String,
+    pub env: BTreeMap<String, String>,
+    pub has_network: bool,
+    pub timeout: Duration,
+    /// By their path in the container.
+    pub uploads: BTreeMap<String, StoredArchive>,
+    pub stdin: Encoded,
+    pub results: BTreeMap<String, usize>,
+}
+
+/// As JSON, it is the id of an upload.
+#[derive(Serialize, Deserialize)]
+pub struct StoredArchive {
+    pub run: String,
+    pub name: String,
+    pub bytes: u64,
+    pub visibility: Visibility,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Origin {
+    /// A new container. `image` is a name in wrangler.toml.
+    New { image: String, instance: String },
+    /// The container as this job left it.
+    After(String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Progress {
+    Starting,
+    Running(Encoded),
+    Ended { output: Encoded, exit: Exit, seconds: f64, refused: Refusals },
+}
+
+/// The egress handler's `props`. The platform holds them, so a sandbox cannot forge them.
+#[derive(Serialize, Deserialize)]
+pub struct Rules {
+    pub object: String,
+    pub job: String,
+    pub access: Access,
+}
+
+/// Repeats a call to one of our objects, which restart at every deploy.
+pub async fn patiently(attempt: impl AsyncFn() -> worker::Result<Response>) -> Result<Response, Fault> {
+    for tries in 1..TRIES {
+        match attempt().await {
+            Ok(response) => return Ok(response),
+            Err(_) => clock::sleep(Duration::from_millis(200 << tries)).await,
+        }
+    }
+    Ok(attempt().await?)
+}
+
+impl Call {
+    pub async fn send(&self, env: &Env, object: &str) -> Result<Response, Fault> {
+        let body = to_json(self)?;
+        let attempt = async || {
+            let stub = env.durable_object(BINDING)?.get_by_name(object)?;
+            call_object(stub, Method::Post, "/", Some(body.clone())).await
+        };
+        let mut response = patiently(attempt).await?;
+        if response.status_code() == FAULT { Err(response.json().await?) } else { Ok(response) }
+    }
+}
