@@ -43,7 +43,6 @@ pub struct Receipt {
     pub backend: Backend,
     pub backend_reason: String,
     /// On containers: which requests could pass, and which refusals the steps cannot list.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub network_note: Option<String>,
     /// One for each ecosystem.
     pub images: Vec<Image>,

@@ -108,7 +108,7 @@ impl Images {
             (None, Backend::Local) | (Some("host"), _) => Ok(Self::Host),
             (None | Some("dockerfiles"), _) => Ok(Self::Dockerfiles),
             (Some(other), _) => Err(Fault::bad_input(format!(
-                "TWINRUN_IMAGES is `{other}`; use `dockerfiles`, or `host` with the local backend"
+                "TWINRUN_IMAGES is `{other}`; use `dockerfiles`, or `host` with a local sandbox server"
             ))),
         }
     }

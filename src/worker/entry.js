@@ -5,9 +5,11 @@ import Built from "#build";
 export * from "#build";
 export { default } from "#build";
 
+/** @typedef {{ rules: string }} Props */
+
 /**
  * Gets every HTTP and HTTPS request of a container. `containers/egress.rs` answers it.
- * @extends {WorkerEntrypoint<object, { rules: string }>}
+ * @extends {WorkerEntrypoint<object, Props>}
  */
 export class Egress extends WorkerEntrypoint {
   /** @param {Request} request */

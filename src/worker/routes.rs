@@ -43,9 +43,13 @@ pub async fn route(request: Request, env: &Env) -> Result<Response, Fault> {
         (Method::Get, ["runs", id]) => ask_run(env, id, Method::Get, "/page").await?,
         (Method::Get, ["api", "status"]) => {
             let backend = backends::route(env, crate::sandbox::Visibility::Public, None).await?.backend;
+            let mut ready = Vec::new();
+            for other in backends::configured(env)? {
+                ready.extend(backends::examine(env, other).await.ok().map(|()| other));
+            }
             replies::json(
                 200,
-                serde_json::json!({ "version": env!("CARGO_PKG_VERSION"), "backend": backend }).to_string(),
+                serde_json::json!({ "version": env!("CARGO_PKG_VERSION"), "backend": backend, "ready": ready }).to_string(),
             )?
         }
         (Method::Get | Method::Head, ["healthz"]) => {

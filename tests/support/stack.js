@@ -13,7 +13,7 @@ import { violations } from "./spec.js";
 export const API_TOKEN = "api-token-for-the-tests";
 export const SANDBOX_TOKEN = "sandbox-token-for-the-tests";
 
-export const tarball = (files) => execFileSync("tar", ["-cz", "-C", typeof files === "string" ? files : project(files), "."]);
+export const tarball = (files) => execFileSync("tar", ["-cz", "-C", typeof files === "string" ? files : project(files), "."], { maxBuffer: Infinity });
 
 const COUNT_ROWS = `import sqlite3, sys
 table, *paths = sys.argv[1:]

@@ -117,7 +117,7 @@ async fn nothing_is_uploaded_without_permission_or_clearance() {
     let body = || stream::iter([Ok("code".into())]).boxed_local();
     let script = Script::new([whoami(false)]);
     let private = Backend::Local.clear(Visibility::Private).unwrap();
-    assert!(script.client().upload(body(), private).await.unwrap_err().message.contains("local server only"));
+    assert!(script.client().upload(body(), private).await.unwrap_err().message.contains("not cleared"));
     assert!(
         script.client().upload(body(), Clearance::OWN_FILES).await.unwrap_err().message.contains("`spawn`")
     );

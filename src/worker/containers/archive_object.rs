@@ -48,6 +48,9 @@ impl ArchiveObject {
     }
 
     fn contents(&self, path: String) -> Result<Response> {
+        if self.blobs.read(&format!("{path}/0"))?.is_none() {
+            return Response::error("no such archive", 404);
+        }
         let blobs = self.blobs.clone();
         let parts = (0_u32..).map_while(move |part| blobs.read(&format!("{path}/{part}")).transpose());
         Response::from_stream(stream::iter(parts))
@@ -96,9 +99,11 @@ impl Archives<'_> {
         }
     }
 
-    /// Empty when there is no such archive.
     pub async fn read(&self, name: &str) -> std::result::Result<Response, Fault> {
-        self.call(Method::Get, name, None).await
+        let response = self.call(Method::Get, name, None).await?;
+        let expired =
+            || Fault::infrastructure("the run stood still for so long that its archive was deleted");
+        (response.status_code() == 200).then_some(response).ok_or_else(expired)
     }
 
     pub async fn renew(&self) -> std::result::Result<(), Fault> {
