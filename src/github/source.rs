@@ -141,8 +141,13 @@ impl<H: Http, C: Credentials> Source for GitHubSource<'_, H, C> {
         let upload = again_if_broken(async || {
             let tarball = self.client.tarball(self.repository, &side.commit).await?;
             // Last of all, so that the answer is as fresh as it can be when the code leaves.
-            let visibility =
-                self.client.visibility(self.repository).await.ok().flatten().unwrap_or(Visibility::Private);
+            let answer = self.client.visibility(self.repository).await.ok().flatten();
+            // With no answer it gets the least. In a container, that is what public code gets: no registry's token.
+            let visibility = answer.unwrap_or(if self.backend == Backend::Containers {
+                Visibility::Public
+            } else {
+                Visibility::Private
+            });
             let clearance = self.backend.clear(visibility).map_err(|_| {
                 Fault::infrastructure("GitHub no longer says that the repository is public, so its code was not sent to Token Factory")
             })?;

@@ -2,6 +2,7 @@
 
 mod app;
 mod backends;
+mod containers;
 mod events;
 mod fetch;
 mod replies;

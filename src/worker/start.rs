@@ -12,7 +12,7 @@ use super::run_object::{NewRun, Origin, RunHandle};
 use super::{backends, header, origin, read_body, replies};
 use crate::fault::{Fault, FaultKind};
 use crate::github::Commits;
-use crate::sandbox::{ByteStream, Visibility};
+use crate::sandbox::{ByteStream, Sandbox, Visibility};
 use crate::source::{MAX_ARCHIVE_BYTES, Upload, archive_too_large};
 use crate::verify;
 
@@ -73,15 +73,15 @@ async fn start(query: &str, archive: ByteStream, env: &Env) -> Result<String, Fa
         Some(commits) => Origin::GitHub(commits),
         None => {
             let (sandbox, _) = backends::open(env, route.backend, &receipt.id)?;
-            let upload = Upload::receive(
-                archive,
-                request.layout(),
-                &sandbox,
-                route.backend.clear(request.visibility)?,
-            )
-            .await?;
-            verify::Scope::new(&request, &upload).await?;
-            Origin::Upload(Box::new(upload))
+            let received = async {
+                let clearance = route.backend.clear(request.visibility)?;
+                let upload = Upload::receive(archive, request.layout(), &sandbox, clearance).await?;
+                verify::Scope::new(&request, &upload).await.map(|_| upload)
+            };
+            match received.await {
+                Ok(upload) => Origin::Upload(Box::new(upload)),
+                Err(fault) => return sandbox.close().await.and(Err(fault)),
+            }
         }
     };
     let id = receipt.id.clone();
