@@ -25,7 +25,7 @@ impl Receipt {
         let until_ms = self.finished_at.as_deref().map_or_else(crate::clock::now_ms, crate::clock::epoch_ms);
         let seconds = |step: &Step| match step.state {
             StepState::Waiting => 0.0,
-            StepState::Finished => step.seconds,
+            StepState::Finished | StepState::Lost => step.seconds,
             StepState::Running | StepState::Cancelled => {
                 until_ms.saturating_sub(crate::clock::epoch_ms(&step.started_at)) as f64 / 1000.0
             }
