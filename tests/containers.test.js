@@ -1,6 +1,7 @@
 // The containers backend through the built Worker. Only `ctx.container` is a stand-in: see support/containers/.
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
+import { cpSync } from "node:fs";
 import { after, afterEach, before, beforeEach, describe, test } from "node:test";
 import { startGemServer } from "../scripts/lib/gems.js";
 import { REGISTRY, REGISTRY_TOKEN, startNpmRegistry } from "./support/containers/npm-registry.js";
@@ -146,12 +147,21 @@ describe("egress", () => {
     assert.match(error.message, /GET https:\/\/binaries\.example\/a.*TWINRUN_REGISTRIES/);
   });
 
-  for (const { folder, path, upgrade } of SAMPLES.filter((sample) => /^(?!npm).*-clean$/.test(sample.folder))) {
+  for (const { folder, path, upgrade } of SAMPLES.filter((sample) => /^(?!npm|go).*-clean$/.test(sample.folder))) {
     test(`${folder} trusts the handler's certificate, and needs nothing but registries`, async () => {
       const receipt = await expect("verified", path, `upgrade=${encodeURIComponent(upgrade)}`);
       assert.deepEqual(receipt.steps.flatMap(({ refused }) => refused.requests), []);
     });
   }
+
+  test("so does Go", async () => {
+    const { path, upgrade } = SAMPLES.find(({ folder }) => folder === "go-uuid-clean");
+    const folder = project({ ".github/twinrun.yml": "checks:\n  - { name: modules, run: go mod verify }\n" });
+    cpSync(path, folder, { recursive: true });
+    const receipt = await expect("unverified", folder, `upgrade=${upgrade}`);
+    assert.deepEqual(receipt.upgrades.map(({ name, to }) => `${name}@${to}`), [upgrade]);
+    assert.ok(receipt.steps.every(({ exit, refused }) => exit === 0 && refused.requests.length === 0));
+  });
 });
 
 describe("repeated set-up", () => {

@@ -30,7 +30,8 @@ export async function startSandboxes() {
   /** The Dockerfile from its first COPY on, over this machine's toolchains. */
   async function build({ dockerfile, build_context }) {
     const steps = readFileSync(join(ROOT, dockerfile), "utf8").split(/\n(?=COPY )/).slice(1).join("\n");
-    const script = steps.replaceAll(/^COPY (\S+) (\S+)$/gm, "mkdir -p $2 && cp -R /context/$1. $2").replaceAll(/^RUN (.*)/gm, "($1)");
+    // Compiling Go's standard library ahead takes a minute, and only saves time.
+    const script = steps.replace(/\S+\/warm-cache/, "true").replaceAll(/^COPY (\S+) (\S+)$/gm, "mkdir -p $2 && cp -R /context/$1. $2").replaceAll(/^RUN (.*)/gm, "($1)");
     const command = `set -e; mkdir /context; tar -xf /context.tar -C /context\n${script}\nmkdir -p /opt/twinrun/bin; cp -dn /opt/host/bin/* /opt/twinrun/bin/`;
     const context = execFileSync("tar", ["-c", "--sort=name", "--mtime=@0", "--owner=0", "--group=0", "-C", join(ROOT, build_context), "."]);
     const host = await find("host");
