@@ -13,7 +13,7 @@ const BROKEN = { ...CLEAN, "b.test.js": BREAKING };
 let github, stack;
 before(async () => {
   github = await startGitHub();
-  const settings = { TWINRUN_SWEEP_SECONDS: "2", TWINRUN_DAILY_RUNS: "4", TWINRUN_DAILY_MINUTES: "0.75", TWINRUN_PASS_SECONDS: "2" };
+  const settings = { TWINRUN_SWEEP_SECONDS: "2", TWINRUN_DAILY_RUNS: "4", TWINRUN_PASS_SECONDS: "2" };
   stack = await startStack({ settings: { ...github.site, ...github.credentials, ...settings } });
   github.worker = stack.url;
 });
@@ -123,11 +123,16 @@ test("a re-run needs only the commit, until the installation's cap of runs", asy
   assert.match(repository.checks[4].output.summary, /cap of 4 runs/);
 });
 
-test("a run that uses up the installation's sandbox time is stopped", async () => {
+test("a run that uses up the installation's sandbox time is stopped", async (t) => {
+  const own = await startGitHub();
+  const capped = await startStack({ settings: { ...own.site, ...own.credentials, TWINRUN_DAILY_MINUTES: "0.1", TWINRUN_PASS_SECONDS: "1" } });
+  t.after(() => capped.stop().then(own.stop));
+  own.worker = capped.url;
   const files = hangingFiles(randomUUID());
-  const check = await checked(files, { "package.json": { ...files["package.json"], dependencies: { ms: "2.1.3" } } });
+  const repository = own.create(files);
+  const check = await own.concluded(repository, (await own.open(repository, { "package.json": { ...files["package.json"], dependencies: { ms: "2.1.3" } } })).sha);
   assert.deepEqual([check.conclusion, /sandbox minutes/.test(check.output.summary)], ["action_required", true]);
-  await stack.assertSettled();
+  await capped.assertSettled();
 });
 
 test("a second pull request of the same commit cannot clear the first one's failure", async () => {

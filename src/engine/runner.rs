@@ -64,7 +64,7 @@ impl<'a, S: Sandbox, J: Journal> Runner<'a, S, J> {
         first: impl Future<Output = Result<A, Halt>>,
         second: impl Future<Output = Result<B, Halt>>,
     ) -> Result<(A, B), Halt> {
-        match futures::join!(self.noting_halt(first), self.noting_halt(second)) {
+        match futures::join!(self.noting_halt(Box::pin(first)), self.noting_halt(Box::pin(second))) {
             (Ok(first), Ok(second)) => Ok((first, second)),
             (Err(halt), _) | (_, Err(halt)) => Err(self.stop.borrow().clone().unwrap_or(halt)),
         }

@@ -113,6 +113,6 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
     async fn run_from(&self, image: &ImageId, name: &StepName, command: &Command) -> Result<Finished, Halt> {
         // The before side goes on in the container of the steps that both sides share.
         let seat = if name.side == Side::After { Seat::After } else { Seat::Before };
-        self.run(name, &Job::Run(Command { image: image.clone(), seat, ..command.clone() })).await
+        Box::pin(self.run(name, &Job::Run(Command { image: image.clone(), seat, ..command.clone() }))).await
     }
 }

@@ -192,7 +192,10 @@ impl Excuses<'_, '_> {
             // What the before side printed too does not explain a new failure.
             by_cause(cause).filter(|_| self.before.iter().all(|earlier| earlier.attempt.cause != cause))
         };
-        let was_refused = self.after.iter().all(|later| later.attempt.was_refused);
+        // What the before side was refused too, such as a tool's look for updates, explains no new failure.
+        let is_new =
+            |request: &String| self.before.iter().all(|earlier| !earlier.attempt.refused.contains(request));
+        let was_refused = self.after.iter().all(|later| later.attempt.refused.iter().any(is_new));
         match (subject, loss.change) {
             (Subject::Check, _) if self.after.iter().any(|later| later.ending == Ending::OutOfMemory) => {
                 Some(Excuse::Memory)

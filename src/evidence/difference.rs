@@ -106,7 +106,7 @@ impl<'a> Indexed<'a> {
 
     /// Why the attempt failed. One failure that the sandbox does not explain makes it the code's.
     pub fn cause(&self) -> Cause {
-        if self.attempt.was_refused && self.attempt.diagnostics.is_empty() {
+        if !self.attempt.refused.is_empty() && self.attempt.diagnostics.is_empty() {
             return Cause::Network;
         }
         let causes: Vec<Cause> = self.failures().map(|(_, case)| Cause::of(&case.message)).collect();

@@ -62,8 +62,8 @@ pub struct Attempt {
     pub diagnostics: Vec<Diagnostic>,
     /// What the output as a whole points to.
     pub cause: Cause,
-    /// Whether the sandbox answered one of its requests with a refusal, which a test may report in any words.
-    pub was_refused: bool,
+    /// The requests that the sandbox answered with a refusal, which a test may report in any words.
+    pub refused: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

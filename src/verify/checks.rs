@@ -185,8 +185,12 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
                     diagnostics(log, &folder)
                 },
                 cause: Cause::of(log),
-                was_refused: (ran.finished.outcome.refused.as_ref())
-                    .is_some_and(|refused| !refused.requests.is_empty() || Cause::is_unrecorded_refusal(log)),
+                refused: (ran.finished.outcome.refused.iter())
+                    .flat_map(|refused| {
+                        let unrecorded = Cause::is_unrecorded_refusal(log).then(|| "unrecorded".to_owned());
+                        refused.requests.iter().map(|request| request.url.clone()).chain(unrecorded)
+                    })
+                    .collect(),
             });
             lane.installed.extend((!ran.ending.is_cut_short()).then_some(bundle.installed));
             from = ran.snapshot;

@@ -86,7 +86,7 @@ async fn verify<S: Sandbox, J: Journal>(
     })?;
     let (mut parts, mut gaps) = (Vec::<Conclusion>::new(), source.gaps().to_vec());
     for plan in &scope.plans {
-        match (Pipeline { runner, plan, source }).run(images).await {
+        match Box::pin(Pipeline { runner, plan, source }.run(images)).await {
             Ok(sides) => parts.push(conclusion::conclude(plan, &sides)),
             // Nothing that the other projects could show would outweigh it.
             Err(Halt::Fault(fault)) if parts.iter().any(|part| part.evidence == Evidence::Regression) => {

@@ -158,7 +158,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         revision: Revision,
         what: Unpack<'_>,
     ) -> Result<Snapshot, Halt> {
-        let delivery = async { Ok(self.source.deliver(revision, self.runner.sandbox).await?) };
+        let delivery = async { Ok(Box::pin(self.source.deliver(revision, self.runner.sandbox)).await?) };
         let archive = self.runner.once(&format!("archive/{revision:?}"), delivery).await?;
         let folder = quote(&archive.folder);
         let list = |file: &str, paths: &BTreeSet<String>| {

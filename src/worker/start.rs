@@ -85,8 +85,10 @@ async fn start(query: &str, archive: ByteStream, env: &Env) -> Result<String, Fa
         }
     };
     let id = receipt.id.clone();
-    RunHandle::new(env, &id)?.create(&NewRun { receipt, request, origin, access, payer: None }).await?;
-    Ok(id)
+    match RunHandle::new(env, &id)?.create(&NewRun { receipt, request, origin, access, payer: None }).await {
+        Ok(()) => Ok(id),
+        Err(fault) => backends::open(env, route.backend, &id)?.0.close().await.and(Err(fault)),
+    }
 }
 
 async fn drain(mut body: ByteStream) {

@@ -77,6 +77,7 @@ export function assertReceipt(receipt) {
 
 /** Checks the evidence and the exit code that goes with it, and returns the receipt. */
 export function assertEvidence({ code, stdout, stderr }, evidence) {
+  assert.ok(stdout, stderr);
   const receipt = JSON.parse(stdout);
   const logs = (receipt.steps ?? []).map((step) => `--- ${step.id}\n${step.log.slice(-1500)}`).join("\n");
   assert.equal(receipt.evidence, evidence, `${receipt.reason}\n${stderr}\n${logs}`);

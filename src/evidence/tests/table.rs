@@ -96,8 +96,9 @@ fn hangs_and_kills() {
 }
 
 #[test]
-fn a_refused_request_is_never_a_regression() {
-    let refused = |attempt| Attempt { was_refused: true, ..attempt };
+fn a_newly_refused_request_is_no_regression() {
+    let refused = |attempt| Attempt { refused: ["https://a.example/".to_owned()].into(), ..attempt };
+    expect(&steady(refused(ran("a/x=pass")), refused(ran("a/x=fail"))), Regression);
     for after in [ran("a/x=fail"), ran("a/x=skip"), ended(Ending::Failed), ended(Ending::TimedOut)] {
         expect(&steady(ran("a/x=pass"), refused(after)), NeedsLiveAccess);
     }
