@@ -62,7 +62,7 @@ test("in a workspace, a member runs if it depends on what changed, declared or n
     "p/hoisted/package.json": member("hoisted", {}),
     "p/hoisted/a.test.js": BREAKING,
     "p/aliased/package.json": member("aliased", {}, "true"),
-    "p/aliased/a.ts": `import "@shared/time";`,
+    "p/aliased/a.ts": `import "@app/time";`,
   }), MS);
   assert.deepEqual(receipt.comparison.map(({ name }) => name), ["test in p/aliased", "test in p/hoisted", "test in p/user", "test in p/through"]);
   assert.match(receipt.notes.join("\n"), /Checks of `p\/apart` were left out/);

@@ -106,8 +106,8 @@ fn a_project_that_depends_by_path_runs_or_casts_doubt() {
 fn a_pin_outside_the_projects_folder_moves_too() {
     for (files, pin) in [
         (
-            [("apps/x/requirements.txt", "-c ../../shared/pins.txt\na"), ("shared/pins.txt", "a==1")],
-            "shared/pins.txt",
+            [("apps/x/requirements.txt", "-c ../../common/pins.txt\na"), ("common/pins.txt", "a==1")],
+            "common/pins.txt",
         ),
         (
             [
