@@ -28,7 +28,7 @@ test("the result goes to standard output and progress to standard error; the fol
 test("two processes that start together build one image, and leave only that behind", async () => {
   const env = { TWINRUN_HOME: scratch() };
   const receipts = await Promise.all([1, 2].map(() => verify("verified", project(CLEAN), MS, env)));
-  assert.deepEqual(receipts.map(({ image }) => image.built).sort(), [false, true]);
+  assert.deepEqual(receipts.map(({ images }) => images[0].built).sort(), [false, true]);
   assert.deepEqual([stored(env.TWINRUN_HOME, "sessions"), stored(env.TWINRUN_HOME, "images").length], [[], 2]);
 });
 
@@ -123,7 +123,7 @@ describe("doctor", () => {
     assert.equal((await examine(API_TOKEN)).code, 0);
     assert.match((await examine("wrong")).stdout, /^FAIL.*401/);
     await stack.sandboxd.stop();
-    assert.match((await examine(API_TOKEN)).stdout, /^FAIL.*cannot reach the sandbox service/);
+    assert.match((await examine(API_TOKEN)).stdout, /^FAIL.*cannot reach the sandbox service/m);
   });
 });
 

@@ -175,9 +175,9 @@ describe("a head", () => {
     assert.deepEqual([tests.before.passed, tests.after.passed], [1, 2]);
   });
 
-  test("that also upgrades a project in another folder is not verified", async () => {
+  test("that also upgrades an untested project in another folder is not verified", async () => {
     const files = { "package.json": manifest(), "a.test.js": PASSING, "site/package.json": manifest() };
     const { reason } = await verifyHead("unverified", { "site/package.json": upgraded() }, files);
-    assert.match(reason, /site\/package.json/);
+    assert.match(reason, /^In `site`/);
   });
 });

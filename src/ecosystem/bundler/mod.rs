@@ -77,7 +77,7 @@ impl Ecosystem for Bundler {
     }
 
     fn self_test(&self) -> &'static str {
-        r#"echo "Ruby $(toolchain_version)"; bundle -v; printf 'source "https://rubygems.org"\ngem "rake"\n' >Gemfile; bundle lock >/dev/null"#
+        r#"ruby -v | cut -d' ' -f1,2; bundle -v; printf 'source "https://rubygems.org"\ngem "rake"\n' >Gemfile; bundle lock >/dev/null"#
     }
 
     fn toolchain_name(&self) -> &'static str {
