@@ -28,7 +28,7 @@ test("runs that start together share one image build and keep to the limit; a la
   const receipts = await Promise.all(ids.map((id) => stack.ended(id)));
   assert.deepEqual(receipts.map(({ evidence }) => evidence), ["verified", "verified", "verified"]);
   assert.deepEqual(receipts.map(builds).sort(), [0, 0, 1]);
-  assert.equal(new Set(receipts.map(({ image }) => image.id)).size, 1);
+  assert.equal(new Set(receipts.map(({ images }) => images[0].id)).size, 1);
   assert.deepEqual(stack.proxy.exchanges.filter(({ status }) => status === 429), [], "the server had to enforce its limit");
 
   const later = await stack.ended(await stack.start(CLEAN, `upgrade=${MS}`));
