@@ -64,6 +64,11 @@ pub fn quote(word: &str) -> String {
     shlex::try_quote(&word.replace('\0', "")).map(Into::into).unwrap_or_default()
 }
 
+/// For a URL's path or query. `+` for a space is a convention of forms, which not every server follows.
+pub fn percent_encoded(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+}
+
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }

@@ -44,7 +44,7 @@ impl Remote {
         let parsed = url::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let parsed =
             parsed.ok_or_else(|| Fault::bad_input(format!("`--server {url}` is no http or https URL")))?;
-        if parsed.scheme() == "http" && !crate::sandbox::is_loopback(&parsed) {
+        if !crate::sandbox::is_confidential(&parsed) {
             return Err(Fault::bad_input(
                 "`--server` must use https unless it is on this machine: your code and token go to it",
             ));

@@ -9,6 +9,7 @@ use super::client::parse;
 use super::{Client, Credentials, FullName, Refusal, Repository, Sha, check};
 use crate::sandbox::Visibility;
 use crate::sandbox::http::Http;
+use crate::text::percent_encoded;
 
 #[derive(Deserialize)]
 pub struct Described {
@@ -117,10 +118,6 @@ fn found<T>(answer: Result<T, Refusal>) -> Result<Option<T>, Refusal> {
     answer.map(Some).or_else(|refusal| if refusal.is_missing() { Ok(None) } else { Err(refusal) })
 }
 
-fn in_path(text: &str) -> String {
-    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
-}
-
 /// With an installation's token, a user's, or none.
 impl<H: Http, C: Credentials> Client<H, C> {
     pub async fn describe(&self, name: &FullName) -> Result<Option<Described>, Refusal> {
@@ -136,7 +133,10 @@ impl<H: Http, C: Credentials> Client<H, C> {
     }
 
     pub async fn commit(&self, repository: &Repository, revision: &str) -> Result<Option<Sha>, Refusal> {
-        match self.get::<Commit>(&repository.path(format_args!("commits/{}", in_path(revision)))).await {
+        match self
+            .get::<Commit>(&repository.path(format_args!("commits/{}", percent_encoded(revision))))
+            .await
+        {
             Err(refusal) if matches!(refusal.status, Some(404 | 409 | 422)) => Ok(None),
             answer => Ok(Some(answer?.sha)),
         }
@@ -308,7 +308,7 @@ impl<H: Http, C: Credentials> Client<H, C> {
 /// With no token.
 impl<H: Http, C: Credentials> Client<H, C> {
     pub async fn convert_manifest(&self, code: &str) -> Result<super::app::App, Refusal> {
-        self.call("POST", &format!("/app-manifests/{}/conversions", in_path(code)), None).await
+        self.call("POST", &format!("/app-manifests/{}/conversions", percent_encoded(code)), None).await
     }
 
     /// `None` when GitHub does not take the code.

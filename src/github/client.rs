@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::clock;
 use crate::fault::Fault;
 use crate::sandbox::http::{Body, Http, Request, Response};
-use crate::sandbox::is_loopback;
+use crate::sandbox::is_confidential;
 use crate::text::{clip, pattern, printable};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -37,8 +37,7 @@ impl Site {
 }
 
 pub(super) fn is_safe(url: &str) -> bool {
-    url::Url::parse(url)
-        .is_ok_and(|url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(&url)))
+    url::Url::parse(url).is_ok_and(|url| is_confidential(&url))
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -112,6 +112,11 @@ impl Images {
     }
 }
 
+/// Whether a secret sent there is hidden on the way.
+pub fn is_confidential(url: &url::Url) -> bool {
+    url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url))
+}
+
 pub fn is_loopback(url: &url::Url) -> bool {
     match url.host() {
         Some(url::Host::Ipv4(address)) => address.is_loopback(),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::is_loopback;
+use super::is_confidential;
 use crate::fault::Fault;
 use crate::text::pattern;
 
@@ -70,8 +70,7 @@ impl Registry {
     fn new(Entry { url, upstream, authorization }: Entry) -> Result<Self, &'static str> {
         let prefix = (folder(&url).filter(|url| url.scheme() == "https" && url.port().is_none()))
             .ok_or("`url` must be an https address on port 443, without credentials or a query")?;
-        let is_safe = |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
-        let upstream = (folder(upstream.as_ref().unwrap_or(&url)).filter(is_safe))
+        let upstream = (folder(upstream.as_ref().unwrap_or(&url)).filter(is_confidential))
             .ok_or("`upstream` must be an https address, without credentials or a query")?;
         if authorization.as_ref().is_some_and(|value| !pattern!(r"^[ -~]+$").is_match(value)) {
             return Err("`authorization` must be one line of ASCII");

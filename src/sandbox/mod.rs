@@ -16,7 +16,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::fault::Fault;
-pub use backend::{Backend, Clearance, Connection, Images, Visibility, is_loopback};
+pub use backend::{Backend, Clearance, Connection, Images, Visibility, is_confidential, is_loopback};
 pub use either::Either;
 pub use http::ByteStream;
 pub use refusals::{Refusal, Refusals};

@@ -24,7 +24,9 @@ impl From<worker::Error> for Broken {
     }
 }
 
-pub fn byte_stream(body: worker::ByteStream) -> ByteStream {
+/// Empty for a request or response that has no body.
+pub fn byte_stream(body: worker::Result<worker::ByteStream>) -> ByteStream {
+    let Ok(body) = body else { return stream::empty().boxed_local() };
     body.map_ok(Into::into).map_err(Broken::from).fuse().boxed_local()
 }
 
@@ -56,7 +58,7 @@ impl Http for Fetcher {
             Either::Right((Err(oneshot::Canceled), sending)) => sending.await?,
             Either::Left((response, _)) => response?,
         };
-        let body = response.stream().map_or_else(|_| stream::empty().boxed_local(), byte_stream);
+        let body = byte_stream(response.stream());
         let body = body.inspect(move |_| {
             let _alive_while_read = &guard;
         });

@@ -51,7 +51,7 @@ fn parameter(request: &Request, name: &str) -> Option<String> {
 }
 
 async fn read_body(request: &mut Request, limit: usize) -> std::result::Result<Vec<u8>, Fault> {
-    let body = request.stream().map_or_else(|_| Box::pin(futures::stream::empty()) as _, fetch::byte_stream);
+    let body = fetch::byte_stream(request.stream());
     let read = crate::sandbox::http::Response { status: 0, headers: Vec::new(), body }.read(limit).await;
     let body = read.map_err(|broken| Fault::bad_input(format!("the request broke off: {broken}")))?;
     body.ok_or_else(|| Fault::too_large(format!("the request is larger than {limit} bytes")))

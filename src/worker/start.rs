@@ -20,8 +20,7 @@ pub async fn from_api(mut http: Request, env: &Env) -> Result<Response, Fault> {
     if header(&http, "content-length").parse::<u64>().is_ok_and(|length| length > MAX_ARCHIVE_BYTES) {
         return Err(archive_too_large());
     }
-    let body =
-        Rc::new(RefCell::new(http.stream().map_or_else(|_| stream::empty().boxed_local(), byte_stream)));
+    let body = Rc::new(RefCell::new(byte_stream(http.stream())));
     let id = match start(http.url()?.query().unwrap_or_default(), share(&body), env).await {
         Ok(id) => id,
         Err(fault) => {

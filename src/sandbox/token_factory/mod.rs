@@ -232,7 +232,5 @@ impl<H: Http, S: Slots> Sandbox for TokenFactory<H, S> {
 }
 
 fn query(name: &str, value: &str) -> String {
-    // `+` for a space is a convention of forms, which not every server follows.
-    let encoded: String = form_urlencoded::byte_serialize(value.as_bytes()).collect();
-    format!("{name}={}", encoded.replace('+', "%20"))
+    format!("{name}={}", crate::text::percent_encoded(value))
 }
