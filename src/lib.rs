@@ -4,6 +4,7 @@
 // Futures here are never sent between threads: a Worker has only one.
 #![allow(async_fn_in_trait)]
 
+pub mod audit;
 mod clock;
 pub mod ecosystem;
 pub mod engine;
@@ -11,6 +12,7 @@ pub mod evidence;
 pub mod fault;
 pub mod github;
 pub mod report;
+pub mod run;
 pub mod sandbox;
 pub mod source;
 mod text;

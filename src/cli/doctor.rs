@@ -11,10 +11,10 @@ use crate::ecosystem::{self, Ecosystem};
 use crate::engine::{Halt, Journal, MemoryJournal, Runner, StepName};
 use crate::fault::Fault;
 use crate::report::Side;
+use crate::run::Request;
 use crate::sandbox::token_factory::wire::limit;
 use crate::sandbox::{Backend, Command, Exit, Images, Job, Network, Sandbox, UNPRIVILEGED_ID, recipe};
 use crate::text::{last_lines, printable, quote};
-use crate::verify::Request;
 
 /// Prints the user's id and the interfaces other than loopback.
 const ISOLATION_PROBE: &str = r"id -u; sed -n 's/^ *\([^:]*\):.*/\1/p' /proc/net/dev | grep -vxE 'lo|(sit|tunl|gre|gretap|erspan|ip6tnl|ip6gre|ip_vti|ip6_vti)0'";

@@ -10,9 +10,9 @@ use crate::engine::{MemoryJournal, Runner};
 use crate::fault::Fault;
 use crate::github::{Client, FullName, GitHubSource, Site};
 use crate::report::Receipt;
+use crate::run::{self, Request};
 use crate::sandbox::{Backend, ByteStream, Clearance};
 use crate::source::{Source, Upload};
-use crate::verify::{self, Request};
 
 pub async fn verify_archive(
     request: &Request,
@@ -85,7 +85,7 @@ async fn drive<S: Source>(
         };
         let runner = Runner::new(&connected.sandbox, &journal, &id);
         tokio::select! {
-            ended = verify::drive(&runner, request, &source, connected.images) => ended?,
+            ended = run::drive(&runner, request, &source, connected.images) => ended?,
             never = close_on_stop => never,
         };
         Ok(receipt.into_inner())

@@ -14,9 +14,9 @@ use super::{interrupted, setting};
 use crate::clock;
 use crate::fault::Fault;
 use crate::report::{Receipt, Update};
+use crate::run;
 use crate::sandbox::http::{Body, Http, Request, Response};
 use crate::sandbox::{Backend, ByteStream, Visibility};
-use crate::verify;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(45);
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(900);
@@ -63,7 +63,7 @@ impl Remote {
     }
 
     /// The backend that such a run would get.
-    pub async fn backend(&self, request: &verify::Request) -> Result<Backend, Fault> {
+    pub async fn backend(&self, request: &run::Request) -> Result<Backend, Fault> {
         #[derive(Deserialize)]
         struct Status {
             backend: Backend,
@@ -76,7 +76,7 @@ impl Remote {
     /// The final receipt, and the address of the run's page.
     pub async fn verify(
         &self,
-        request: &verify::Request,
+        request: &run::Request,
         archive: Option<ByteStream>,
         progress: &Progress,
         stop: impl Future<Output = ()> + Clone,

@@ -12,8 +12,8 @@ use crate::ecosystem::Upgrade;
 use crate::fault::Fault;
 use crate::github::FullName;
 use crate::report::{Receipt, Status, terminal};
+use crate::run::{Change, Request};
 use crate::sandbox::{Backend, Visibility};
-use crate::verify::{Change, Request};
 
 pub const EXAMPLES: &str = "Examples:
   twinrun verify . --upgrade left-pad@1.3.0
@@ -54,6 +54,7 @@ impl Arguments {
             visibility: if self.common.public { Visibility::Public } else { Visibility::Private },
             github: None,
             backend: self.common.backend,
+            audit: None,
         }
     }
 }

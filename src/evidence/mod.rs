@@ -1,5 +1,6 @@
 //! The rules: both sides' results in, evidence out. No I/O, clock or model.
 
+pub mod audit;
 mod cause;
 mod comparison;
 mod difference;

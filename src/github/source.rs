@@ -11,10 +11,10 @@ use super::{Client, Credentials, FullName, Refusal, Repository, Sha};
 use crate::clock;
 use crate::ecosystem::Survey;
 use crate::fault::{Fault, FaultKind};
+use crate::run::Change;
 use crate::sandbox::http::{Broken, Http};
 use crate::sandbox::{Backend, ByteStream, Sandbox, Visibility};
 use crate::source::{self, Archive, Gap, Layout, Revision, Source, Upload};
-use crate::verify::Change;
 
 const STALL: Duration = Duration::from_secs(60);
 const TRIES: u32 = 3;

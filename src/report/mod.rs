@@ -1,11 +1,13 @@
 //! The receipt, and every view of a run: all are drawn from the receipt alone.
 
+mod audit;
 mod labels;
 pub mod markdown;
 pub mod page;
 mod receipt;
 pub mod terminal;
 
+pub use audit::{Audit, Audited, Bench};
 pub use receipt::*;
 
 /// Generated from `Receipt`; a test keeps the file in step.

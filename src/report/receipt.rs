@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Audit;
 use crate::clock;
 use crate::ecosystem::{Check, Located};
+use crate::evidence::audit::Verdict;
 use crate::evidence::{Evidence, Findings};
 use crate::fault::Fault;
 use crate::sandbox::{Backend, Refusal, Refusals};
@@ -18,9 +20,9 @@ pub struct Receipt {
     pub id: String,
     pub twinrun_version: String,
     pub status: Status,
-    /// Null unless `status` is `finished`.
+    /// Null unless `status` is `finished`, and in an audit.
     pub evidence: Option<Evidence>,
-    /// One sentence on why this is the evidence.
+    /// One sentence on why this is the evidence or the verdict.
     pub reason: Option<String>,
     /// The next thing to do.
     pub next: Option<String>,
@@ -39,6 +41,9 @@ pub struct Receipt {
     pub checks: Vec<Check>,
     #[serde(flatten)]
     pub findings: Findings,
+    /// When `kind` is `audit`.
+    #[serde(flatten)]
+    pub audit: Option<Audit>,
     pub notes: Vec<String>,
     pub backend: Backend,
     pub backend_reason: String,
@@ -57,6 +62,7 @@ pub struct Receipt {
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Verify,
+    Audit,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -204,6 +210,7 @@ pub enum Update {
 #[serde(rename_all = "snake_case")]
 pub enum RunResult {
     Finished(Box<Conclusion>),
+    Audited(Box<AuditConclusion>),
     Failed(Fault),
     Closed,
 }
@@ -220,6 +227,14 @@ pub struct Conclusion {
     pub upgrades: Vec<InstalledUpgrade>,
     pub culprits: Vec<String>,
     pub reach: Vec<Reach>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AuditConclusion {
+    pub audit: Audit,
+    pub reason: String,
+    pub next: String,
     pub notes: Vec<String>,
 }
 
@@ -260,6 +275,7 @@ impl Receipt {
             reach: Vec::new(),
             checks: Vec::new(),
             findings: Findings::default(),
+            audit: None,
             notes: Vec::new(),
             backend,
             backend_reason: backend_reason.to_owned(),
@@ -287,6 +303,11 @@ impl Receipt {
                 self.finished_at = Some(finished_at);
                 match result {
                     RunResult::Finished(conclusion) => self.conclude(*conclusion),
+                    RunResult::Audited(conclusion) => {
+                        let AuditConclusion { audit, reason, next, notes } = *conclusion;
+                        (self.status, self.audit, self.notes) = (Status::Finished, Some(audit), notes);
+                        (self.reason, self.next) = (Some(reason), Some(next));
+                    }
                     RunResult::Failed(fault) => (self.status, self.error) = (Status::Failed, Some(fault)),
                     RunResult::Closed => self.status = Status::Closed,
                 }
@@ -308,9 +329,14 @@ impl Receipt {
         self.notes = conclusion.notes;
     }
 
-    /// Anything short of evidence or a named fault is the infrastructure's.
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.audit.as_ref()?.verdict
+    }
+
+    /// Anything short of evidence, a verdict or a named fault is the infrastructure's.
     pub fn exit_code(&self) -> u8 {
-        self.evidence.map(Evidence::exit_code).or(self.error.as_ref().map(Fault::exit_code)).unwrap_or(4)
+        let judged = self.evidence.map(Evidence::exit_code).or(self.verdict().map(Verdict::exit_code));
+        judged.or(self.error.as_ref().map(Fault::exit_code)).unwrap_or(4)
     }
 
     /// Each refused request, with its step.

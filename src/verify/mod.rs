@@ -12,68 +12,26 @@ mod conclusion;
 mod members;
 mod merge;
 mod plan;
-mod request;
 mod scope;
 mod setup;
 mod steps;
 
 use std::collections::BTreeSet;
 
-use crate::clock;
 use crate::ecosystem::{self, Check};
 use crate::engine::{Halt, Journal, Runner, Snapshot};
 use crate::evidence::{Allowances, Evidence};
 use crate::fault::Fault;
-use crate::report::{Conclusion, ProjectSummary, RunResult, Side, Update};
+use crate::report::{Conclusion, ProjectSummary, Side, Update};
+use crate::run::Request;
 use crate::sandbox::{Images, Sandbox};
 use crate::source::{Gap, Source};
 use checks::Lane;
 use plan::Plan;
-pub use request::{Change, Request, backend_named};
 pub use scope::Scope;
 use setup::Setup;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Progress {
-    /// Call again, with the same journal.
-    Paused,
-    Ended,
-}
-
-/// Takes a run as far as its journal allows. When it ends, its last update is published, nothing of it
-/// is still running and it holds no slot.
-pub async fn drive<S: Sandbox, J: Journal>(
-    runner: &Runner<'_, S, J>,
-    request: &Request,
-    source: &impl Source,
-    images: Images,
-) -> Result<Progress, Fault> {
-    // The result is stored first: were the run restarted while winding up, its cancelled jobs would change it.
-    let result = runner.once("result", async {
-        match verify(runner, request, source, images).await {
-            Ok(conclusion) => Ok(RunResult::Finished(Box::new(conclusion))),
-            Err(Halt::Fault(fault)) => Ok(RunResult::Failed(fault)),
-            Err(Halt::Closed) => Ok(RunResult::Closed),
-            Err(Halt::Pause) => Err(Halt::Pause),
-        }
-    });
-    let result = match result.await {
-        Ok(result) => result,
-        Err(Halt::Fault(fault)) => RunResult::Failed(fault),
-        Err(Halt::Pause | Halt::Closed) => return Ok(Progress::Paused),
-    };
-    let result = match (runner.wind_up().await, result) {
-        (Err(fault), RunResult::Closed) => RunResult::Failed(Fault::infrastructure(format!(
-            "the run was closed, but a step may still be running: {fault}"
-        ))),
-        // A job ends at its own timeout, and a slot's lease runs out.
-        (_, result) => result,
-    };
-    runner.journal.publish(&Update::End { finished_at: clock::rfc3339(clock::now_ms()), result })?;
-    Ok(Progress::Ended)
-}
-
-async fn verify<S: Sandbox, J: Journal>(
+pub async fn verify<S: Sandbox, J: Journal>(
     runner: &Runner<'_, S, J>,
     request: &Request,
     source: &impl Source,

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::plan::{Plan, Touch};
-use super::{Change, Request};
 use crate::ecosystem::paths::{below, inside};
 use crate::ecosystem::{self, Config, Discovery, Ecosystem, Located, Survey, Upgrade, discover, is_aside};
 use crate::fault::{Fault, FaultKind};
+use crate::run::{Change, Request};
 use crate::source::{Gap, Revision, Source};
 use crate::text::{listed, pattern};
 

@@ -9,8 +9,8 @@ use super::{backends, header, parameter, replies, setup, sign_in, start, webhook
 use crate::fault::Fault;
 use crate::report::page::{OpenUpgrade, Role};
 use crate::report::{RECEIPT_SCHEMA, page};
+use crate::run;
 use crate::sandbox::Visibility;
-use crate::verify;
 
 pub async fn route(request: Request, env: &Env) -> Result<Response, Fault> {
     let (method, path) = (request.method(), request.path());
@@ -41,8 +41,7 @@ pub async fn route(request: Request, env: &Env) -> Result<Response, Fault> {
         }
         (Method::Get, ["api", "status"]) => {
             let is_private = parameter(&request, "public").as_deref() == Some("false");
-            let asked =
-                parameter(&request, "backend").map(|name| verify::backend_named(&name)).transpose()?;
+            let asked = parameter(&request, "backend").map(|name| run::backend_named(&name)).transpose()?;
             let route = backends::route(
                 env,
                 if is_private { Visibility::Private } else { Visibility::Public },

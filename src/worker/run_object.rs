@@ -15,8 +15,8 @@ use crate::engine::{Halt, Journal, Runner};
 use crate::fault::Fault;
 use crate::github::{Commits, GitHubSource};
 use crate::report::{Receipt, RunResult, Update, page};
+use crate::run::{self, Progress};
 use crate::source::Upload;
-use crate::verify::{self, Progress};
 
 /// Everything under this prefix is needed only while the run goes, and is removed when it ends.
 const WORKING: &str = "working/";
@@ -43,7 +43,7 @@ const CLOSE_POLLS: u32 = 200;
 #[derive(Serialize, Deserialize)]
 pub struct NewRun {
     pub receipt: Receipt,
-    pub request: verify::Request,
+    pub request: run::Request,
     pub origin: Origin,
     pub access: Access,
     /// The installation whose caps it counts against.
@@ -269,10 +269,10 @@ impl RunObject {
             runner.wind_up().await?;
             return Err(fault);
         }
-        let (request, origin): (verify::Request, Origin) =
+        let (request, origin): (run::Request, Origin) =
             from_json(&self.store.read(REQUEST)?.unwrap_or_default())?;
         let commits = match origin {
-            Origin::Upload(upload) => return verify::drive(&runner, &request, &*upload, images).await,
+            Origin::Upload(upload) => return run::drive(&runner, &request, &*upload, images).await,
             Origin::GitHub(commits) => commits,
         };
         let client = &app::run_client(&self.env, &commits.repository)?;
@@ -283,7 +283,7 @@ impl RunObject {
                 self.store.write(SURVEYED, &to_json(&surveyed)?).map(|()| surveyed)?
             }
         };
-        verify::drive(
+        run::drive(
             &runner,
             &request,
             &GitHubSource { client, repository: &commits.repository, surveyed, backend },

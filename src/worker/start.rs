@@ -12,9 +12,9 @@ use super::run_object::{NewRun, Origin, RunHandle};
 use super::{backends, header, origin, read_body, replies};
 use crate::fault::{Fault, FaultKind};
 use crate::github::Commits;
+use crate::run;
 use crate::sandbox::{ByteStream, Sandbox, Visibility};
 use crate::source::{MAX_ARCHIVE_BYTES, Upload, archive_too_large};
-use crate::verify;
 
 pub async fn from_api(mut http: Request, env: &Env) -> Result<Response, Fault> {
     if header(&http, "content-length").parse::<u64>().is_ok_and(|length| length > MAX_ARCHIVE_BYTES) {
@@ -54,7 +54,7 @@ pub async fn from_form(mut http: Request, env: &Env) -> Result<Response, Fault> 
 }
 
 async fn start(query: &str, archive: ByteStream, env: &Env) -> Result<String, Fault> {
-    let mut request = verify::Request::from_query(query)?;
+    let mut request = run::Request::from_query(query)?;
     let mut commits = None;
     if let Some(name) = request.github.clone() {
         let call = Call::Locate { name, change: request.change.clone() };
@@ -75,7 +75,7 @@ async fn start(query: &str, archive: ByteStream, env: &Env) -> Result<String, Fa
             let received = async {
                 let clearance = route.backend.clear(request.visibility)?;
                 let upload = Upload::receive(archive, request.layout(), &sandbox, clearance).await?;
-                verify::Scope::new(&request, &upload).await.map(|_| upload)
+                run::examine(&request, &upload).await.map(|()| upload)
             };
             match received.await {
                 Ok(upload) => Origin::Upload(Box::new(upload)),

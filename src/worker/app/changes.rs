@@ -14,9 +14,9 @@ use crate::github::api::Purpose;
 use crate::github::check::Verdict;
 use crate::github::{Commits, Refusal, Repository, Sha};
 use crate::report::Status;
+use crate::run;
 use crate::sandbox::{Backend, Visibility};
 use crate::text;
-use crate::verify;
 use crate::worker::run_object::{NewRun, Origin, RunHandle};
 use crate::worker::{backends, settings};
 
@@ -194,12 +194,13 @@ impl AppObject {
             Err(fault) => return Ok(Err(Fault::infrastructure(fault.message))),
         };
         let base = comparison.merge_base_commit.sha;
-        let request = verify::Request {
+        let request = run::Request {
+            audit: None,
             subject: match &change.subject {
                 Subject::Pull(number) => format!("{}#{number}", repository.name),
                 Subject::MergeGroup { .. } => format!("{}, merge queue", repository.name),
             },
-            change: verify::Change::Revisions {
+            change: run::Change::Revisions {
                 base: format!("{base:.7}"),
                 head: format!("{:.7}", change.head),
             },

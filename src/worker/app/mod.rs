@@ -35,7 +35,7 @@ use crate::github::api::Purpose;
 use crate::github::app::App;
 use crate::github::webhook::Notice;
 use crate::github::{FullName, Refusal, Repository};
-use crate::verify::Change;
+use crate::run::Change;
 pub use access::{Access, SESSION_LIFE, Session, Viewer};
 pub use runs::Listed;
 use store::{FOREVER, Store};

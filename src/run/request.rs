@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::audit;
 use crate::ecosystem::Upgrade;
+use crate::evidence::audit::Thresholds;
 use crate::fault::Fault;
 use crate::github::FullName;
-use crate::report::Receipt;
+use crate::report::{Audit, Audited, Kind, Receipt};
 use crate::sandbox::{Backend, Visibility};
 use crate::source::Layout;
 use crate::text::{clip, printable};
@@ -23,6 +25,8 @@ pub struct Request {
     pub github: Option<FullName>,
     /// `None` leaves the choice to the server.
     pub backend: Option<Backend>,
+    /// `None` to verify.
+    pub audit: Option<audit::Options>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -43,6 +47,7 @@ impl Request {
         let (mut subject, mut base, mut head) = ("upload".to_owned(), None, None);
         let (mut upgrades, mut visibility) = (Vec::new(), Visibility::Private);
         let (mut github, mut backend) = (None, None);
+        let (mut is_audit, mut options) = (false, audit::Options::default());
         for (key, value) in form_urlencoded::parse(query.as_bytes()) {
             let label = clip(&printable(&value).replace('\n', " "), 200);
             match (&*key, &*value) {
@@ -52,6 +57,20 @@ impl Request {
                 ("name", _) => subject = label,
                 ("base", _) => base = Some(label),
                 ("head", _) => head = Some(label),
+                ("kind", "verify" | "audit") => is_audit = value == "audit",
+                ("kind", _) => return Err(Fault::bad_input("`kind` must be `verify` or `audit`")),
+                ("target", _) => options.targets.push(label),
+                ("pypi", _) => options.pypi = Some(label),
+                ("content", _) => options.content = Some(label),
+                ("seed", _) => {
+                    let invalid = |_| Fault::bad_input(format!("`seed` must be from 0 to {}", u32::MAX));
+                    options.seed = value.parse().map_err(invalid)?;
+                }
+                ("families", _) => {
+                    let invalid =
+                        |_| Fault::bad_input("`families` must be a JSON object of lists of strings");
+                    options.archive = serde_json::from_str(&value).map_err(invalid)?;
+                }
                 ("public", "true") => visibility = Visibility::Public,
                 ("public", "false") => visibility = Visibility::Private,
                 ("public", _) => return Err(Fault::bad_input("`public` must be `true` or `false`")),
@@ -69,7 +88,29 @@ impl Request {
                 )));
             }
         };
-        Ok(Self { subject, change, visibility, github, backend })
+        if !is_audit && options != audit::Options::default() {
+            return Err(Fault::bad_input(
+                "`target`, `seed`, `pypi`, `content` and `families` need `kind=audit`",
+            ));
+        }
+        let request =
+            Self { subject, change, visibility, github, backend, audit: is_audit.then_some(options) };
+        request.validate().map(|()| request)
+    }
+
+    pub fn validate(&self) -> Result<(), Fault> {
+        let Some(options) = &self.audit else { return Ok(()) };
+        let Change::Revisions { base, head } = &self.change else {
+            return Err(Fault::bad_input("an audit takes `base` and `head`, and no `upgrade`"));
+        };
+        let is_version = |text: &&String| text.parse::<pep440_rs::Version>().is_ok();
+        match (&options.pypi, [base, head].into_iter().find(|text| !is_version(text))) {
+            (Some(_), _) if self.github.is_some() => Err(Fault::bad_input("give either `pypi` or `github`")),
+            (Some(_), Some(text)) => {
+                Err(Fault::bad_input(format!("{text:?} is no version of a package on PyPI")))
+            }
+            _ => options.validate(),
+        }
     }
 
     pub fn to_query(&self) -> String {
@@ -84,6 +125,15 @@ impl Request {
             }
             Change::Revisions { base, head } => query.append_pair("base", base).append_pair("head", head),
         };
+        if let Some(options) = &self.audit {
+            query.append_pair("kind", "audit").append_pair("seed", &options.seed.to_string());
+            query.extend_pairs(options.targets.iter().map(|target| ("target", target)));
+            query.extend_pairs(options.pypi.iter().map(|name| ("pypi", name)));
+            query.extend_pairs(options.content.iter().map(|hash| ("content", hash)));
+            if !options.archive.0.is_empty() {
+                query.append_pair("families", &serde_json::json!(options.archive).to_string());
+            }
+        }
         query.finish()
     }
 
@@ -101,6 +151,26 @@ impl Request {
             Change::Revisions { base, head } => format!("{base} → {head}"),
         };
         let id = uuid::Uuid::new_v4().simple().to_string();
-        Receipt::start(id, self.subject.clone(), change, backend, reason)
+        let (audit, receipt) =
+            (self.opening_audit(), Receipt::start(id, self.subject.clone(), change, backend, reason));
+        Receipt { kind: if audit.is_some() { Kind::Audit } else { Kind::Verify }, audit, ..receipt }
+    }
+
+    /// What an audit's receipt holds before anything has run.
+    pub fn opening_audit(&self) -> Option<Audit> {
+        let (Some(options), Change::Revisions { base, head }) = (&self.audit, &self.change) else {
+            return None;
+        };
+        let (pypi, targets) = (options.pypi.clone(), options.targets.clone());
+        Some(Audit {
+            verdict: None,
+            seed: options.seed,
+            audited: Audited { pypi, base: base.clone(), head: head.clone(), targets },
+            targets: Vec::new(),
+            findings: Vec::new(),
+            families: Vec::new(),
+            thresholds: Thresholds::default(),
+            bench: None,
+        })
     }
 }

@@ -1,0 +1,5 @@
+//! The verdict.
+
+pub struct Judgement;
+pub struct Probed;
+pub fn judge() {}

@@ -1,0 +1,50 @@
+//! The fields that only an audit's receipt has.
+
+use serde::{Deserialize, Serialize};
+
+use crate::evidence::audit::{Family, Finding, Target, Thresholds, Verdict};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Audit {
+    /// Null unless `status` is `finished`.
+    pub verdict: Option<Verdict>,
+    pub seed: u32,
+    pub audited: Audited,
+    pub targets: Vec<Target>,
+    /// The worst first.
+    pub findings: Vec<Finding>,
+    /// The worst first.
+    pub families: Vec<Family>,
+    pub thresholds: Thresholds,
+    /// Null until both sides are installed.
+    pub bench: Option<Bench>,
+}
+
+/// The two sides, as they were asked for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Audited {
+    /// The package, when `base` and `head` are its releases; else they are revisions.
+    pub pypi: Option<String>,
+    pub base: String,
+    pub head: String,
+    /// Empty when the diff chose them.
+    pub targets: Vec<String>,
+}
+
+/// Where the probes ran.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Bench {
+    /// The image that holds base, head and the harness.
+    pub image: String,
+    /// The hash of the two sides' sources and the harness, which is the same on every backend.
+    pub content: String,
+    /// Whether an earlier run had made the image.
+    pub reused: bool,
+    /// As `uname -m` prints it. Counts from different architectures cannot be compared.
+    pub architecture: String,
+    pub python: String,
+    pub valgrind: String,
+}
