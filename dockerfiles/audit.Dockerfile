@@ -1,0 +1,12 @@
+FROM docker.io/library/debian:bookworm-slim
+
+# Compilers and headers are for packages that have no wheel.
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+      build-essential ca-certificates git python3 python3-dev python3-venv valgrind \
+ && rm -rf /var/lib/apt/lists/*
+
+COPY harness/common/ /opt/twinrun/
+COPY harness/python/ /opt/twinrun/ecosystem/
+COPY harness/audit/ /opt/twinrun/audit/
+RUN /opt/twinrun/prepare && /opt/twinrun/ecosystem/install-uv

@@ -1,0 +1,140 @@
+"""Finds calls that base accepts: those that the project makes itself, then others of the same types."""
+
+from __future__ import annotations
+
+from itertools import islice, product
+from typing import Any, Dict, Iterator, Sequence
+
+from .guessing import Guesser, kinds_for
+from .harvest import UNKNOWN, Harvest
+from .picking import grouped, in_turns, spread
+from .side import Side, Stop
+from .terms import Node, Term, call, keyword, put, render, shape, walk, weight
+
+Parameter = Dict[str, Any]
+
+MOST_HARVESTED = 600
+MOST_LITERALS = 500
+ENOUGH_CALLS = 3
+MOST_TYPINGS = 120
+
+
+def is_accepted(traced: Any) -> bool:
+    return not isinstance(traced, Stop) and isinstance(traced[0], str)
+
+
+class Seeds:
+    def __init__(self, harvest: Harvest, base: Side, head: Side) -> None:
+        self.base, self.head = base, head
+        self.literals = list(dict.fromkeys(harvest.literals))
+        known = {render(one): one for one in harvest.calls if all(part is not UNKNOWN for _, part in walk(one))}
+        self.calls = grouped((one for one in known.values() if weight(one)[0] < 2000), lambda one: one.name)
+        self.instances: dict[str, Sequence[Term]] = {name: calls[:8] for name, calls in self.calls.items()}
+        #: By source: the outcome on base, how many lines ran, and which.
+        self.traces: dict[str, Any] = {}
+        self.accepted: list[Node] = []
+        self.rejected: list[Node] = []
+        #: The accepted calls that the project itself makes.
+        self.harvested: list[Node] = []
+
+    def outcome(self, term: Term) -> Any:
+        return self.traces[render(term)][0]
+
+    def attempt(self, calls: Sequence[Node], are_own: bool = False) -> list[Node]:
+        """A made-up call that fails by accident, as one with a wrong type does, is no input."""
+        new = {render(one): one for one in calls if render(one) not in self.traces}
+        self.traces.update(zip(new, self.base.ask("trace", list(new), seconds=1, most_stops=3)))
+        for source, one in new.items():
+            traced = self.traces[source]
+            if is_accepted(traced):
+                self.accepted.append(one)
+            elif not isinstance(traced, Stop) and (traced[0][3] or (are_own and traced[0][0] != "NameError")):
+                self.rejected.append(one)
+        return [one for one in calls if is_accepted(self.traces[render(one)])]
+
+    def find(self, function: str, parameters: list[Parameter], receivers: Sequence[Node] = (), share: int = 1) -> None:
+        """`receivers` are the objects for a method, and `share` divides the effort."""
+        own = self.calls.get(function, [])
+        if receivers:
+            makers = {one.name for one in receivers}
+            own = [one for one in own if isinstance(one.parts[0], Node) and one.parts[0].name in makers]
+        found = self.attempt(in_turns(own, shape)[: MOST_HARVESTED // share], are_own=True)
+        self.harvested += found
+        guesser = Guesser(spread(self.literals, MOST_LITERALS // share), self.instances)
+        required = [one for one in parameters if one["required"]]
+        columns = [guesser.values(one["annotation"]) for one in required]
+        starts = [(one,) for one in receivers[:12]] or [()]
+        if all(columns):
+            found += self.attempt(list(calls_of(function, starts, required, columns, 1000)))
+        elif len(found) < ENOUGH_CALLS:
+            found += self.guess(function, starts, required, guesser)
+        templates = in_turns(sorted(found, key=weight), lambda one: len(one.parts))[:4]
+        self.attempt(list(with_literals(templates[:2], guesser.texts)))
+        options = [one for one in parameters if not one["required"] and one["kind"] != "POSITIONAL_ONLY"]
+        for option in options[:12]:
+            values = guesser.values(option["annotation"]) or guesser.values(kinds_for(option["name"])[0])
+            hosts = in_turns(found, shape)[: 12 // share + 2]
+            self.attempt([with_option(one, option["name"], value) for value in values[:5] for one in hosts])
+
+    def guess(self, function: str, starts: list[Any], required: list[Parameter], guesser: Guesser) -> list[Node]:
+        """Code often takes a type that it was not meant for, so only the likeliest typing that works is kept."""
+        kinds = [[one["annotation"]] if guesser.values(one["annotation"]) else kinds_for(one["name"]) for one in required]
+        ranks = sorted(islice(product(*(range(len(one)) for one in kinds)), 20_000), key=sum)[:MOST_TYPINGS]
+        scored = []
+        for rank in ranks:
+            columns = [guesser.values(one[index]) for one, index in zip(kinds, rank)]
+            trial = [render(one) for one in calls_of(function, starts, required, columns, 12)]
+            base = self.base.ask("trace", trial, most_stops=1)
+            works = [source for source, traced in zip(trial, base) if is_accepted(traced)]
+            on_both = sum(map(is_accepted, self.head.ask("trace", works, most_stops=1)))
+            scored.append(((on_both, len(works)), columns))
+            if on_both * 2 > len(trial):
+                break
+        columns = max(scored, key=lambda one: one[0])[1]
+        found = self.attempt(list(calls_of(function, starts, required, columns, 1000)))
+        # A parser takes few of the usual values, but may take some of the project's own.
+        texts = [guesser.values(one["annotation"]) or guesser.texts for one in required]
+        return found or self.attempt(list(calls_of(function, starts, required, texts, 1000)))
+
+    def varied(self, functions: Sequence[str]) -> list[Node]:
+        """Those that take different paths through either side come first, and of those the short ones."""
+        calls = sorted((one for one in self.accepted if one.name in functions), key=weight)
+        # An empty input leaves operators nothing to work on.
+        calls = in_turns(sorted(calls, key=lambda one: any(part == "" for _, part in walk(one))), shape)
+        own = set(map(render, self.harvested))
+        calls.sort(key=lambda one: render(one) not in own)
+        on_head = dict(zip(map(render, calls), self.head.ask("trace", [render(one) for one in calls], seconds=2)))
+
+        def paths(one: Node) -> object:
+            head = on_head[render(one)]
+            return one.name, self.traces[render(one)][2], None if isinstance(head, Stop) else head[2]
+
+        return in_turns(in_turns(calls, paths), lambda one: one.name)
+
+
+def calls_of(
+    function: str, starts: list[Any], parameters: list[Parameter], columns: list[list[Term]], most: int
+) -> Iterator[Node]:
+    """Each value of each parameter once, beside changing values of the others."""
+    rows = max(len(starts), *map(len, columns), 1 if len(columns) < 2 else 24)
+    for row in range(min(rows, most)):
+        arguments = list(starts[row % len(starts)])
+        for index, (parameter, values) in enumerate(zip(parameters, columns)):
+            value = values[(row + index * (row // 3)) % len(values)]
+            if parameter["kind"] == "VAR_POSITIONAL":
+                arguments += [value, values[(row + 1) % len(values)]][: row % 2 + 1]
+            else:
+                arguments.append(keyword(parameter["name"], value) if parameter["kind"] == "KEYWORD_ONLY" else value)
+        yield call(function, *arguments)
+
+
+def with_literals(templates: Sequence[Node], literals: Sequence[Term]) -> Iterator[Node]:
+    for template in templates:
+        paths = [path for path, part in walk(template) if isinstance(part, str)]
+        for path in paths[:2] if template is templates[0] else paths[-1:]:
+            yield from (one for text in literals if isinstance(one := put(template, path, text), Node))
+
+
+def with_option(host: Node, name: str, value: Term) -> Node:
+    others = (one for one in host.parts if not (isinstance(one, Node) and (one.kind, one.name) == ("keyword", name)))
+    return call(host.name, *others, keyword(name, value))
