@@ -10,7 +10,7 @@ use super::app::{self, Access, Call};
 use super::fetch::byte_stream;
 use super::run_object::{NewRun, Origin, RunHandle};
 use super::{backends, header, origin, read_body, replies};
-use crate::fault::{Fault, FaultKind};
+use crate::fault::Fault;
 use crate::github::Commits;
 use crate::sandbox::{ByteStream, Sandbox, Visibility};
 use crate::source::{MAX_ARCHIVE_BYTES, Upload, archive_too_large};
@@ -25,9 +25,7 @@ pub async fn from_api(mut http: Request, env: &Env) -> Result<Response, Fault> {
         Ok(id) => id,
         Err(fault) => {
             // A client that is still sending would see a reset connection in place of the reason.
-            if fault.kind != FaultKind::TooLarge {
-                drain(share(&body)).await;
-            }
+            drain(share(&body)).await;
             return Err(fault);
         }
     };
