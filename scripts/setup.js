@@ -2,9 +2,10 @@
 //   (no flag)  for `npm start`     --worker  the Worker alone, for wrangler
 //   --tests    for `npm test`      --lint    for `npm run lint`
 //   --gems     for `npm run gems`
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { CACHE, DEBIAN_ROOT, GEMS, NODE_TOOLS, ROOT, RUST_TOOLS, VENV } from "./lib/paths.js";
 
@@ -16,109 +17,151 @@ const has = (program) => (process.env.PATH ?? "").split(delimiter).some((folder)
 
 /** @type {(message: string) => never} */
 function fail(message) {
-  console.error(`error: ${message}`);
-  process.exit(4);
+  throw new Error(message);
 }
 
-/** Its output goes to standard error, which leaves standard output to results. @type {(command: string[], env?: object) => void} */
-function run([program = "", ...args], env = {}) {
-  const { status, error } = spawnSync(program, args, { cwd: ROOT, stdio: ["inherit", 2, 2], env: { ...process.env, ...env } });
-  if (status !== 0) fail(`\`${program} ${args.join(" ")}\` failed${error ? `: ${error.message}` : ""}`);
+/** Output goes to standard error, which leaves standard output to results. @type {import("node:child_process").StdioOptions} */
+const stdio = ["inherit", 2, 2];
+
+/** @type {(command: string[], env?: object) => Promise<void>} */
+async function run([program = "", ...args], env = {}) {
+  const [status] = await once(spawn(program, args, { cwd: ROOT, stdio, env: { ...process.env, ...env } }), "exit");
+  if (status !== 0) fail(`\`${program} ${args.join(" ")}\` failed`);
 }
 
 /**
  * Runs `install` unless it has already succeeded for these contents of `file`.
- * @type {(file: string, stamp: string, install: () => void) => void}
+ * @type {(file: string, stamp: string, install: () => Promise<void>) => Promise<void>}
  */
-function onceFor(file, stamp, install) {
+async function onceFor(file, stamp, install) {
   const digest = createHash("sha256").update(readFileSync(join(ROOT, file))).digest("hex");
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === digest) return;
-  install();
+  await install();
   writeFileSync(stamp, digest);
 }
 
-/** @param {Record<string, string>} packages Debian's package for each program. */
+/**
+ * It blocks, as only one apt-get can run at a time.
+ * @param {Record<string, string>} packages Debian's package for each program.
+ */
 function systemPackages(packages) {
   const missing = Object.entries(packages).flatMap(([program, name]) => (has(program) ? [] : name));
   if (missing.length === 0) return;
   if (!has("apt-get") || !(isRoot || has("sudo"))) fail(`install these packages first: ${missing.join(" ")}`);
   console.error(`Installing with apt-get: ${missing.join(" ")}`);
-  const apt = [...(isRoot ? [] : ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-q"];
-  run([...apt, "update"]);
-  run([...apt, "install", "-y", "--no-install-recommends", ...missing]);
+  const [program = "", ...apt] = [...(isRoot ? [] : ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-q"];
+  for (const args of [["update"], ["install", "-y", "--no-install-recommends", ...missing]]) {
+    if (spawnSync(program, [...apt, ...args], { stdio }).status !== 0) fail(`\`apt-get ${args.join(" ")}\` failed`);
+  }
 }
 
-function toolchains() {
+async function toolchains() {
   if (!has("cargo")) fail("install Rust first, from https://rustup.rs");
   systemPackages({ cc: "build-essential", make: "make", perl: "perl" });
   mkdirSync(CACHE, { recursive: true });
-  onceFor("package-lock.json", join(ROOT, "node_modules/.installed"), () => run(["npm", "ci", "--include=dev", "--loglevel=error"]));
   const library = spawnSync("rustc", ["--print", "target-libdir", "--target", WASM], { encoding: "utf8" }).stdout.trim();
-  if (!existsSync(library)) run(["rustup", "target", "add", WASM]);
+  if (!existsSync(library)) await run(["rustup", "target", "add", WASM]);
 }
 
-function worker() {
+function nodeTools() {
+  return onceFor("package-lock.json", join(ROOT, "node_modules/.installed"), () => run(["npm", "ci", "--include=dev", "--loglevel=error"]));
+}
+
+async function workerTools() {
   const manifest = readFileSync(join(ROOT, "Cargo.toml"), "utf8");
   // Each tool must be of the same version as its library.
   const tools = [
     ["wasm-bindgen", "wasm-bindgen-cli", "wasm-bindgen"],
     ["worker", "worker-build", "worker-build"],
   ];
+  // They have many dependencies in common.
+  const sharedBuild = join(RUST_TOOLS, "target");
   for (const [library, crate, program = ""] of tools) {
     const version = manifest.match(new RegExp(`^${library} = "=(.+)"`, "m"))?.[1] ?? fail(`Cargo.toml must pin ${library}`);
     const installed = spawnSync(join(RUST_TOOLS, "bin", program), ["--version"], { encoding: "utf8" }).stdout;
     if (installed?.includes(version)) continue;
     // Unoptimised, they compile in half the time and are fast enough.
-    const quickly = ["--debug", "--config", "profile.dev.debug=false"];
-    run(["cargo", "install", ...quickly, "--locked", "--root", RUST_TOOLS, `${crate}@${version}`, "--bin", program]);
+    const quickly = ["--debug", "--config", "profile.dev.debug=false", "--no-default-features", "--target-dir", sharedBuild];
+    await run(["cargo", "install", ...quickly, "--locked", "--root", RUST_TOOLS, `${crate}@${version}`, "--bin", program]);
   }
+  rmSync(sharedBuild, { recursive: true, force: true });
+}
+
+async function worker() {
+  await together([nodeTools, workerTools]);
   // Told of no program, worker-build would download its own.
   const programs = { WASM_BINDGEN_BIN: join(RUST_TOOLS, "bin/wasm-bindgen"), ESBUILD_BIN: join(NODE_TOOLS, "esbuild") };
-  run([join(RUST_TOOLS, "bin/worker-build"), "--release", "--no-opt"], programs);
+  await run([join(RUST_TOOLS, "bin/worker-build"), "--release", "--no-opt"], programs);
 }
 
-function program() {
+async function program() {
   systemPackages({ bwrap: "bubblewrap" });
-  run(["cargo", "build", "--locked"]);
+  await run(["cargo", "build", "--locked"]);
 }
 
-function pythonTools() {
+async function unitTests() {
+  await run(["cargo", "test", "--locked", "--lib", "--no-run"]);
+}
+
+async function pythonTools() {
   systemPackages({ python3: "python3-venv" });
-  onceFor("tests/requirements.txt", join(VENV, ".installed"), () => {
-    run(["python3", "-m", "venv", "--clear", VENV]);
-    run([join(VENV, "bin/python"), "-m", "pip", "install", "--quiet", "-r", "tests/requirements.txt"]);
+  await onceFor("tests/requirements.txt", join(VENV, ".installed"), async () => {
+    await run(["python3", "-m", "venv", "--clear", VENV]);
+    await run([join(VENV, "bin/python"), "-m", "pip", "install", "--quiet", "-r", "tests/requirements.txt"]);
   });
 }
 
-function gems() {
+async function gems() {
   // On Debian, bundler brings Ruby's headers only as a recommendation.
   systemPackages({ ruby: "ruby", bundle: "bundler", rspec: "ruby-rspec" });
   const headers = spawnSync("ruby", ["-e", "print RbConfig::CONFIG['rubyhdrdir']"], { encoding: "utf8" }).stdout;
   if (!existsSync(join(headers, "ruby.h"))) systemPackages({ "ruby.h": "ruby-dev" });
-  run(["ruby", "scripts/build_gems.rb", GEMS]);
+  await run(["ruby", "scripts/build_gems.rb", GEMS]);
 }
 
 function rubyLinter() {
   systemPackages({ rubocop: "rubocop" });
 }
 
-function testFixtures() {
+async function testFixtures() {
   systemPackages({ chromium: "chromium", git: "git", mmdebstrap: "mmdebstrap", newuidmap: "uidmap" });
   // The samples run on this machine's toolchains.
   if (!has("go")) fail("install Go 1.21 or later first, from https://go.dev/dl");
   systemPackages({ javac: "openjdk-17-jdk-headless", mvn: "maven" });
   if (existsSync(DEBIAN_ROOT)) return;
   const draft = join(CACHE, "draft.tar.gz");
-  run(["mmdebstrap", "--quiet", "--variant=minbase", "bookworm", draft]);
+  await run(["mmdebstrap", "--quiet", "--variant=minbase", "bookworm", draft]);
   renameSync(draft, DEBIAN_ROOT);
 }
 
-/** @type {Record<string, (() => void)[]>} */
-const STEPS = {
-  "": [toolchains, worker, program],
-  "--worker": [toolchains, worker],
-  "--tests": [toolchains, worker, program, pythonTools, gems, testFixtures],
-  "--gems": [gems],
-  "--lint": [toolchains, pythonTools, rubyLinter],
+/** @typedef {() => void | Promise<void>} Step */
+
+/** After a failure the others still finish, so that no command outlives this script. @type {(steps: Step[]) => Promise<void>} */
+async function together(steps) {
+  for (const result of await Promise.allSettled(steps.map(async (step) => step()))) {
+    if (result.status === "rejected") throw result.reason;
+  }
+}
+
+/** @type {(...steps: Step[]) => Step} */
+const inTurn = (...steps) => async () => {
+  for (const step of steps) await step();
 };
-for (const step of STEPS[process.argv[2] ?? ""] ?? fail(`the flags are ${Object.keys(STEPS).join(" ").trim()}`)) step();
+
+/** @type {(...steps: Step[]) => Step} */
+const atOnce = (...steps) => () => together(steps);
+
+/** Downloads and compiles overlap. @type {Record<string, Step[]>} */
+const STEPS = {
+  "": [toolchains, atOnce(worker, program)],
+  "--worker": [toolchains, worker],
+  "--tests": [toolchains, atOnce(worker, inTurn(program, unitTests), inTurn(pythonTools, gems, testFixtures))],
+  "--gems": [gems],
+  "--lint": [toolchains, atOnce(nodeTools, pythonTools, rubyLinter)],
+};
+try {
+  await inTurn(...(STEPS[process.argv[2] ?? ""] ?? fail(`the flags are ${Object.keys(STEPS).join(" ").trim()}`)))();
+} catch (error) {
+  console.error(`error: ${error instanceof Error ? error.message : error}`);
+  process.exitCode = 4;
+}
