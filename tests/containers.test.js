@@ -5,7 +5,7 @@ import { cpSync } from "node:fs";
 import { after, afterEach, before, beforeEach, describe, test } from "node:test";
 import { startGemServer } from "../scripts/lib/gems.js";
 import { REGISTRY, REGISTRY_TOKEN, startNpmRegistry } from "./support/containers/npm-registry.js";
-import { SAMPLES, processesWith, project, step, twinrun, until } from "./support/processes.js";
+import { SAMPLES, processesWith, project, slow, step, twinrun, until } from "./support/processes.js";
 import { BREAKING, MS, PASSING, manifest, npmFiles } from "./support/projects.js";
 import { startStack, tarball } from "./support/stack.js";
 
@@ -148,7 +148,7 @@ describe("egress", () => {
   });
 
   for (const { folder, path, upgrade } of SAMPLES.filter((sample) => /^(?!npm|go).*-clean$/.test(sample.folder))) {
-    test(`${folder} trusts the handler's certificate, and needs nothing but registries`, async () => {
+    test(`${folder} trusts the handler's certificate, and needs nothing but registries`, folder.startsWith("maven") ? slow : {}, async () => {
       const receipt = await expect("verified", path, `upgrade=${encodeURIComponent(upgrade)}`);
       assert.deepEqual(receipt.steps.flatMap(({ refused }) => refused.requests), []);
     });

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
 import { useGemServer } from "./support/gems.js";
-import { SAMPLES, scratch, twinrun, verify, verifySample } from "./support/processes.js";
+import { SAMPLES, scratch, slow, twinrun, verify, verifySample } from "./support/processes.js";
 import { startRegistry } from "./support/registry.js";
 import { API_TOKEN, SANDBOX_TOKEN, startStack, tarball } from "./support/stack.js";
 
@@ -33,7 +33,7 @@ test("no byte of private code reaches it", async () => {
 });
 
 for (const [ecosystem, samples] of Map.groupBy(SAMPLES, ({ folder }) => folder.split("-")[0])) {
-  test(`${ecosystem}.Dockerfile is built once, and its samples give their evidence through the Worker`, async () => {
+  test(`${ecosystem}.Dockerfile is built once, and its samples give their evidence through the Worker`, ecosystem === "npm" ? {} : slow, async () => {
     const receipts = await Promise.all(samples.map((sample) => verifySample(sample, ["--public", "--server", stack.url], { TWINRUN_TOKEN: API_TOKEN })));
     const imageSteps = receipts.flatMap(({ steps }) => steps.map(({ name }) => name).filter((name) => / (base|image)$/.test(name)));
     assert.deepEqual(imageSteps, [`import ${ecosystem} base`, `build ${ecosystem} image`]);

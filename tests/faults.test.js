@@ -46,13 +46,27 @@ describe("with the usual alarms", () => {
   const run = async (files) => stack.ended(await stack.start(files, `upgrade=${MS}`));
 
   test("workerd is killed during an install and during a check", async () => {
+    // A run killed in the instant of sending a command fails, by design. So the Worker is kept from seeing these end.
+    const endless = (reply, response) => {
+      response.writeHead(reply.statusCode, reply.headers);
+      let isOver = false;
+      reply.on("data", (chunk) => (isOver ||= chunk.includes("event: exit")) || response.write(chunk));
+    };
+    const keepRunning = (command) => {
+      const isOneOfThem = ({ url }) => stack.proxy.exchanges.some((sent) => isSpawn(sent) && command.test(sent.requestBody) && url.includes(JSON.parse(sent.responseBody || "{}").uuid));
+      stack.proxy.fault = (exchange) => isEvents(exchange) && isOneOfThem(exchange) && { relay: endless };
+    };
+    const started = (...names) =>
+      until(names.join(" and "), () => stack.receipt(id).then((receipt) => names.every((name) => ["running", "finished"].includes(step(receipt, name)?.state))));
+
+    keepRunning(/npm ci|--ignore-scripts ms@/);
     const id = await stack.start(SLOW, `upgrade=${MS}`);
-    // Once both sides' commands have started: a run killed in the instant of sending one fails, by design.
-    for (const names of [["before/install/1", "after/upgrade/1"], ["before/test/1", "after/test/1"]]) {
-      const haveStarted = (receipt) => names.every((name) => ["running", "finished"].includes(step(receipt, name)?.state));
-      await until(names.join(" and "), async () => haveStarted(await stack.receipt(id)));
-      await stack.crashAndRestart();
-    }
+    await started("before/install/1", "after/upgrade/1");
+    keepRunning(/step check/);
+    await stack.crashAndRestart();
+    await started("before/test/1", "after/test/1");
+    stack.proxy.fault = undefined;
+    await stack.crashAndRestart();
     assertUndisturbed(await stack.ended(id));
   });
 
@@ -96,7 +110,7 @@ describe("with the usual alarms", () => {
     stack.proxy.fault = (exchange) => isEvents(exchange) && ++streams === 3 && { answer: stall };
     assert.equal((await run(CLEAN)).evidence, "verified");
     assert.equal(stack.proxy.exchanges.filter(({ url }) => url.includes("follow=0")).length, 1);
-    assert.equal(stack.proxy.open, 0);
+    await until("every request's end", () => stack.proxy.open === 0, 10);
   });
 
   test("a key without permissions is told so before any code leaves", async () => {

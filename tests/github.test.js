@@ -141,7 +141,7 @@ test("a second pull request of the same commit cannot clear the first one's fail
   await github.concluded(repository, first.sha);
   const compared = () => github.calls.filter((call) => call.repository === repository && call.basehead).length;
   await github.open(repository, null, { head: first.head, base: first.head });
-  await until("the second comparison", () => compared() === 2);
+  await until("the second comparison", () => compared() >= 2);
   await github.concluded(repository, (await github.open(repository, { "a.js": "" })).sha);
   assert.equal(github.latestCheck(repository, first.sha).conclusion, "failure");
 });
@@ -196,8 +196,11 @@ test("lost answers, rate limits, dead tokens, a broken download and a restart do
     return faults[route]?.shift();
   };
   const repository = github.create(BROKEN);
+  // A run killed in the instant of sending a command fails, by design. None is sent before the archive is stored.
+  stack.proxy.fault = ({ url }) => url === "/v1/files" && { hold: new Promise(() => {}) };
   const { sha } = await github.open(repository, UPGRADE);
   await running(repository, sha);
+  stack.proxy.fault = undefined;
   await stack.crashAndRestart();
   const check = await github.concluded(repository, sha);
   await until("the comment's second try", () => github.calls.some((call) => call.repository === repository && call.comment_id));

@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { SAMPLES, project, repository, scratch, step, twinrun, verify, write } from "./support/processes.js";
+import { SAMPLES, project, repository, scratch, slow, step, twinrun, verify, write } from "./support/processes.js";
 import { BREAKING, MS, PASSING, manifest } from "./support/projects.js";
 
 async function assertUnknown(folder, upgrade) {
@@ -78,7 +78,7 @@ test("Cargo: a head that rewrites a test inside the source, an ignored test and 
   await assertUnknown(folder, "itoa@99.0.0");
 });
 
-test("Maven: a module's integration test, which only the workflow's command runs", async () => {
+test("Maven: a module's integration test, which only the workflow's command runs", slow, async () => {
   const pom = readFileSync(join(sample("maven-lang-clean", {}), "pom.xml"), "utf8");
   const failsafe = "<plugin><artifactId>maven-failsafe-plugin</artifactId><version>3.5.2</version><executions><execution><goals><goal>integration-test</goal><goal>verify</goal></goals></execution></executions></plugin>";
   const folder = project({

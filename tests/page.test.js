@@ -51,10 +51,15 @@ function measure() {
 
 test("it follows a run without reloading, then shows the evidence first, on any screen", async (t) => {
   const [{ path, upgrade }] = SAMPLES;
+  // The run stays at its first command until the page is open.
+  const opened = Promise.withResolvers();
+  stack.proxy.fault = ({ url }) => url.includes("/events") && { hold: opened.promise };
+  t.after(() => stack.proxy.reset());
   const id = await stack.start(path, `upgrade=${upgrade}&name=signup-form`);
   const page = await open(t, id);
   assert.equal(await page.textContent("h1"), "Running");
   await page.evaluate(() => (window.sameDocument = true));
+  opened.resolve();
   await page.locator(".step summary", { hasText: "checkout" }).click();
   await page.locator(".step", { hasText: "typecheck" }).first().waitFor();
   await screenshot(page, "running");

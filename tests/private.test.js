@@ -23,7 +23,12 @@ after(async () => {
   github.stop();
 });
 
-const visitor = async () => (await browser.newContext({ baseURL: stack.url, viewport: { width: 390, height: 800 } })).newPage();
+async function visitor() {
+  const context = await browser.newContext({ baseURL: stack.url, viewport: { width: 390, height: 800 } });
+  context.setDefaultTimeout(180_000);
+  return context.newPage();
+}
+
 const routesOf = (id) => [`/runs/${id}`, `/runs/${id}/receipt.json`, `/api/runs/${id}`, `/api/runs/${id}/events`];
 
 /** The status of each of a run's routes, where a 404 must be just that of a run that never was. */
@@ -104,7 +109,7 @@ test("the form starts a dry run, whose page closes when its repository turns pri
   await operator.getByLabel("Repository").fill(open.name);
   await operator.getByLabel("Upgrades").fill(MS);
   await operator.getByRole("button", { name: "Verify" }).click();
-  await operator.getByRole("heading", { name: "Verified" }).waitFor({ timeout: 120_000 });
+  await operator.getByRole("heading", { name: "Verified" }).waitFor();
   const [id, anyone] = [operator.url().split("/").pop(), await visitor()];
   assert.deepEqual([await statuses(anyone, id), open.checks], [[200], []]);
   open.visibility = "private";
@@ -129,11 +134,17 @@ test("an uninstall takes the repository's runs with it", async () => {
 });
 
 test("a run expires", async (t) => {
-  const brief = await startStack({ settings: { TWINRUN_KEEP_DAYS: String(3 / 86_400) } });
+  const brief = await startStack({ settings: { TWINRUN_KEEP_DAYS: String(1 / 86_400) } });
   t.after(brief.stop);
+  // The run cannot end, and so not expire, until the log of one of its checks has been seen in storage.
+  const seen = Promise.withResolvers();
+  const checks = () => brief.proxy.spawns().filter(({ command }) => command.includes("step check")).length;
+  let held = 0;
+  brief.proxy.fault = ({ url }) => url.includes("/events") && checks() === 2 && held++ === 0 && { hold: seen.promise };
   const id = await brief.start(FILES, `upgrade=${MS}`);
-  await brief.ended(id);
-  assert.ok(brief.stores("passes"));
+  await until("a held check", () => held);
+  await until("the other check's log", () => brief.stores("✔ passes"), undefined, 300);
+  seen.resolve();
   await until("the run to go", async () => (await brief.call(`/api/runs/${id}`)).status === 404);
-  assert.ok(!brief.stores("passes"));
+  await until("its data to go", () => !brief.stores("passes"), 30);
 });

@@ -6,7 +6,9 @@ import { twinrun } from "./support/processes.js";
 import { BREAKING, PASSING, UPGRADE, manifest } from "./support/projects.js";
 import { API_TOKEN, startStack } from "./support/stack.js";
 
-const FILES = { "package.json": manifest(), "a.test.js": PASSING, "b.test.js": BREAKING };
+const CLEAN = { "package.json": manifest(), "a.test.js": PASSING };
+/** Each run that confirms its regression takes a new container, so one test on each backend uses it. */
+const BROKEN = { ...CLEAN, "b.test.js": BREAKING };
 
 let github, stack;
 before(async () => {
@@ -31,24 +33,20 @@ async function checked(repository) {
   return { backend, evidence: [check.conclusion, check.output.title, tests.broken, tests.before, tests.after, upgrades] };
 }
 
-const EVIDENCE = [
-  "failure",
-  "regression",
-  ["b.test.js::breaks"],
-  { passed: 2, failed: 0, skipped: 0 },
-  { passed: 1, failed: 1, skipped: 0 },
-  [{ name: "ms", from: "2.1.2", to: "2.1.3" }],
-];
+const UPGRADES = [{ name: "ms", from: "2.1.2", to: "2.1.3" }];
+const counts = (passed, failed) => ({ passed, failed, skipped: 0 });
+const REGRESSION = ["failure", "regression", ["b.test.js::breaks"], counts(2, 0), counts(1, 1), UPGRADES];
+const VERIFIED = ["success", "verified", [], counts(1, 0), counts(1, 0), UPGRADES];
 
 test("a public repository goes to Token Factory", async () => {
-  assert.deepEqual(await checked(github.create(FILES)), { backend: "token-factory", evidence: EVIDENCE });
+  assert.deepEqual(await checked(github.create(BROKEN)), { backend: "token-factory", evidence: REGRESSION });
 });
 
 // Every webhook says that its repository is public.
-for (const visibility of ["private", "internal", "unstated"]) {
-  test(`one that is ${visibility} gives the same evidence on Containers, and Token Factory hears nothing`, async () => {
+for (const [visibility, files, evidence] of [["private", BROKEN, REGRESSION], ["internal", CLEAN, VERIFIED], ["unstated", CLEAN, VERIFIED]]) {
+  test(`one that is ${visibility} gives its evidence on Containers, and Token Factory hears nothing`, async () => {
     stack.proxy.reset();
-    assert.deepEqual(await checked(github.create(FILES, { visibility })), { backend: "containers", evidence: EVIDENCE });
+    assert.deepEqual(await checked(github.create(files, { visibility })), { backend: "containers", evidence });
     assert.deepEqual(stack.proxy.exchanges.filter(({ url }) => url !== "/v1/whoami"), []);
   });
 }
@@ -58,15 +56,15 @@ const withBodies = () => stack.proxy.exchanges.filter(({ method }) => method !==
 test("so does one of which GitHub cannot be asked", async () => {
   stack.proxy.reset();
   github.fault = ({ route }) => route === "GET /repos/{owner}/{repo}" && [500];
-  assert.equal((await checked(github.create(FILES))).backend, "containers");
+  assert.equal((await checked(github.create(CLEAN))).backend, "containers");
   assert.deepEqual(withBodies(), []);
 });
 
 test("and one that turns private after its run has begun", async () => {
   stack.proxy.reset();
-  const repository = github.create(FILES);
+  const repository = github.create(CLEAN);
   github.fault = ({ tree_sha }) => void (tree_sha && (repository.visibility = "private"));
-  assert.deepEqual(await checked(repository), { backend: "containers", evidence: EVIDENCE });
+  assert.deepEqual(await checked(repository), { backend: "containers", evidence: VERIFIED });
   assert.ok(stack.proxy.exchanges.some(({ url }) => url.startsWith("/v1/inspect/")), "the first run was on Token Factory");
   assert.deepEqual([withBodies(), repository.checks.length], [[], 1]);
 });

@@ -1,7 +1,9 @@
 // The CLI alone, on this machine's toolchains.
 import { test } from "node:test";
 import { useGemServer } from "./support/gems.js";
-import { SAMPLES, verifySample } from "./support/processes.js";
+import { SAMPLES, slow, verifySample } from "./support/processes.js";
 
 await useGemServer();
-for (const sample of SAMPLES) test(`samples/${sample.folder}: ${sample.evidence}`, () => verifySample(sample));
+for (const sample of SAMPLES) {
+  test(`samples/${sample.folder}: ${sample.evidence}`, sample.folder === "maven-lang-clean" ? slow : {}, () => verifySample(sample));
+}

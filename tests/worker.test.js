@@ -2,7 +2,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { symlinkSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
@@ -133,17 +132,24 @@ describe("bad input", () => {
   test("an archive streams through as it arrives, and is dropped when it breaks off", async () => {
     const upload = request(`${stack.url}/api/runs?upgrade=${MS}`, { method: "POST", headers: { Authorization: `Bearer ${API_TOKEN}` } });
     upload.on("error", () => {}).write(tarball({ ...CLEAN, padding: randomBytes(900_000) }).subarray(0, 800_000));
-    await until("the bytes sent so far", () => uploads()[0]?.requestBytes === 800_000, 30);
+    await until("the bytes sent so far", () => uploads()[0]?.requestBytes === 800_000);
     upload.destroy();
-    await until("the upload's end", () => stack.proxy.open === 0, 30);
+    await until("the upload's end", () => stack.proxy.open === 0);
     assert.notEqual(uploads()[0].status, 201);
   });
 
+  test("the CLI gives the reason for a refusal that comes while it is still sending", async () => {
+    // 17 MB of paths come first in the archive.
+    const deep = `a/${`${"d".repeat(250)}/`.repeat(15)}`;
+    const empty = Object.fromEntries(Array.from({ length: 4500 }, (_, index) => [deep + index, ""]));
+    const folder = project({ ...CLEAN, ...empty, z: randomBytes(20_000_000) });
+    const { code, stderr } = await twinrun(["verify", folder, "--upgrade", MS, "--server", stack.url], { TWINRUN_TOKEN: API_TOKEN });
+    assert.match(stderr, /413: .*too long paths/);
+    assert.equal(code, 2);
+  });
+
   test("an archive is stopped past 200 MB", async () => {
-    const declared = request(`${stack.url}/api/runs?upgrade=${MS}`, { method: "POST", headers: { Authorization: `Bearer ${API_TOKEN}`, "Content-Length": 200_000_001 } });
-    declared.on("error", () => {}).flushHeaders();
-    assert.equal((await once(declared, "response"))[0].statusCode, 413);
-    declared.destroy();
+    await assertRefused(post(randomBytes(5_000_000), undefined, { headers: { "Content-Length": 200_000_001 } }), 413, /larger than 200 MB/);
 
     // Zeros after a tar archive's end are valid, and gzip members may follow each other.
     const megabyte = gzipSync(Buffer.alloc(1_000_000), { level: 0 });

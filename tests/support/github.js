@@ -5,7 +5,7 @@ import { createHmac, generateKeyPairSync, randomUUID, verify } from "node:crypto
 import { text } from "node:stream/consumers";
 import { exchange, payload } from "./github-spec.js";
 import { scratch, until, write } from "./processes.js";
-import { listen } from "./proxy.js";
+import { NO_REUSE, listen } from "./proxy.js";
 
 const { privateKey, publicKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
 export const APP = {
@@ -232,7 +232,7 @@ export async function startGitHub() {
     },
     send({ event, guid, body }, secret = APP.webhook_secret) {
       const signature = `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`;
-      const headers = { "X-GitHub-Event": event, "X-GitHub-Delivery": guid, "X-Hub-Signature-256": signature };
+      const headers = { ...NO_REUSE, "X-GitHub-Event": event, "X-GitHub-Delivery": guid, "X-Hub-Signature-256": signature };
       return fetch(`${github.worker}/webhooks/github`, { method: "POST", headers, body });
     },
     deliver: (...args) => github.send(github.prepare(...args)),
@@ -247,7 +247,7 @@ export async function startGitHub() {
       return pull;
     },
     latestCheck: (repository, sha) => repository.checks.findLast(({ head_sha }) => head_sha === sha),
-    concluded: (repository, sha, seconds = 120) =>
+    concluded: (repository, sha, seconds) =>
       until(`a finished check (${github.faults})`, () => [github.latestCheck(repository, sha)].find((check) => check?.conclusion), seconds),
     stop() {
       server.stop();

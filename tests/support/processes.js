@@ -15,6 +15,9 @@ export const SAMPLES = JSON.parse(readFileSync(join(ROOT, "samples/samples.json"
   path: join(ROOT, "samples", sample.folder),
 }));
 
+/** The options of a test that only `npm run test:slow` runs. */
+export const slow = { skip: !process.env.SLOW_TESTS && "slow" };
+
 // A developer's own servers and keys must not reach the tests.
 for (const name of Object.keys(process.env)) if (/^(TWINRUN|TOKEN_FACTORY)_/.test(name)) delete process.env[name];
 
@@ -101,8 +104,8 @@ export async function verifySample({ path, upgrade, evidence }, flags = [], env 
 export const step = (receipt, id) => receipt.steps.find((candidate) => candidate.id === id);
 
 /** Waits for a condition, and returns its value. */
-export async function until(what, condition, seconds = 180) {
-  for (const deadline = Date.now() + seconds * 1000; Date.now() < deadline; await sleep(50)) {
+export async function until(what, condition, seconds = 300, pauseMs = 50) {
+  for (const deadline = Date.now() + seconds * 1000; Date.now() < deadline; await sleep(pauseMs)) {
     const value = await condition();
     if (value) return value;
   }

@@ -4,8 +4,12 @@ import { createServer, request } from "node:http";
 import { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 
+/** Headers for `fetch`. A busy test can miss that workerd has closed an idle connection, and send on it. */
+export const NO_REUSE = { Connection: "close" };
+
 export async function listen(handler) {
-  const server = createServer(handler).listen(0, "127.0.0.1");
+  // An idle connection is never closed, as a client could be reusing it just then.
+  const server = createServer({ keepAliveTimeout: 0 }, handler).listen(0, "127.0.0.1");
   await once(server, "listening");
   return {
     url: `http://127.0.0.1:${server.address().port}`,
@@ -19,6 +23,7 @@ export async function listen(handler) {
 /**
  * Set `proxy.fault` to a function of the exchange. It may return
  * `{ answer(response) }` to answer without asking the server,
+ * `{ hold: promise }` to keep the request from the server until then,
  * `{ rewrite(json) }` to change the request's body, or
  * `{ relay(reply, response) }` to ask it and pass on its reply in some other way.
  */
@@ -31,6 +36,10 @@ export async function startProxy(target) {
     const exchange = { method, url, requestHeaders: headers, requestBody: "", requestBytes: 0, responseBody: "" };
     const fault = proxy.fault?.(exchange);
     if (fault?.answer) return incoming.resume().once("end", () => fault.answer(response));
+    if (fault?.hold) {
+      await fault.hold;
+      if (response.destroyed) return;
+    }
     if (fault?.rewrite) {
       const body = Buffer.from(JSON.stringify(fault.rewrite(await json(incoming))));
       headers["content-length"] = body.length;

@@ -8,7 +8,7 @@ import { translate } from "./openapi.js";
 
 const EXTRACT = `
 import json, textwrap, yaml, contree_client.spec_info as info
-print(json.dumps(yaml.safe_load(textwrap.dedent(info.__doc__.split(".. code-block:: yaml", 1)[1])), default=str))`;
+print(json.dumps(yaml.load(textwrap.dedent(info.__doc__.split(".. code-block:: yaml", 1)[1]), yaml.CSafeLoader), default=str))`;
 
 const spec = translate(JSON.parse(execFileSync(join(VENV, "bin/python"), ["-c", EXTRACT], { maxBuffer: 1 << 24 })));
 const ajv = addFormats(new Ajv({ strict: false }));

@@ -7,8 +7,9 @@ import { startSandboxd, startWorker } from "../../scripts/lib/servers.js";
 import { VENV } from "../../scripts/lib/paths.js";
 import { startEngine } from "./containers/engine.js";
 import { SHARED_HOME, assertReceipt, project, scratch, until } from "./processes.js";
-import { startProxy } from "./proxy.js";
+import { NO_REUSE, startProxy } from "./proxy.js";
 import { violations } from "./spec.js";
+import { upload } from "./upload.js";
 
 export const API_TOKEN = "api-token-for-the-tests";
 export const SANDBOX_TOKEN = "sandbox-token-for-the-tests";
@@ -57,8 +58,11 @@ export async function startStack({ backend = "local", containers = false, settin
   const boot = (port) => startWorker(state, variables, port, engine?.forWorkerd());
   let worker = await boot(0);
   const { url } = worker;
-  const call = (path, { token = API_TOKEN, ...init } = {}) =>
-    fetch(url + path, { duplex: "half", ...init, headers: { ...(token && { Authorization: `Bearer ${token}` }), ...init.headers } });
+  function call(path, { token = API_TOKEN, ...init } = {}) {
+    const headers = { ...(token && { Authorization: `Bearer ${token}` }), ...init.headers };
+    const isUpload = init.method === "POST" && (Buffer.isBuffer(init.body) || init.body?.[Symbol.asyncIterator]);
+    return isUpload ? upload(url + path, init.body, headers) : fetch(url + path, { ...init, headers: { ...NO_REUSE, ...headers } });
+  }
 
   const stack = {
     ...sandboxes,
@@ -67,7 +71,8 @@ export async function startStack({ backend = "local", containers = false, settin
     call,
     workerPid: () => worker.pid,
     receipt: async (id) => assertReceipt(await (await call(`/api/runs/${id}`)).json()),
-    ended: (id, seconds) => until("the run's end", () => stack.receipt(id).then((receipt) => receipt.status !== "running" && receipt), seconds),
+    // Asked more often, the Worker would take the processor from the run.
+    ended: (id, seconds) => until("the run's end", () => stack.receipt(id).then((receipt) => receipt.status !== "running" && receipt), seconds, 300),
     async start(files, query) {
       const response = await call(`/api/runs?${query}`, { method: "POST", body: tarball(files) });
       assert.equal(response.status, 201, await response.clone().text());
