@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 import { NODE_TOOLS, ROOT, TWINRUN } from "../scripts/lib/paths.js";
 import { useGemServer } from "./support/gems.js";
-import { SAMPLES, processesWith, project, repository, run, scratch, stored, twinrun, until, verify } from "./support/processes.js";
+import { SAMPLES, processesWith, project, repository, run, scratch, slow, stored, twinrun, until, verify } from "./support/processes.js";
 import { MS, PASSING, hangingFiles, manifest, npmFiles } from "./support/projects.js";
 import { API_TOKEN, startStack } from "./support/stack.js";
 
@@ -103,11 +103,17 @@ describe("bad input is exit 2, with the cause", () => {
 });
 
 describe("doctor", () => {
-  test("tries each ecosystem in a sandbox", async () => {
-    await useGemServer();
-    const { code, stdout } = await twinrun(["doctor", "--json"]);
+  async function assertWorking(flags, ecosystems) {
+    const { code, stdout } = await twinrun(["doctor", "--json", ...flags]);
     const { findings } = JSON.parse(stdout);
-    assert.deepEqual([code, findings.map(({ name, ok }) => [name, ok])], [0, ["backend", "npm", "python", "go", "cargo", "bundler", "maven"].map((name) => [name, true])]);
+    assert.deepEqual([code, findings.map(({ name, ok }) => [name, ok])], [0, ["backend", ...ecosystems].map((name) => [name, true])]);
+  }
+
+  test("tries one ecosystem in a sandbox", () => assertWorking(["--only", "python"], ["python"]));
+
+  test("tries each ecosystem in a sandbox", slow, async () => {
+    await useGemServer();
+    await assertWorking([], ["npm", "python", "go", "cargo", "bundler", "maven"]);
   });
 
   test("says what to install", async () => {

@@ -148,13 +148,13 @@ describe("egress", () => {
   });
 
   for (const { folder, path, upgrade } of SAMPLES.filter((sample) => /^(?!npm|go).*-clean$/.test(sample.folder))) {
-    test(`${folder} trusts the handler's certificate, and needs nothing but registries`, folder.startsWith("maven") ? slow : {}, async () => {
+    test(`${folder} trusts the handler's certificate, and needs nothing but registries`, folder.startsWith("python") ? {} : slow, async () => {
       const receipt = await expect("verified", path, `upgrade=${encodeURIComponent(upgrade)}`);
       assert.deepEqual(receipt.steps.flatMap(({ refused }) => refused.requests), []);
     });
   }
 
-  test("so does Go", async () => {
+  test("so does Go", slow, async () => {
     const { path, upgrade } = SAMPLES.find(({ folder }) => folder === "go-uuid-clean");
     const folder = project({ ".github/twinrun.yml": "checks:\n  - { name: modules, run: go mod verify }\n" });
     cpSync(path, folder, { recursive: true });

@@ -91,4 +91,4 @@ test("Maven: a module's integration test, which only the workflow's command runs
   assert.equal(tests.passing_on_both, 1);
 });
 
-test("Maven: an unknown version", () => assertUnknown(sample("maven-lang-clean", {}), "org.apache.commons:commons-lang3@99"));
+test("Maven: an unknown version", slow, () => assertUnknown(sample("maven-lang-clean", {}), "org.apache.commons:commons-lang3@99"));

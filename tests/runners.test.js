@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { VENV } from "../scripts/lib/paths.js";
-import { project, repository, step, verify } from "./support/processes.js";
+import { project, repository, slow, step, verify } from "./support/processes.js";
 import { IS_NEW, MS, SIX, manifest } from "./support/projects.js";
 
 /** The first test breaks, so fail-fast would lose the rest; and a second file no longer loads. */
@@ -57,7 +57,7 @@ describe("JavaScript", () => {
     ["vitest run --globals", "vitest", "1.6.1", "3.2.4"],
     ["mocha", "mocha", "9.2.2", "11.7.5"],
   ]) {
-    test(`a harmless major upgrade of ${name} itself is verified`, async () => {
+    test(`a harmless major upgrade of ${name} itself is verified`, name === "mocha" ? {} : slow, async () => {
       const receipt = await verify("verified", withRunner(script, { [name]: from }, withKnownFailure), `${name}@${to}`);
       assert.deepEqual([receipt.upgrades, receipt.tests.passing_on_both], [[{ name, from, to }], 3]);
     });
