@@ -6,6 +6,7 @@ mod http;
 mod in_process;
 mod pack;
 mod progress;
+mod receipts;
 mod remote;
 mod sandboxd;
 mod slots;

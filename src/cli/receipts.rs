@@ -1,0 +1,51 @@
+//! Receipts that were saved as files.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::fault::Fault;
+use crate::report::{Audit, Kind, Receipt};
+use crate::text::{clip, decode};
+
+const MOST_BYTES: u64 = 256 << 20;
+
+pub(super) fn read_receipt(path: &Path) -> Result<Receipt, Fault> {
+    let shown = path.display();
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| Fault::bad_input(format!("cannot read `{shown}`: {error}")))?;
+    if bytes.len() as u64 > MOST_BYTES {
+        return Err(Fault::too_large(format!(
+            "`{shown}` is over {} MB, so it is no receipt",
+            MOST_BYTES >> 20
+        )));
+    }
+    parse(&decode(&bytes)).map_err(|problem| Fault::bad_input(format!("`{shown}` {}", clip(&problem, 400))))
+}
+
+/// The error completes a sentence about the file.
+fn parse(text: &str) -> Result<Receipt, String> {
+    const HINT: &str = "save one with `--json`";
+    let value: Value = serde_json::from_str(text).map_err(|error| match error.is_eof() {
+        true if text.trim().is_empty() => format!("is empty, and no receipt; {HINT}"),
+        true => "is cut short; save the receipt again".to_owned(),
+        false => format!("is no receipt, as it is not JSON ({error}); {HINT}"),
+    })?;
+    match (value.get("schema").and_then(Value::as_u64), value.pointer("/error/message")) {
+        (Some(1), _) => {}
+        (Some(schema), _) => return Err(format!("has schema {schema}, and this Twinrun reads schema 1")),
+        (None, Some(Value::String(message))) => {
+            return Err(format!("is no receipt, but the error of a run that did not start: {message}"));
+        }
+        (None, _) => return Err(format!("is no receipt, as it has no `schema`; {HINT}")),
+    }
+    let damaged = |error| format!("is a damaged receipt: {error}");
+    let receipt = Receipt::deserialize(&value).map_err(damaged)?;
+    // Serde reads a flattened `Option` that it cannot parse as `None`.
+    let audit = (receipt.kind == Kind::Audit).then(|| Audit::deserialize(&value)).transpose();
+    Ok(Receipt { audit: audit.map_err(damaged)?, ..receipt })
+}
