@@ -1,6 +1,8 @@
 //! The receipt, and every view of a run: all are drawn from the receipt alone.
 
 mod audit;
+#[cfg(test)]
+pub mod examples;
 mod labels;
 pub mod markdown;
 pub mod page;

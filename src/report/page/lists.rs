@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{class, document, prose, words};
 use crate::evidence::Evidence;
+use crate::evidence::audit::Verdict;
 use crate::report::labels::{self, Tone};
 use crate::report::{Receipt, Status};
 
@@ -18,6 +19,9 @@ pub struct RunRow {
     subject: String,
     change: String,
     evidence: Option<Evidence>,
+    #[serde(default)]
+    is_audit: bool,
+    verdict: Option<Verdict>,
 }
 
 impl RunRow {
@@ -32,6 +36,8 @@ impl RunRow {
             subject: subject.clone(),
             change,
             evidence: *evidence,
+            is_audit: receipt.audit.is_some(),
+            verdict: receipt.verdict(),
         }
     }
 }
@@ -87,9 +93,9 @@ pub fn home_page(overview: &Overview, role: Role) -> String {
                 div.card {
                     @if overview.runs.is_empty() { p.row.muted { "None that you may see." } }
                     @for run in &overview.runs {
-                        @let (headline, tone) = labels::headline(run.evidence, run.status);
+                        @let (headline, tone) = labels::headline(run.evidence, run.verdict, run.status);
                         div.row.entry {
-                            span { a href={ "/runs/" (run.id) } { (run.subject) } small { (run.change) } }
+                            span { a href={ "/runs/" (run.id) } { (run.subject) } small { @if run.is_audit { "Audit of " } (run.change) } }
                             span {
                                 span.result.(class(tone)) { (words(&headline)) }
                                 small { time datetime=(run.started_at) { (format!("{:.16} UTC", run.started_at.replace('T', " "))) } }

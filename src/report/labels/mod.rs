@@ -1,6 +1,9 @@
 //! Short words for a receipt's values, shared by the page and the terminal.
 
+pub mod audit;
+
 use super::{InstalledUpgrade, ProjectSummary, Receipt, Status, Step, StepState, Toolchain};
+use crate::evidence::audit::Verdict;
 use crate::evidence::{Counts, DetailKind, Ending, Evidence, SideSummary};
 
 #[derive(Clone, Copy)]
@@ -17,7 +20,7 @@ impl Receipt {
     }
 
     pub fn headline(&self) -> (String, Tone) {
-        headline(self.evidence, self.status)
+        headline(self.evidence, self.verdict(), self.status)
     }
 
     /// Of the steps that have finished, and of those that still run.
@@ -34,13 +37,14 @@ impl Receipt {
     }
 }
 
-/// The evidence's name, or the status of a run that has none.
-pub fn headline(evidence: Option<Evidence>, status: Status) -> (String, Tone) {
-    match (evidence, status) {
-        (Some(evidence), _) => (evidence.name(), tone(evidence)),
-        (None, Status::Running) => ("running".to_owned(), Tone::Plain),
-        (None, Status::Closed) => ("closed".to_owned(), Tone::Plain),
-        (None, _) => ("failed".to_owned(), Tone::Unsure),
+/// The name of the evidence or the verdict, or the status of a run that has neither.
+pub fn headline(evidence: Option<Evidence>, verdict: Option<Verdict>, status: Status) -> (String, Tone) {
+    match (evidence, verdict, status) {
+        (Some(evidence), ..) => (evidence.name(), tone(evidence)),
+        (_, Some(verdict), _) => (verdict.name().to_owned(), audit::tone(verdict)),
+        (.., Status::Running) => ("running".to_owned(), Tone::Plain),
+        (.., Status::Closed) => ("closed".to_owned(), Tone::Plain),
+        _ => ("failed".to_owned(), Tone::Unsure),
     }
 }
 
