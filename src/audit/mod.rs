@@ -1,25 +1,162 @@
-//! The audit pipeline.
+//! The audit pipeline: does a change that is meant to be faster alter behaviour, or make some inputs slower?
+//!
+//! ```text
+//! image → checkout → install → plan ─┬─ probe batches
+//!                                    └─ search ─┬─ count base
+//!                                               └─ count head
+//! ```
+//!
+//! What follows the plan runs for each target, one after another.
 
+mod answers;
+mod bench;
+mod findings;
 mod options;
+mod scope;
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
 
 use crate::engine::{Halt, Journal, Runner};
+use crate::evidence::audit::{Probed, judge};
 use crate::fault::Fault;
-use crate::report::AuditConclusion;
+use crate::report::{Audit, AuditConclusion, Audited, Bench};
 use crate::run::Request;
 use crate::sandbox::{Images, Sandbox};
 use crate::source::Source;
-pub use options::{Archive, Options};
+use crate::text::{counted, listed};
+use answers::{Batch, Counts, Plan, Planned, Search};
+use bench::Workbench;
+pub use options::{Archive, MOST_TARGETS, Options};
+use scope::Scope;
 
-pub async fn examine(_: &Request, _: &Options, _: &impl Source) -> Result<(), Fault> {
-    Ok(())
+/// With the two counts, that makes four jobs at once; a Worker may have only so many requests open.
+const BATCHES: usize = 2;
+const MOST_NAMED: usize = 12;
+
+pub async fn examine(request: &Request, options: &Options, source: &impl Source) -> Result<(), Fault> {
+    Scope::new(request, options, source).await.map(drop)
 }
 
 pub async fn audit<S: Sandbox, J: Journal>(
-    _: &Runner<'_, S, J>,
-    _: &Request,
-    _: &Options,
-    _: &impl Source,
-    _: Images,
+    runner: &Runner<'_, S, J>,
+    request: &Request,
+    options: &Options,
+    source: &impl Source,
+    images: Images,
 ) -> Result<AuditConclusion, Halt> {
-    Err(Fault::infrastructure("audits cannot run yet").into())
+    let scope = Scope::new(request, options, source).await?;
+    let bench = Box::pin(Workbench::set_up(runner, &scope, source, images)).await?;
+    let order = json!({ "targets": scope.targets, "seed": options.seed, "most_targets": MOST_TARGETS });
+    let plan: Plan = bench.prepare("plan", &order).await?;
+    if plan.targets.is_empty() && scope.doubts.is_empty() {
+        return Err(Fault::nothing_to_verify(
+            "the change reaches no public function or class; to audit one all the same, name it as the target",
+        )
+        .into());
+    }
+    let (mut probed, mut lines_run) = (Vec::new(), BTreeSet::new());
+    for (index, planned) in plan.targets.iter().enumerate().take(MOST_TARGETS) {
+        let archived = options.archive.0.get(&planned.name).map_or(&[][..], Vec::as_slice);
+        probed.push(Box::pin(probe(&bench, &scope, index, planned, archived, &mut lines_run)).await?);
+    }
+    let (doubts, notes) = remarks(&scope, &plan, &lines_run);
+    let judgement = judge(probed, &doubts);
+    let (image, content, reused) = (bench.image.0, bench.content, bench.reused);
+    let Plan { architecture, python, valgrind, .. } = plan;
+    let audit = Audit {
+        verdict: Some(judgement.verdict),
+        seed: options.seed,
+        audited: Audited { targets: scope.targets, ..scope.audited },
+        targets: judgement.targets,
+        findings: judgement.findings,
+        families: judgement.families,
+        thresholds: scope.thresholds,
+        bench: Some(Bench { image, content, reused, architecture, python, valgrind }),
+    };
+    let notes = doubts.into_iter().filter(|doubt| *doubt != judgement.reason).chain(notes).collect();
+    Ok(AuditConclusion { audit, reason: judgement.reason, next: judgement.next, notes })
+}
+
+async fn probe<S: Sandbox, J: Journal>(
+    bench: &Workbench<'_, S, J>,
+    scope: &Scope,
+    index: usize,
+    planned: &Planned,
+    archived: &[String],
+    lines_run: &mut BTreeSet<String>,
+) -> Result<Probed, Halt> {
+    if planned.inputs == 0 {
+        return Ok(findings::unprobed(planned));
+    }
+    let name = &planned.name;
+    let batch = async |batch: usize| {
+        let order = json!({ "target": index, "batch": batch, "batches": BATCHES });
+        bench.ask::<Batch>("probe", format!("probe {name}, batch {}", batch + 1), &order).await
+    };
+    let cost = async {
+        let search: Search =
+            bench.ask("search", format!("search {name}"), &json!({ "target": index })).await?;
+        let mut families = search.families;
+        for family in archived {
+            families.extend((!families.contains(family)).then(|| family.clone()));
+        }
+        let count = async |side: &str| {
+            let order = json!({ "target": index, "side": side, "families": families });
+            bench.ask::<Counts>("measure", format!("count {name} on {side}"), &order).await
+        };
+        let counts = bench.both(count("base"), count("head")).await?;
+        Ok((search.probed, families, counts))
+    };
+    let ((first, second), (grown, families, (base, head))) =
+        bench.both(bench.both(batch(0), batch(1)), cost).await?;
+    let batches = [first, second, grown];
+    lines_run.extend(batches.iter().flat_map(|batch| batch.lines_run.iter().cloned()));
+    let mut probed = findings::of_behaviour(planned, &batches);
+    findings::add_costs(&mut probed, &families, &base, &head, scope.thresholds);
+    Ok(probed)
+}
+
+fn some_of<T: std::fmt::Display>(items: &[T]) -> String {
+    let more = items.len().checked_sub(MOST_NAMED + 1).map(|more| format!("{} more", more + 1));
+    listed(items.iter().take(MOST_NAMED).map(|item| format!("`{item}`")).chain(more))
+}
+
+/// What the audit did not see: first what prevents PASS, then what is only worth knowing.
+fn remarks(scope: &Scope, plan: &Plan, lines_run: &BTreeSet<String>) -> (Vec<String>, Vec<String>) {
+    let (mut doubts, mut notes) = (scope.doubts.clone(), scope.notes.clone());
+    if !plan.nearest_left_out.is_empty() {
+        let names = some_of(&plan.nearest_left_out);
+        doubts.push(format!(
+            "An audit takes {MOST_TARGETS} targets, so the changes to {names} were not audited."
+        ));
+    }
+    if !plan.further_left_out.is_empty() {
+        notes.push(format!(
+            "The change also reaches {}, further off; name one to audit it.",
+            some_of(&plan.further_left_out)
+        ));
+    }
+    let new: BTreeSet<&String> = plan.targets.iter().flat_map(|target| &target.new_lines).collect();
+    let unrun: Vec<&String> = new.iter().copied().filter(|line| !lines_run.contains(*line)).collect();
+    if !unrun.is_empty() && !plan.targets.iter().all(|target| target.inputs == 0) {
+        let sentence = format!(
+            "No input ran {} of head's {}: {}.",
+            unrun.len(),
+            counted(new.len(), "new line"),
+            some_of(&unrun)
+        );
+        if unrun.len() == new.len() { &mut doubts } else { &mut notes }.push(sentence);
+    }
+    for target in plan.targets.iter().filter(|target| !target.is_reached && target.missing.is_none()) {
+        notes.push(format!("No changed Python code was found that `{}` uses.", target.name));
+    }
+    if !plan.differing_dependencies.is_empty() {
+        notes.push(format!(
+            "Only one side has each of these dependencies: {}.",
+            some_of(&plan.differing_dependencies)
+        ));
+    }
+    (doubts, notes)
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::audit::{Family, Verdict};
+use crate::evidence::audit::{Family, Thresholds, Verdict};
 use crate::fault::Fault;
 use crate::text::{clip, pattern};
 
 pub const MOST_TARGETS: usize = 8;
 const FAMILIES_PER_TARGET: usize = 4;
+const REQUEST_BYTES: usize = 4000;
 const ARCHIVED_TARGETS: usize = 200;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -19,8 +20,10 @@ pub struct Options {
     pub seed: u32,
     /// The package whose releases base and head are. No source comes with such a run.
     pub pypi: Option<String>,
-    /// For a replay: the `content` that the image must have. A source is then needed only if that image is gone.
+    /// For a replay: the `content` of the image to start from. No source comes with such a run.
     pub content: Option<String>,
+    /// `None` for the config's.
+    pub thresholds: Option<Thresholds>,
     /// Measured beside the families that the search finds.
     pub archive: Archive,
 }
@@ -30,6 +33,13 @@ pub struct Options {
 pub struct Archive(pub BTreeMap<String, Vec<String>>);
 
 impl Archive {
+    /// Drops targets until the rest fits in a URL.
+    pub fn limit(&mut self) {
+        while serde_json::json!(self).to_string().len() > REQUEST_BYTES {
+            self.0.pop_last();
+        }
+    }
+
     /// Adds the families that counted against a change. One that is known keeps its place, so that an audit that
     /// is run again measures the same families.
     pub fn keep(&mut self, families: &[Family]) {
@@ -64,6 +74,11 @@ impl Options {
         }
         if self.targets.len() > MOST_TARGETS {
             return Err(Fault::bad_input(format!("an audit takes at most {MOST_TARGETS} targets")));
+        }
+        if self.thresholds.is_some_and(|ratios| !ratios.is_valid()) {
+            return Err(Fault::bad_input(
+                "the `review` ratio must be above 1, and the `block` ratio no less",
+            ));
         }
         match (&self.pypi, &self.content) {
             (Some(name), _) if !pattern!(r"^[A-Za-z0-9][\w.-]{0,199}$").is_match(name) => {

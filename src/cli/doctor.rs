@@ -103,7 +103,7 @@ async fn run_sample(
     let packed = std::io::Write::write_all(&mut gzip, &recipe::archive(SAMPLE)?).and_then(|()| gzip.finish());
     let packed = packed.map_err(|error| Fault::infrastructure(error.to_string()))?;
     let archive = futures::stream::iter([Ok(packed.into())]).boxed_local();
-    let (receipt, page) = remote.verify(&request, Some(archive), &Progress::new(), stop).await?;
+    let (receipt, page) = remote.run(&request, Some(archive), &Progress::new(), stop).await?;
     let result = format!("`{}` on {}: {page}", receipt.headline().0, backend.name());
     let why = receipt
         .error

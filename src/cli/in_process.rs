@@ -12,9 +12,9 @@ use crate::github::{Client, FullName, GitHubSource, Site};
 use crate::report::Receipt;
 use crate::run::{self, Request};
 use crate::sandbox::{Backend, ByteStream, Clearance};
-use crate::source::{Source, Upload};
+use crate::source::{NoSource, Source, Upload};
 
-pub async fn verify_archive(
+pub async fn run_archive(
     request: &Request,
     archive: ByteStream,
     backend: Backend,
@@ -28,7 +28,16 @@ pub async fn verify_archive(
     drive(request, backend, upload, progress, stop).await
 }
 
-pub async fn verify_on_github(
+pub async fn run_without_source(
+    request: &Request,
+    backend: Backend,
+    progress: &Progress,
+    stop: impl Future<Output = ()> + Clone,
+) -> Result<Receipt, Fault> {
+    drive(request, backend, async |_: &Connected| Ok(NoSource), progress, stop).await
+}
+
+pub async fn run_on_github(
     mut request: Request,
     name: &FullName,
     progress: &Progress,

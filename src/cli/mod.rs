@@ -1,13 +1,16 @@
 //! The `twinrun` program. Results go to standard output, and progress to standard error.
 
+mod audit;
 mod backend;
 mod doctor;
 mod http;
 mod in_process;
+mod launch;
 mod pack;
 mod progress;
 mod receipts;
 mod remote;
+mod replay;
 mod sandboxd;
 mod slots;
 mod verify;
@@ -20,8 +23,7 @@ use clap::{Args, Parser, Subcommand};
 use crate::fault::Fault;
 use crate::sandbox::Backend;
 
-const EXIT_CODES: &str =
-    "Exit codes: 0 verified, 1 regression, 2 bad input, 3 inconclusive, 4 infrastructure.";
+const EXIT_CODES: &str = "Exit codes: 0 verified or PASS, 1 regression or BLOCK, 2 bad input, 3 inconclusive or REVIEW, 4 infrastructure.";
 
 /// Runs a repository before and after a change, in sandboxes, and reports what differs.
 #[derive(Parser)]
@@ -36,6 +38,12 @@ enum Command {
     /// Does a dependency upgrade break the project's own checks?
     #[command(after_help = format!("{}\n\n{EXIT_CODES}", verify::EXAMPLES))]
     Verify(verify::Arguments),
+    /// Does a change to a Python library alter its behaviour, or make some inputs slower?
+    #[command(after_help = format!("{}\n\n{EXIT_CODES}", audit::EXAMPLES))]
+    Audit(audit::Arguments),
+    /// Runs an audit again from its receipt, and checks that every card comes back
+    #[command(after_help = replay::EXIT_CODES)]
+    Replay(replay::Arguments),
     /// Checks that sandboxes, toolchains and credentials work
     Doctor(doctor::Arguments),
     /// Serves local sandboxes on loopback, through Token Factory's API
@@ -64,13 +72,20 @@ pub fn main() -> ExitCode {
         return crate::local::helper::main();
     }
     let command = Cli::parse().command;
-    let wants_json = matches!(&command, Command::Verify(arguments) if arguments.common.json);
+    let wants_json = match &command {
+        Command::Verify(verify::Arguments { common, .. })
+        | Command::Audit(audit::Arguments { common, .. })
+        | Command::Replay(replay::Arguments { common, .. }) => common.json,
+        _ => false,
+    };
     let runtime = tokio::runtime::Runtime::new()
         .map_err(|error| Fault::infrastructure(format!("cannot start: {error}")));
     let result = runtime.and_then(|runtime| {
         let result = runtime.block_on(async {
             match command {
-                Command::Verify(arguments) => verify::run(arguments).await,
+                Command::Verify(arguments) => Box::pin(verify::run(arguments)).await,
+                Command::Audit(arguments) => Box::pin(audit::run(arguments)).await,
+                Command::Replay(arguments) => Box::pin(replay::run(arguments)).await,
                 Command::Doctor(arguments) => doctor::run(&arguments).await,
                 Command::Sandboxd(arguments) => sandboxd::run(arguments).await,
             }

@@ -74,7 +74,7 @@ impl Remote {
     }
 
     /// The final receipt, and the address of the run's page.
-    pub async fn verify(
+    pub async fn run(
         &self,
         request: &run::Request,
         archive: Option<ByteStream>,

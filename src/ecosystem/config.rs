@@ -8,6 +8,7 @@ use serde_saphyr::Spanned;
 use super::paths::beside;
 use super::{Check, Located, Survey};
 use crate::evidence::CheckKind;
+use crate::evidence::audit::Thresholds;
 use crate::fault::Fault;
 use crate::text::{listed, pattern, printable};
 
@@ -25,6 +26,14 @@ pub struct Config {
     timeouts: Timeouts,
     pub ignore_tests: BTreeSet<String>,
     github: GitHubSettings,
+    audit: AuditSettings,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AuditSettings {
+    pub targets: Vec<String>,
+    pub ratios: Thresholds,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -94,15 +103,22 @@ impl ConfiguredCheck {
 impl Config {
     /// `projects` are all of the repository's.
     pub fn read(survey: &Survey, projects: &[Located]) -> Result<Self, Fault> {
+        let config = Self::parse(survey)?;
+        config.validate(projects).map(|()| config)
+    }
+
+    pub fn audit_settings(survey: &Survey) -> Result<AuditSettings, Fault> {
+        Ok(Self::parse(survey)?.audit)
+    }
+
+    fn parse(survey: &Survey) -> Result<Self, Fault> {
         if !survey.has(CONFIG_PATH) && survey.has(".github/twinrun.yaml") {
             return Err(Fault::bad_input(format!(
                 "`.github/twinrun.yaml` is not read; rename it to `{CONFIG_PATH}`"
             )));
         }
         let text = survey.manifest(CONFIG_PATH)?.unwrap_or_default();
-        let config = serde_saphyr::from_str::<Option<Self>>(text).map_err(invalid)?.unwrap_or_default();
-        config.validate(projects)?;
-        Ok(config)
+        Ok(serde_saphyr::from_str::<Option<Self>>(text).map_err(invalid)?.unwrap_or_default())
     }
 
     fn validate(&self, projects: &[Located]) -> Result<(), Fault> {

@@ -1,5 +1,6 @@
 //! What Twinrun knows of each package manager. Plans commands and reads their output; runs none.
 
+mod audit_image;
 mod bundler;
 mod cargo;
 mod config;
@@ -20,16 +21,18 @@ use serde::{Deserialize, Serialize};
 use crate::evidence::CheckKind;
 use crate::fault::Fault;
 use crate::sandbox::Images;
-use crate::sandbox::recipe::{HOST_BASE, Recipe};
+use crate::sandbox::recipe::{ContextFile, HOST_BASE, Recipe};
+pub use audit_image::audit_recipe;
 pub use config::{CONFIG_PATH, Config, Gate, GitHubSettings};
 pub use dependencies::{Dependencies, Target, Upgrade};
 pub use discovery::{Discovery, Located, discover, is_aside};
 use paths::{beside, file_name, inside, matches_glob, mentions_file};
+pub use python::Python;
 pub use survey::{Interest, Survey};
 pub use toolchain::Wanted;
 
 pub const ALL: [&dyn Ecosystem; 6] =
-    [&npm::Npm, &python::Python, &go::Go, &cargo::Cargo, &bundler::Bundler, &maven::Maven];
+    [&npm::Npm, &Python, &go::Go, &cargo::Cargo, &bundler::Bundler, &maven::Maven];
 
 /// A file under `dockerfiles/`, built into the program: its path there, and its text.
 macro_rules! embedded {
@@ -207,12 +210,15 @@ pub enum InstallFailure {
 }
 
 pub fn recipe(ecosystem: &dyn Ecosystem, images: Images) -> Result<Recipe, Fault> {
-    let files = ecosystem.image_files();
+    recipe_of(&ecosystem.image_files(), &[], images)
+}
+
+fn recipe_of(files: &ImageFiles, borrowed: &[ContextFile], images: Images) -> Result<Recipe, Fault> {
     let dockerfile = match images {
-        Images::Host => host_dockerfile(&files),
+        Images::Host => host_dockerfile(files),
         Images::Dockerfiles => files.dockerfile.to_owned(),
     };
-    Recipe::parse(&dockerfile, &[COMMON_HARNESS, files.harness].concat())
+    Recipe::parse(&dockerfile, &[COMMON_HARNESS, borrowed, files.harness].concat())
 }
 
 /// A Dockerfile installs its toolchain and then copies the harness. The host's toolchains replace the first part.

@@ -23,6 +23,11 @@ impl Snapshot {
         Self { origin: image.clone(), image, step_id: String::new(), history: Vec::new() }
     }
 
+    /// Goes on from where `later` stands, without repeating its last step should the container be lost.
+    pub fn pass_over(&mut self, later: Self) {
+        (self.image, self.step_id) = (later.image, later.step_id);
+    }
+
     /// For a last step that may do something else when repeated: `command` then makes up the difference.
     pub fn after_each_repeat(&mut self, name: StepName, command: Command) {
         self.history.push((name, command, Exit::Code(0)));

@@ -66,6 +66,11 @@ impl Request {
                     let invalid = |_| Fault::bad_input(format!("`seed` must be from 0 to {}", u32::MAX));
                     options.seed = value.parse().map_err(invalid)?;
                 }
+                ("review" | "block", _) => {
+                    let ratios = options.thresholds.get_or_insert_default();
+                    let ratio = if key == "review" { &mut ratios.review } else { &mut ratios.block };
+                    *ratio = value.parse().unwrap_or(f64::NAN);
+                }
                 ("families", _) => {
                     let invalid =
                         |_| Fault::bad_input("`families` must be a JSON object of lists of strings");
@@ -89,9 +94,10 @@ impl Request {
             }
         };
         if !is_audit && options != audit::Options::default() {
-            return Err(Fault::bad_input(
-                "`target`, `seed`, `pypi`, `content` and `families` need `kind=audit`",
-            ));
+            return Err(Fault::bad_input("an audit's parameters need `kind=audit`"));
+        }
+        if let Some(name) = &options.pypi {
+            (subject, visibility) = (name.clone(), Visibility::Public);
         }
         let request =
             Self { subject, change, visibility, github, backend, audit: is_audit.then_some(options) };
@@ -105,7 +111,9 @@ impl Request {
         };
         let is_version = |text: &&String| text.parse::<pep440_rs::Version>().is_ok();
         match (&options.pypi, [base, head].into_iter().find(|text| !is_version(text))) {
-            (Some(_), _) if self.github.is_some() => Err(Fault::bad_input("give either `pypi` or `github`")),
+            _ if self.github.is_some() && !self.needs_source() => {
+                Err(Fault::bad_input("`github` goes with neither `pypi` nor `content`"))
+            }
             (Some(_), Some(text)) => {
                 Err(Fault::bad_input(format!("{text:?} is no version of a package on PyPI")))
             }
@@ -130,11 +138,18 @@ impl Request {
             query.extend_pairs(options.targets.iter().map(|target| ("target", target)));
             query.extend_pairs(options.pypi.iter().map(|name| ("pypi", name)));
             query.extend_pairs(options.content.iter().map(|hash| ("content", hash)));
+            if let Some(Thresholds { review, block }) = options.thresholds {
+                query.append_pair("review", &review.to_string()).append_pair("block", &block.to_string());
+            }
             if !options.archive.0.is_empty() {
                 query.append_pair("families", &serde_json::json!(options.archive).to_string());
             }
         }
         query.finish()
+    }
+
+    pub fn needs_source(&self) -> bool {
+        self.audit.as_ref().is_none_or(|options| options.pypi.is_none() && options.content.is_none())
     }
 
     pub fn layout(&self) -> Layout {

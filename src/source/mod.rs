@@ -59,3 +59,16 @@ pub trait Source {
     /// Streams the revision to the sandbox service, unless it is there already.
     async fn deliver(&self, revision: Revision, sandbox: &impl Sandbox) -> Result<Archive, Fault>;
 }
+
+/// For a run whose code comes from a registry, or is in an image already.
+pub struct NoSource;
+
+impl Source for NoSource {
+    async fn survey(&self, _: Revision) -> Result<Survey, Fault> {
+        Err(Fault::infrastructure("this run has no source"))
+    }
+
+    async fn deliver(&self, _: Revision, _: &impl Sandbox) -> Result<Archive, Fault> {
+        Err(Fault::infrastructure("this run has no source"))
+    }
+}

@@ -16,7 +16,7 @@ use crate::fault::Fault;
 use crate::github::{Commits, GitHubSource};
 use crate::report::{Receipt, RunResult, Update, page};
 use crate::run::{self, Progress};
-use crate::source::Upload;
+use crate::source::{NoSource, Upload};
 
 /// Everything under this prefix is needed only while the run goes, and is removed when it ends.
 const WORKING: &str = "working/";
@@ -54,6 +54,7 @@ pub struct NewRun {
 pub enum Origin {
     Upload(Box<Upload>),
     GitHub(Commits),
+    None,
 }
 
 /// A run's object, from outside it.
@@ -273,6 +274,7 @@ impl RunObject {
             from_json(&self.store.read(REQUEST)?.unwrap_or_default())?;
         let commits = match origin {
             Origin::Upload(upload) => return run::drive(&runner, &request, &*upload, images).await,
+            Origin::None => return run::drive(&runner, &request, &NoSource, images).await,
             Origin::GitHub(commits) => commits,
         };
         let client = &app::run_client(&self.env, &commits.repository)?;

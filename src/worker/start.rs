@@ -68,6 +68,7 @@ async fn start(query: &str, archive: ByteStream, env: &Env) -> Result<String, Fa
     };
     let origin = match commits {
         Some(commits) => Origin::GitHub(commits),
+        None if !request.needs_source() => route.backend.clear(request.visibility).map(|_| Origin::None)?,
         None => {
             let (sandbox, _) = backends::open(env, route.backend, &receipt.id)?;
             let received = async {

@@ -10,6 +10,7 @@ const SMALLEST_GAP: u64 = 1500;
 /// The ratios of head's instructions to base's from which a family counts against the change.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
 pub struct Thresholds {
     pub review: f64,
     pub block: f64,
@@ -87,7 +88,11 @@ impl Rung {
 }
 
 impl Thresholds {
-    pub(super) fn severity(self, rung: Rung) -> Verdict {
+    pub fn is_valid(self) -> bool {
+        1.0 < self.review && self.review <= self.block && self.block.is_finite()
+    }
+
+    pub fn severity(self, rung: Rung) -> Verdict {
         match rung.ratio() {
             _ if !rung.is_telling() => Verdict::Pass,
             ratio if ratio >= self.block => Verdict::Block,

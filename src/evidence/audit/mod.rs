@@ -83,7 +83,7 @@ impl Class {
             Self::Hash => "Hashes no longer agree as they did",
             Self::Order => "The order between results changed",
             Self::Pickle => "A pickle no longer works",
-            Self::Arguments => "The call leaves its arguments otherwise",
+            Self::Arguments => "What the call does to its arguments changed",
             Self::State => "The result depends on an earlier call",
             Self::Cost => "Some inputs cost more",
             Self::ExceptionNarrowed => "The exception is now a subclass",

@@ -48,8 +48,8 @@ def counts(side: Side, warm: list[str], groups: list[list[str]], go_on: bool = F
     if isinstance(answer, Stop) or not answer:
         return [None] * len(groups)
     marks = [reading(side, process) for process, _ in answer]
-    idle, *gaps = [later - earlier for earlier, later in zip(marks[1:], marks[2:])]
-    return [max(gap - idle, 1) if is_valid else None for gap, (_, is_valid) in zip(gaps, answer[3:])]
+    idle, *gaps = [later - earlier for earlier, later in zip(marks, marks[1:])]
+    return [max(gap - idle, 1) if is_valid else None for gap, (_, is_valid) in zip(gaps, answer[2:])]
 
 
 def test_for(subject: Subject, source: str, warm: list[str]) -> str:
@@ -96,7 +96,8 @@ def measure(target: int, side: str, families: list[str]) -> dict[str, Any]:
         sources, warm = [render(one) for one in subject.ordinary], [render(one) for one in subject.warm_up]
         once = [[source] for source in sources]
         is_quick = [not isinstance(one, Stop) for one in plain.ask("evaluate", warm + sources, seconds=2)]
-        found = counts(counted, warm, [*once, sources]) if all(is_quick) and sources else [None]
+        again = [sources, ["(lambda: None)()"] * len(sources)]
+        *found, repeated, loop = counts(counted, warm, once + again) if all(is_quick) and sources else [None, None]
         ordinary = [
             {"size": 1, "count": count, "witness": source, "test": test_for(subject, source, warm[:3])}
             for source, count in zip(sources, found)
@@ -104,4 +105,4 @@ def measure(target: int, side: str, families: list[str]) -> dict[str, Any]:
         ladders = [climb(subject, counted, plain, family) for family in families]
     for family, rungs in zip(families, ladders):
         print(family, *(f"\n  n = {rung['size']}: {rung['count'] or 'raises'}" for rung in rungs))
-    return {"ordinary": ordinary, "repeated": found[-1], "families": ladders}
+    return {"ordinary": ordinary, "repeated": repeated and max(repeated - (loop or 0), 1), "families": ladders}

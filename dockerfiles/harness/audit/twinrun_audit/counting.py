@@ -62,13 +62,13 @@ def readings(groups: list[list[Prepared]]) -> Iterator[tuple[int, bool]]:
 def count(item: dict[str, Any], names: dict[str, Any]) -> list[tuple[str, bool]]:
     """For each group of calls, the process whose count is the reading after it, and whether all its calls returned.
 
-    Three groups come first: two so that the loop itself has run, and one call of nothing to subtract.
+    Two calls of nothing come first: the gap between their readings is what a reading itself costs.
     """
     for source in item["warm"] * (WARM_UPS // max(len(item["warm"]), 1) + 1):
         perform([prepare(source, names)])
     nothing: List[Prepared] = [(idle, (), {})]
     for _ in range(WARM_UPS):
         perform(nothing)
-    groups = [nothing, nothing, nothing, *([prepare(source, names) for source in group] for group in item["groups"])]
+    groups = [nothing, nothing, *([prepare(source, names) for source in group] for group in item["groups"])]
     # Of a fixed width, so that the heap is the same whichever ids the processes got.
     return [(f"{child:010}", is_valid) for child, is_valid in list(readings(groups))]

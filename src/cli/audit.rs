@@ -1,0 +1,103 @@
+//! `twinrun audit`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::launch::{Place, WORKING_TREE, launch};
+use super::{Common, backend, tell};
+use crate::audit::{Archive, Options};
+use crate::evidence::audit::Thresholds;
+use crate::fault::Fault;
+use crate::run::{Change, Request};
+use crate::sandbox::Visibility;
+use crate::text::sha256;
+
+pub const EXAMPLES: &str = "Examples:
+  twinrun audit . --base main
+  twinrun audit . --base main --head my-branch --target mylib.text:normalise --html audit.html
+  twinrun audit --pypi mylib --base 1.4.0 --head 1.5.0 --target mylib:Parser --json";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The repository's folder, or github:OWNER/REPO; neither is ever written to [default: .]
+    #[arg(value_name = "DIR", conflicts_with = "pypi")]
+    folder: Option<PathBuf>,
+    /// Audit two releases of this package
+    #[arg(long, value_name = "NAME", requires = "head")]
+    pypi: Option<String>,
+    /// The git revision before the change; with --pypi, the version
+    #[arg(long, value_name = "REF")]
+    base: String,
+    /// The one after it [default: the folder as it is now]
+    #[arg(long, value_name = "REF")]
+    head: Option<String>,
+    /// A function, class or method; repeat it for several [default: those that the diff reaches]
+    #[arg(long, value_name = "pkg.mod:name")]
+    target: Vec<String>,
+    /// Another seed tries other inputs
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u32,
+    /// The instruction ratios from which a family is REVIEW and BLOCK [default: the config's, or 1.25 2]
+    #[arg(long, num_args = 2, value_names = ["REVIEW", "BLOCK"])]
+    ratios: Vec<f64>,
+    /// Save the audit's page as one file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
+    let Arguments { folder, pypi, base, head, target, seed, ratios, html, common } = arguments;
+    let place =
+        if pypi.is_some() { Place::Nowhere } else { Place::named(&folder.unwrap_or_else(|| ".".into()))? };
+    let change = Change::Revisions { base, head: head.unwrap_or_else(|| WORKING_TREE.to_owned()) };
+    let mut request = place.request(change, &common);
+    if let Some(name) = &pypi {
+        (request.subject, request.visibility) = (name.clone(), Visibility::Public);
+    }
+    let shelf = shelf(&place, &request)?;
+    // An archive that cannot be read costs only the families in it, which a search can find again.
+    let mut archive: Archive =
+        fs::read(&shelf).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+    let mut asked = archive.clone();
+    asked.0.retain(|name, _| target.is_empty() || target.contains(name));
+    asked.limit();
+    let thresholds = ratios.first_chunk().map(|&[review, block]| Thresholds { review, block });
+    request.audit = Some(Options { targets: target, seed, pypi, content: None, thresholds, archive: asked });
+
+    let ended = launch(place, &request, &common).await?;
+    let code = ended.show(&common);
+    if let Some(audit) = ended.receipt.audit.as_ref().filter(|audit| !audit.families.is_empty()) {
+        archive.keep(&audit.families);
+        if let Err(error) = replace(&shelf, &serde_json::json!(archive).to_string()) {
+            tell(&format!("note: cannot archive the families in `{}`: {error}", shelf.display()));
+        }
+    }
+    // The result is out already, and a page that cannot be saved must not pass for another.
+    if let Some(path) = html
+        && let Err(error) = fs::write(&path, crate::report::page::run_page(&ended.receipt))
+    {
+        tell(&format!("error: cannot write `{}`: {error}", path.display()));
+        return Ok(if code == 0 { 2 } else { code });
+    }
+    Ok(code)
+}
+
+/// Families hold literals from the code, so each project has an archive of its own.
+fn shelf(place: &Place, request: &Request) -> Result<PathBuf, Fault> {
+    let project = match place {
+        Place::Folder(folder) => folder.to_string_lossy().into_owned(),
+        Place::GitHub(_) | Place::Nowhere => request.subject.to_lowercase(),
+    };
+    let name = sha256(format!("{:?} {project}", request.visibility));
+    Ok(backend::home()?.join("families-v1").join(format!("{name:.32}.json")))
+}
+
+fn replace(path: &Path, text: &str) -> std::io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let draft = tempfile::NamedTempFile::new_in(folder)?;
+    fs::write(&draft, text)?;
+    Ok(draft.persist(path).map(drop)?)
+}

@@ -1,0 +1,139 @@
+//! Takes a request to its receipt, in this process or on a server, and shows the result.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use futures::FutureExt;
+
+use super::progress::{Progress, colour};
+use super::remote::Remote;
+use super::{Common, in_process, interrupted, interruption, pack, print, report, tell};
+use crate::fault::Fault;
+use crate::github::FullName;
+use crate::report::{Receipt, Status, terminal};
+use crate::run::{Change, Request};
+use crate::sandbox::{Backend, Visibility};
+
+/// What a revision is called when it is the folder as it is now.
+pub const WORKING_TREE: &str = "working tree";
+
+pub enum Place {
+    Folder(PathBuf),
+    GitHub(FullName),
+    /// The request itself says where the code is.
+    Nowhere,
+}
+
+pub struct Ended {
+    pub receipt: Receipt,
+    /// The address of the run's page.
+    page: Option<String>,
+}
+
+impl Place {
+    pub fn named(given: &Path) -> Result<Self, Fault> {
+        let on_github =
+            given.to_str().and_then(|text| text.strip_prefix("github:")).filter(|_| !given.exists());
+        if let Some(name) = on_github {
+            return FullName::try_from(name.to_owned()).map(Self::GitHub);
+        }
+        let shown = given.display();
+        match given.canonicalize() {
+            Ok(folder) if folder.is_dir() => Ok(Self::Folder(folder)),
+            Ok(_) => Err(Fault::bad_input(format!(
+                "`{shown}` is no folder; name the folder that holds the manifest"
+            ))),
+            Err(error) => Err(Fault::bad_input(format!("cannot open `{shown}`: {error}"))),
+        }
+    }
+
+    pub fn request(&self, change: Change, common: &Common) -> Request {
+        let (subject, github) = match self {
+            Self::Folder(folder) => {
+                (folder.file_name().unwrap_or_default().to_string_lossy().into_owned(), None)
+            }
+            Self::GitHub(name) => (name.to_string(), Some(name.clone())),
+            Self::Nowhere => (String::new(), None),
+        };
+        let visibility = if common.public { Visibility::Public } else { Visibility::Private };
+        Request { subject, change, visibility, github, backend: common.backend, audit: None }
+    }
+}
+
+pub async fn launch(place: Place, request: &Request, common: &Common) -> Result<Ended, Fault> {
+    request.validate()?;
+    let remote = common.server.as_deref().map(Remote::new).transpose()?;
+    let (base, head) = match &request.change {
+        Change::Revisions { base, head } => {
+            (Some(base.clone()), Some(head.clone()).filter(|head| head != WORKING_TREE))
+        }
+        Change::Upgrades(_) => (None, None),
+    };
+    let (progress, stop) = (Progress::new(), interruption()?.shared());
+    if let Place::GitHub(name) = &place {
+        if base.is_some() && head.is_none() {
+            return Err(Fault::bad_input(
+                "a repository on GitHub has no working tree; name the `--head` too",
+            ));
+        }
+        return match remote {
+            Some(remote) => remote.run(request, None, &progress, stop).await.map(Ended::on_server),
+            None => in_process::run_on_github(request.clone(), name, &progress, stop).await.map(Ended::here),
+        };
+    }
+    // Before any code is sent: a server would refuse it too, but only once it had begun to arrive.
+    let backend = match &remote {
+        Some(remote) => remote.backend(request).await?,
+        None => request.backend.unwrap_or(Backend::Local),
+    };
+    let clearance = backend.clear(request.visibility)?;
+    let mut archive = None;
+    if let Place::Folder(folder) = place {
+        let packing =
+            tokio::task::spawn_blocking(move || pack::pack(&folder, base.as_deref(), head.as_deref()));
+        let packed = tokio::select! {
+            packed = packing => packed.map_err(|error| Fault::infrastructure(error.to_string()))??,
+            () = stop.clone() => return Err(interrupted()),
+        };
+        packed.notes.iter().for_each(|note| tell(&format!("note: {note}")));
+        archive = Some(packed.into_stream());
+    }
+    match (remote, archive) {
+        (Some(remote), archive) => remote.run(request, archive, &progress, stop).await.map(Ended::on_server),
+        (None, Some(archive)) => {
+            in_process::run_archive(request, archive, backend, clearance, &progress, stop)
+                .await
+                .map(Ended::here)
+        }
+        (None, None) => {
+            in_process::run_without_source(request, backend, &progress, stop).await.map(Ended::here)
+        }
+    }
+}
+
+impl Ended {
+    fn here(receipt: Receipt) -> Self {
+        Self { receipt, page: None }
+    }
+
+    fn on_server((receipt, page): (Receipt, String)) -> Self {
+        Self { receipt, page: Some(page) }
+    }
+
+    /// Returns the exit code.
+    pub fn show(&self, common: &Common) -> u8 {
+        let receipt = &self.receipt;
+        if common.json {
+            print(&format!("{:#}\n", serde_json::json!(receipt)));
+        } else if receipt.status == Status::Finished {
+            tell("");
+            print(&terminal::summary(receipt, colour(std::io::stdout().is_terminal())));
+            self.page.iter().for_each(|page| print(&format!("\nRun page: {page}\n")));
+        }
+        if receipt.status != Status::Finished {
+            let closed = || Fault::infrastructure("the run was closed before it had evidence");
+            report(&receipt.error.clone().unwrap_or_else(closed));
+        }
+        receipt.exit_code()
+    }
+}
