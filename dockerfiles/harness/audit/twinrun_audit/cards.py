@@ -10,7 +10,7 @@ from .observing import ITEMS
 from .shrinking import shrink
 from .side import Side, Stop
 from .subject import Subject
-from .terms import Code, Term, form, render, weight
+from .terms import Code, Term, form, weight
 
 BASE_SECONDS, HEAD_SECONDS = 0.5, 4.0
 # A stop of head's counts only if base needs less than this: eighty times less.
@@ -56,13 +56,17 @@ class Judge:
         self.subject, self.base, self.head, self.controls = subject, base, head, controls
 
     def alone(self, source: str) -> tuple[Any, Any]:
-        return self.base.ask("evaluate", [source], BASE_SECONDS)[0], self.head.ask("evaluate", [source], HEAD_SECONDS)[0]
+        return self.base.ask("evaluate", [source], BASE_SECONDS)[0], self.head.ask("evaluate", [source], HEAD_SECONDS)[
+            0
+        ]
 
     def is_steady(self, source: str, outcome: Any) -> bool:
         """Whether base always gives this: in other processes, with other hash seeds, at other times."""
         for control in self.controls:
             control.launch()
-        return all(one.ask("evaluate", [source], BASE_SECONDS)[0] == outcome for one in self.controls for _ in range(REPEATS))
+        return all(
+            one.ask("evaluate", [source], BASE_SECONDS)[0] == outcome for one in self.controls for _ in range(REPEATS)
+        )
 
     def confirmed(self, difference: Difference, term: Term) -> Difference | None:
         kind, source = difference.probe.kind, difference.source(term)
@@ -96,7 +100,9 @@ class Judge:
             return side.ask("evaluate", [*calls, source], HEAD_SECONDS)[-1]
 
         def differs_after(calls: list[str]) -> bool:
-            return bool(classify(difference.probe.kind, difference.aspect, last(self.base, calls), last(self.head, calls)))
+            return bool(
+                classify(difference.probe.kind, difference.aspect, last(self.base, calls), last(self.head, calls))
+            )
 
         calls = [*earlier, source]
         if not differs_after(calls) or any(last(one, calls) != last(self.base, calls) for one in self.controls):
@@ -119,7 +125,9 @@ class Judge:
         if not found:
             return None
         if ITEMS in found.aspect and len(shown(found.base) + shown(found.head)) < 300:
-            found = self.confirmed(replace(found, aspect=found.aspect.replace(ITEMS, "list(§)")), found.probe.term) or found
+            found = (
+                self.confirmed(replace(found, aspect=found.aspect.replace(ITEMS, "list(§)")), found.probe.term) or found
+            )
         source = found.source(found.probe.term)
         return {
             "class": found.name,
@@ -134,8 +142,13 @@ class Judge:
     def test(self, difference: Difference, source: str) -> str:
         """The plainest that passes on base and fails on head."""
         start = [*self.subject.imports_for(source), "", "", f"def test_{difference.name}():"]
-        tests = ["\n".join([*start, *(f"    {line}".rstrip() for line in body), ""]) for body in bodies(source, difference.base)]
+        tests = [
+            "\n".join([*start, *(f"    {line}".rstrip() for line in body), ""])
+            for body in bodies(source, difference.base)
+        ]
         passing = [test for test in tests if self.base.ask("test", [test], HEAD_SECONDS)[0] is True] or tests
         if difference.name in STOPS:
             return passing[0]
-        return next((test for test in passing if self.head.ask("test", [test], HEAD_SECONDS)[0] is not True), passing[0])
+        return next(
+            (test for test in passing if self.head.ask("test", [test], HEAD_SECONDS)[0] is not True), passing[0]
+        )

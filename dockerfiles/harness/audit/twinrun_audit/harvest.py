@@ -26,9 +26,20 @@ LARGEST_FILE = 1 << 20
 LONGEST_LITERAL = 300
 SKIPPED_FOLDERS = {"build", "dist", "node_modules", "site-packages", "venv", "__pycache__"}
 # What an input may be made with, beside the project's own names: none of it reads a file or the network.
-PURE_MODULES = {"collections", "datetime", "decimal", "fractions", "io", "itertools", "math", "operator", "re", "string"}
-PURE_BUILTINS = {*"abs bool bytearray bytes complex dict enumerate float frozenset int iter len list map max".split()}
-PURE_BUILTINS |= {*"min range reversed set slice sorted str sum tuple zip".split()}
+PURE_MODULES = {
+    "collections",
+    "datetime",
+    "decimal",
+    "fractions",
+    "io",
+    "itertools",
+    "math",
+    "operator",
+    "re",
+    "string",
+}
+PURE_BUILTINS = {*["abs", "bool", "bytearray", "bytes", "complex", "dict", "enumerate", "float", "frozenset", "int", "iter", "len", "list", "map", "max"]}
+PURE_BUILTINS |= {*["min", "range", "reversed", "set", "slice", "sorted", "str", "sum", "tuple", "zip"]}
 ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 
 
@@ -64,7 +75,9 @@ def files_naming(word: str, folders: Sequence[Path]) -> list[tuple[Path, str]]:
 
 def in_step(columns: Sequence[Rows]) -> list[Optional[tuple[Term, ...]]]:
     """Row by row; `None` for a row with a value that is not known."""
-    rows = (tuple(column[index % len(column)] for column in columns) for index in range(max(map(len, columns), default=1)))
+    rows = (
+        tuple(column[index % len(column)] for column in columns) for index in range(max(map(len, columns), default=1))
+    )
     return [None if any(value is UNKNOWN for value in row) else row for row in rows]
 
 
@@ -149,7 +162,11 @@ class Harvest:
         inner = dict(scope)
         for decorator in node.decorator_list:
             self.visit(decorator, scope)
-            if isinstance(decorator, ast.Call) and dotted(decorator.func).endswith("parametrize") and decorator.args[1:]:
+            if (
+                isinstance(decorator, ast.Call)
+                and dotted(decorator.func).endswith("parametrize")
+                and decorator.args[1:]
+            ):
                 given = self.rows(decorator.args[0], scope)[0]
                 names = re.findall(r"\w+", given) if isinstance(given, str) else items_of([given])
                 targets: list[ast.expr] = [ast.Name(str(name)) for name in names]
@@ -251,10 +268,14 @@ class Harvest:
             return [UNKNOWN]
         if len(node.args) == 1 and isinstance(node.args[0], ast.Starred) and not columns and not node.keywords:
             lists = self.rows(node.args[0].value, scope)
-            return [call(name, *row.parts) if isinstance(row, Node) and row.kind != "call" else UNKNOWN for row in lists]
+            return [
+                call(name, *row.parts) if isinstance(row, Node) and row.kind != "call" else UNKNOWN for row in lists
+            ]
         columns += [self.rows(argument, scope) for argument in node.args]
         for one in node.keywords:
-            columns.append([row if row is UNKNOWN else keyword(one.arg or "", row) for row in self.rows(one.value, scope)])
+            columns.append(
+                [row if row is UNKNOWN else keyword(one.arg or "", row) for row in self.rows(one.value, scope)]
+            )
         return nodes("call", columns, name)
 
 

@@ -218,7 +218,10 @@ def mutants(operator: str, seed: Term, material: Material) -> list[Term]:
 
 def mutate(seeds: Sequence[Node], material: Material, budget: int, random: Random) -> dict[str, list[Input]]:
     """Half of an operator's share goes to all that it can do with the first seeds, and half to the others by chance."""
-    fitting = {name: [one for one in seeds if any(fits(part) for _, part in walk(one))] for name, (fits, _) in OPERATORS.items()}
+    fitting = {
+        name: [one for one in seeds if any(fits(part) for _, part in walk(one))]
+        for name, (fits, _) in OPERATORS.items()
+    }
     names = [name for name in OPERATORS if fitting[name]]
     share = budget // (len(names) + 2)
     seen = set(map(render, seeds))

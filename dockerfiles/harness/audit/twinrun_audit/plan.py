@@ -129,7 +129,9 @@ def prepare(index: int, target: str, seed: int, diff: Diff) -> dict[str, Any]:
         "inputs": count,
         "without_inputs": [one for one in focus if one not in fed and not (one == name and fed)],
         "is_reached": bool(reached),
-        "new_lines": [f"{relative(file)}:{line}" for file, lines in subject.new_lines.items() for line in sorted(lines)],
+        "new_lines": [
+            f"{relative(file)}:{line}" for file, lines in subject.new_lines.items() for line in sorted(lines)
+        ],
     }
 
 
@@ -167,7 +169,9 @@ def fill(subject: Subject, seeds: Seeds, focus: list[str], random: Random) -> No
     }
     own = set(map(render, seeds.harvested))
     main = [one for one in subject.seeds if one.name == subject.seeds[0].name]
-    subject.ordinary = spread(sorted([one for one in main if render(one) in own] or main[:40], key=weight), ORDINARY_INPUTS)
+    subject.ordinary = spread(
+        sorted([one for one in main if render(one) in own] or main[:40], key=weight), ORDINARY_INPUTS
+    )
     measured = set(map(render, subject.ordinary))
     others = [one.term for inputs in subject.inputs.values() for one in inputs[:15] if render(one.term) not in measured]
     calls = [one for one in others if isinstance(one, Node) and one.kind == "call" and weight(one)[0] < 200]

@@ -63,7 +63,9 @@ class Prober:
         base = self.base.ask("observe", sources, BASE_SECONDS)
         live = [index for index, one in enumerate(base) if isinstance(one, dict) and not is_exhausted(one["§"])]
         order = [sources[index] for index in live]
-        head = self.head.ask("observe", order, HEAD_SECONDS, watch={path: sorted(lines) for path, lines in self.unrun.items()})
+        head = self.head.ask(
+            "observe", order, HEAD_SECONDS, watch={path: sorted(lines) for path, lines in self.unrun.items()}
+        )
         for observed in head:
             for path, line in observed.pop("lines", ()) if isinstance(observed, dict) else ():
                 self.unrun[path].discard(line)
@@ -73,7 +75,9 @@ class Prober:
         results: list[tuple[Any, list[Difference]]] = [(None, [])] * len(probes)
         for at, index in enumerate(live):
             control = again.get(at, base[index])
-            steady = {key: one for key, one in base[index].items() if isinstance(control, dict) and control.get(key) == one}
+            steady = {
+                key: one for key, one in base[index].items() if isinstance(control, dict) and control.get(key) == one
+            }
             if "§" in steady and head[at] != Stop("skipped"):
                 results[index] = steady, compare(probes[index], steady, head[at])
                 self.differences += [(one, order[:at]) for one in results[index][1]]
@@ -134,7 +138,9 @@ class Prober:
 
     def report(self) -> dict[str, Any]:
         judge = Judge(self.subject, self.base, self.head, self.controls)
-        found = list({(one.name, one.source(one.probe.term)): (one, earlier) for one, earlier in self.differences}.values())
+        found = list(
+            {(one.name, one.source(one.probe.term)): (one, earlier) for one, earlier in self.differences}.values()
+        )
         groups = grouped(sorted(found, key=lambda one: weight(one[0].probe.term)), lambda one: one[0].cause()).values()
         cards: list[dict[str, Any]] = []
         for group in in_turns(groups, lambda group: group[0][0].name):
@@ -155,7 +161,9 @@ class Prober:
             "opaque": self.opaque,
             "is_cut_short": self.is_cut_short,
             "cards": cards,
-            "lines_run": [f"{relative(path)}:{at}" for path, lines in watched for at in lines if at not in self.unrun[path]],
+            "lines_run": [
+                f"{relative(path)}:{at}" for path, lines in watched for at in lines if at not in self.unrun[path]
+            ],
         }
 
 

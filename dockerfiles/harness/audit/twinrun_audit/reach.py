@@ -172,7 +172,12 @@ class Library:
                 for _ in range(8):
                     origin = key and self.units[key].origin
                     key = self.find(*origin) if origin and not (key and self.units[key].statements) else key
-                if key and is_offered and re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) and self.units[key].is_callable():
+                if (
+                    key
+                    and is_offered
+                    and re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)
+                    and self.units[key].is_callable()
+                ):
                     found.setdefault(key, f"{module}:{name}")
         return found
 
@@ -216,7 +221,9 @@ class Diff:
             if found and not any(name in nearest for hops, name in found if hops == found[0][0]):
                 nearest[found[0][1]] = None
             further += found
-        return list(nearest), [name for name in dict.fromkeys(name for _, name in sorted(further)) if name not in nearest]
+        return list(nearest), [
+            name for name in dict.fromkeys(name for _, name in sorted(further)) if name not in nearest
+        ]
 
     def new_lines(self, keys: Iterable[Key]) -> dict[str, list[int]]:
         """By file, the lines of head's statements that base does not have."""

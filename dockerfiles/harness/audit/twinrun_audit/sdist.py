@@ -14,7 +14,6 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 LARGEST_DOWNLOAD = 200 << 20
 LARGEST_FILE = 2 << 20
-KEPT = (".py", ".md", ".rst", ".txt", ".toml")
 
 
 def download(url: str) -> tuple[str, bytes]:
@@ -50,7 +49,7 @@ def unpack(name: str, version: str, into: Path) -> None:
     with tarfile.open(fileobj=io.BytesIO(download(urljoin(address, link))[1])) as archive:
         for member in archive:
             parts = PurePosixPath(member.name).parts[1:]
-            is_wanted = member.isfile() and member.size <= LARGEST_FILE and member.name.endswith(KEPT)
+            is_wanted = member.isfile() and member.size <= LARGEST_FILE
             contents = archive.extractfile(member) if is_wanted and parts and ".." not in parts else None
             if contents:
                 into.joinpath(*parts).parent.mkdir(parents=True, exist_ok=True)

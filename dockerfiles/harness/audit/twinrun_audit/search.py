@@ -69,7 +69,9 @@ def ranked(subject: Subject, sides: list[Side], counted: list[Side]) -> tuple[li
     lines = {name: (base[1], head[1]) for name, (base, head) in large.items() if is_accepted(head)}
     by_lines = sorted(lines, key=lambda name: -lines[name][1] / lines[name][0])
     order = list(dict.fromkeys([*by_lines[:4], *lines]))
-    first = measured(counted, within(order, {name: max(lines[name]) for name in lines}, LINE_BUDGET, SEARCHED), SEARCH_SIZE)
+    first = measured(
+        counted, within(order, {name: max(lines[name]) for name in lines}, LINE_BUDGET, SEARCHED), SEARCH_SIZE
+    )
     ratios = {name: head / base for name, (base, head) in first.items()}
     # One that is too costly to count here goes by its lines.
     ratios.update({name: lines[name][1] / lines[name][0] for name in by_lines[:4] if name not in ratios})

@@ -78,7 +78,9 @@ class Seeds:
 
     def guess(self, function: str, starts: list[Any], required: list[Parameter], guesser: Guesser) -> list[Node]:
         """Code often takes a type that it was not meant for, so only the likeliest typing that works is kept."""
-        kinds = [[one["annotation"]] if guesser.values(one["annotation"]) else kinds_for(one["name"]) for one in required]
+        kinds = [
+            [one["annotation"]] if guesser.values(one["annotation"]) else kinds_for(one["name"]) for one in required
+        ]
         ranks = sorted(islice(product(*(range(len(one)) for one in kinds)), 20_000), key=sum)[:MOST_TYPINGS]
         scored = []
         for rank in ranks:

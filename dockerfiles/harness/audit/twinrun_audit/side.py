@@ -153,7 +153,9 @@ class Side:
         answers: list[Any] = []
         while len(answers) < len(items) and most_stops > 0:
             self.import_failures()
-            self.write({"operation": operation, "items": items[len(answers) :], "seconds": seconds, "watch": watch or {}})
+            self.write(
+                {"operation": operation, "items": items[len(answers) :], "seconds": seconds, "watch": watch or {}}
+            )
             self.order(b"r" if self.has_child else b"fr")
             self.has_child = True
             while self.has_child and len(answers) < len(items):

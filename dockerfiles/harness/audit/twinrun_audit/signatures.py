@@ -6,7 +6,7 @@ import inspect
 from typing import Any
 
 # Every result is put through the methods for text, size, comparing and hashing, so they are not listed.
-OPERATORS = "call contains getitem setitem delitem add sub mul truediv floordiv mod and or xor neg abs invert".split()
+OPERATORS = ["call", "contains", "getitem", "setitem", "delitem", "add", "sub", "mul", "truediv", "floordiv", "mod", "and", "or", "xor", "neg", "abs", "invert"]
 
 
 def parameters(function: Any, skipped: int = 0) -> list[dict[str, Any]]:
