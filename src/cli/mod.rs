@@ -1,6 +1,7 @@
 //! The `twinrun` program. Results go to standard output, and progress to standard error.
 
 mod backend;
+mod compare;
 mod doctor;
 mod http;
 mod in_process;
@@ -36,6 +37,9 @@ enum Command {
     /// Does a dependency upgrade break the project's own checks?
     #[command(after_help = format!("{}\n\n{EXIT_CODES}", verify::EXAMPLES))]
     Verify(verify::Arguments),
+    /// Do two runs, or two folders of runs, say the same?
+    #[command(after_help = compare::AFTER_HELP)]
+    Compare(compare::Arguments),
     /// Checks that sandboxes, toolchains and credentials work
     Doctor(doctor::Arguments),
     /// Serves local sandboxes on loopback, through Token Factory's API
@@ -64,13 +68,18 @@ pub fn main() -> ExitCode {
         return crate::local::helper::main();
     }
     let command = Cli::parse().command;
-    let wants_json = matches!(&command, Command::Verify(arguments) if arguments.common.json);
+    let wants_json = match &command {
+        Command::Verify(arguments) => arguments.common.json,
+        Command::Compare(arguments) => arguments.json,
+        _ => false,
+    };
     let runtime = tokio::runtime::Runtime::new()
         .map_err(|error| Fault::infrastructure(format!("cannot start: {error}")));
     let result = runtime.and_then(|runtime| {
         let result = runtime.block_on(async {
             match command {
                 Command::Verify(arguments) => verify::run(arguments).await,
+                Command::Compare(arguments) => compare::run(&arguments),
                 Command::Doctor(arguments) => doctor::run(&arguments).await,
                 Command::Sandboxd(arguments) => sandboxd::run(arguments).await,
             }

@@ -1,6 +1,7 @@
 //! The receipt, and every view of a run: all are drawn from the receipt alone.
 
 mod audit;
+pub mod comparison;
 #[cfg(test)]
 pub mod examples;
 mod labels;

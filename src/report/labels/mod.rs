@@ -6,7 +6,7 @@ use super::{InstalledUpgrade, ProjectSummary, Receipt, Status, Step, StepState, 
 use crate::evidence::audit::Verdict;
 use crate::evidence::{Counts, DetailKind, Ending, Evidence, SideSummary};
 
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 pub enum Tone {
     Good,
     Bad,
@@ -21,6 +21,11 @@ impl Receipt {
 
     pub fn headline(&self) -> (String, Tone) {
         headline(self.evidence, self.verdict(), self.status)
+    }
+
+    /// As the sandbox service states it, if it does.
+    pub fn cost_usd(&self) -> Option<f64> {
+        self.steps.iter().filter_map(|step| step.cost_usd).reduce(|sum, cost| sum + cost)
     }
 
     /// Of the steps that have finished, and of those that still run.

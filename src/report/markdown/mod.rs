@@ -1,5 +1,7 @@
 //! A run as Markdown for GitHub. What comes from a repository stays text, links nowhere and mentions nobody.
 
+mod audit;
+
 use super::{Receipt, labels};
 use crate::text::{clip, last_lines, printable};
 
@@ -17,8 +19,9 @@ fn fence(text: &str, least: usize) -> String {
     "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
 }
 
+/// Spaces stay as they are: in an input they matter.
 fn code(text: &str) -> String {
-    let text = one_line(text);
+    let text = printable(text).trim().replace('\n', " ");
     if text.is_empty() { text } else { format!("{0} {text} {0}", fence(&text, 1)) }
 }
 
@@ -47,17 +50,35 @@ pub fn prose(text: &str) -> String {
     out
 }
 
+fn bullets(items: impl Iterator<Item = String>) -> String {
+    items.take(30).map(|item| format!("- {item}\n")).collect()
+}
+
 pub fn summary(receipt: &Receipt, page: &str) -> String {
-    let findings = &receipt.findings;
-    let bullets = |items: &mut dyn Iterator<Item = String>| {
-        items.take(30).map(|item| format!("- {item}\n")).collect::<String>()
-    };
     let mut parts = vec![prose(receipt.reason.as_deref().unwrap_or_default())];
-    parts.push(bullets(&mut receipt.upgrade_lines().map(|line| code(&line))));
+    parts.push(bullets(receipt.upgrade_lines().map(|line| code(&line))));
     parts.extend(receipt.next.iter().map(|next| format!("**Next:** {}", prose(next))));
-    parts.push(bullets(&mut receipt.notes.iter().map(|note| prose(note))));
-    parts.push("### Checks".to_owned());
-    parts.push(bullets(&mut findings.comparison.iter().map(|check| {
+    parts.push(bullets(receipt.notes.iter().map(|note| prose(note))));
+    parts.extend(receipt.audit.as_ref().map_or_else(|| verify_parts(receipt), audit::parts));
+    let footer = format!(
+        "[The whole run]({page}), on {}: {}",
+        code(receipt.backend.name()),
+        prose(&format!("{}.", receipt.backend_reason))
+    );
+    // Whole parts only: one that was cut could leave a fence open.
+    let mut text = String::new();
+    for part in parts.iter().filter(|part| !part.is_empty()) {
+        if text.len() + part.len() + footer.len() < MOST_BYTES {
+            text += &format!("{}\n\n", part.trim_end());
+        }
+    }
+    text + &footer
+}
+
+fn verify_parts(receipt: &Receipt) -> Vec<String> {
+    let findings = &receipt.findings;
+    let mut parts = vec!["### Checks".to_owned()];
+    parts.push(bullets(findings.comparison.iter().map(|check| {
         format!(
             "{}: before {}; after {}",
             code(&check.name),
@@ -88,19 +109,7 @@ pub fn summary(receipt: &Receipt, page: &str) -> String {
             block(&last_lines(&step.log, 25))
         ));
     }
-    let footer = format!(
-        "[The whole run]({page}), on {}: {}",
-        code(receipt.backend.name()),
-        prose(&format!("{}.", receipt.backend_reason))
-    );
-    // Whole parts only: one that was cut could leave a fence open.
-    let mut text = String::new();
-    for part in parts.iter().filter(|part| !part.is_empty()) {
-        if text.len() + part.len() + footer.len() < MOST_BYTES {
-            text += &format!("{}\n\n", part.trim_end());
-        }
-    }
-    text + &footer
+    parts
 }
 
 #[cfg(test)]
@@ -110,6 +119,7 @@ mod tests {
 
     use super::*;
     use crate::evidence::{Detail, DetailKind};
+    use crate::report::examples;
     use crate::sandbox::Backend;
 
     fn receipt_of(text: &str, details: usize) -> Receipt {
@@ -127,14 +137,16 @@ mod tests {
         #![proptest_config(crate::text::seeded(400))]
 
         #[test]
-        fn text_stays_text(text in "(`|```|\n|\n\n| |    |@evil|#1|<b>|\\[x\\]\\(y\\)|https://evil|www\\.evil|\\\\|\\*|# |é){0,14}") {
-            let markdown = summary(&receipt_of(&text, 2), "https://own");
+        fn text_stays_text(text in "(`|```|\n|\n\n| |    |@evil|#1|<b>|\\[x\\]\\(y\\)|https://evil|www\\.evil|\\\\|\\*|# |é){0,14}", is_audit: bool) {
+            let receipt = if is_audit { examples::audit_saying(&text) } else { receipt_of(&text, 2) };
+            let markdown = summary(&receipt, "https://own");
             let (mut visible, mut in_block, mut links) = (String::new(), false, 0);
             for event in Parser::new_ext(&markdown, Options::all()) {
                 match event {
                     Event::Start(Tag::CodeBlock(_)) => in_block = true,
                     Event::End(TagEnd::CodeBlock) => in_block = false,
                     Event::Start(Tag::Link { .. } | Tag::Image { .. }) => links += 1,
+                    Event::Html(own) if ["<details><summary>A test to paste</summary>", "</details>"].contains(&own.trim()) => {}
                     Event::Html(_) | Event::InlineHtml(_) => prop_assert!(false, "{markdown}"),
                     Event::Text(words) if !in_block => visible += &words,
                     _ => visible.push(' '),
@@ -144,6 +156,19 @@ mod tests {
             for live in ["@evil", "#1", "://", "www.evil"] {
                 prop_assert!(!visible.contains(live), "{markdown}");
             }
+        }
+    }
+
+    #[test]
+    fn an_audit_shows_each_witness_with_its_outcomes_and_its_test() {
+        let markdown = summary(&examples::audit(), "https://own");
+        for expected in [
+            "### BLOCK: The result changed\n\n```text\nnames.tidy('É')\nbase: 'é'\nhead: 'É'\n```",
+            "def test_tidy():\n    assert",
+            "**The speed-up holds:** 0.70×",
+            "- ` names.tidy('_.' * n) `: 30.00× at n = 512; linear turns quadratic",
+        ] {
+            assert!(markdown.contains(expected), "{markdown}");
         }
     }
 

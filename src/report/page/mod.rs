@@ -1,8 +1,11 @@
 //! The pages, each one file that needs nothing else. `maud` escapes all that it is given.
 
+mod audit;
+mod comparison;
 mod findings;
 mod forms;
 mod lists;
+mod plot;
 mod timeline;
 
 use base64::Engine;
@@ -13,16 +16,28 @@ use super::labels::{self, Tone};
 use super::{Receipt, Status};
 use crate::clock;
 use crate::sandbox::recipe::HOST_BASE;
+use crate::text::printable;
+pub use comparison::comparison_page;
 pub use forms::*;
 pub use lists::*;
 
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("live.js");
 
+/// Where a page is read from. A file has no server to link to, to follow, or to send its policy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Home {
+    Server,
+    File,
+}
+
+fn digest(text: &str) -> String {
+    base64::prelude::BASE64_STANDARD.encode(Sha256::digest(text))
+}
+
 /// Allows the page's own style and script, and nothing that a repository's text could add.
 pub fn content_security_policy(form_targets: &str) -> String {
-    let [style, script] =
-        [STYLE, SCRIPT].map(|text| base64::prelude::BASE64_STANDARD.encode(Sha256::digest(text)));
+    let [style, script] = [STYLE, SCRIPT].map(digest);
     format!(
         "default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; connect-src 'self'; \
          img-src data:; base-uri 'none'; form-action {form_targets}; frame-ancestors 'none'"
@@ -30,27 +45,37 @@ pub fn content_security_policy(form_targets: &str) -> String {
 }
 
 pub fn run_page(receipt: &Receipt) -> String {
+    run_page_at(Home::Server, receipt)
+}
+
+/// The run's page as a file to keep.
+pub fn saved_page(receipt: &Receipt) -> String {
+    run_page_at(Home::File, receipt)
+}
+
+fn run_page_at(home: Home, receipt: &Receipt) -> String {
     let (headline, tone) = receipt.headline();
-    let live = receipt.status == Status::Running;
+    let live = receipt.status == Status::Running && home == Home::Server;
     let content = html! {
         main data-events=[live.then(|| format!("/api/runs/{}/events", receipt.id))] {
             header {
-                p.subject { strong { (receipt.subject) } " " span.muted { (receipt.change) } }
+                p.subject { strong { (printable(&receipt.subject)) } " " span.muted { @if receipt.audit.is_some() { "audit of " } (receipt.change) } }
                 (verdict(receipt, &headline, tone))
             }
+            @if let Some(audit) = &receipt.audit { (audit::sections(audit)) }
             (findings::projects(receipt))
             (findings::details(receipt))
             (findings::side_by_side(receipt))
             (findings::remarks(receipt))
             (timeline::steps(receipt))
-            (about(receipt))
+            (about(receipt, home))
         }
         @if live {
             noscript { meta http-equiv="refresh" content="5"; }
             script type="module" { (PreEscaped(SCRIPT)) }
         }
     };
-    document(&format!("{} · {}", words(&headline), receipt.subject), content)
+    document_at(home, &format!("{} · {}", words(&headline), receipt.subject), content)
 }
 
 pub fn message_page(heading: &str, message: &str) -> String {
@@ -61,11 +86,18 @@ pub fn message_page(heading: &str, message: &str) -> String {
 }
 
 fn document(title: &str, content: Markup) -> String {
+    document_at(Home::Server, title, content)
+}
+
+fn document_at(home: Home, title: &str, content: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
+                @if home == Home::File {
+                    meta http-equiv="Content-Security-Policy" content={ "default-src 'none'; img-src data:; style-src 'sha256-" (digest(STYLE)) "'" };
+                }
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 link rel="icon" href="data:,";
                 title { (title) " · Twinrun" }
@@ -78,17 +110,21 @@ fn document(title: &str, content: Markup) -> String {
 }
 
 fn verdict(receipt: &Receipt, headline: &str, tone: Tone) -> Markup {
+    let (result, change, work) = match receipt.audit {
+        Some(_) => ("a verdict", "change", "probed and measured"),
+        None => ("evidence", "upgrade", "installed and checked"),
+    };
     html! {
         div.verdict.(class(tone)) role="status" {
             h1 { (words(headline)) }
             @match (&receipt.reason, &receipt.error) {
                 (Some(reason), _) => p.reason { (prose(reason)) },
                 (_, Some(fault)) => {
-                    p.reason { "The run ended without evidence. This says nothing about the upgrade." }
+                    p.reason { "The run ended without " (result) ". This says nothing about the " (change) "." }
                     pre { (fault.message) }
                 },
-                _ if receipt.status == Status::Closed => p.reason { "The run was closed before it had evidence." },
-                _ => p.reason { "Both sides are being installed and checked. This page updates itself." },
+                _ if receipt.status == Status::Closed => p.reason { "The run was closed before it had " (result) "." },
+                _ => p.reason { "Both sides are being " (work) ". This page updates itself." },
             }
             @if !receipt.upgrades.is_empty() {
                 ul.upgrades {
@@ -100,11 +136,10 @@ fn verdict(receipt: &Receipt, headline: &str, tone: Tone) -> Markup {
     }
 }
 
-fn about(receipt: &Receipt) -> Markup {
+fn about(receipt: &Receipt, home: Home) -> Markup {
     let took = |end: &String| {
         clock::epoch_ms(end).saturating_sub(clock::epoch_ms(&receipt.started_at)) as f64 / 1000.0
     };
-    let cost = receipt.steps.iter().filter_map(|step| step.cost_usd).reduce(|sum, cost| sum + cost);
     html! {
         section #about {
             h2 { "About this run" }
@@ -130,6 +165,7 @@ fn about(receipt: &Receipt) -> Markup {
                         @if image.built { ", built by this run" }
                     }
                 }
+                @if let Some(audit) = &receipt.audit { (audit::about(audit)) }
                 @for check in &receipt.checks {
                     dt { "Check " (check.name) } dd { code { (check.command) } ", from " (prose(&check.origin)) }
                 }
@@ -138,11 +174,17 @@ fn about(receipt: &Receipt) -> Markup {
                     time datetime=(receipt.started_at) { (format!("{:.19} UTC", receipt.started_at.replace('T', " "))) }
                     @if let Some(end) = &receipt.finished_at { ", took " (labels::duration(took(end))) }
                 }
-                @if let Some(cost) = cost { dt { "Cost" } dd { (format!("${cost:.4}")) } }
+                @if let Some(cost) = receipt.cost_usd() { dt { "Cost" } dd { (format!("${cost:.4}")) } }
                 dt { "Receipt" }
                 dd {
-                    a href={ "/runs/" (receipt.id) "/receipt.json" } { "receipt.json" } " and its "
-                    a href="/receipt.schema.json" { "schema" } ", by Twinrun " (receipt.twinrun_version)
+                    @match home {
+                        Home::Server => {
+                            a href={ "/runs/" (receipt.id) "/receipt.json" } { "receipt.json" } " and its "
+                            a href="/receipt.schema.json" { "schema" }
+                        },
+                        Home::File => { code { "--json" } " prints it; run " code { (receipt.id) } },
+                    }
+                    ", by Twinrun " (receipt.twinrun_version)
                 }
             }
         }
@@ -173,5 +215,5 @@ fn words(name: &str) -> String {
 
 /// Shows what stands between backticks as code.
 fn prose(text: &str) -> Markup {
-    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
+    html! { @for (index, part) in printable(text).split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }

@@ -1,12 +1,14 @@
 //! A run as text for a terminal.
 
 mod audit;
+mod comparison;
 
 use std::collections::BTreeSet;
 
 use super::labels::{self, Tone, side};
 use super::{Receipt, Step, StepState};
 use crate::text::{clip, last_lines, printable};
+pub use comparison::comparison;
 
 const DETAILS_PER_KIND: usize = 10;
 const MESSAGE_LINES: usize = 6;
