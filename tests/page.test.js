@@ -1,7 +1,7 @@
 // The run page in a real browser. Screenshots go to .cache/screenshots.
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { screenshot, startBrowser } from "./support/browser.js";
+import { measure, screenshot, startBrowser } from "./support/browser.js";
 import { SAMPLES } from "./support/processes.js";
 import { MS, hangingFiles, npmFiles } from "./support/projects.js";
 import { API_TOKEN, startStack } from "./support/stack.js";
@@ -30,23 +30,6 @@ async function open(t, id, options = { viewport: DESKTOP }) {
   t.after(() => page.close().then(() => assert.deepEqual(problems, [])));
   await page.goto(`${stack.url}/runs/${id}`);
   return page;
-}
-
-/** Runs in the page: whether it scrolls sideways, its background's luminance, and its text's worst contrast. */
-function measure() {
-  const luminance = (colour) => {
-    const [red, green, blue] = colour.match(/[\d.]+/g).map((part) => (part / 255 <= 0.04045 ? part / 255 / 12.92 : ((part / 255 + 0.055) / 1.055) ** 2.4));
-    return 0.2126 * red + 0.7152 * green + 0.0722 * blue;
-  };
-  const behind = (element) => {
-    const colour = getComputedStyle(element).backgroundColor;
-    return colour === "rgba(0, 0, 0, 0)" ? behind(element.parentElement) : luminance(colour);
-  };
-  const contrasts = [...document.querySelectorAll("main *")].map((element) => {
-    const pair = [luminance(getComputedStyle(element).color), behind(element)];
-    return (Math.max(...pair) + 0.05) / (Math.min(...pair) + 0.05);
-  });
-  return { overflows: document.documentElement.scrollWidth > innerWidth, page: behind(document.body), contrast: Math.min(...contrasts) };
 }
 
 test("it follows a run without reloading, then shows the evidence first, on any screen", async (t) => {

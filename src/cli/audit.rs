@@ -76,7 +76,7 @@ pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
     }
     // The result is out already, and a page that cannot be saved must not pass for another.
     if let Some(path) = html
-        && let Err(error) = fs::write(&path, crate::report::page::run_page(&ended.receipt))
+        && let Err(error) = fs::write(&path, crate::report::page::saved_page(&ended.receipt))
     {
         tell(&format!("error: cannot write `{}`: {error}", path.display()));
         return Ok(if code == 0 { 2 } else { code });

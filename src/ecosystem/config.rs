@@ -39,7 +39,7 @@ pub struct AuditSettings {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GitHubSettings {
-    /// For evidence that is neither `verified` nor `regression`.
+    /// For evidence that is neither `verified` nor `regression`, and for an audit's REVIEW.
     pub inconclusive: Gate,
     pub infrastructure: Gate,
     pub comment: bool,

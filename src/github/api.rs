@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::client::parse;
 use super::{Client, Credentials, FullName, Refusal, Repository, Sha, check};
+use crate::report::Kind;
 use crate::sandbox::Visibility;
 use crate::sandbox::http::Http;
 use crate::text::percent_encoded;
@@ -35,6 +36,13 @@ pub struct Pull {
     pub title: String,
     pub head: Branch,
     pub base: Branch,
+    #[serde(default)]
+    pub labels: Vec<Label>,
+}
+
+#[derive(Deserialize)]
+pub struct Label {
+    pub name: String,
 }
 
 #[derive(Deserialize)]
@@ -176,6 +184,7 @@ impl<H: Http, C: Credentials> Client<H, C> {
         &self,
         repository: &Repository,
         head: &Sha,
+        kind: Kind,
         external_id: &str,
     ) -> Result<Option<(u64, bool)>, Refusal> {
         #[derive(Deserialize)]
@@ -188,7 +197,7 @@ impl<H: Http, C: Credentials> Client<H, C> {
             external_id: Option<String>,
             status: String,
         }
-        let query = format!("check_name={}&filter=all&per_page=100", check::NAME);
+        let query = format!("check_name={}&filter=all&per_page=100", percent_encoded(check::name(kind)));
         for number in 1..=10 {
             let page: Page = self
                 .get(&repository.path(format_args!("commits/{head}/check-runs?{query}&page={number}")))
@@ -215,11 +224,46 @@ impl<H: Http, C: Credentials> Client<H, C> {
         self.call::<IgnoredAny>(method, &path, Some(body)).await.map(drop)
     }
 
+    /// Its writer's login and its text; `None` once either is deleted.
+    pub async fn comment(
+        &self,
+        repository: &Repository,
+        id: u64,
+    ) -> Result<Option<(String, String)>, Refusal> {
+        #[derive(Deserialize)]
+        struct Comment {
+            user: Option<User>,
+            body: Option<String>,
+        }
+        #[derive(Deserialize)]
+        struct User {
+            login: String,
+        }
+        let comment: Option<Comment> =
+            found(self.get(&repository.path(format_args!("issues/comments/{id}"))).await)?;
+        Ok(comment.and_then(|comment| Some((comment.user?.login, comment.body?))))
+    }
+
+    /// A comment's `author_association` cannot tell: members and collaborators may only read.
+    pub async fn may_write(&self, repository: &Repository, login: &str) -> Result<bool, Refusal> {
+        #[derive(Deserialize)]
+        struct Level {
+            permission: String,
+        }
+        let path = repository.path(format_args!("collaborators/{}/permission", percent_encoded(login)));
+        match self.get::<Level>(&path).await {
+            Err(refusal) if refusal.is_final() => Ok(false),
+            // Maintainers are given as `write`.
+            level => Ok(matches!(level?.permission.as_str(), "admin" | "write")),
+        }
+    }
+
     /// Anyone can copy the marker, so only a comment of this App counts.
     pub async fn find_comment(
         &self,
         repository: &Repository,
         pull: u64,
+        kind: Kind,
         app: u64,
     ) -> Result<Option<u64>, Refusal> {
         #[derive(Deserialize)]
@@ -230,7 +274,7 @@ impl<H: Http, C: Credentials> Client<H, C> {
         }
         let is_own = |comment: &Comment| {
             comment.performed_via_github_app.as_ref().is_some_and(|writer| writer.id == app)
-                && comment.body.as_ref().is_some_and(|body| body.starts_with(check::COMMENT_MARKER))
+                && comment.body.as_ref().is_some_and(|body| body.starts_with(check::comment_marker(kind)))
         };
         let comments =
             self.list(&repository.path(format_args!("issues/{pull}/comments?per_page=100")), is_own).await?;

@@ -8,12 +8,14 @@ use serde_json::{Map, Value, json};
 use crate::fault::Fault;
 
 /// It cannot write code, so it cannot merge or push.
-pub const PERMISSIONS: [(&str, &str); 5] = [
+pub const PERMISSIONS: [(&str, &str); 6] = [
     ("metadata", "read"),
     ("contents", "read"),
     ("checks", "write"),
     ("pull_requests", "write"),
     ("merge_queues", "read"),
+    // GitHub sends a pull request's comments only to an App that may read issues.
+    ("issues", "read"),
 ];
 
 /// As GitHub gives it at the end of the manifest flow. Not `Debug`: it holds secrets.
@@ -38,7 +40,7 @@ pub fn manifest(origin: &str) -> Value {
         // Whoever could install it would spend the owner's money.
         "public": false,
         "default_permissions": permissions,
-        "default_events": ["pull_request", "merge_group", "repository"],
+        "default_events": ["pull_request", "issue_comment", "merge_group", "repository"],
     })
 }
 

@@ -5,15 +5,28 @@ use serde_json::{Value, json};
 
 use super::Sha;
 use crate::ecosystem::{Gate, GitHubSettings};
-use crate::evidence::{Detail, DetailKind, Evidence};
+use crate::evidence::{Detail, DetailKind, Evidence, audit};
 use crate::fault::{Fault, FaultKind};
-use crate::report::{Receipt, markdown};
+use crate::report::{Kind, Receipt, markdown};
 use crate::text::{clip, pattern};
 
-pub const NAME: &str = "Twinrun";
-pub const COMMENT_MARKER: &str = "<!-- twinrun -->";
 /// Per request, and a second request would add to the first.
 const MOST_ANNOTATIONS: usize = 50;
+
+/// GitHub counts the latest check run of each name, so neither kind can clear the other.
+pub fn name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Verify => "Twinrun",
+        Kind::Audit => "Twinrun audit",
+    }
+}
+
+pub fn comment_marker(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Verify => "<!-- twinrun -->",
+        Kind::Audit => "<!-- twinrun audit -->",
+    }
+}
 
 /// From the weakest. `None`, where an `Option` holds one, means that the run goes on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,6 +54,7 @@ impl From<Gate> for Conclusion {
 pub struct Verdict {
     pub conclusion: Option<Conclusion>,
     pub evidence: Option<Evidence>,
+    pub audit: Option<audit::Verdict>,
     /// A few words of our own.
     pub title: String,
     /// One sentence, with code between backticks.
@@ -57,6 +71,7 @@ impl Verdict {
         Self {
             conclusion,
             evidence: None,
+            audit: None,
             title,
             reason: clip(reason, 1000),
             upgrades: Vec::new(),
@@ -66,52 +81,54 @@ impl Verdict {
         }
     }
 
-    pub fn running(page: String) -> Self {
-        Self::plain(None, "Running", "Both sides are being installed and checked.", page)
+    pub fn running(kind: Kind, page: String) -> Self {
+        let reason = match kind {
+            Kind::Verify => "Both sides are being installed and checked.",
+            Kind::Audit => "Both sides are being probed and measured.",
+        };
+        Self::plain(None, "Running", reason, page)
     }
 
     pub fn cancelled(page: String) -> Self {
         Self::plain(
             Some(Conclusion::Cancelled),
             "Cancelled",
-            "The run was closed before it had evidence.",
+            "The run was closed before it had a result.",
             page,
         )
     }
 
     /// For a change that has no run, or whose run failed.
-    pub fn without_evidence(fault: &Fault, settings: GitHubSettings, page: String) -> Self {
+    pub fn of_fault(kind: Kind, fault: &Fault, settings: GitHubSettings, page: String) -> Self {
+        let (lack, verb, participle) = match kind {
+            Kind::Verify => ("No evidence", "verify", "verified"),
+            Kind::Audit => ("No verdict", "audit", "audited"),
+        };
         let (conclusion, title) = match fault.kind {
-            FaultKind::NothingToVerify => (Conclusion::Skipped, "Nothing to verify"),
-            FaultKind::Infrastructure => (settings.infrastructure.into(), "No evidence: the run failed"),
+            FaultKind::NothingToVerify => (Conclusion::Skipped, format!("Nothing to {verb}")),
+            FaultKind::Infrastructure => (settings.infrastructure.into(), format!("{lack}: the run failed")),
             // The author of a change decides whether it can be read, or is too large. That never lets it merge.
             FaultKind::BadInput | FaultKind::TooLarge => {
-                (Conclusion::ActionRequired, "No evidence: the change cannot be verified")
+                (Conclusion::ActionRequired, format!("{lack}: the change cannot be {participle}"))
             }
         };
-        Self::plain(
-            Some(conclusion),
-            title,
-            &format!("No evidence, because {}.", fault.message.trim_end_matches('.')),
-            page,
-        )
+        let reason = format!("{lack}, because {}.", fault.message.trim_end_matches('.'));
+        Self::plain(Some(conclusion), &title, &reason, page)
     }
 
     pub fn of(receipt: &Receipt, settings: GitHubSettings, page: String) -> Self {
-        let evidence = match (receipt.evidence, &receipt.error) {
-            (Some(evidence), _) => evidence,
-            (None, Some(fault)) => return Self::without_evidence(fault, settings, page),
-            (None, None) => return Self::cancelled(page),
-        };
-        let conclusion = match evidence {
-            Evidence::Verified => Conclusion::Success,
-            Evidence::Regression => Conclusion::Failure,
+        let conclusion = match (receipt.evidence, receipt.verdict(), &receipt.error) {
+            (None, None, Some(fault)) => return Self::of_fault(receipt.kind, fault, settings, page),
+            (None, None, None) => return Self::cancelled(page),
+            (Some(Evidence::Verified), ..) | (_, Some(audit::Verdict::Pass), _) => Conclusion::Success,
+            (Some(Evidence::Regression), ..) | (_, Some(audit::Verdict::Block), _) => Conclusion::Failure,
             _ => settings.inconclusive.into(),
         };
         Self {
             conclusion: Some(conclusion),
-            evidence: Some(evidence),
-            title: evidence.name(),
+            evidence: receipt.evidence,
+            audit: receipt.verdict(),
+            title: receipt.headline().0,
             reason: clip(receipt.reason.as_deref().unwrap_or_default(), 1000),
             upgrades: receipt.upgrade_lines().take(100).collect(),
             markdown: markdown::summary(receipt, &page),
@@ -132,9 +149,9 @@ impl Verdict {
     }
 
     /// `head` is for a new check run.
-    pub fn check_run(&self, external_id: &str, head: Option<&Sha>) -> Value {
+    pub fn check_run(&self, kind: Kind, external_id: &str, head: Option<&Sha>) -> Value {
         let fields = [
-            ("name", Some(json!(NAME))),
+            ("name", Some(json!(name(kind)))),
             ("head_sha", head.map(|head| json!(head))),
             ("external_id", Some(json!(external_id))),
             ("details_url", Some(json!(self.page))),
@@ -150,16 +167,17 @@ impl Verdict {
         fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }
 
-    pub fn comment(&self, head: &Sha) -> String {
-        let lead = match self.evidence {
-            Some(Evidence::Regression) => {
-                format!("**Twinrun: this upgrade breaks something**, as of {head}.")
+    pub fn comment(&self, kind: Kind, head: &Sha) -> String {
+        let title = &self.title;
+        let lead = match (kind, self.conclusion == Some(Conclusion::Failure)) {
+            (Kind::Verify, true) => format!("**Twinrun: this upgrade breaks something**, as of {head}."),
+            (Kind::Verify, false) => {
+                format!("**Twinrun** found a regression in an earlier commit. At {head}: **{title}**.")
             }
-            _ => {
-                format!("**Twinrun** found a regression in an earlier commit. At {head}: **{}**.", self.title)
-            }
+            (Kind::Audit, true) => format!("**Twinrun audit: BLOCK**, as of {head}."),
+            (Kind::Audit, false) => format!("**Twinrun audit** gave BLOCK earlier. At {head}: **{title}**."),
         };
-        format!("{COMMENT_MARKER}\n{lead}\n\n{}", self.markdown)
+        format!("{}\n{lead}\n\n{}", comment_marker(kind), self.markdown)
     }
 }
 
@@ -191,7 +209,7 @@ mod tests {
     use crate::sandbox::Backend;
 
     #[test]
-    fn only_verified_succeeds_and_only_the_config_relaxes_the_rest() {
+    fn only_verified_and_pass_succeed_and_only_the_config_relaxes_the_rest() {
         let relaxed = GitHubSettings {
             inconclusive: Gate::Neutral,
             infrastructure: Gate::Neutral,
@@ -200,12 +218,21 @@ mod tests {
         let blank = Receipt::start(String::new(), String::new(), String::new(), Backend::Local, "");
         let with = |evidence| Receipt { evidence: Some(evidence), ..blank.clone() };
         let failed = |fault| Receipt { error: Some(fault), ..blank.clone() };
+        let audited = |verdict| {
+            let mut receipt = crate::report::examples::audit();
+            receipt.audit.as_mut().unwrap().verdict = verdict;
+            receipt
+        };
         use Conclusion::*;
         for (receipt, expected) in [
             (with(Evidence::Verified), [Success, Success]),
             (with(Evidence::Regression), [Failure, Failure]),
             (with(Evidence::TypecheckOnly), [ActionRequired, Neutral]),
             (with(Evidence::TestsChanged), [ActionRequired, Neutral]),
+            (audited(Some(audit::Verdict::Pass)), [Success, Success]),
+            (audited(Some(audit::Verdict::Review)), [ActionRequired, Neutral]),
+            (audited(Some(audit::Verdict::Block)), [Failure, Failure]),
+            (audited(None), [Cancelled, Cancelled]),
             (failed(Fault::infrastructure("")), [ActionRequired, Neutral]),
             (failed(Fault::bad_input("")), [ActionRequired, ActionRequired]),
             (failed(Fault::too_large("")), [ActionRequired, ActionRequired]),

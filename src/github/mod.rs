@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod app;
+pub mod asking;
 pub mod check;
 mod client;
 mod gaps;

@@ -4,8 +4,9 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
-use super::{FullName, Repository, Sha};
+use super::{FullName, Repository, Sha, asking, check};
 use crate::fault::Fault;
+use crate::report::Kind;
 
 pub const LARGEST_DELIVERY: usize = 25 << 20;
 
@@ -30,6 +31,12 @@ pub enum News {
     },
     Rerun {
         head: Sha,
+        kind: Kind,
+    },
+    /// A comment that reads as a command, from anyone.
+    Command {
+        pull: u64,
+        comment: u64,
     },
     /// Its visibility, its name or the App's access to it may have changed.
     Access,
@@ -52,6 +59,8 @@ struct Payload {
     check_run: Option<AtHead>,
     check_suite: Option<AtHead>,
     merge_group: Option<MergeGroup>,
+    issue: Option<Issue>,
+    comment: Option<Comment>,
     #[serde(alias = "repositories_added")]
     repositories: Option<Vec<Named>>,
     repositories_removed: Option<Vec<Named>>,
@@ -71,6 +80,19 @@ struct Named {
 #[derive(Deserialize)]
 struct AtHead {
     head_sha: Sha,
+    name: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Issue {
+    number: u64,
+    pull_request: Option<serde::de::IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Comment {
+    id: u64,
+    body: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -81,8 +103,9 @@ struct MergeGroup {
 }
 
 pub fn read(event: &str, body: &[u8]) -> Result<Notice, Fault> {
-    const EVENTS: [&str; 7] = [
+    const EVENTS: [&str; 8] = [
         "pull_request",
+        "issue_comment",
         "check_run",
         "check_suite",
         "merge_group",
@@ -95,23 +118,26 @@ pub fn read(event: &str, body: &[u8]) -> Result<Notice, Fault> {
     }
     let payload: Payload = serde_json::from_slice(body)
         .map_err(|error| Fault::bad_input(format!("the `{event}` payload is unreadable: {error}")))?;
-    let news = match (event, payload.action.as_str()) {
+    let news: Vec<News> = match (event, payload.action.as_str()) {
         (
             "pull_request",
-            "opened" | "synchronize" | "reopened" | "edited" | "closed" | "ready_for_review",
-        ) => payload.number.map(News::Pull),
-        // For a fork these name no pull request, so the commit is what finds it.
+            "opened" | "synchronize" | "reopened" | "edited" | "closed" | "ready_for_review" | "labeled"
+            | "unlabeled",
+        ) => Vec::from_iter(payload.number.map(News::Pull)),
+        ("issue_comment", "created") => Vec::from_iter(payload.issue.zip(payload.comment).and_then(command)),
         ("check_run" | "check_suite", "rerequested") => {
-            payload.check_run.or(payload.check_suite).map(|check| News::Rerun { head: check.head_sha })
+            payload.check_run.or(payload.check_suite).map(reruns).unwrap_or_default()
         }
-        ("merge_group", "checks_requested") => {
-            payload.merge_group.map(|group| News::MergeGroup { target: group.base_ref, head: group.head_sha })
-        }
+        ("merge_group", "checks_requested") => Vec::from_iter(
+            payload
+                .merge_group
+                .map(|group| News::MergeGroup { target: group.base_ref, head: group.head_sha }),
+        ),
         ("merge_group", "destroyed") => {
-            payload.merge_group.map(|group| News::MergeGroupEnded { head: group.head_sha })
+            Vec::from_iter(payload.merge_group.map(|group| News::MergeGroupEnded { head: group.head_sha }))
         }
-        ("repository" | "installation" | "installation_repositories", _) => Some(News::Access),
-        _ => None,
+        ("repository" | "installation" | "installation_repositories", _) => vec![News::Access],
+        _ => Vec::new(),
     };
     let installation = payload.installation.map(|installation| installation.id);
     let named = [payload.repositories, payload.repositories_removed]
@@ -119,10 +145,25 @@ pub fn read(event: &str, body: &[u8]) -> Result<Notice, Fault> {
         .flatten()
         .flatten()
         .chain(payload.repository);
-    let news = named.filter_map(|Named { id, full_name }| {
-        Some((Repository { id, name: full_name, installation }, news.clone()?))
+    let news = named.flat_map(|Named { id, full_name }| {
+        news.iter().map(move |news| (Repository { id, name: full_name.clone(), installation }, news.clone()))
     });
     Ok(Notice { news: news.collect(), installation: installation.filter(|_| event == "installation") })
+}
+
+fn command((issue, comment): (Issue, Comment)) -> Option<News> {
+    issue.pull_request.and(asking::command(&comment.body?))?;
+    Some(News::Command { pull: issue.number, comment: comment.id })
+}
+
+/// For a fork these name no pull request, so the commit is what finds it. A suite has no name, and holds both checks.
+fn reruns(AtHead { head_sha, name }: AtHead) -> Vec<News> {
+    let kinds: &[Kind] = match name {
+        None => &[Kind::Verify, Kind::Audit],
+        Some(name) if name == check::name(Kind::Audit) => &[Kind::Audit],
+        Some(_) => &[Kind::Verify],
+    };
+    kinds.iter().map(|&kind| News::Rerun { head: head_sha.clone(), kind }).collect()
 }
 
 #[cfg(test)]

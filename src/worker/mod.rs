@@ -7,6 +7,7 @@ mod events;
 mod fetch;
 mod replies;
 mod routes;
+mod run_families;
 mod run_object;
 mod run_store;
 mod settings;

@@ -7,7 +7,7 @@ use super::app::{self, Call, Viewer};
 use super::run_object::RunHandle;
 use super::{backends, header, parameter, replies, setup, sign_in, start, webhooks};
 use crate::fault::Fault;
-use crate::report::page::{OpenUpgrade, Role};
+use crate::report::page::{OpenChange, Role};
 use crate::report::{RECEIPT_SCHEMA, page};
 use crate::run;
 use crate::sandbox::Visibility;
@@ -86,11 +86,8 @@ async fn route_page(request: Request, env: &Env, segments: &[&str]) -> Result<Re
         }
         (Method::Get, ["repos", owner, name]) => {
             let name = format!("{owner}/{name}");
-            match app::ask::<Option<Vec<OpenUpgrade>>>(
-                env,
-                &Call::OpenUpgrades { viewer, name: name.clone() },
-            )
-            .await?
+            match app::ask::<Option<Vec<OpenChange>>>(env, &Call::OpenChanges { viewer, name: name.clone() })
+                .await?
             {
                 Some(upgrades) => replies::html(200, page::repository_page(&name, upgrades))?,
                 None => missing("repository")?,

@@ -9,7 +9,7 @@ use worker::{
 
 use super::app::{self, Access, Call, Listed};
 use super::run_store::RunStore;
-use super::{backends, call_object, events, from_json, replies, settings, to_json};
+use super::{backends, call_object, events, from_json, replies, run_families, settings, to_json};
 use crate::clock;
 use crate::engine::{Halt, Journal, Runner};
 use crate::fault::Fault;
@@ -196,6 +196,7 @@ impl RunObject {
             return Ok(None);
         }
         if self.store.read(ERASED)?.is_none() && self.store.read(EXPIRES)?.is_none() {
+            run_families::hand_in(&self.env, &self.store, self.receipt()?).await?;
             self.tell_app().await?;
             self.store.write(
                 EXPIRES,
@@ -270,8 +271,9 @@ impl RunObject {
             runner.wind_up().await?;
             return Err(fault);
         }
-        let (request, origin): (run::Request, Origin) =
+        let (mut request, origin): (run::Request, Origin) =
             from_json(&self.store.read(REQUEST)?.unwrap_or_default())?;
+        run_families::borrow(&self.env, &self.store, &mut request, &origin).await?;
         let commits = match origin {
             Origin::Upload(upload) => return run::drive(&runner, &request, &*upload, images).await,
             Origin::None => return run::drive(&runner, &request, &NoSource, images).await,

@@ -9,3 +9,20 @@ export function startBrowser() {
 }
 
 export const screenshot = (page, name) => page.screenshot({ path: join(CACHE, "screenshots", `${name}.png`), fullPage: true });
+
+/** Runs in the page: whether it scrolls sideways, its background's luminance, and its text's worst contrast. */
+export function measure() {
+  const luminance = (colour) => {
+    const [red, green, blue] = colour.match(/[\d.]+/g).map((part) => (part / 255 <= 0.04045 ? part / 255 / 12.92 : ((part / 255 + 0.055) / 1.055) ** 2.4));
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue;
+  };
+  const behind = (element) => {
+    const colour = getComputedStyle(element).backgroundColor;
+    return colour === "rgba(0, 0, 0, 0)" ? behind(element.parentElement) : luminance(colour);
+  };
+  const contrasts = [...document.querySelectorAll("main *")].map((element) => {
+    const pair = [luminance(getComputedStyle(element).color), behind(element)];
+    return (Math.max(...pair) + 0.05) / (Math.min(...pair) + 0.05);
+  });
+  return { overflows: document.documentElement.scrollWidth > innerWidth, page: behind(document.body), contrast: Math.min(...contrasts) };
+}

@@ -15,7 +15,7 @@ export const APP = {
   webhook_secret: "webhook-secret",
   client_id: "client-id",
   client_secret: "client-secret",
-  permissions: { metadata: "read", contents: "read", checks: "write", pull_requests: "write", merge_queues: "read" },
+  permissions: { metadata: "read", contents: "read", checks: "write", pull_requests: "write", merge_queues: "read", issues: "read" },
 };
 const R = "/repos/{owner}/{repo}";
 /** Small, so that a short list takes several. */
@@ -26,6 +26,7 @@ class Repository {
   checks = [];
   comments = [];
   readers = [];
+  writers = [];
   folder = scratch();
 
   constructor(id, files, { visibility = "public", installation = id } = {}) {
@@ -53,9 +54,9 @@ class Repository {
   }
 
   /** As from a fork that has been deleted. Like GitHub's, its base does not follow the branch. */
-  describe({ number, state, title, head, base, forkedAt }) {
+  describe({ number, state, title, head, base, forkedAt, labels = [] }) {
     const branch = (ref) => ({ ref, sha: this.git("rev-parse", ref) });
-    return { number, state, title, head: branch(head), base: { ref: base, sha: forkedAt } };
+    return { number, state, title, labels: labels.map((name) => ({ name })), head: branch(head), base: { ref: base, sha: forkedAt } };
   }
 }
 
@@ -114,13 +115,21 @@ function routes(github) {
     }],
     [`POST ${R}/check-runs`]: ["checks:write", ({ repository, body }) => saveCheck(repository.checks[repository.checks.push({ id: ++lastId }) - 1], body)],
     [`PATCH ${R}/check-runs/{check_run_id}`]: ["checks:write", ({ repository, body, check_run_id }) => saveCheck(repository.checks.find(({ id }) => id === Number(check_run_id)), body)],
-    [`GET ${R}/commits/{ref}/check-runs`]: ["checks", ({ repository, ref }) => {
-      return [200, { check_runs: repository.checks.filter(({ head_sha }) => head_sha === ref).map(({ id, external_id, status }) => ({ id, external_id, status })) }];
+    [`GET ${R}/commits/{ref}/check-runs`]: ["checks", ({ repository, ref, query }) => {
+      const named = repository.checks.filter(({ head_sha, name }) => head_sha === ref && name === query.get("check_name"));
+      return [200, { check_runs: named.map(({ id, external_id, status }) => ({ id, external_id, status })) }];
     }],
     [`GET ${R}/issues/{issue_number}/comments`]: ["pull_requests", (call) => paged(call, call.repository.comments.filter(({ pull }) => pull === Number(call.issue_number)).map(byApp))],
     [`POST ${R}/issues/{issue_number}/comments`]: ["pull_requests:write", ({ repository, issue_number, body }) => {
       repository.comments.push({ id: ++lastId, pull: Number(issue_number), app: APP.id, ...body });
       return [201, { id: lastId }];
+    }],
+    [`GET ${R}/issues/comments/{comment_id}`]: ["pull_requests", ({ repository, comment_id }) => {
+      const comment = repository.comments.find(({ id }) => id === Number(comment_id));
+      return comment ? [200, byApp(comment)] : [404];
+    }],
+    [`GET ${R}/collaborators/{username}/permission`]: ["metadata", ({ repository, username }) => {
+      return [200, { permission: repository.writers.includes(username) ? "write" : "read" }];
     }],
     [`PATCH ${R}/issues/comments/{comment_id}`]: ["pull_requests:write", ({ repository, comment_id, body }) => {
       return [200, byApp(Object.assign(repository.comments.find(({ id }) => id === Number(comment_id)), body))];
@@ -246,7 +255,13 @@ export async function startGitHub() {
       if (!quietly) await github.send(github.aboutPull(repository, pull, "opened"));
       return pull;
     },
-    latestCheck: (repository, sha) => repository.checks.findLast(({ head_sha }) => head_sha === sha),
+    /** Writes a comment on a pull request, and returns its delivery unsent. GitHub calls any member's comment `MEMBER`, a reader's too. */
+    comment(repository, { number }, login, body) {
+      const comment = { id: 1_000_000 + github.deliveries.length, user: { login }, body, author_association: "MEMBER" };
+      repository.comments.push({ ...comment, pull: number });
+      return github.prepare("issue_comment", repository, { action: "created", issue: { number, pull_request: {} }, comment });
+    },
+    latestCheck: (repository, sha, name = "Twinrun") => repository.checks.findLast((check) => check.head_sha === sha && check.name === name),
     concluded: (repository, sha, seconds) =>
       until(`a finished check (${github.faults})`, () => [github.latestCheck(repository, sha)].find((check) => check?.conclusion), seconds),
     stop() {

@@ -1,5 +1,6 @@
-//! The home page with its recent runs, and a repository's open upgrades.
+//! The home page with its recent runs, and a repository's open upgrades and audits.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
@@ -9,7 +10,7 @@ use super::{class, document, prose, words};
 use crate::evidence::Evidence;
 use crate::evidence::audit::Verdict;
 use crate::report::labels::{self, Tone};
-use crate::report::{Receipt, Status};
+use crate::report::{Kind, Receipt, Status};
 
 #[derive(Serialize, Deserialize)]
 pub struct RunRow {
@@ -58,13 +59,15 @@ pub enum Role {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct OpenUpgrade {
+pub struct OpenChange {
     pub number: u64,
     pub url: String,
     pub title: String,
     pub run: Option<String>,
     pub is_running: bool,
+    pub kind: Kind,
     pub evidence: Option<Evidence>,
+    pub verdict: Option<Verdict>,
     pub reason: String,
     pub upgrades: Vec<String>,
 }
@@ -76,7 +79,7 @@ pub fn home_page(overview: &Overview, role: Role) -> String {
                 h1.plain { "Twinrun" }
                 @if role == Role::Anonymous { a href="/auth" { "Sign in" } } @else { form method="post" action="/auth/out" { button.quiet { "Sign out" } } }
             }
-            p.muted { "Does the code still behave after this upgrade? Both sides run in sandboxes, and rules decide." }
+            p.muted { "Does the code still behave after this change? Both sides run in sandboxes, and rules decide." }
             @if role == Role::Operator && !overview.has_app { p { a href="/setup" { "Create the GitHub App" } " to have pull requests checked." } }
             section {
                 h2 { "Dry run" }
@@ -121,8 +124,13 @@ fn dry_run_form() -> Markup {
 }
 
 /// What needs a decision comes first.
-pub fn repository_page(name: &str, mut upgrades: Vec<OpenUpgrade>) -> String {
-    let group = |upgrade: &OpenUpgrade| {
+pub fn repository_page(name: &str, changes: Vec<OpenChange>) -> String {
+    let (mut audits, mut upgrades): (Vec<_>, Vec<_>) =
+        changes.into_iter().partition(|change| change.kind == Kind::Audit);
+    audits.sort_by_key(|audit| {
+        (audit.is_running, Reverse(audit.verdict.unwrap_or(Verdict::Review)), audit.number)
+    });
+    let group = |upgrade: &OpenChange| {
         (
             upgrade.is_running,
             upgrade.evidence != Some(Evidence::Regression),
@@ -136,27 +144,36 @@ pub fn repository_page(name: &str, mut upgrades: Vec<OpenUpgrade>) -> String {
             p.muted { (crate::text::counted(upgrades.len(), "open upgrade")) ", by evidence." }
             @for alike in upgrades.chunk_by(|a, b| group(a) == group(b)) {
                 @let (heading, tone) = match alike.first() {
-                    Some(OpenUpgrade { evidence: Some(evidence), .. }) => (words(&evidence.name()), labels::tone(*evidence)),
-                    Some(OpenUpgrade { is_running: true, .. }) => ("Running".to_owned(), Tone::Plain),
+                    Some(OpenChange { evidence: Some(evidence), .. }) => (words(&evidence.name()), labels::tone(*evidence)),
+                    Some(OpenChange { is_running: true, .. }) => ("Running".to_owned(), Tone::Plain),
                     _ => ("No evidence".to_owned(), Tone::Unsure),
                 };
                 section {
                     h2 { span.result.(class(tone)) { (heading) } " " span.count { (alike.len()) } }
-                    div.card {
-                        @for upgrade in alike {
-                            div.row.entry {
-                                span {
-                                    a href=(upgrade.url) { "#" (upgrade.number) } " " strong { (upgrade.title) }
-                                    @if !upgrade.upgrades.is_empty() { small { (crate::text::listed(&upgrade.upgrades)) } }
-                                    small { (prose(&upgrade.reason)) }
-                                }
-                                @if let Some(run) = &upgrade.run { a href={ "/runs/" (run) } { "Run" } }
-                            }
-                        }
-                    }
+                    div.card { @for upgrade in alike { (open_row(upgrade)) } }
+                }
+            }
+            @if !audits.is_empty() {
+                section #audits {
+                    h2 { "Audits " span.count { (audits.len()) } }
+                    div.card { @for audit in &audits { (open_row(audit)) } }
                 }
             }
         }
     };
     document(name, content)
+}
+
+fn open_row(change: &OpenChange) -> Markup {
+    html! {
+        div.row.entry {
+            span {
+                @if let Some(verdict) = change.verdict { (super::audit::badge(verdict)) " " }
+                a href=(change.url) { "#" (change.number) } " " strong { (change.title) }
+                @if !change.upgrades.is_empty() { small { (crate::text::listed(&change.upgrades)) } }
+                small { (prose(&change.reason)) }
+            }
+            @if let Some(run) = &change.run { a href={ "/runs/" (run) } { "Run" } }
+        }
+    }
 }

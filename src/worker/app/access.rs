@@ -5,13 +5,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::AppObject;
-use super::changes::Subject;
 use super::runs::Listed;
 use crate::clock;
 use crate::fault::Fault;
 use crate::github::Repository;
 use crate::github::check::Conclusion;
-use crate::report::page::{OpenUpgrade, Overview};
+use crate::report::page::{OpenChange, Overview};
 use crate::sandbox::Visibility;
 use crate::text::sha256;
 use crate::worker::settings;
@@ -133,11 +132,11 @@ impl AppObject {
     }
 
     /// `None` for a repository that is unknown, or that the viewer may not read.
-    pub(super) async fn open_upgrades(
+    pub(super) async fn open_changes(
         &self,
         viewer: &Viewer,
         name: &str,
-    ) -> Result<Option<Vec<OpenUpgrade>>, Fault> {
+    ) -> Result<Option<Vec<OpenChange>>, Fault> {
         let mut known = self.store.all::<Repository>("repository/")?.into_iter();
         let Some(repository) = known
             .find(|known| known.installation.is_some() && known.name.to_string().eq_ignore_ascii_case(name))
@@ -154,14 +153,16 @@ impl AppObject {
         let mut changes = self.changes(&repository)?;
         changes.retain(|change| change.verdict.conclusion != Some(Conclusion::Skipped));
         let upgrades = changes.into_iter().filter_map(|change| {
-            let Subject::Pull(number) = change.subject else { return None };
-            Some(OpenUpgrade {
+            let number = change.subject.pull()?;
+            Some(OpenChange {
                 number,
                 url: format!("{web}/{}/pull/{number}", repository.name),
                 title: change.title,
                 run: change.run,
                 is_running: change.verdict.conclusion.is_none(),
+                kind: change.subject.kind(),
                 evidence: change.verdict.evidence,
+                verdict: change.verdict.audit,
                 reason: change.verdict.reason,
                 upgrades: change.verdict.upgrades,
             })

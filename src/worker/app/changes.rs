@@ -1,4 +1,4 @@
-//! Each open pull request or merge group has one run at a time, for its current head.
+//! Each open pull request, its audit, and each merge group has one run at a time, for its current head.
 
 use std::time::Duration;
 
@@ -13,12 +13,12 @@ use crate::fault::Fault;
 use crate::github::api::Purpose;
 use crate::github::check::Verdict;
 use crate::github::{Commits, Refusal, Repository, Sha};
-use crate::report::Status;
-use crate::run;
+use crate::report::{Kind, Status};
 use crate::sandbox::{Backend, Visibility};
 use crate::text;
 use crate::worker::run_object::{NewRun, Origin, RunHandle};
 use crate::worker::{backends, settings};
+use crate::{audit, run};
 
 /// A run says when it ends; this is for when that word is lost.
 const POLL: Duration = Duration::from_secs(60);
@@ -28,6 +28,8 @@ const MOST_FAILURES: u32 = 6;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Subject {
     Pull(u64),
+    /// Of that pull request, while it asks for one.
+    Audit(u64),
     /// Without a target once it has ended.
     MergeGroup {
         head: Sha,
@@ -39,7 +41,19 @@ impl Subject {
     pub fn key(&self) -> String {
         match self {
             Self::Pull(number) => format!("pull-{number:010}"),
+            Self::Audit(number) => format!("audit-{number:010}"),
             Self::MergeGroup { head, .. } => format!("group-{head}"),
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        if matches!(self, Self::Audit(_)) { Kind::Audit } else { Kind::Verify }
+    }
+
+    pub fn pull(&self) -> Option<u64> {
+        match self {
+            Self::Pull(number) | Self::Audit(number) => Some(*number),
+            Self::MergeGroup { .. } => None,
         }
     }
 }
@@ -51,6 +65,9 @@ pub struct Change {
     pub head: Sha,
     /// The branch that it would be merged into.
     pub target: String,
+    /// The functions and classes that a command named for an audit.
+    #[serde(default)]
+    pub callables: Vec<String>,
     pub run: Option<String>,
     pub verdict: Verdict,
     pub settings: GitHubSettings,
@@ -66,6 +83,7 @@ struct Current {
     title: String,
     head: Sha,
     target: String,
+    callables: Vec<String>,
 }
 
 impl AppObject {
@@ -87,15 +105,26 @@ impl AppObject {
         match (&change.subject, change.verdict.conclusion) {
             (subject, None) => self.queue_now(repository, Task::Collect(subject.clone())),
             (Subject::Pull(number), Some(_)) => self.queue_now(repository, Task::Comment(*number)),
+            (Subject::Audit(number), Some(_)) => self.queue_now(repository, Task::AuditComment(*number)),
             (Subject::MergeGroup { .. }, Some(_)) => Ok(()),
         }
     }
 
     async fn current(&self, repository: &Repository, subject: &Subject) -> Result<Option<Current>, Refusal> {
         Ok(match subject {
-            Subject::Pull(number) => {
+            Subject::Pull(number) | Subject::Audit(number) => {
                 let pull = self.client_for(repository, Purpose::Report)?.pull(repository, *number).await?;
-                pull.filter(|pull| pull.state == "open").map(|pull| Current {
+                let open = pull.filter(|pull| pull.state == "open");
+                let callables = match (subject.kind(), &open) {
+                    (Kind::Audit, Some(pull)) => self.asked_audit(repository, pull)?,
+                    (Kind::Audit, None) => None,
+                    (Kind::Verify, open) => {
+                        self.notice_audit(repository, *number, open.as_ref())?;
+                        Some(Vec::new())
+                    }
+                };
+                open.zip(callables).map(|(pull, callables)| Current {
+                    callables,
                     title: text::clip(&text::printable(&pull.title), 300),
                     head: pull.head.sha,
                     target: format!("refs/heads/{}", pull.base.name),
@@ -104,7 +133,12 @@ impl AppObject {
             Subject::MergeGroup { head, target } => {
                 let has_ended = self.store.get::<bool>(&format!("ended/{}/{head}", repository.id))?.is_some();
                 let target = target.clone().filter(|_| !has_ended);
-                target.map(|target| Current { title: String::new(), head: head.clone(), target })
+                target.map(|target| Current {
+                    title: String::new(),
+                    head: head.clone(),
+                    target,
+                    callables: Vec::new(),
+                })
             }
         })
     }
@@ -118,7 +152,9 @@ impl AppObject {
         let current = self.current(repository, subject).await?;
         match (self.change(repository, subject)?, &current) {
             (Some(known), Some(now))
-                if known.head == now.head && known.target == now.target && !known.is_stale =>
+                if (&known.head, &known.target, &known.callables)
+                    == (&now.head, &now.target, &now.callables)
+                    && !known.is_stale =>
             {
                 return Ok(self.save(repository, &Change { title: now.title.clone(), ..known })?);
             }
@@ -126,13 +162,15 @@ impl AppObject {
             (None, _) => {}
         }
         let Some(current) = current else { return Ok(()) };
+        let kind = subject.kind();
         let mut change = Change {
             subject: subject.clone(),
             title: current.title.clone(),
             head: current.head.clone(),
             target: current.target.clone(),
+            callables: current.callables,
             run: None,
-            verdict: Verdict::running(self.page(format_args!("/repos/{}", repository.name))?),
+            verdict: Verdict::running(kind, self.page(format_args!("/repos/{}", repository.name))?),
             settings: GitHubSettings::default(),
             round: uuid::Uuid::new_v4(),
             is_stale: true,
@@ -149,8 +187,8 @@ impl AppObject {
             Ok(started) => started,
         };
         change.verdict = match &started {
-            Ok(run) => Verdict::running(self.page(format_args!("/runs/{run}"))?),
-            Err(fault) => Verdict::without_evidence(fault, change.settings, change.verdict.page),
+            Ok(run) => Verdict::running(kind, self.page(format_args!("/runs/{run}"))?),
+            Err(fault) => Verdict::of_fault(kind, fault, change.settings, change.verdict.page),
         };
         (change.run, change.is_stale) = (started.ok(), false);
         Ok(self.announce(repository, &change)?)
@@ -176,8 +214,18 @@ impl AppObject {
             return Ok(Err(Fault::bad_input("the target branch is gone")));
         };
         let comparison = client.compare(repository, &tip, &change.head).await?;
-        if !comparison.may_edit(ecosystem::is_manifest) {
-            return Ok(Err(Fault::nothing_to_verify("the change edits no manifest or lockfile")));
+        let (is_wanted, wanted): (fn(&str) -> bool, _) = match change.subject.kind() {
+            Kind::Verify => (ecosystem::is_manifest, "manifest or lockfile"),
+            Kind::Audit => (|path| path.ends_with(".py"), "Python file"),
+        };
+        let options = (change.subject.kind() == Kind::Audit)
+            .then(|| audit::Options { targets: change.callables.clone(), ..audit::Options::default() });
+        // A named target may rest on C code or on data.
+        if change.callables.is_empty() && !comparison.may_edit(is_wanted) {
+            return Ok(Err(Fault::nothing_to_verify(format!("the change edits no {wanted}"))));
+        }
+        if let Some(Err(fault)) = options.as_ref().map(audit::Options::validate) {
+            return Ok(Err(fault));
         }
         // From the branch as it is now: an author can choose the merge base.
         let config = client.file(repository, CONFIG_PATH, &tip).await?;
@@ -195,10 +243,10 @@ impl AppObject {
         };
         let base = comparison.merge_base_commit.sha;
         let request = run::Request {
-            audit: None,
-            subject: match &change.subject {
-                Subject::Pull(number) => format!("{}#{number}", repository.name),
-                Subject::MergeGroup { .. } => format!("{}, merge queue", repository.name),
+            audit: options,
+            subject: match change.subject.pull() {
+                Some(number) => format!("{}#{number}", repository.name),
+                None => format!("{}, merge queue", repository.name),
             },
             change: run::Change::Revisions {
                 base: format!("{base:.7}"),
@@ -254,11 +302,10 @@ impl AppObject {
         Ok(self.announce(repository, &change)?)
     }
 
-    pub(super) fn rerun(&self, repository: &Repository, head: &Sha) -> Result<(), Fault> {
-        let mut ended = self
-            .changes(repository)?
-            .into_iter()
-            .filter(|change| change.head == *head && change.verdict.conclusion.is_some());
+    pub(super) fn rerun(&self, repository: &Repository, head: &Sha, kind: Kind) -> Result<(), Fault> {
+        let mut ended = self.changes(repository)?.into_iter().filter(|change| {
+            change.head == *head && change.subject.kind() == kind && change.verdict.conclusion.is_some()
+        });
         ended.try_for_each(|change| self.start_again(repository, change))
     }
 
@@ -279,7 +326,7 @@ impl AppObject {
         Ok(())
     }
 
-    fn start_again(&self, repository: &Repository, change: Change) -> Result<(), Fault> {
+    pub(super) fn start_again(&self, repository: &Repository, change: Change) -> Result<(), Fault> {
         self.queue_now(repository, Task::Follow(change.subject.clone()))?;
         self.save(repository, &Change { is_stale: true, ..change })
     }

@@ -1,4 +1,4 @@
-//! Tells GitHub how things stand: one check run for a commit, and one comment for a pull request.
+//! Tells GitHub how things stand: for each kind of run, one check run for a commit and one comment for a pull request.
 
 use std::time::Duration;
 
@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::AppObject;
 use super::changes::Subject;
-use crate::evidence::Evidence;
 use crate::github::api::Purpose;
-use crate::github::check::Verdict;
+use crate::github::check::{Conclusion, Verdict};
 use crate::github::{Refusal, Repository, Sha};
+use crate::report::Kind;
 
 /// Once forgotten, the next word on a commit makes a new check run, which GitHub shows in place of the old.
 const MEMORY: Duration = Duration::from_secs(30 * 86_400);
@@ -24,11 +24,23 @@ struct Posted {
     is_confirmed: bool,
 }
 
+fn key_suffix(kind: Kind) -> &'static str {
+    if kind == Kind::Audit { "/audit" } else { "" }
+}
+
 impl AppObject {
-    pub(super) async fn write_check(&self, repository: &Repository, head: &Sha) -> Result<(), Refusal> {
-        let key = format!("check/{}/{head}", repository.id);
+    pub(super) async fn write_check(
+        &self,
+        repository: &Repository,
+        head: &Sha,
+        kind: Kind,
+    ) -> Result<(), Refusal> {
+        let key = format!("check/{}/{head}{}", repository.id, key_suffix(kind));
         // GitHub counts a commit's latest check run for every pull request that has that head, so the weakest speaks.
-        let sharing = self.changes(repository)?.into_iter().filter(|change| change.head == *head);
+        let sharing = self
+            .changes(repository)?
+            .into_iter()
+            .filter(|change| change.head == *head && change.subject.kind() == kind);
         let weakest = sharing.min_by_key(|change| change.verdict.conclusion);
         let posted = self.store.get::<Posted>(&key)?;
         let (verdict, round) = match (weakest, &posted) {
@@ -48,7 +60,7 @@ impl AppObject {
         }
         let client = self.client_for(repository, Purpose::Report)?;
         let existing = match &posted {
-            Some(posted) => client.find_check(repository, head, &posted.external_id).await?,
+            Some(posted) => client.find_check(repository, head, kind, &posted.external_id).await?,
             None => None,
         };
         // A completed check run cannot start again.
@@ -66,39 +78,46 @@ impl AppObject {
             None if round.is_nil() => {}
             Some((id, false)) => {
                 client
-                    .write_check(repository, Some(id), &verdict.check_run(&posted.external_id, None))
+                    .write_check(repository, Some(id), &verdict.check_run(kind, &posted.external_id, None))
                     .await?
             }
             None => {
                 client
-                    .write_check(repository, None, &verdict.check_run(&posted.external_id, Some(head)))
+                    .write_check(repository, None, &verdict.check_run(kind, &posted.external_id, Some(head)))
                     .await?
             }
         }
         Ok(self.store.put(&key, &Posted { is_confirmed: true, ..posted }, MEMORY)?)
     }
 
-    /// Only a regression starts one. Later results replace its text.
-    pub(super) async fn write_comment(&self, repository: &Repository, pull: u64) -> Result<(), Refusal> {
-        let settled = self
-            .change(repository, &Subject::Pull(pull))?
-            .filter(|change| change.verdict.conclusion.is_some());
+    /// Only a regression or a BLOCK starts one. Later results replace its text.
+    pub(super) async fn write_comment(
+        &self,
+        repository: &Repository,
+        pull: u64,
+        kind: Kind,
+    ) -> Result<(), Refusal> {
+        let subject = if kind == Kind::Audit { Subject::Audit(pull) } else { Subject::Pull(pull) };
+        let settled = self.change(repository, &subject)?.filter(|change| change.verdict.conclusion.is_some());
         let (Some(change), Some(app)) = (settled.filter(|change| change.settings.comment), self.app()?)
         else {
             return Ok(());
         };
-        let key = format!("comment/{}/{pull}", repository.id);
-        let has_broken = change.verdict.evidence == Some(Evidence::Regression);
+        let key = format!("comment/{}/{pull}{}", repository.id, key_suffix(kind));
+        let has_broken = change.verdict.conclusion == Some(Conclusion::Failure);
         if !has_broken && self.store.get::<bool>(&key)?.is_none() {
             return Ok(());
         }
         self.store.put(&key, &true, MEMORY * 12)?;
         let client = self.client_for(repository, Purpose::Report)?;
-        let existing = client.find_comment(repository, pull, app.id).await?;
+        let existing = client.find_comment(repository, pull, kind, app.id).await?;
         if existing.is_none() && !has_broken {
             return Ok(());
         }
-        match client.write_comment(repository, pull, existing, &change.verdict.comment(&change.head)).await {
+        match client
+            .write_comment(repository, pull, existing, &change.verdict.comment(kind, &change.head))
+            .await
+        {
             // As in a conversation that is locked. The check run has said it all.
             Err(refusal) if refusal.is_final() => Ok(()),
             written => written,

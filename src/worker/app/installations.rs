@@ -26,6 +26,8 @@ impl AppObject {
         let Some(installation) = self.app_client()?.installation(&repository.name).await? else {
             return self.forget(repository).await;
         };
+        let repository = &Repository { installation: Some(installation.id), ..repository.clone() };
+        self.drop_families_unless_public(repository).await?;
         if installation.suspended_at.is_some() {
             for change in
                 self.changes(repository)?.iter().filter(|change| change.verdict.conclusion.is_none())
@@ -34,7 +36,6 @@ impl AppObject {
             }
             return Ok(());
         }
-        let repository = &Repository { installation: Some(installation.id), ..repository.clone() };
         self.store.put(&format!("repository/{}", repository.id), repository, FOREVER)?;
         // Pull requests that were open before the App came need their check too.
         let open = self.client_for(repository, Purpose::Report)?.open_pulls(repository).await?;
@@ -58,7 +59,7 @@ impl AppObject {
         if self.app_client()?.installation(&repository.name).await?.is_some() {
             return Ok(());
         }
-        for kind in ["task", "change", "check", "comment", "ended"] {
+        for kind in ["task", "change", "check", "comment", "command", "families", "ended"] {
             self.store.remove_all(&format!("{kind}/{}/", repository.id))?;
         }
         Ok(self.store.remove(&format!("repository/{}", repository.id))?)

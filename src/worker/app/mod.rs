@@ -5,14 +5,18 @@
 //! | `app`, `origin` | The App's credentials, and the Worker's public address |
 //! | `repository/ID` | Its name and installation |
 //! | `task/ID/…` | What is still to do there |
-//! | `change/ID/…`, `check/ID/SHA` | Each open pull request or merge group, and what GitHub was told of a commit |
+//! | `change/ID/…`, `check/ID/SHA…` | Each open pull request, audit or merge group, and what GitHub was told of a commit |
+//! | `command/ID/PULL` | The latest `/twinrun audit` |
+//! | `families/ID/`, `families/pypi/NAME` | The input families that a public project's audits kept |
 //! | `run/TIME/ID` | Each run, for the listing and the caps |
 //! | `delivery/GUID`, `redelivery/GUID`, `swept` | Which webhooks have arrived |
 //! | `session/DIGEST` | Who is signed in |
 
 mod access;
+mod audits;
 mod changes;
 mod checks;
+mod families;
 mod installations;
 mod runs;
 mod store;
@@ -30,6 +34,7 @@ use worker::{
 };
 
 use super::{call_object, from_json, settings, to_json};
+use crate::evidence::audit::Family;
 use crate::fault::Fault;
 use crate::github::api::Purpose;
 use crate::github::app::App;
@@ -37,6 +42,7 @@ use crate::github::webhook::Notice;
 use crate::github::{FullName, Refusal, Repository};
 use crate::run::Change;
 pub use access::{Access, SESSION_LIFE, Session, Viewer};
+pub use families::Project;
 pub use runs::Listed;
 use store::{FOREVER, Store};
 pub use tokens::run_client;
@@ -63,12 +69,16 @@ pub enum Call {
     Locate { name: FullName, change: Change },
     /// `Option<Fault>`: why the run must stop.
     Progress(Listed),
+    /// `Archive`.
+    Families(Project),
+    /// `()`.
+    KeepFamilies { project: Project, families: Vec<Family> },
     /// `bool`.
     MayRead { viewer: Viewer, access: Access },
     /// `Overview`.
     Overview(Viewer),
-    /// `Option<Vec<OpenUpgrade>>`.
-    OpenUpgrades { viewer: Viewer, name: String },
+    /// `Option<Vec<OpenChange>>`.
+    OpenChanges { viewer: Viewer, name: String },
     /// `String`: the cookie's value.
     SignIn(Session),
     /// `()`.
@@ -159,9 +169,11 @@ impl AppObject {
             }
             Call::Locate { name, change } => reply(self.locate(&name, &change).await),
             Call::Progress(run) => reply(self.note_progress(run).await?),
+            Call::Families(project) => reply(self.families(&project)?),
+            Call::KeepFamilies { project, families } => reply(self.keep_families(&project, families).await?),
             Call::MayRead { viewer, access } => reply(self.may_read(&viewer, &access).await),
             Call::Overview(viewer) => reply(self.overview(&viewer).await?),
-            Call::OpenUpgrades { viewer, name } => reply(self.open_upgrades(&viewer, &name).await?),
+            Call::OpenChanges { viewer, name } => reply(self.open_changes(&viewer, &name).await?),
             Call::SignIn(session) => reply(self.sign_in(&session)?),
             Call::SignOut(cookie) => reply(self.sign_out(&cookie)?),
             Call::Session(cookie) => reply(self.session(&cookie)?),

@@ -12,6 +12,7 @@ use crate::clock;
 use crate::fault::Fault;
 use crate::github::webhook::{News, Notice};
 use crate::github::{Refusal, Repository, Sha};
+use crate::report::Kind;
 
 /// GitHub keeps deliveries for three days.
 pub const DELIVERY_LIFE: Duration = Duration::from_secs(4 * 86_400);
@@ -27,8 +28,15 @@ pub enum Task {
     /// Takes the result of its run, if that has ended.
     Collect(Subject),
     Rerun(Sha),
+    RerunAudit(Sha),
+    /// Both of the commit's check runs.
     Check(Sha),
     Comment(u64),
+    AuditComment(u64),
+    Command {
+        pull: u64,
+        comment: u64,
+    },
     Access,
 }
 
@@ -50,6 +58,9 @@ impl Queued {
             Task::Rerun(head) => format!("rerun/{head}"),
             Task::Check(head) => format!("check/{head}"),
             Task::Comment(pull) => format!("comment/{pull}"),
+            Task::RerunAudit(head) => format!("rerun-audit/{head}"),
+            Task::AuditComment(pull) => format!("audit-comment/{pull}"),
+            Task::Command { comment, .. } => format!("command/{comment}"),
             Task::Access => "access".to_owned(),
         };
         format!("task/{}/{name}", self.repository)
@@ -105,7 +116,9 @@ impl AppObject {
                     self.store.put(&format!("ended/{}/{head}", repository.id), &true, DELIVERY_LIFE)?;
                     Task::Follow(Subject::MergeGroup { head, target: None })
                 }
-                News::Rerun { head } => Task::Rerun(head),
+                News::Rerun { head, kind: Kind::Verify } => Task::Rerun(head),
+                News::Rerun { head, kind: Kind::Audit } => Task::RerunAudit(head),
+                News::Command { pull, comment } => Task::Command { pull, comment },
                 News::Access => {
                     self.answers.borrow_mut().retain(|(id, _), _| *id != repository.id);
                     Task::Access
@@ -179,9 +192,19 @@ impl AppObject {
             }
             Task::Follow(subject) => self.follow(repository, subject, queued.failures).await,
             Task::Collect(subject) => self.collect(repository, subject).await,
-            Task::Rerun(head) => Ok(self.rerun(repository, head)?),
-            Task::Check(head) => self.write_check(repository, head).await,
-            Task::Comment(pull) => self.write_comment(repository, *pull).await,
+            Task::Rerun(head) => Ok(self.rerun(repository, head, Kind::Verify)?),
+            Task::RerunAudit(head) => Ok(self.rerun(repository, head, Kind::Audit)?),
+            Task::Check(head) => {
+                let upgrade = self.write_check(repository, head, Kind::Verify).await;
+                // A rate limit holds for both; after any other refusal, the other is still told.
+                if let Err(Refusal { wait: Some(_), .. }) = upgrade {
+                    return upgrade;
+                }
+                self.write_check(repository, head, Kind::Audit).await.and(upgrade)
+            }
+            Task::Comment(pull) => self.write_comment(repository, *pull, Kind::Verify).await,
+            Task::AuditComment(pull) => self.write_comment(repository, *pull, Kind::Audit).await,
+            Task::Command { pull, comment } => self.obey(repository, *pull, *comment).await,
         }
     }
 }
