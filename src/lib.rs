@@ -11,6 +11,7 @@ pub mod engine;
 pub mod evidence;
 pub mod fault;
 pub mod github;
+pub mod model;
 pub mod report;
 pub mod run;
 pub mod sandbox;

@@ -47,6 +47,17 @@ pub struct Planned {
     pub is_reached: bool,
     /// As `file:line`.
     pub new_lines: Vec<String>,
+    pub brief: Brief,
+}
+
+/// What a model is shown of a target. Empty in a run without one.
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub struct Brief {
+    /// The changed definitions that the target reaches.
+    pub base: String,
+    pub head: String,
+    pub calls: Vec<String>,
 }
 
 #[derive(Deserialize)]

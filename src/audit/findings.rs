@@ -35,6 +35,7 @@ pub fn unprobed(planned: &Planned) -> Probed {
                 head: format!("raises {}", missing.cause),
                 count: 1,
                 family: None,
+                explanation: None,
             });
         }
         Some(missing) => {
@@ -79,6 +80,7 @@ pub fn of_behaviour(planned: &Planned, batches: &[Batch]) -> Probed {
             count,
             test,
             family: None,
+            explanation: None,
         })
     }));
     probed
@@ -131,6 +133,7 @@ fn cost_finding(
         count: count as u32,
         test: format!("{test}{limit}\n"),
         family,
+        explanation: None,
     }
 }
 

@@ -6,12 +6,14 @@
 //!                                               └─ count head
 //! ```
 //!
-//! What follows the plan runs for each target, one after another.
+//! What follows the plan runs for each target, one after another. A model, if asked for, adds families to the search's.
 
+mod adviser;
 mod answers;
 mod bench;
 mod findings;
 mod options;
+mod prompts;
 mod scope;
 
 use std::collections::BTreeSet;
@@ -21,14 +23,18 @@ use serde_json::json;
 use crate::engine::{Halt, Journal, Runner};
 use crate::evidence::audit::{Probed, judge};
 use crate::fault::Fault;
+use crate::model;
 use crate::report::{Audit, AuditConclusion, Audited, Bench};
 use crate::run::Request;
+use crate::sandbox::http::Http;
 use crate::sandbox::{Images, Sandbox};
 use crate::source::Source;
 use crate::text::{counted, listed};
+use adviser::Adviser;
 use answers::{Batch, Counts, Plan, Planned, Search};
 use bench::Workbench;
 pub use options::{Archive, MOST_TARGETS, Options};
+use options::Proposals;
 use scope::Scope;
 
 /// With the two counts, that makes four jobs at once; a Worker may have only so many requests open.
@@ -45,10 +51,13 @@ pub async fn audit<S: Sandbox, J: Journal>(
     options: &Options,
     source: &impl Source,
     images: Images,
+    model: Option<&model::Client<impl Http>>,
 ) -> Result<AuditConclusion, Halt> {
     let scope = Scope::new(request, options, source).await?;
     let bench = Box::pin(Workbench::set_up(runner, &scope, source, images)).await?;
-    let order = json!({ "targets": scope.targets, "seed": options.seed, "most_targets": MOST_TARGETS });
+    let adviser = Adviser::new(runner, request, source, model);
+    let briefed = adviser.model().is_some();
+    let order = json!({ "targets": scope.targets, "seed": options.seed, "most_targets": MOST_TARGETS, "briefed": briefed });
     let plan: Plan = bench.prepare("plan", &order).await?;
     if plan.targets.is_empty() && scope.doubts.is_empty() {
         return Err(Fault::nothing_to_verify(
@@ -58,11 +67,12 @@ pub async fn audit<S: Sandbox, J: Journal>(
     }
     let (mut probed, mut lines_run) = (Vec::new(), BTreeSet::new());
     for (index, planned) in plan.targets.iter().enumerate().take(MOST_TARGETS) {
-        let archived = options.archive.0.get(&planned.name).map_or(&[][..], Vec::as_slice);
-        probed.push(Box::pin(probe(&bench, &scope, index, planned, archived, &mut lines_run)).await?);
+        probed.push(Box::pin(probe(&bench, &adviser, &scope, index, planned, &options.archive, &mut lines_run)).await?);
     }
     let (doubts, notes) = remarks(&scope, &plan, &lines_run);
-    let judgement = judge(probed, &doubts);
+    let mut judgement = judge(probed, &doubts);
+    Box::pin(adviser.explain(&mut judgement.findings, &plan.targets)).await?;
+    let (model, model_notes) = adviser.finish();
     let (image, content, reused) = (bench.image.0, bench.content, bench.reused);
     let Plan { architecture, python, valgrind, .. } = plan;
     let audit = Audit {
@@ -74,17 +84,19 @@ pub async fn audit<S: Sandbox, J: Journal>(
         families: judgement.families,
         thresholds: scope.thresholds,
         bench: Some(Bench { image, content, reused, architecture, python, valgrind }),
+        model,
     };
-    let notes = doubts.into_iter().filter(|doubt| *doubt != judgement.reason).chain(notes).collect();
+    let notes = doubts.into_iter().filter(|doubt| *doubt != judgement.reason).chain(notes).chain(model_notes).collect();
     Ok(AuditConclusion { audit, reason: judgement.reason, next: judgement.next, notes })
 }
 
 async fn probe<S: Sandbox, J: Journal>(
     bench: &Workbench<'_, S, J>,
+    adviser: &Adviser<'_, S, J, impl Source, impl Http>,
     scope: &Scope,
     index: usize,
     planned: &Planned,
-    archived: &[String],
+    archive: &Archive,
     lines_run: &mut BTreeSet<String>,
 ) -> Result<Probed, Halt> {
     if planned.inputs == 0 {
@@ -99,7 +111,12 @@ async fn probe<S: Sandbox, J: Journal>(
         let search: Search =
             bench.ask("search", format!("search {name}"), &json!({ "target": index })).await?;
         let mut families = search.families;
-        for family in archived {
+        let mut proposals = archive.proposals(name);
+        if !proposals.iter().any(|earlier| earlier.content == bench.content) {
+            proposals.splice(..0, Box::pin(propose(bench, adviser, index, planned, &families)).await?);
+        }
+        let archived = archive.0.get(name).into_iter().flatten();
+        for family in archived.chain(proposals.iter().flat_map(|one| &one.names)) {
             families.extend((!families.contains(family)).then(|| family.clone()));
         }
         let count = async |side: &str| {
@@ -107,15 +124,45 @@ async fn probe<S: Sandbox, J: Journal>(
             bench.ask::<Counts>("measure", format!("count {name} on {side}"), &order).await
         };
         let counts = bench.both(count("base"), count("head")).await?;
-        Ok((search.probed, families, counts))
+        Ok((search.probed, families, proposals, counts))
     };
-    let ((first, second), (grown, families, (base, head))) =
+    let ((first, second), (grown, families, proposals, (base, head))) =
         bench.both(bench.both(batch(0), batch(1)), cost).await?;
     let batches = [first, second, grown];
     lines_run.extend(batches.iter().flat_map(|batch| batch.lines_run.iter().cloned()));
     let mut probed = findings::of_behaviour(planned, &batches);
     findings::add_costs(&mut probed, &families, &base, &head, scope.thresholds);
+    for family in &mut probed.families {
+        if let Some(Proposals { model, content, .. }) = proposals.iter().find(|one| one.names.contains(&family.name)) {
+            (family.proposed_by, family.proposed_for) = (Some(model.clone()), Some(content.clone()));
+        }
+    }
     Ok(probed)
+}
+
+/// The model's families that the harness lets through.
+async fn propose<S: Sandbox, J: Journal>(
+    bench: &Workbench<'_, S, J>,
+    adviser: &Adviser<'_, S, J, impl Source, impl Http>,
+    index: usize,
+    planned: &Planned,
+    searched: &[String],
+) -> Result<Option<Proposals>, Halt> {
+    let Some(model) = adviser.model() else { return Ok(None) };
+    let (name, offered) = (&planned.name, adviser.propose(planned, searched).await?);
+    if offered.is_empty() {
+        return Ok(None);
+    }
+    let order = json!({ "target": index, "families": offered });
+    let allowed: Vec<bool> = bench.ask("vet", format!("vet proposals for {name}"), &order).await?;
+    let dropped = allowed.iter().filter(|is_allowed| !**is_allowed).count();
+    if dropped > 0 {
+        let all = counted(offered.len(), "proposal");
+        adviser.note(format!("The harness dropped {dropped} of the model's {all} for `{name}`."));
+    }
+    let kept = offered.into_iter().zip(allowed).filter_map(|(family, is_allowed)| is_allowed.then_some(family));
+    let names = kept.take(prompts::MOST_PROPOSALS).collect();
+    Ok(Some(Proposals { model: model.to_owned(), content: bench.content.clone(), names }))
 }
 
 fn some_of<T: std::fmt::Display>(items: &[T]) -> String {

@@ -26,13 +26,59 @@ pub struct Options {
     pub thresholds: Option<Thresholds>,
     /// Measured beside the families that the search finds.
     pub archive: Archive,
+    /// Whether a model proposes further families and explains the findings.
+    #[serde(default)]
+    pub model: bool,
 }
 
 /// The names of the families that earlier audits of a project found costly, by target, the oldest first.
+/// Those that a model last proposed for a target are under the key `TARGET CONTENT MODEL`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Archive(pub BTreeMap<String, Vec<String>>);
 
+/// The families that a model gave for one target of one change.
+pub struct Proposals {
+    pub model: String,
+    pub content: String,
+    pub names: Vec<String>,
+}
+
+fn target_of(key: &str) -> &str {
+    key.split(' ').next().unwrap_or(key)
+}
+
 impl Archive {
+    /// With no target named, all are kept.
+    pub fn narrow(&mut self, targets: &[String]) {
+        self.0.retain(|key, _| targets.is_empty() || targets.iter().any(|target| target == target_of(key)));
+    }
+
+    pub fn proposals(&self, target: &str) -> Vec<Proposals> {
+        let read = |(key, names): (&String, &Vec<String>)| {
+            let (content, model) = key.strip_prefix(target)?.strip_prefix(' ')?.split_once(' ')?;
+            Some(Proposals { model: model.to_owned(), content: content.to_owned(), names: names.clone() })
+        };
+        self.0.iter().filter_map(read).collect()
+    }
+
+    /// Harmless ones too, so that the same change is measured alike and paid for once. They replace a target's last.
+    fn keep_proposals(&mut self, families: &[Family]) {
+        let mut new: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for Family { target, name, proposed_by, proposed_for, .. } in families {
+            if let (Some(model), Some(content)) = (proposed_by, proposed_for) {
+                new.entry(format!("{target} {content} {model}")).or_default().push(name.clone());
+            }
+        }
+        new.retain(|key, _| !self.0.contains_key(key));
+        for (key, mut names) in new {
+            self.0.retain(|old, _| !old.contains(' ') || target_of(old) != target_of(&key));
+            names.truncate(FAMILIES_PER_TARGET);
+            if self.0.len() < ARCHIVED_TARGETS {
+                self.0.insert(key, names);
+            }
+        }
+    }
+
     /// Drops targets until the rest fits in a URL.
     pub fn limit(&mut self) {
         while serde_json::json!(self).to_string().len() > REQUEST_BYTES {
@@ -57,6 +103,7 @@ impl Archive {
                 kept.drain(..kept.len().saturating_sub(FAMILIES_PER_TARGET));
             }
         }
+        self.keep_proposals(families);
     }
 }
 
@@ -80,6 +127,9 @@ impl Options {
                 "the `review` ratio must be above 1, and the `block` ratio no less",
             ));
         }
+        if self.model && self.content.is_some() {
+            return Err(Fault::bad_input("a replay asks no model, so `model` does not go with `content`"));
+        }
         match (&self.pypi, &self.content) {
             (Some(name), _) if !pattern!(r"^[A-Za-z0-9][\w.-]{0,199}$").is_match(name) => {
                 Err(Fault::bad_input(format!("{:?} is no name of a package on PyPI", clip(name, 80))))
@@ -89,5 +139,27 @@ impl Options {
             }
             _ => Ok(()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::evidence::audit::Rung;
+
+    fn harmless(name: &str, content: &str) -> Family {
+        let rungs = vec![Rung { size: 8, base: 9000, head: 9000 }];
+        let family = Family::of(name.into(), "m:f".into(), rungs, Thresholds::default()).unwrap();
+        Family { proposed_by: Some("model".into()), proposed_for: Some(content.into()), ..family }
+    }
+
+    #[test]
+    fn holds_a_models_proposals_for_the_latest_change() {
+        let mut archive = Archive::default();
+        archive.keep(&[harmless("f(n)", "old")]);
+        archive.keep(&[harmless("f(n)", "old"), harmless("f(-n)", "new")]);
+        archive.narrow(&["m:f".into()]);
+        assert_eq!(serde_json::json!(archive), serde_json::json!({ "m:f new model": ["f(-n)"] }));
+        assert_eq!((archive.proposals("m:f").len(), archive.proposals("m:").len()), (1, 0));
     }
 }

@@ -40,6 +40,9 @@ pub struct Arguments {
     /// The instruction ratios from which a family is REVIEW and BLOCK [default: the config's, or 1.25 2]
     #[arg(long, num_args = 2, value_names = ["REVIEW", "BLOCK"])]
     ratios: Vec<f64>,
+    /// Let a model propose further input families and explain the findings. For public code only; needs TOKEN_FACTORY_API_KEY, and costs money
+    #[arg(long)]
+    model: bool,
     /// Save the audit's page as one file
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -48,7 +51,7 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
-    let Arguments { folder, pypi, base, head, target, seed, ratios, html, common } = arguments;
+    let Arguments { folder, pypi, base, head, target, seed, ratios, model, html, common } = arguments;
     let place =
         if pypi.is_some() { Place::Nowhere } else { Place::named(&folder.unwrap_or_else(|| ".".into()))? };
     let change = Change::Revisions { base, head: head.unwrap_or_else(|| WORKING_TREE.to_owned()) };
@@ -61,10 +64,10 @@ pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
     let mut archive: Archive =
         fs::read(&shelf).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
     let mut asked = archive.clone();
-    asked.0.retain(|name, _| target.is_empty() || target.contains(name));
+    asked.narrow(&target);
     asked.limit();
     let thresholds = ratios.first_chunk().map(|&[review, block]| Thresholds { review, block });
-    request.audit = Some(Options { targets: target, seed, pypi, content: None, thresholds, archive: asked });
+    request.audit = Some(Options { targets: target, seed, pypi, content: None, thresholds, archive: asked, model });
 
     let ended = launch(place, &request, &common).await?;
     let code = ended.show(&common);

@@ -9,6 +9,7 @@ use super::{http, interrupted, setting};
 use crate::engine::{MemoryJournal, Runner};
 use crate::fault::Fault;
 use crate::github::{Client, FullName, GitHubSource, Site};
+use crate::model;
 use crate::report::Receipt;
 use crate::run::{self, Request};
 use crate::sandbox::{Backend, ByteStream, Clearance};
@@ -52,6 +53,7 @@ pub async fn run_on_github(
         () = stop.clone() => return Err(interrupted()),
     };
     request.visibility = visibility;
+    request.clear_for_model()?;
     let backend = request.backend.unwrap_or(Backend::Local);
     backend
         .clear(visibility)
@@ -67,6 +69,11 @@ pub async fn run_on_github(
     drive(&request, backend, source, progress, stop).await
 }
 
+fn model_client() -> Result<model::Client<http::Client>, Fault> {
+    let settings = model::Settings::read(&setting)?;
+    Ok(model::Client { http: http::Client::new(&settings.url)?, settings })
+}
+
 async fn drive<S: Source>(
     request: &Request,
     backend: Backend,
@@ -74,6 +81,7 @@ async fn drive<S: Source>(
     progress: &Progress,
     stop: impl Future<Output = ()> + Clone,
 ) -> Result<Receipt, Fault> {
+    let model = request.wants_model().then(model_client).transpose()?;
     let connected = Connected::to(backend).await?;
     let run = async {
         let source = tokio::select! {
@@ -94,7 +102,7 @@ async fn drive<S: Source>(
         };
         let runner = Runner::new(&connected.sandbox, &journal, &id);
         tokio::select! {
-            ended = run::drive(&runner, request, &source, connected.images) => ended?,
+            ended = run::drive(&runner, request, &source, connected.images, model.as_ref()) => ended?,
             never = close_on_stop => never,
         };
         Ok(receipt.into_inner())

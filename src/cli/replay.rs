@@ -79,6 +79,7 @@ pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
         content: is_from_image.then(|| bench.content.clone()),
         thresholds: Some(recorded.thresholds),
         archive,
+        model: false,
     });
     let ended = launch(place, &request, &common).await?;
     let Some(again @ Audit { bench: Some(_), .. }) = &ended.receipt.audit else {

@@ -9,11 +9,13 @@ const HARNESS: &[(&str, &str)] = &[
     embedded!("harness/audit/run"),
     embedded!("harness/audit/twinrun_audit/__init__.py"),
     embedded!("harness/audit/twinrun_audit/__main__.py"),
+    embedded!("harness/audit/twinrun_audit/briefing.py"),
     embedded!("harness/audit/twinrun_audit/cards.py"),
     embedded!("harness/audit/twinrun_audit/cost.py"),
     embedded!("harness/audit/twinrun_audit/counting.py"),
     embedded!("harness/audit/twinrun_audit/differences.py"),
     embedded!("harness/audit/twinrun_audit/families.py"),
+    embedded!("harness/audit/twinrun_audit/grammar.py"),
     embedded!("harness/audit/twinrun_audit/guessing.py"),
     embedded!("harness/audit/twinrun_audit/harvest.py"),
     embedded!("harness/audit/twinrun_audit/install.py"),
@@ -32,6 +34,7 @@ const HARNESS: &[(&str, &str)] = &[
     embedded!("harness/audit/twinrun_audit/signatures.py"),
     embedded!("harness/audit/twinrun_audit/subject.py"),
     embedded!("harness/audit/twinrun_audit/terms.py"),
+    embedded!("harness/audit/twinrun_audit/vetting.py"),
     embedded!("harness/audit/twinrun_audit/worker.py"),
 ];
 

@@ -58,6 +58,20 @@ impl<'a, S: Sandbox, J: Journal> Runner<'a, S, J> {
         Ok(value)
     }
 
+    /// An effect that is paid for once begun. None begins when the run must stop, and a pause waits for its end.
+    pub async fn costly<T>(&self, effect: impl Future<Output = T>) -> Result<T, Halt> {
+        self.may_continue()?;
+        let mut effect = std::pin::pin!(effect);
+        loop {
+            if let Some(value) = clock::within(TICK, &mut effect).await {
+                return Ok(value);
+            }
+            if let Err(halt @ (Halt::Closed | Halt::Fault(_))) = self.may_continue() {
+                return Err(halt);
+            }
+        }
+    }
+
     /// Runs two branches at once. Neither is dropped part-way: when one halts, the other stops where it safely can.
     pub async fn both<A, B>(
         &self,

@@ -136,6 +136,10 @@ impl<H: Http, C: Credentials> Source for GitHubSource<'_, H, C> {
         &self.surveyed.gaps
     }
 
+    async fn visibility(&self, _: Visibility) -> Visibility {
+        self.client.visibility(self.repository).await.ok().flatten().unwrap_or(Visibility::Private)
+    }
+
     async fn deliver(&self, revision: Revision, sandbox: &impl Sandbox) -> Result<Archive, Fault> {
         let side = self.side(revision)?;
         let upload = again_if_broken(async || {

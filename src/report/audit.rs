@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::audit::{Family, Finding, Target, Thresholds, Verdict};
+use crate::model::Spending;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -19,6 +20,8 @@ pub struct Audit {
     pub thresholds: Thresholds,
     /// Null until both sides are installed.
     pub bench: Option<Bench>,
+    /// Null when no model was called.
+    pub model: Option<Spending>,
 }
 
 /// The two sides, as they were asked for.

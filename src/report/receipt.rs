@@ -8,6 +8,7 @@ use crate::ecosystem::{Check, Located};
 use crate::evidence::audit::Verdict;
 use crate::evidence::{Evidence, Findings};
 use crate::fault::Fault;
+use crate::model::Spending;
 use crate::sandbox::{Backend, Refusal, Refusals};
 
 /// What Twinrun ran, what it saw, and what its rules made of that.
@@ -203,6 +204,7 @@ pub enum Update {
     Plan { projects: Vec<ProjectSummary>, checks: Vec<Check> },
     Image(Image),
     Step(Step),
+    Model(Spending),
     End { finished_at: String, result: RunResult },
 }
 
@@ -244,6 +246,7 @@ impl Update {
             Self::Plan { .. } => "plan",
             Self::Image(image) => &image.tag,
             Self::Step(step) => &step.id,
+            Self::Model(_) => "model",
             Self::End { .. } => "end",
         }
     }
@@ -298,6 +301,11 @@ impl Receipt {
                 self.steps.retain(|known| known.id != step.id);
                 self.steps.push(step);
                 self.steps.sort_by(|a, b| (&a.started_at, a.side).cmp(&(&b.started_at, b.side)));
+            }
+            Update::Model(spending) => {
+                if let Some(audit) = &mut self.audit {
+                    audit.model = Some(spending);
+                }
             }
             Update::End { finished_at, result } => {
                 self.finished_at = Some(finished_at);

@@ -5,9 +5,10 @@ mod request;
 use crate::engine::{Halt, Journal, Runner};
 use crate::fault::Fault;
 use crate::report::{RunResult, Update};
+use crate::sandbox::http::Http;
 use crate::sandbox::{Images, Sandbox};
 use crate::source::Source;
-use crate::{audit, clock, verify};
+use crate::{audit, clock, model, verify};
 pub use request::{Change, Request, backend_named};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,11 +25,12 @@ pub async fn drive<S: Sandbox, J: Journal>(
     request: &Request,
     source: &impl Source,
     images: Images,
+    model: Option<&model::Client<impl Http>>,
 ) -> Result<Progress, Fault> {
     // The result is stored first: were the run restarted while winding up, its cancelled jobs would change it.
     let result = runner.once("result", async {
         let ended = match &request.audit {
-            Some(options) => Box::pin(audit::audit(runner, request, options, source, images))
+            Some(options) => Box::pin(audit::audit(runner, request, options, source, images, model))
                 .await
                 .map(|conclusion| RunResult::Audited(Box::new(conclusion))),
             None => Box::pin(verify::verify(runner, request, source, images))

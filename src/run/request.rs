@@ -76,6 +76,8 @@ impl Request {
                         |_| Fault::bad_input("`families` must be a JSON object of lists of strings");
                     options.archive = serde_json::from_str(&value).map_err(invalid)?;
                 }
+                ("model", "true" | "false") => options.model = value == "true",
+                ("model", _) => return Err(Fault::bad_input("`model` must be `true` or `false`")),
                 ("public", "true") => visibility = Visibility::Public,
                 ("public", "false") => visibility = Visibility::Private,
                 ("public", _) => return Err(Fault::bad_input("`public` must be `true` or `false`")),
@@ -109,6 +111,10 @@ impl Request {
         let Change::Revisions { base, head } = &self.change else {
             return Err(Fault::bad_input("an audit takes `base` and `head`, and no `upgrade`"));
         };
+        // Of a repository on GitHub, the visibility is yet to be read.
+        if self.github.is_none() {
+            self.clear_for_model()?;
+        }
         let is_version = |text: &&String| text.parse::<pep440_rs::Version>().is_ok();
         match (&options.pypi, [base, head].into_iter().find(|text| !is_version(text))) {
             _ if self.github.is_some() && !self.needs_source() => {
@@ -118,6 +124,20 @@ impl Request {
                 Err(Fault::bad_input(format!("{text:?} is no version of a package on PyPI")))
             }
             _ => options.validate(),
+        }
+    }
+
+    pub fn wants_model(&self) -> bool {
+        self.audit.as_ref().is_some_and(|options| options.model)
+    }
+
+    pub fn clear_for_model(&self) -> Result<(), Fault> {
+        let remedy = if self.github.is_some() { "" } else { "pass `--public` if it is public, or " };
+        match self.wants_model() && self.visibility == Visibility::Private {
+            true => Err(Fault::bad_input(format!(
+                "this code counts as private, and only public code is sent to the model; {remedy}audit without it"
+            ))),
+            false => Ok(()),
         }
     }
 
@@ -138,6 +158,7 @@ impl Request {
             query.extend_pairs(options.targets.iter().map(|target| ("target", target)));
             query.extend_pairs(options.pypi.iter().map(|name| ("pypi", name)));
             query.extend_pairs(options.content.iter().map(|hash| ("content", hash)));
+            query.extend_pairs(options.model.then_some(("model", "true")));
             if let Some(Thresholds { review, block }) = options.thresholds {
                 query.append_pair("review", &review.to_string()).append_pair("block", &block.to_string());
             }
@@ -186,6 +207,7 @@ impl Request {
             families: Vec::new(),
             thresholds: Thresholds::default(),
             bench: None,
+            model: None,
         })
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ecosystem::Survey;
 use crate::fault::Fault;
-use crate::sandbox::{Sandbox, UploadId};
+use crate::sandbox::{Sandbox, UploadId, Visibility};
 pub use scan::{Layout, MAX_ARCHIVE_BYTES, Tree, archive_too_large, is_cut_short};
 pub use upload::{Upload, survey};
 
@@ -54,6 +54,11 @@ pub trait Source {
 
     fn gaps(&self) -> &[Gap] {
         &[]
+    }
+
+    /// What it is now, given what it was when the run began. Only a repository's host can say that it changed.
+    async fn visibility(&self, at_first: Visibility) -> Visibility {
+        at_first
     }
 
     /// Streams the revision to the sandbox service, unless it is there already.

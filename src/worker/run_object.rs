@@ -274,9 +274,11 @@ impl RunObject {
         let (mut request, origin): (run::Request, Origin) =
             from_json(&self.store.read(REQUEST)?.unwrap_or_default())?;
         run_families::borrow(&self.env, &self.store, &mut request, &origin).await?;
+        let model = settings::model(&self.env).ok();
+        let model = model.as_ref();
         let commits = match origin {
-            Origin::Upload(upload) => return run::drive(&runner, &request, &*upload, images).await,
-            Origin::None => return run::drive(&runner, &request, &NoSource, images).await,
+            Origin::Upload(upload) => return run::drive(&runner, &request, &*upload, images, model).await,
+            Origin::None => return run::drive(&runner, &request, &NoSource, images, model).await,
             Origin::GitHub(commits) => commits,
         };
         let client = &app::run_client(&self.env, &commits.repository)?;
@@ -292,6 +294,7 @@ impl RunObject {
             &request,
             &GitHubSource { client, repository: &commits.repository, surveyed, backend },
             images,
+            model,
         )
         .await
     }

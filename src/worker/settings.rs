@@ -5,8 +5,10 @@ use std::time::Duration;
 use subtle::ConstantTimeEq;
 use worker::Env;
 
+use super::fetch::Fetcher;
 use crate::fault::Fault;
 use crate::github::Site;
+use crate::model;
 use crate::sandbox::Backend;
 use crate::text::sha256;
 
@@ -54,6 +56,17 @@ pub fn caps(env: &Env) -> (f64, f64) {
 
 pub fn github(env: &Env) -> Result<Site, Fault> {
     Site::from_settings(&|name| setting(env, name)).map_err(|fault| Fault::infrastructure(fault.message))
+}
+
+pub fn model(env: &Env) -> Result<model::Client<Fetcher>, Fault> {
+    let settings = model::Settings::read(&|name| setting(env, name))
+        .map_err(|fault| Fault::bad_input(format!("on the server, {fault}")))?;
+    Ok(model::Client { http: Fetcher, settings })
+}
+
+/// Whether the audits of pull requests ask the model.
+pub fn app_uses_model(env: &Env) -> bool {
+    setting(env, "TWINRUN_APP_MODEL").is_some_and(|value| value.trim() == "true")
 }
 
 /// `digest` is the SHA-256 of what was given. With no token set, nobody is let in.

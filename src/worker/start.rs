@@ -9,7 +9,7 @@ use worker::{Env, Request, Response};
 use super::app::{self, Access, Call};
 use super::fetch::byte_stream;
 use super::run_object::{NewRun, Origin, RunHandle};
-use super::{backends, header, origin, read_body, replies};
+use super::{backends, header, origin, read_body, replies, settings};
 use crate::fault::Fault;
 use crate::github::Commits;
 use crate::run;
@@ -59,6 +59,10 @@ async fn start(query: &str, archive: ByteStream, env: &Env) -> Result<String, Fa
         let (found, visibility) = app::ask::<Result<(Commits, Visibility), Fault>>(env, &call).await??;
         (request.subject, request.visibility, commits) =
             (found.repository.name.to_string(), visibility, Some(found));
+    }
+    if request.wants_model() {
+        request.clear_for_model()?;
+        settings::model(env)?;
     }
     let route = backends::route(env, request.visibility, request.backend).await?;
     let receipt = request.open(route.backend, &route.reason);

@@ -62,6 +62,10 @@ pub struct Family {
     pub head_growth: Option<Growth>,
     /// The sizes that both sides accept and could count, in rising order. Never empty.
     pub rungs: Vec<Rung>,
+    /// The model that proposed it, in this run or an earlier one.
+    pub proposed_by: Option<String>,
+    /// The `content` of the audit for which it did.
+    pub proposed_for: Option<String>,
 }
 
 /// Mean instructions for one call, over inputs like those in the project's own tests and docs.
@@ -138,6 +142,8 @@ impl Family {
             base_growth: Growth::of(&rungs, |rung| rung.base),
             head_growth: Growth::of(&rungs, |rung| rung.head),
             rungs,
+            proposed_by: None,
+            proposed_for: None,
         })
     }
 

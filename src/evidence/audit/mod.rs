@@ -113,6 +113,8 @@ pub struct Finding {
     pub test: String,
     /// For the class `cost`: the `name` of its family.
     pub family: Option<String>,
+    /// A model's words on the cause, which nothing has checked. Null without a model.
+    pub explanation: Option<String>,
 }
 
 /// A function or class, and how much was learnt of it.

@@ -2,11 +2,13 @@
 
 use super::Tone;
 use crate::evidence::audit::{Family, Finding, Speed, Target, Verdict};
+use crate::model::Spending;
 use crate::report::Audit;
 use crate::text::{clip, counted};
 
 /// Nearer to 1 than this, a ratio is told as no change.
 const SMALLEST_CHANGE: f64 = 0.03;
+pub const MODELS_WORDS: &str = "The model's words, unchecked";
 
 impl Audit {
     pub fn family_of(&self, finding: &Finding) -> Option<&Family> {
@@ -49,7 +51,8 @@ pub fn cost(family: &Family) -> String {
         (_, Some((base, head))) => format!("; {} on base, {} on head", base.name(), head.name()),
         (_, None) => String::new(),
     };
-    format!("{} at n = {}{growth}", times(family.ratio), grouped(family.size.into()))
+    let origin = if family.proposed_by.is_some() { "; proposed by a model" } else { "" };
+    format!("{} at n = {}{growth}{origin}", times(family.ratio), grouped(family.size.into()))
 }
 
 /// Whether the speed-up that the change claims holds, in a few words.
@@ -79,6 +82,13 @@ pub fn speed(speed: Option<Speed>) -> String {
         counted(inputs as usize, "input"),
         if is_cached { format!(", and {} the second time", times(repeated_ratio)) } else { String::new() }
     )
+}
+
+/// `2 calls, 2,000 tokens in and 400 out, $0.0032`.
+pub fn spending(Spending { calls, tokens, cost_usd, .. }: &Spending) -> String {
+    let cost = cost_usd.map_or("cost unknown".to_owned(), |cost| format!("${cost:.4}"));
+    let [input, output] = [tokens.input, tokens.output].map(|count| grouped(count.into()));
+    format!("{}, {input} tokens in and {output} out, {cost}", counted(*calls as usize, "call"))
 }
 
 pub fn coverage(target: &Target) -> String {

@@ -23,9 +23,10 @@ impl Receipt {
         headline(self.evidence, self.verdict(), self.status)
     }
 
-    /// As the sandbox service states it, if it does.
+    /// The sandboxes' and the model's, as far as they are known.
     pub fn cost_usd(&self) -> Option<f64> {
-        self.steps.iter().filter_map(|step| step.cost_usd).reduce(|sum, cost| sum + cost)
+        let model = self.audit.as_ref().and_then(|audit| audit.model.as_ref()?.cost_usd);
+        self.steps.iter().filter_map(|step| step.cost_usd).chain(model).reduce(|sum, cost| sum + cost)
     }
 
     /// Of the steps that have finished, and of those that still run.

@@ -75,6 +75,9 @@ fn card(audit: &Audit, finding: &Finding) -> Markup {
                 dt { "Base" } dd { (outcome(&base, &head)) }
                 dt { "Head" } dd { (outcome(&head, &base)) }
             }
+            @if let Some(words) = &finding.explanation {
+                div.row { span.muted { (labels::MODELS_WORDS) ": " } (prose(&printable(words))) }
+            }
             @if !finding.test.is_empty() {
                 details {
                     summary { "A test to paste " span.muted { "passes on base, fails on head" } }
@@ -141,6 +144,9 @@ fn figure(family: &Family) -> Markup {
 pub fn about(audit: &Audit) -> Markup {
     html! {
         dt { "Seed" } dd { (audit.seed) }
+        @if let Some(model) = &audit.model {
+            dt { "Model" } dd { code { (printable(&model.name)) } ": " (labels::spending(model)) }
+        }
         @if let Some(bench) = &audit.bench {
             dt { "Audit image" }
             dd {

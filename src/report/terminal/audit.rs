@@ -45,6 +45,8 @@ pub fn sections(screen: &mut Screen, audit: &Audit) {
         format!("image {}, seed {}, {}, Python {}", bench.image, audit.seed, bench.architecture, bench.python)
     });
     screen.section("Measured on", bench.collect());
+    let model = audit.model.iter().map(|model| format!("{}: {}", model.name, labels::spending(model)));
+    screen.section("Model", model.collect());
 }
 
 fn card(audit: &Audit, finding: &Finding) -> Vec<String> {
@@ -61,6 +63,7 @@ fn card(audit: &Audit, finding: &Finding) -> Vec<String> {
         }
         None => {}
     }
+    lines.extend(finding.explanation.iter().map(|words| format!("    {}: {words}", labels::MODELS_WORDS)));
     lines
 }
 

@@ -219,7 +219,7 @@ impl AppObject {
             Kind::Audit => (|path| path.ends_with(".py"), "Python file"),
         };
         let options = (change.subject.kind() == Kind::Audit)
-            .then(|| audit::Options { targets: change.callables.clone(), ..audit::Options::default() });
+            .then(|| audit::Options { targets: change.callables.clone(), model: settings::app_uses_model(&self.env), ..audit::Options::default() });
         // A named target may rest on C code or on data.
         if change.callables.is_empty() && !comparison.may_edit(is_wanted) {
             return Ok(Err(Fault::nothing_to_verify(format!("the change edits no {wanted}"))));

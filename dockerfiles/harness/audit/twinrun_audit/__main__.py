@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any, Callable
 
-from . import cost, install, plan, probe, search
+from . import cost, install, plan, probe, search, vetting
 from .layout import BadInput
 
 JOBS: dict[str, Callable[..., Any]] = {
@@ -16,6 +16,7 @@ JOBS: dict[str, Callable[..., Any]] = {
     "plan": plan.plan,
     "probe": probe.probe_batch,
     "search": search.search,
+    "vet": vetting.vet,
     "measure": cost.measure,
 }
 

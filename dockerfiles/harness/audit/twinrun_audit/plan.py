@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from . import guessing, install, layout, operators
+from . import briefing, guessing, install, layout, operators
 from .harvest import Harvest, files_naming
 from .layout import SIDES, BadInput
 from .picking import in_turns, spread
@@ -34,14 +34,14 @@ class Missing(BadInput):
         self.side, self.cause = side, cause
 
 
-def plan(targets: list[str], seed: int, most_targets: int) -> dict[str, Any]:
+def plan(targets: list[str], seed: int, most_targets: int, briefed: bool = False) -> dict[str, Any]:
     diff = Diff(layout.site("base"), layout.site("head"))
     nearest, further = ([], []) if targets else diff.targets()
     chosen = targets or [*nearest, *further][: max(min(len(nearest), most_targets), USUAL_TARGETS)]
     planned = []
     for index, target in enumerate(chosen):
         try:
-            planned.append(prepare(index, target, seed, diff))
+            planned.append(prepare(index, target, seed, diff, briefed))
         except Missing as missing:
             if targets:
                 raise
@@ -89,7 +89,7 @@ def methods_reached(diff: Diff, owner: Key, methods: list[str]) -> list[str]:
     return sorted((method for method in hops if hops[method] <= 2), key=hops.__getitem__)[:MOST_REACHED_METHODS]
 
 
-def prepare(index: int, target: str, seed: int, diff: Diff) -> dict[str, Any]:
+def prepare(index: int, target: str, seed: int, diff: Diff, briefed: bool) -> dict[str, Any]:
     module, _, path = target.partition(":")
     top, _, member = path.partition(".")
     # A name that inputs use for something else gets another.
@@ -128,6 +128,7 @@ def prepare(index: int, target: str, seed: int, diff: Diff) -> dict[str, Any]:
         "name": target,
         "inputs": count,
         "without_inputs": [one for one in focus if one not in fed and not (one == name and fed)],
+        "brief": briefing.brief(subject, diff, owner) if briefed else {},
         "is_reached": bool(reached),
         "new_lines": [f"{relative(file)}:{line}" for file, lines in subject.new_lines.items() for line in sorted(lines)],
     }
