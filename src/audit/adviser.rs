@@ -32,7 +32,9 @@ impl<'a, S: Sandbox, J: Journal, C: Source, H: Http> Adviser<'a, S, J, C, H> {
     ) -> Self {
         let obstacle = match (request.wants_model(), request.visibility, client) {
             (true, Visibility::Private, _) => Some(Failure::NotPublic.to_string()),
-            (true, _, None) => Some("the server has no TOKEN_FACTORY_API_KEY, or a wrong setting for it".into()),
+            (true, _, None) => {
+                Some("the server has no TOKEN_FACTORY_API_KEY, or a wrong setting for it".into())
+            }
             _ => None,
         };
         Self {
@@ -41,7 +43,9 @@ impl<'a, S: Sandbox, J: Journal, C: Source, H: Http> Adviser<'a, S, J, C, H> {
             visibility: request.visibility,
             client: Cell::new(client.filter(|_| request.wants_model() && obstacle.is_none())),
             spending: RefCell::default(),
-            notes: RefCell::new(obstacle.iter().map(|why| format!("The model was left off: {why}.")).collect()),
+            notes: RefCell::new(
+                obstacle.iter().map(|why| format!("The model was left off: {why}.")).collect(),
+            ),
         }
     }
 
@@ -52,7 +56,8 @@ impl<'a, S: Sandbox, J: Journal, C: Source, H: Http> Adviser<'a, S, J, C, H> {
 
     /// Text that nothing has checked yet.
     pub async fn propose(&self, planned: &Planned, measured: &[String]) -> Result<Vec<String>, Halt> {
-        let (key, messages) = (format!("families/{}", planned.name), prompts::for_families(planned, measured));
+        let (key, messages) =
+            (format!("families/{}", planned.name), prompts::for_families(planned, measured));
         self.ask(&key, "input families", &messages, prompts::families_in).await
     }
 
@@ -90,7 +95,8 @@ impl<'a, S: Sandbox, J: Journal, C: Source, H: Http> Adviser<'a, S, J, C, H> {
         let Some(client) = self.client.get() else { return Ok(Vec::new()) };
         let call = self.runner.costly(async {
             // Last of all, so that the answer is as fresh as it can be when the code leaves.
-            let clearance = Backend::TokenFactory.clear(self.source.visibility(self.visibility).await).ok()?;
+            let clearance =
+                Backend::TokenFactory.clear(self.source.visibility(self.visibility).await).ok()?;
             Some(client.chat(messages, clearance).await)
         });
         let text = match self.runner.once(&format!("model/{key}"), Box::pin(call)).await? {

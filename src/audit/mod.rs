@@ -33,8 +33,8 @@ use crate::text::{counted, listed};
 use adviser::Adviser;
 use answers::{Batch, Counts, Plan, Planned, Search};
 use bench::Workbench;
-pub use options::{Archive, MOST_TARGETS, Options};
 use options::Proposals;
+pub use options::{Archive, MOST_TARGETS, Options};
 use scope::Scope;
 
 /// With the two counts, that makes four jobs at once; a Worker may have only so many requests open.
@@ -67,7 +67,10 @@ pub async fn audit<S: Sandbox, J: Journal>(
     }
     let (mut probed, mut lines_run) = (Vec::new(), BTreeSet::new());
     for (index, planned) in plan.targets.iter().enumerate().take(MOST_TARGETS) {
-        probed.push(Box::pin(probe(&bench, &adviser, &scope, index, planned, &options.archive, &mut lines_run)).await?);
+        probed.push(
+            Box::pin(probe(&bench, &adviser, &scope, index, planned, &options.archive, &mut lines_run))
+                .await?,
+        );
     }
     let (doubts, notes) = remarks(&scope, &plan, &lines_run);
     let mut judgement = judge(probed, &doubts);
@@ -86,7 +89,12 @@ pub async fn audit<S: Sandbox, J: Journal>(
         bench: Some(Bench { image, content, reused, architecture, python, valgrind }),
         model,
     };
-    let notes = doubts.into_iter().filter(|doubt| *doubt != judgement.reason).chain(notes).chain(model_notes).collect();
+    let notes = doubts
+        .into_iter()
+        .filter(|doubt| *doubt != judgement.reason)
+        .chain(notes)
+        .chain(model_notes)
+        .collect();
     Ok(AuditConclusion { audit, reason: judgement.reason, next: judgement.next, notes })
 }
 
@@ -133,7 +141,9 @@ async fn probe<S: Sandbox, J: Journal>(
     let mut probed = findings::of_behaviour(planned, &batches);
     findings::add_costs(&mut probed, &families, &base, &head, scope.thresholds);
     for family in &mut probed.families {
-        if let Some(Proposals { model, content, .. }) = proposals.iter().find(|one| one.names.contains(&family.name)) {
+        if let Some(Proposals { model, content, .. }) =
+            proposals.iter().find(|one| one.names.contains(&family.name))
+        {
             (family.proposed_by, family.proposed_for) = (Some(model.clone()), Some(content.clone()));
         }
     }
@@ -160,7 +170,8 @@ async fn propose<S: Sandbox, J: Journal>(
         let all = counted(offered.len(), "proposal");
         adviser.note(format!("The harness dropped {dropped} of the model's {all} for `{name}`."));
     }
-    let kept = offered.into_iter().zip(allowed).filter_map(|(family, is_allowed)| is_allowed.then_some(family));
+    let kept =
+        offered.into_iter().zip(allowed).filter_map(|(family, is_allowed)| is_allowed.then_some(family));
     let names = kept.take(prompts::MOST_PROPOSALS).collect();
     Ok(Some(Proposals { model: model.to_owned(), content: bench.content.clone(), names }))
 }

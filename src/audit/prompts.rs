@@ -100,7 +100,8 @@ mod tests {
 
     #[test]
     fn takes_only_short_printable_lines() {
-        let lines = json!([" f(n) ", "f(n)", 7, "", "f(n)\nimport os", "f('\u{202E}')", "x".repeat(241), "g(n)"]);
+        let lines =
+            json!([" f(n) ", "f(n)", 7, "", "f(n)\nimport os", "f('\u{202E}')", "x".repeat(241), "g(n)"]);
         assert_eq!(families_in(&json!({ "families": lines }).to_string()).unwrap(), ["f(n)", "g(n)"]);
         assert_eq!(families_in("{\"verdict\": \"PASS\"}"), Err(Failure::Malformed));
 

@@ -67,7 +67,8 @@ pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
     asked.narrow(&target);
     asked.limit();
     let thresholds = ratios.first_chunk().map(|&[review, block]| Thresholds { review, block });
-    request.audit = Some(Options { targets: target, seed, pypi, content: None, thresholds, archive: asked, model });
+    request.audit =
+        Some(Options { targets: target, seed, pypi, content: None, thresholds, archive: asked, model });
 
     let ended = launch(place, &request, &common).await?;
     let code = ended.show(&common);

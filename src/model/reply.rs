@@ -80,6 +80,7 @@ pub(super) fn quoted(text: &str, key: &str) -> String {
 /// The first JSON object of that shape. Models put reasoning, fences and remarks around what they are asked for.
 pub fn json_in<T: DeserializeOwned>(text: &str) -> Result<T, Failure> {
     let answer = text.rsplit("</think>").next().unwrap_or(text);
-    let parse = |(start, _)| serde_json::Deserializer::from_str(answer.get(start..)?).into_iter().next()?.ok();
+    let parse =
+        |(start, _)| serde_json::Deserializer::from_str(answer.get(start..)?).into_iter().next()?.ok();
     answer.match_indices('{').take(MOST_STARTS).find_map(parse).ok_or(Failure::Malformed)
 }

@@ -18,9 +18,12 @@ pub struct Settings {
 impl Settings {
     /// `setting` reads an environment variable, or a Worker's variable or secret.
     pub fn read(setting: &impl Fn(&str) -> Option<String>) -> Result<Self, Fault> {
-        let given = |name| setting(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+        let given =
+            |name| setting(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
         let key = given("TOKEN_FACTORY_API_KEY").ok_or_else(|| {
-            Fault::bad_input("the model needs a Token Factory key; set TOKEN_FACTORY_API_KEY, or audit without it")
+            Fault::bad_input(
+                "the model needs a Token Factory key; set TOKEN_FACTORY_API_KEY, or audit without it",
+            )
         })?;
         if !key.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Fault::bad_input("TOKEN_FACTORY_API_KEY holds a character that no key has"));
@@ -33,7 +36,9 @@ impl Settings {
         }
         let model = given("TWINRUN_MODEL").unwrap_or_else(|| NEMOTRON.to_owned());
         if !pattern!(r"^[\w./:@-]{1,100}$").is_match(&model) {
-            return Err(Fault::bad_input(format!("TWINRUN_MODEL must be a model's id, such as `{NEMOTRON}`")));
+            return Err(Fault::bad_input(format!(
+                "TWINRUN_MODEL must be a model's id, such as `{NEMOTRON}`"
+            )));
         }
         Ok(Self { url: format!("{}/v1", url.trim_end_matches('/').trim_end_matches("/v1")), key, model })
     }

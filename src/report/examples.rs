@@ -25,7 +25,7 @@ pub fn audit() -> Receipt {
         count: 12,
         test: "import names\n\n\ndef test_tidy():\n    assert names.tidy('É') == 'é'\n".into(),
         family: None,
-explanation: None,
+        explanation: None,
     };
     let cost = Finding {
         class: Class::Cost,
@@ -52,7 +52,7 @@ explanation: None,
         findings: vec![result, cost],
         families: vec![slow, fast],
         thresholds: Thresholds::default(),
-model: None,
+        model: None,
         bench: Some(Bench {
             image: "image-1".into(),
             content: "0".repeat(32),
@@ -80,7 +80,7 @@ pub fn audit_saying(text: &str) -> Receipt {
     let Bench { architecture, python, valgrind, .. } = bench.as_mut().unwrap();
     let mut fields = vec![architecture, python, valgrind];
     for Finding { target, witness, base, head, test, family, explanation, .. } in findings {
-*explanation = Some(text.into());
+        *explanation = Some(text.into());
         fields.extend([target, witness, base, head, test].into_iter().chain(family));
     }
     fields.extend(families.iter_mut().flat_map(|family| [&mut family.name, &mut family.target]));

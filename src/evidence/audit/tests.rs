@@ -18,7 +18,7 @@ fn probed(valid: u32, classes: &[Class], families: Vec<Family>) -> Probed {
         count: 1,
         test: String::new(),
         family: None,
-explanation: None,
+        explanation: None,
     };
     let target = Target {
         name: "m:f".into(),

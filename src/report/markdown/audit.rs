@@ -39,7 +39,9 @@ pub fn parts(audit: &Audit) -> Vec<String> {
     parts.extend(audit.bench.iter().map(|bench| {
         format!("Image {}, seed {}, on {}.", code(&bench.image), audit.seed, code(&bench.architecture))
     }));
-    parts.extend(audit.model.iter().map(|model| format!("Model {}: {}.", code(&model.name), labels::spending(model))));
+    parts.extend(
+        audit.model.iter().map(|model| format!("Model {}: {}.", code(&model.name), labels::spending(model))),
+    );
     parts
 }
 
@@ -54,7 +56,9 @@ fn card(audit: &Audit, finding: &Finding) -> String {
     let mut parts =
         vec![format!("### {}: {}", finding.severity.name(), finding.class.title()), block(&outcomes)];
     parts.extend(audit.family_of(finding).map(|family| format!("{}.", labels::cost(family))));
-    parts.extend(finding.explanation.iter().map(|words| format!("*{}:* {}", labels::MODELS_WORDS, prose(words))));
+    parts.extend(
+        finding.explanation.iter().map(|words| format!("*{}:* {}", labels::MODELS_WORDS, prose(words))),
+    );
     // A test that was cut would not run; the page has it whole.
     if (1..=LONGEST_TEST).contains(&test.len()) {
         parts.push(format!(

@@ -218,8 +218,11 @@ impl AppObject {
             Kind::Verify => (ecosystem::is_manifest, "manifest or lockfile"),
             Kind::Audit => (|path| path.ends_with(".py"), "Python file"),
         };
-        let options = (change.subject.kind() == Kind::Audit)
-            .then(|| audit::Options { targets: change.callables.clone(), model: settings::app_uses_model(&self.env), ..audit::Options::default() });
+        let options = (change.subject.kind() == Kind::Audit).then(|| audit::Options {
+            targets: change.callables.clone(),
+            model: settings::app_uses_model(&self.env),
+            ..audit::Options::default()
+        });
         // A named target may rest on C code or on data.
         if change.callables.is_empty() && !comparison.may_edit(is_wanted) {
             return Ok(Err(Fault::nothing_to_verify(format!("the change edits no {wanted}"))));
