@@ -1,11 +1,11 @@
-// The App's audits, from a webhook to the check run and the page. Two of them run to their end.
+// The App's audits, from a webhook to the check run and the page. One runs to its end, and a second among the slow tests.
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { after, afterEach, before, test } from "node:test";
 import { measure, screenshot, startBrowser } from "./support/browser.js";
 import { startGitHub } from "./support/github.js";
-import { project, twinrun, until } from "./support/processes.js";
+import { project, slow, twinrun, until } from "./support/processes.js";
 import { startStack } from "./support/stack.js";
 
 const AUDIT = "Twinrun audit";
@@ -16,7 +16,7 @@ const BASE = {
   "test_names.py": `from names import tidy\n\ndef test_tidy():\n    assert tidy("_Foo") == "foo"\n    assert tidy("Bar_") == tidy("bar")\n`,
 };
 const SLOW_AND_WRONG = tidy(`while name.startswith("_"):`, "    name = name[1:]", `return name.rstrip("_").casefold()`);
-const HARMLESS = tidy(`return name.lower().strip("_")`);
+const HARMLESS = tidy(`bare = name.strip("_")`, "return bare.lower()");
 
 let browser, github, stack;
 before(async () => {
@@ -48,7 +48,7 @@ async function open(t, url) {
   return page;
 }
 
-test("a perf pull request is blocked, with a page and a comment, and its fix is measured on the same family", async (t) => {
+test("a perf pull request is blocked, with a page and a comment, and its families are archived while it is public", async (t) => {
   const repository = github.create(BASE);
   const pull = await github.open(repository, SLOW_AND_WRONG, { title: "perf(names): strip by hand", quietly: true });
   repository.commit("main", { "names.py": "raise SystemExit" });
@@ -66,9 +66,6 @@ test("a perf pull request is blocked, with a page and a comment, and its fix is 
   assert.match(await (await fetch(`${stack.url}/repos/${repository.name}`)).text(), /Audits[^]*BLOCK[^]*strip by hand/);
   assert.match(await (await fetch(stack.url)).text(), /Audit of[^]*BLOCK/);
 
-  repository.commit(pull.head, HARMLESS);
-  await tell(repository, pull, "synchronize");
-
   assert.deepEqual(await page.locator(".finding .id").allTextContents(), blocked.findings.map(({ witness }) => witness));
   assert.equal(await page.locator(".finding .paste").first().textContent(), blocked.findings[0].test);
   assert.equal(await page.locator("figure svg").count(), blocked.families.length);
@@ -81,15 +78,22 @@ test("a perf pull request is blocked, with a page and a comment, and its fix is 
   assert.ok(!overflows && contrast >= 4.5, `overflows ${overflows}, contrast ${contrast}`);
   await screenshot(page, "audit-phone-dark");
 
-  const fixed = await concluded(repository, 2);
-  assert.equal(fixed.conclusion, "success", fixed.output.summary);
-  const passed = await stack.receipt(runOf(fixed));
-  assert.notEqual(blocked.families[0].severity, "PASS");
-  assert.ok(passed.families.some(({ name }) => name === blocked.families[0].name));
-  await until("the edit", () => comment.body.includes("**PASS**"));
+  async function push(files) {
+    const nth = audits(repository).length + 1;
+    repository.commit(pull.head, files);
+    await tell(repository, pull, "synchronize");
+    return concluded(repository, nth);
+  }
+  await t.test("its fix passes, and is measured on the family that was worst", slow, async () => {
+    const fixed = await push(HARMLESS);
+    assert.equal(fixed.conclusion, "success", fixed.output.summary);
+    assert.ok((await stack.receipt(runOf(fixed))).families.some(({ name }) => name === blocked.families[0].name));
+  });
+  assert.equal((await push(BASE)).conclusion, "skipped");
+  await until("the edit", () => comment.body.includes("**Nothing to audit**"), 20);
   assert.equal(repository.comments.length, 1);
 
-  const folder = project({ "a.json": JSON.stringify(blocked), "b.json": JSON.stringify(passed) });
+  const folder = project({ "a.json": JSON.stringify(blocked), "b.json": JSON.stringify({ ...blocked, verdict: "REVIEW", seed: 1, findings: blocked.findings.slice(1) }) });
   const [a, b, html] = ["a.json", "b.json", "page.html"].map((name) => join(folder, name));
   const same = await twinrun(["compare", folder, folder, "--json"]);
   assert.deepEqual([same.code, JSON.parse(same.stdout).totals.identical_counts], [0, 2]);

@@ -259,7 +259,7 @@ export async function startGitHub() {
     comment(repository, { number }, login, body) {
       const comment = { id: 1_000_000 + github.deliveries.length, user: { login }, body, author_association: "MEMBER" };
       repository.comments.push({ ...comment, pull: number });
-      return github.prepare("issue_comment", repository, { action: "created", issue: { number, pull_request: {} }, comment });
+      return github.prepare("issue_comment", repository, { action: "created", issue: { number, user: {}, pull_request: {} }, comment });
     },
     latestCheck: (repository, sha, name = "Twinrun") => repository.checks.findLast((check) => check.head_sha === sha && check.name === name),
     concluded: (repository, sha, seconds) =>
