@@ -74,7 +74,8 @@ const fitsSchema = new Ajv({ validateFormats: false }).compile(schema);
 
 export function assertReceipt(receipt) {
   assert.ok(fitsSchema(receipt), JSON.stringify(fitsSchema.errors));
-  assert.deepEqual(Object.keys(receipt).sort(), Object.keys(schema.properties).sort());
+  const fields = receipt.kind === "audit" ? Object.keys(schema.properties) : schema.required;
+  assert.deepEqual(Object.keys(receipt).sort(), fields.toSorted());
   return receipt;
 }
 

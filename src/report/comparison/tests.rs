@@ -64,7 +64,8 @@ fn names_the_findings_that_differ() {
 
 #[test]
 fn counts_from_other_conditions_stay_out_of_the_totals() {
-    let edits: [(fn(&mut Audit), &str); 4] = [
+    type Edit = fn(&mut Audit);
+    let edits: [(Edit, &str); 4] = [
         (|audit| audit.bench.as_mut().unwrap().architecture = "aarch64".into(), "(x86_64 and aarch64)"),
         (|audit| audit.bench.as_mut().unwrap().python = "3.13.1".into(), "Python"),
         (|audit| audit.bench.as_mut().unwrap().content = "other".into(), "contents"),
