@@ -2,6 +2,7 @@
 
 mod audit;
 mod backend;
+mod compare;
 mod doctor;
 mod http;
 mod in_process;
@@ -44,6 +45,9 @@ enum Command {
     /// Runs an audit again from its receipt, and checks that every card comes back
     #[command(after_help = replay::EXIT_CODES)]
     Replay(replay::Arguments),
+    /// Do two runs, or two folders of runs, say the same?
+    #[command(after_help = compare::AFTER_HELP)]
+    Compare(compare::Arguments),
     /// Checks that sandboxes, toolchains and credentials work
     Doctor(doctor::Arguments),
     /// Serves local sandboxes on loopback, through Token Factory's API
@@ -76,6 +80,7 @@ pub fn main() -> ExitCode {
         Command::Verify(verify::Arguments { common, .. })
         | Command::Audit(audit::Arguments { common, .. })
         | Command::Replay(replay::Arguments { common, .. }) => common.json,
+        Command::Compare(arguments) => arguments.json,
         _ => false,
     };
     let runtime = tokio::runtime::Runtime::new()
@@ -86,6 +91,7 @@ pub fn main() -> ExitCode {
                 Command::Verify(arguments) => Box::pin(verify::run(arguments)).await,
                 Command::Audit(arguments) => Box::pin(audit::run(arguments)).await,
                 Command::Replay(arguments) => Box::pin(replay::run(arguments)).await,
+                Command::Compare(arguments) => compare::run(&arguments),
                 Command::Doctor(arguments) => doctor::run(&arguments).await,
                 Command::Sandboxd(arguments) => sandboxd::run(arguments).await,
             }
