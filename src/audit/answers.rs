@@ -45,6 +45,8 @@ pub struct Planned {
     /// The changed methods for which no valid input was found.
     pub without_inputs: Vec<String>,
     pub is_reached: bool,
+    /// Another target is nearer to each change that this one reaches.
+    pub is_further: bool,
     /// As `file:line`.
     pub new_lines: Vec<String>,
     pub brief: Brief,
@@ -110,8 +112,11 @@ pub struct Counts {
 #[derive(Deserialize)]
 pub struct Count {
     pub size: u32,
-    /// `None` when the call raised.
+    /// `None` when the call raised, or was not counted.
     pub count: Option<u64>,
+    /// It runs too long to be counted.
+    #[serde(default)]
+    pub is_too_costly: bool,
     pub witness: String,
     /// With `LIMIT` to be filled in.
     pub test: String,

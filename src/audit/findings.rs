@@ -2,10 +2,14 @@
 
 use super::answers::{Batch, Card, Count, Counts, Planned};
 use crate::evidence::audit::{Class, Family, Finding, Probed, Rung, Speed, Target, Thresholds, Verdict};
-use crate::text::listed;
+use crate::text::{clip, listed};
 
 const CARDS_PER_CLASS: usize = 3;
 const COST_CARDS: usize = 2;
+/// Under half of what the fewest lines that are too many to count would take.
+const CHEAP: u64 = 30_000_000;
+/// A card's test counts whole processes, whose start may vary by some thousand instructions.
+const CLEAR_GAP: u64 = 30_000;
 
 fn empty(planned: &Planned) -> Probed {
     let target = Target {
@@ -113,6 +117,18 @@ fn paired<'a>(base: &'a [Count], head: &[Count]) -> Vec<(Rung, &'a Count)> {
     base.iter().zip(head).filter_map(rung).collect()
 }
 
+/// An input that is cheap on base and too costly to count on head has no ratio, and must not pass for want of one.
+fn beyond_counting(base: &Counts, head: &Counts) -> Option<String> {
+    let ladders = base.families.iter().zip(&head.families).chain([(&base.ordinary, &head.ordinary)]);
+    ladders.flat_map(|(base, head)| base.iter().zip(head)).find_map(|(base, head)| {
+        let count = base.count.filter(|count| head.is_too_costly && *count < CHEAP)?;
+        let witness = clip(&base.witness, 200);
+        Some(format!(
+            "Head runs too long to be counted near `{witness}`, which takes {count} instructions on base."
+        ))
+    })
+}
+
 fn cost_finding(
     target: &str,
     rung: Rung,
@@ -145,10 +161,12 @@ pub fn add_costs(
     thresholds: Thresholds,
 ) {
     let target = probed.target.name.clone();
+    probed.target.doubts.extend(beyond_counting(base, head));
     let mut costly = Vec::new();
     for (name, (before, after)) in names.iter().zip(base.families.iter().zip(&head.families)) {
         let pairs = paired(before, after);
-        let is_mostly_valid = before.iter().filter(|rung| rung.count.is_some()).count() * 2 >= before.len();
+        let accepted = before.iter().filter(|rung| rung.count.is_some() || rung.is_too_costly);
+        let is_mostly_valid = accepted.count() * 2 >= before.len();
         let rungs = pairs.iter().map(|(rung, _)| *rung).collect();
         let Some(family) =
             Family::of(name.clone(), target.clone(), rungs, thresholds).filter(|_| is_mostly_valid)
@@ -157,7 +175,8 @@ pub fn add_costs(
         };
         let showing: Vec<_> =
             pairs.iter().filter(|(rung, _)| thresholds.severity(*rung) == family.severity).collect();
-        if let Some((rung, input)) = showing.first().filter(|_| family.severity != Verdict::Pass) {
+        let shown = showing.iter().find(|(rung, _)| rung.head >= rung.base.saturating_add(CLEAR_GAP));
+        if let Some((rung, input)) = shown.or(showing.last()).filter(|_| family.severity != Verdict::Pass) {
             let finding =
                 cost_finding(&target, *rung, input, family.severity, showing.len(), Some(name.clone()));
             costly.push((family.ratio, finding));

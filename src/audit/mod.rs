@@ -66,13 +66,24 @@ pub async fn audit<S: Sandbox, J: Journal>(
         .into());
     }
     let (mut probed, mut lines_run) = (Vec::new(), BTreeSet::new());
+    let mut set_aside = Vec::new();
     for (index, planned) in plan.targets.iter().enumerate().take(MOST_TARGETS) {
-        probed.push(
-            Box::pin(probe(&bench, &adviser, &scope, index, planned, &options.archive, &mut lines_run))
-                .await?,
-        );
+        let one = Box::pin(probe(&bench, &adviser, &scope, index, planned, &options.archive, &mut lines_run))
+            .await?;
+        // It was only an extra look at what a nearer target covers.
+        if planned.is_further && one.is_only_in_doubt() {
+            set_aside.push(&planned.name);
+        } else {
+            probed.push(one);
+        }
     }
-    let (doubts, notes) = remarks(&scope, &plan, &lines_run);
+    let (doubts, mut notes) = remarks(&scope, &plan, &lines_run);
+    if !set_aside.is_empty() {
+        let names = some_of(&set_aside);
+        notes.push(format!(
+            "The change also reaches {names}, further off, where too little could be compared."
+        ));
+    }
     let mut judgement = judge(probed, &doubts);
     Box::pin(adviser.explain(&mut judgement.findings, &plan.targets)).await?;
     let (model, model_notes) = adviser.finish();
@@ -124,9 +135,12 @@ async fn probe<S: Sandbox, J: Journal>(
             proposals.splice(..0, Box::pin(propose(bench, adviser, index, planned, &families)).await?);
         }
         let archived = archive.0.get(name).into_iter().flatten();
+        let mut others: Vec<String> = Vec::new();
         for family in archived.chain(proposals.iter().flat_map(|one| &one.names)) {
-            families.extend((!families.contains(family)).then(|| family.clone()));
+            others.extend((!families.contains(family) && !others.contains(family)).then(|| family.clone()));
         }
+        // The code of an earlier audit may have written them.
+        families.extend(vetted(bench, index, format!("vet further families of {name}"), others).await?);
         let count = async |side: &str| {
             let order = json!({ "target": index, "side": side, "families": families });
             bench.ask::<Counts>("measure", format!("count {name} on {side}"), &order).await
@@ -150,6 +164,25 @@ async fn probe<S: Sandbox, J: Journal>(
     Ok(probed)
 }
 
+/// Those that are plain calls of the target, and cannot tell the sides apart.
+async fn vetted<S: Sandbox, J: Journal>(
+    bench: &Workbench<'_, S, J>,
+    index: usize,
+    step: String,
+    families: Vec<String>,
+) -> Result<Vec<String>, Halt> {
+    if families.is_empty() {
+        return Ok(families);
+    }
+    let allowed: Vec<bool> =
+        bench.ask("vet", step, &json!({ "target": index, "families": families })).await?;
+    Ok(families
+        .into_iter()
+        .zip(allowed)
+        .filter_map(|(family, is_allowed)| is_allowed.then_some(family))
+        .collect())
+}
+
 /// The model's families that the harness lets through.
 async fn propose<S: Sandbox, J: Journal>(
     bench: &Workbench<'_, S, J>,
@@ -160,19 +193,16 @@ async fn propose<S: Sandbox, J: Journal>(
 ) -> Result<Option<Proposals>, Halt> {
     let Some(model) = adviser.model() else { return Ok(None) };
     let (name, offered) = (&planned.name, adviser.propose(planned, searched).await?);
-    if offered.is_empty() {
+    let count = offered.len();
+    if count == 0 {
         return Ok(None);
     }
-    let order = json!({ "target": index, "families": offered });
-    let allowed: Vec<bool> = bench.ask("vet", format!("vet proposals for {name}"), &order).await?;
-    let dropped = allowed.iter().filter(|is_allowed| !**is_allowed).count();
-    if dropped > 0 {
-        let all = counted(offered.len(), "proposal");
+    let mut names = vetted(bench, index, format!("vet proposals for {name}"), offered).await?;
+    if names.len() < count {
+        let (dropped, all) = (count - names.len(), counted(count, "proposal"));
         adviser.note(format!("The harness dropped {dropped} of the model's {all} for `{name}`."));
     }
-    let kept =
-        offered.into_iter().zip(allowed).filter_map(|(family, is_allowed)| is_allowed.then_some(family));
-    let names = kept.take(prompts::MOST_PROPOSALS).collect();
+    names.truncate(prompts::MOST_PROPOSALS);
     Ok(Some(Proposals { model: model.to_owned(), content: bench.content.clone(), names }))
 }
 

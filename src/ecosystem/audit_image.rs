@@ -29,6 +29,7 @@ const HARNESS: &[(&str, &str)] = &[
     embedded!("harness/audit/twinrun_audit/sdist.py"),
     embedded!("harness/audit/twinrun_audit/search.py"),
     embedded!("harness/audit/twinrun_audit/seeds.py"),
+    embedded!("harness/audit/twinrun_audit/sequences.py"),
     embedded!("harness/audit/twinrun_audit/shrinking.py"),
     embedded!("harness/audit/twinrun_audit/side.py"),
     embedded!("harness/audit/twinrun_audit/signatures.py"),

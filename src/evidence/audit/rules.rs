@@ -36,6 +36,13 @@ impl Class {
 }
 
 impl Probed {
+    /// Nothing was found, but too little was seen for PASS.
+    pub fn is_only_in_doubt(&self) -> bool {
+        let mut settled = self.clone();
+        settled.settle();
+        self.findings.is_empty() && settled.target.verdict != Verdict::Pass
+    }
+
     fn settle(&mut self) {
         let Target { name, valid, speed, doubts, verdict, .. } = &mut self.target;
         let is_gone = self.findings.iter().any(|finding| finding.class == Class::Removed);

@@ -14,6 +14,10 @@ LADDER = (8, 64, 512, 2048, 8192)
 # A rung is left out when the two below it say that it would take more.
 MOST_INSTRUCTIONS = 400_000_000
 COUNT_SECONDS = 60
+# About what the call of an empty function takes, and so the least that any call can.
+EMPTY_CALL = 300
+# How far a lazy result is read: as far as a trace reads it, and on the ladder past its top.
+USUAL_ITEMS, LADDER_ITEMS = 2000, 10_000
 TEST = '''import os
 import subprocess
 import sys
@@ -42,30 +46,49 @@ def reading(side: Side, process: str) -> int:
     return int(found[1])
 
 
-def counts(side: Side, warm: list[str], groups: list[list[str]], go_on: bool = False) -> list[int | None]:
-    """The instructions of each group of calls; `None` where one raised."""
-    answer = side.ask("count", [{"warm": warm, "groups": groups}], COUNT_SECONDS, 1, go_on=go_on)[0] if groups else []
+def counts(side: Side, warm: list[str], groups: list[list[str]], most_items: int = USUAL_ITEMS) -> list[int | None]:
+    """The instructions of each group of calls; `None` where one raised. With no warm-up, it goes on from the last."""
+    # A process's first fork costs more than the others.
+    idles = 3 if warm else 2
+    item = {"warm": warm, "groups": groups, "most_items": most_items, "idles": idles}
+    answer = side.ask("count", [item], COUNT_SECONDS, 1, go_on=not warm)[0] if groups else []
     if isinstance(answer, Stop) or not answer:
         return [None] * len(groups)
     marks = [reading(side, process) for process, _ in answer]
-    idle, *gaps = [later - earlier for earlier, later in zip(marks, marks[1:])]
-    return [max(gap - idle, 1) if is_valid else None for gap, (_, is_valid) in zip(gaps, answer[2:])]
+    gaps = [later - earlier for earlier, later in zip(marks, marks[1:])]
+    idle = min(gaps[: idles - 1]) - EMPTY_CALL
+    return [
+        max(gap - idle, EMPTY_CALL) if is_valid else None
+        for gap, (_, is_valid) in zip(gaps[idles - 1 :], answer[idles:])
+    ]
 
 
-def test_for(subject: Subject, source: str, warm: list[str]) -> str:
+def test_for(subject: Subject, source: str, warm: list[str], most_items: int = USUAL_ITEMS) -> str:
     """With `LIMIT` to be filled in."""
-    lines = ["import ast, gc, os, sys", *subject.imports_for(" ".join([source, *warm])), "gc.disable()"]
-    lines += [f"for _ in range(12): {one}" for one in warm]
+    lines = ["import ast, collections, gc, itertools, os, sys", *subject.imports_for(" ".join([source, *warm]))]
     lines += [
-        f"call = ast.parse({source!r}).body[0].value",
         "run = lambda node: eval(compile(ast.Expression(node), '', 'eval'))",
-        "function, given = run(call.func), [run(one) for one in call.args]",
-        "named = {one.arg: run(one.value) for one in call.keywords}",
-        "result = function(*given, **named) if sys.argv[1] == '1' else None",
-        "if hasattr(result, '__next__'): [0 for _ in zip(range(100000), result)]",
+        "def prepare(source):",
+        "    call = ast.parse(source).body[0].value",
+        "    named = {one.arg: run(one.value) for one in call.keywords}",
+        "    return run(call.func), [run(one) for one in call.args], named",
+        "def perform(function, given, named):",
+        "    result = function(*given, **named)",
+        f"    if hasattr(result, '__next__'): collections.deque(itertools.islice(result, {most_items}), 0)",
+        "gc.disable()",
+        f"for source in {warm!r} * 6:",
+        "    try: perform(*prepare(source))",
+        "    except Exception: pass",
+        f"calls = [prepare('(lambda: 0)()'), prepare({source!r})]",
+        "perform(*calls[int(sys.argv[1])])",
         "os._exit(0)",
     ]
     return TEST.format(code='"\\n".join([\n' + "".join(f"        {line!r},\n" for line in lines) + "    ])")
+
+
+def are_countable(plain: Side, sources: list[str], most_items: int = USUAL_ITEMS) -> bool:
+    """Valgrind would take minutes to find that a call does not end."""
+    return all(one is True for one in plain.ask("is_countable", [(one, most_items) for one in sources], 6, 1))
 
 
 def climb(subject: Subject, side: Side, plain: Side, family: str) -> list[dict[str, Any]]:
@@ -73,20 +96,21 @@ def climb(subject: Subject, side: Side, plain: Side, family: str) -> list[dict[s
     warm = [with_size(family, size) for size in (2, 3)]
     rungs: list[dict[str, Any]] = []
     counted: list[tuple[int, int]] = []
-    side.forget()
-    for size in LADDER:
+    for size in LADDER if are_countable(plain, warm) else ():
         source = with_size(family, size)
         if len(counted) > 1:
             (small, less), (large, more) = counted[-2:]
             power = max(math.log(more / less, large / small), 1)
             if more * (size / large) ** power > MOST_INSTRUCTIONS:
                 break
-        # Valgrind would take minutes to find that it does not end.
-        if isinstance(plain.ask("evaluate", [source], seconds=2)[0], Stop):
-            break
-        [count] = counts(side, [] if rungs else warm, [[source]], go_on=True)
+        rung = {"size": size, "witness": source, "test": test_for(subject, source, warm, LADDER_ITEMS)}
+        if not are_countable(plain, [source], LADDER_ITEMS):
+            return [*rungs, {**rung, "count": None, "is_too_costly": True}]
+        [count] = counts(side, [] if rungs else warm, [[source]], LADDER_ITEMS)
+        if not side.has_child:
+            return [*rungs, {**rung, "count": None, "is_too_costly": True}]
         counted += [(size, count)] if count else []
-        rungs.append({"size": size, "count": count, "witness": source, "test": test_for(subject, source, warm)})
+        rungs.append({**rung, "count": count})
     return rungs
 
 
@@ -95,14 +119,19 @@ def measure(target: int, side: str, families: list[str]) -> dict[str, Any]:
     with subject.side(side, counted=True).launch() as counted, subject.side(side) as plain:
         sources, warm = [render(one) for one in subject.ordinary], [render(one) for one in subject.warm_up]
         once = [[source] for source in sources]
-        is_quick = [not isinstance(one, Stop) for one in plain.ask("evaluate", warm + sources, seconds=2)]
         again = [sources, ["(lambda: None)()"] * len(sources)]
-        *found, repeated, loop = counts(counted, warm, once + again) if all(is_quick) and sources else [None, None]
+        is_quick = are_countable(plain, warm + sources)
+        *found, repeated, loop = counts(counted, warm, once + again) if is_quick and sources else [None, None]
         ordinary = [
             {"size": 1, "count": count, "witness": source, "test": test_for(subject, source, warm[:3])}
             for source, count in zip(sources, found)
         ]
+        if not is_quick:
+            ordinary = [
+                {"size": 1, "count": None, "witness": one, "test": "", "is_too_costly": True} for one in sources
+            ]
         ladders = [climb(subject, counted, plain, family) for family in families]
     for family, rungs in zip(families, ladders):
         print(family, *(f"\n  n = {rung['size']}: {rung['count'] or 'raises'}" for rung in rungs))
-    return {"ordinary": ordinary, "repeated": repeated and max(repeated - (loop or 0), 1), "families": ladders}
+    repeated = repeated and max(repeated - (loop or 0), 0) + EMPTY_CALL * len(sources)
+    return {"ordinary": ordinary, "repeated": repeated, "families": ladders}

@@ -7,15 +7,22 @@ a reading of the counter, and the gap between two readings is what ran between t
 from __future__ import annotations
 
 import ast
+import operator
 import os
+import sys
 from collections import deque
 from itertools import islice
-from typing import Any, Callable, Dict, Iterator, List, Tuple
+from typing import Any, Callable, Dict, Iterator, Tuple
 
 Prepared = Tuple[Callable[..., Any], Tuple[Any, ...], Dict[str, Any]]
 
 WARM_UPS = 12
-MOST_ITEMS = 100_000
+# Past this, a call would take a minute or more under valgrind.
+MOST_LINES = 3_000_000
+
+
+class TooManyLines(BaseException):
+    pass
 
 
 def idle() -> None:
@@ -34,41 +41,61 @@ def prepare(source: str, names: dict[str, Any]) -> Prepared:
         return int, ("",), {}
 
 
-def perform(calls: list[Prepared]) -> bool:
+def perform(calls: list[Prepared], most_items: int) -> bool:
     try:
         for function, arguments, keywords in calls:
             result = function(*arguments, **keywords)
             if hasattr(result, "__next__"):
-                deque(islice(result, MOST_ITEMS), 0)
+                deque(islice(result, most_items), 0)
     except BaseException:
         return False
     return True
 
 
-def reading() -> int:
-    child = os.fork()
+def is_countable(item: tuple[str, int], names: dict[str, Any]) -> bool:
+    """Outside valgrind: whether the call ends within `MOST_LINES`."""
+    source, most_items = item
+    lines = 0
+
+    def on_event(*_: object) -> Any:
+        nonlocal lines
+        lines += 1
+        if lines > MOST_LINES:
+            raise TooManyLines
+        return on_event
+
+    sys.settrace(on_event)
+    perform([prepare(source, names)], most_items)
+    sys.settrace(None)
+    return lines <= MOST_LINES
+
+
+def reading(fork: Callable[[], int], wait: Callable[[int, int], object]) -> int:
+    child = fork()
     if child == 0:
         os._exit(0)
-    os.waitpid(child, 0)
+    wait(child, 0)
     return child
 
 
-def readings(groups: list[list[Prepared]]) -> Iterator[tuple[int, bool]]:
-    for calls in groups:
-        is_valid = perform(calls)
-        yield reading(), is_valid
+def readings(groups: list[list[Prepared]], most_items: int, *calls: Any) -> Iterator[tuple[int, bool]]:
+    for group in groups:
+        is_valid = perform(group, most_items)
+        yield reading(*calls), is_valid
 
 
 def count(item: dict[str, Any], names: dict[str, Any]) -> list[tuple[str, bool]]:
     """For each group of calls, the process whose count is the reading after it, and whether all its calls returned.
 
-    Two calls of nothing come first: the gap between their readings is what a reading itself costs.
+    Calls of nothing come first: the least gap between their readings is what a reading itself costs.
     """
+    most_items = item["most_items"]
     for source in item["warm"] * (WARM_UPS // max(len(item["warm"]), 1) + 1):
-        perform([prepare(source, names)])
-    nothing: List[Prepared] = [(idle, (), {})]
+        perform([prepare(source, names)], most_items)
+    nothing: list[Prepared] = [(idle, (), {})]
+    # Python rewrites code that has run a few times, which must not happen between two readings.
     for _ in range(WARM_UPS):
-        perform(nothing)
-    groups = [nothing, nothing, *([prepare(source, names) for source in group] for group in item["groups"])]
+        list(readings([nothing] * WARM_UPS, most_items, os.getpid, operator.add))
+    groups = [*[nothing] * item["idles"], *([prepare(source, names) for source in one] for one in item["groups"])]
     # Of a fixed width, so that the heap is the same whichever ids the processes got.
-    return [(f"{child:010}", is_valid) for child, is_valid in list(readings(groups))]
+    return [(f"{child:010}", is_valid) for child, is_valid in list(readings(groups, most_items, os.fork, os.waitpid))]

@@ -55,7 +55,7 @@ def numbered(item: Term, number: str) -> str | None:
 
 
 def growing_collection(node: Node) -> Iterator[tuple[str, str]]:
-    opening, closing = {"list": "[]", "tuple": ("tuple(", ")"), "set": "{}", "dict": "{}"}[node.kind]
+    opening, closing = {"list": ("[", "]"), "tuple": ("tuple(", ")")}.get(node.kind, ("{", "}"))
     item = node.parts[0] if node.parts else Node("pair", ("a", 1)) if node.kind == "dict" else 1
     orders = {"rising": "i", "falling": "n - i", "shuffled": "i * 7919 % n", "few distinct": "i % 4"}
     for kind, number in orders.items():

@@ -45,8 +45,10 @@ HINTS = {
 }
 
 
-def kinds_for(name: str) -> list[str]:
-    return sorted(HINTS, key=lambda kind: not re.fullmatch(HINTS[kind], name.lower()))
+def kinds_for(name: str, is_required: bool = True) -> list[str]:
+    # A required `key` is mostly one to look up, and an optional one a function.
+    name = "name" if is_required and name == "key" else name.lower()
+    return sorted(HINTS, key=lambda kind: not re.fullmatch(HINTS[kind], name))
 
 
 def collections(kind: str, items: Sequence[Term]) -> list[Term]:

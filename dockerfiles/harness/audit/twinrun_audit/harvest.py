@@ -10,7 +10,7 @@ import re
 import textwrap
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Dict, Iterator, List, Optional, Sequence
+from typing import Any, Dict, Iterator, List, Sequence
 
 from .picking import spread
 from .terms import Code, Node, Term, call, is_a, keyword, with_size
@@ -26,20 +26,11 @@ LARGEST_FILE = 1 << 20
 LONGEST_LITERAL = 300
 SKIPPED_FOLDERS = {"build", "dist", "node_modules", "site-packages", "venv", "__pycache__"}
 # What an input may be made with, beside the project's own names: none of it reads a file or the network.
-PURE_MODULES = {
-    "collections",
-    "datetime",
-    "decimal",
-    "fractions",
-    "io",
-    "itertools",
-    "math",
-    "operator",
-    "re",
-    "string",
-}
-PURE_BUILTINS = {*["abs", "bool", "bytearray", "bytes", "complex", "dict", "enumerate", "float", "frozenset", "int", "iter", "len", "list", "map", "max"]}
-PURE_BUILTINS |= {*["min", "range", "reversed", "set", "slice", "sorted", "str", "sum", "tuple", "zip"]}
+PURE_MODULES = {"collections", "datetime", "decimal", "fractions", "io", "itertools", "math", "operator"}
+PURE_MODULES |= {"re", "string"}
+PURE_BUILTINS = {"abs", "bool", "bytearray", "bytes", "complex", "dict", "enumerate", "float", "frozenset", "int"}
+PURE_BUILTINS |= {"len", "list", "map", "max", "min", "range", "reversed", "set", "slice", "sorted", "str", "sum"}
+PURE_BUILTINS |= {"iter", "tuple", "zip"}
 ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 
 
@@ -60,7 +51,7 @@ def examples(text: str) -> Iterator[str]:
 
 def files_naming(word: str, folders: Sequence[Path]) -> list[tuple[Path, str]]:
     """Those that name it most come first."""
-    found = {}
+    found: dict[str, Path] = {}
     for folder in folders:
         for path in sorted(folder.rglob("*")):
             is_aside = any(part in SKIPPED_FOLDERS or part[0] == "." for part in path.relative_to(folder).parts)
@@ -73,7 +64,7 @@ def files_naming(word: str, folders: Sequence[Path]) -> list[tuple[Path, str]]:
     return [(path, text) for count, path, text in sorted(counted, key=lambda one: -one[0]) if count][:MOST_FILES]
 
 
-def in_step(columns: Sequence[Rows]) -> list[Optional[tuple[Term, ...]]]:
+def in_step(columns: Sequence[Rows]) -> list[tuple[Term, ...] | None]:
     """Row by row; `None` for a row with a value that is not known."""
     rows = (
         tuple(column[index % len(column)] for column in columns) for index in range(max(map(len, columns), default=1))

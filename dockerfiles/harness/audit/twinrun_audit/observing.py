@@ -124,7 +124,8 @@ def aspects(value: Any) -> Iterator[tuple[str, Callable[[Any], Any]]]:
     if isinstance(value, Iterator):
         yield ITEMS, lambda one: list(islice(one, 2000))
     elif kind in (list, tuple):
-        for index in sorted({*range(len(value))[: MOST_ITEMS - 1], len(value) - 1}):
+        # The last is named from the end, so that it keeps its name while a witness shrinks.
+        for index in [-1, *range(len(value) - 1)[: MOST_ITEMS - 1]] if value else []:
             yield f"§[{index}]", lambda one, index=index: one[index]  # type: ignore[misc]
         if len(value) > MOST_ITEMS:
             yield "list(map(str, §))", lambda one: list(map(str, one))

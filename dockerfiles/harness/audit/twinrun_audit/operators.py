@@ -10,7 +10,7 @@ from typing import Any, Callable, Iterable, Iterator, Sequence
 
 from .picking import in_turns, spread
 from .subject import Input
-from .terms import COLLECTIONS, Code, Node, Term, is_a, put, render, walk
+from .terms import COLLECTIONS, Node, Term, is_a, put, render, walk
 
 # Letters whose cases are not one to one, that fold to ASCII, that combine, or that lie outside the first plane.
 LETTERS = "\u00c9\u00e9\u0130\u00df\u212a\u017f\u01c5\u03a3\u0301\u4e2d\U0001f600"
@@ -251,15 +251,3 @@ def mutate(seeds: Sequence[Node], material: Material, budget: int, random: Rando
         for once in some(random.choice(mild), seed, 1):
             keep("two_at_once", some(random.choice(mild), once, 3), seed, share * 2)
     return made
-
-
-def sequences(seeds: Sequence[Node], count: int, random: Random) -> list[Input]:
-    """Several methods called on one object, since a change to its state shows only in a later call."""
-    calls = [one for one in seeds if one.name.startswith(".")]
-    by_method = [[one for one in calls if one.name == name][:6] for name in sorted({one.name for one in calls})]
-    found = {}
-    for _ in range(count if calls else 0):
-        picked = [random.choice(random.choice(by_method)) for _ in range(random.randint(2, 8))]
-        term = Node("steps", (picked[0].parts[0], *(put(one, (0,), Code("o")) for one in picked)))
-        found[render(term)] = Input(term)
-    return list(found.values())

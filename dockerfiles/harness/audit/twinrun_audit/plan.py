@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from . import briefing, guessing, install, layout, operators
+from . import briefing, guessing, install, layout, operators, sequences
 from .harvest import Harvest, files_naming
 from .layout import SIDES, BadInput
 from .picking import in_turns, spread
@@ -17,12 +17,12 @@ from .reach import Diff, Key
 from .seeds import Seeds, is_accepted
 from .side import Side, Stop
 from .subject import Input, Subject
-from .terms import Node, render, shape, weight
+from .terms import Node, render, shape, walk, weight
 
 USUAL_TARGETS = 3
 MOST_METHODS = 24
 MOST_REACHED_METHODS = 10
-ORDINARY_INPUTS = 16
+ORDINARY_INPUTS, MOST_ORDINARY_LINES = 16, 30_000
 # Fewer inputs for a target that runs many lines on each. Lines, unlike seconds, are the same on every run.
 LINE_BUDGET, FEWEST_INPUTS, MOST_INPUTS = 1_500_000, 500, 6000
 ALWAYS_IMPORTED = {"islice": "from itertools import islice", "pickle": "import pickle", "copy": "import copy"}
@@ -36,12 +36,12 @@ class Missing(BadInput):
 
 def plan(targets: list[str], seed: int, most_targets: int, briefed: bool = False) -> dict[str, Any]:
     diff = Diff(layout.site("base"), layout.site("head"))
-    nearest, further = ([], []) if targets else diff.targets()
-    chosen = targets or [*nearest, *further][: max(min(len(nearest), most_targets), USUAL_TARGETS)]
+    nearest, as_near, further = ([], [], []) if targets else diff.targets()
+    chosen = targets or [*nearest, *as_near, *further][: max(min(len(nearest), most_targets), USUAL_TARGETS)]
     planned = []
     for index, target in enumerate(chosen):
         try:
-            planned.append(prepare(index, target, seed, diff, briefed))
+            planned.append({**prepare(index, target, seed, diff, briefed), "is_further": target in further})
         except Missing as missing:
             if targets:
                 raise
@@ -54,7 +54,7 @@ def plan(targets: list[str], seed: int, most_targets: int, briefed: bool = False
         "valgrind": version.strip().replace("valgrind-", ""),
         "targets": planned,
         "nearest_left_out": [one for one in nearest if one not in chosen],
-        "further_left_out": [one for one in further if one not in chosen],
+        "further_left_out": [one for one in (*as_near, *further) if one not in chosen],
         "differing_dependencies": sorted(set(base) ^ set(head)),
     }
 
@@ -121,7 +121,8 @@ def prepare(index: int, target: str, seed: int, diff: Diff, briefed: bool) -> di
         fill(subject, seeds, focus, Random(f"{seed} {target}"))
     subject.imports = used_imports(subject)
     subject.save(index)
-    fed = {one.name for one in subject.seeds}
+    steps = (part for one in subject.inputs.get("sequences", ()) for _, part in walk(one.term))
+    fed = {one.name for one in (*subject.seeds, *steps) if isinstance(one, Node)}
     count = sum(map(len, subject.inputs.values()))
     print(f"{target}: {len(subject.seeds)} seeds, {len(seeds.harvested)} from the project's own calls; {count} inputs")
     return {
@@ -165,11 +166,12 @@ def fill(subject: Subject, seeds: Seeds, focus: list[str], random: Random) -> No
     subject.inputs = {
         "seeds": [Input(one, other) for one, other in zip(subject.seeds[: budget // 4], subject.seeds[1:] + [None])],
         "rejected": [Input(one) for one in in_turns(seeds.rejected, shape)[: budget // 10] if one.name in focus],
-        "sequences": operators.sequences(seeds.accepted, budget // 20, random),
+        "sequences": sequences.grow(seeds, focus, budget // 6, random),
         **operators.mutate(subject.seeds, material, budget, random),
     }
     own = set(map(render, seeds.harvested))
-    main = [one for one in subject.seeds if one.name == subject.seeds[0].name]
+    light = [one for one in subject.seeds if seeds.traces[render(one)][1] <= MOST_ORDINARY_LINES]
+    main = [one for one in light if one.name == light[0].name]
     subject.ordinary = spread(
         sorted([one for one in main if render(one) in own] or main[:40], key=weight), ORDINARY_INPUTS
     )
@@ -177,7 +179,8 @@ def fill(subject: Subject, seeds: Seeds, focus: list[str], random: Random) -> No
     others = [one.term for inputs in subject.inputs.values() for one in inputs[:15] if render(one.term) not in measured]
     calls = [one for one in others if isinstance(one, Node) and one.kind == "call" and weight(one)[0] < 200]
     traced = seeds.base.ask("trace", [render(one) for one in calls])
-    subject.warm_up = [one for one, trace in zip(calls, traced) if is_accepted(trace) and trace[1] <= lines[-1]][:60]
+    most_lines = min(lines[-1], MOST_ORDINARY_LINES // 6)
+    subject.warm_up = [one for one, trace in zip(calls, traced) if is_accepted(trace) and trace[1] <= most_lines][:60]
 
 
 def used_imports(subject: Subject) -> dict[str, str]:

@@ -126,7 +126,7 @@ class Prober:
                 break
         self.run([Probe("hash", form("hash({0}) == hash({1})", *pair)) for pair in equal])
 
-    def pickles(self, terms: list[Term]) -> None:
+    def pickles(self, terms: Sequence[Term]) -> None:
         items = [(term, is_used) for is_used in (False, True) for term in terms]
         dumps = self.base.ask("pickle", [(render(term), is_used) for term, is_used in items])
         written = {dump: term for dump, (term, _) in zip(dumps, items) if isinstance(dump, str) and len(dump) < 8000}

@@ -43,7 +43,9 @@ def bare(statement: ast.stmt) -> ast.stmt:
     node: Any
     for node in ast.walk(statement):
         if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
-            node.body, node.returns = [one for one in node.body if not is_docstring(one)], None
+            node.body = [one for one in node.body if not is_docstring(one)]
+        if isinstance(node, FUNCTIONS):
+            node.returns = None
         elif isinstance(node, ast.arg):
             node.annotation = None
     return statement
@@ -63,14 +65,17 @@ def flattened(body: Iterable[Any]) -> Iterator[ast.stmt]:
             yield one
 
 
-def simple_statements(unit: Unit) -> Iterator[ast.stmt]:
-    """Those inside functions that leave a trace when they run."""
+def simple_statements(unit: Unit) -> Iterator[ast.stmt | ast.expr]:
+    """Those inside functions that leave a trace when they run, and the heads of branches and loops."""
     for function in (one for one in unit.statements if isinstance(one, FUNCTIONS)):
         for node in ast.walk(function):
             is_simple = isinstance(node, ast.stmt) and not hasattr(node, "body") and not hasattr(node, "cases")
             is_declaration = isinstance(node, ast.AnnAssign) and not node.value
             if is_simple and not is_declaration and not is_docstring(node) and not isinstance(node, SILENT):
                 yield node  # type: ignore[misc]
+            elif isinstance(node, (ast.If, ast.While, ast.For)):
+                head = node.iter if isinstance(node, ast.For) else node.test
+                yield from () if isinstance(head, ast.Constant) else (head,)
 
 
 class Library:
@@ -204,26 +209,27 @@ class Diff:
         hops, queue = {changed: 0}, [changed]
         for key in queue:
             for user in sorted(self.users.get(key, set()) - hops.keys()):
-                hops[user] = hops[key] + 1
+                # A method is reached through its class, which is therefore as near.
+                hops[user] = hops[key] + (key not in self.base.members.get(user, ()))
                 queue.append(user)
         return hops
 
     def reached_by(self, key: Key) -> list[Key]:
         return [changed for changed, hops in self.reachers.items() if key in hops]
 
-    def targets(self) -> tuple[list[str], list[str]]:
-        """The public callables nearest to each change, and then the others that it reaches, the nearer first."""
+    def targets(self) -> tuple[list[str], list[str], list[str]]:
+        """Public callables: one of the nearest to each change, those that are as near, and the further ones in order."""
         public = self.base.public_names()
         nearest: dict[str, None] = {}
-        further: list[tuple[int, str]] = []
+        others: list[tuple[int, str]] = []
         for reachers in self.reachers.values():
             found = sorted((hops, public[key]) for key, hops in reachers.items() if key in public)
             if found and not any(name in nearest for hops, name in found if hops == found[0][0]):
                 nearest[found[0][1]] = None
-            further += found
-        return list(nearest), [
-            name for name in dict.fromkeys(name for _, name in sorted(further)) if name not in nearest
-        ]
+            others += [(hops - found[0][0], name) for hops, name in found]
+        rest = [name for name in dict.fromkeys(name for _, name in sorted(others)) if name not in nearest]
+        as_near = [name for name in rest if (0, name) in others]
+        return list(nearest), as_near, rest[len(as_near) :]
 
     def new_lines(self, keys: Iterable[Key]) -> dict[str, list[int]]:
         """By file, the lines of head's statements that base does not have."""
@@ -232,7 +238,7 @@ class Diff:
             if unit := self.head.units.get(key):
                 old = {ast.dump(one) for one in simple_statements(self.base.units.get(key, Unit(unit.path)))}
                 new = [one.lineno for one in simple_statements(unit) if ast.dump(one) not in old]
-                lines.setdefault(str(unit.path), []).extend(new)
+                lines[str(unit.path)] = sorted({*lines.get(str(unit.path), ()), *new})
         return lines
 
     def constants(self, keys: Iterable[Key]) -> list[str | int | float]:

@@ -34,6 +34,8 @@ class Seeds:
         self.traces: dict[str, Any] = {}
         self.accepted: list[Node] = []
         self.rejected: list[Node] = []
+        #: By method, calls that a new object refuses for want of something in it.
+        self.premature: dict[str, list[Node]] = {}
         #: The accepted calls that the project itself makes.
         self.harvested: list[Node] = []
 
@@ -48,8 +50,12 @@ class Seeds:
             traced = self.traces[source]
             if is_accepted(traced):
                 self.accepted.append(one)
-            elif not isinstance(traced, Stop) and (traced[0][3] or (are_own and traced[0][0] != "NameError")):
-                self.rejected.append(one)
+            elif not isinstance(traced, Stop):
+                kind, _, bases, is_deliberate = traced[0]
+                if is_deliberate or (are_own and kind != "NameError"):
+                    self.rejected.append(one)
+                if one.name.startswith(".") and ({kind, *bases} & {"LookupError", "ValueError"} or is_deliberate):
+                    self.premature.setdefault(one.name, []).append(one)
         return [one for one in calls if is_accepted(self.traces[render(one)])]
 
     def find(self, function: str, parameters: list[Parameter], receivers: Sequence[Node] = (), share: int = 1) -> None:
@@ -63,7 +69,7 @@ class Seeds:
         guesser = Guesser(spread(self.literals, MOST_LITERALS // share), self.instances)
         required = [one for one in parameters if one["required"]]
         columns = [guesser.values(one["annotation"]) for one in required]
-        starts = [(one,) for one in receivers[:12]] or [()]
+        starts: list[tuple[Term, ...]] = [(one,) for one in receivers[:12]] or [()]
         if all(columns):
             found += self.attempt(list(calls_of(function, starts, required, columns, 1000)))
         elif len(found) < ENOUGH_CALLS:
@@ -72,7 +78,7 @@ class Seeds:
         self.attempt(list(with_literals(templates[:2], guesser.texts)))
         options = [one for one in parameters if not one["required"] and one["kind"] != "POSITIONAL_ONLY"]
         for option in options[:12]:
-            values = guesser.values(option["annotation"]) or guesser.values(kinds_for(option["name"])[0])
+            values = guesser.values(option["annotation"]) or guesser.values(kinds_for(option["name"], False)[0])
             hosts = in_turns(found, shape)[: 12 // share + 2]
             self.attempt([with_option(one, option["name"], value) for value in values[:5] for one in hosts])
 

@@ -40,7 +40,7 @@ def simpler(term: Term) -> Iterator[Term]:
         yield from (replace(term, parts=parts) for parts in shorter(term.parts))
     elif isinstance(term, Node) and term.kind in ("steps", "call"):
         for index, part in enumerate(term.parts):
-            if is_a(part, "keyword") or (term.kind == "steps" and index):
+            if is_a(part, "keyword") or (term.kind == "steps" and index and len(term.parts) > 2):
                 yield replace(term, parts=term.parts[:index] + term.parts[index + 1 :])
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import re
 from typing import Any
 
 # Every result is put through the methods for text, size, comparing and hashing, so they are not listed.
-OPERATORS = ["call", "contains", "getitem", "setitem", "delitem", "add", "sub", "mul", "truediv", "floordiv", "mod", "and", "or", "xor", "neg", "abs", "invert"]
+OPERATORS = r"__(call|contains|(get|set|del)item|add|sub|mul|(true|floor)div|mod|and|x?or|neg|abs|invert)__"
 
 
 def parameters(function: Any, skipped: int = 0) -> list[dict[str, Any]]:
@@ -33,7 +34,7 @@ def methods(kind: type) -> dict[str, list[dict[str, Any]]]:
     found = {}
     for owner in reversed(kind.__mro__):
         for name, member in vars(owner).items() if owner.__module__.partition(".")[0] == package else ():
-            if name.startswith("_") and not (name.startswith("__") and name.strip("_") in OPERATORS):
+            if name.startswith("_") and not re.fullmatch(OPERATORS, name):
                 continue
             if isinstance(member, (classmethod, staticmethod)):
                 found[f"Class.{name}"] = parameters(getattr(kind, name))

@@ -1,4 +1,4 @@
-"""The job that says which of the families that a model proposes may be measured."""
+"""The job that says which of the families from a model or an archive may be measured."""
 
 from __future__ import annotations
 

@@ -15,10 +15,16 @@ import signal
 import site
 import sys
 import warnings
+from typing import Any, Callable
 
 from . import counting, observing
 
 SPARE_MEMORY = 512 << 20
+OPERATIONS: dict[str, Callable[[Any, observing.Names], observing.Json]] = {
+    **observing.OPERATIONS,
+    "count": counting.count,
+    "is_countable": counting.is_countable,
+}
 
 
 def load(path: str) -> dict[str, observing.Json]:
@@ -48,7 +54,7 @@ def serve(orders: int, answers: int, request_file: str, names: observing.Names) 
     child = os.getpid()
     while os.read(orders, 1) == b"r":
         request = load(request_file)
-        operation = {**observing.OPERATIONS, "count": counting.count}[request["operation"]]
+        operation = OPERATIONS[request["operation"]]
         observing.watch(request["watch"])
         for item in request["items"]:
             set_timers(request["seconds"])
