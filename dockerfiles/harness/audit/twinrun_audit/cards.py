@@ -56,9 +56,9 @@ class Judge:
         self.subject, self.base, self.head, self.controls = subject, base, head, controls
 
     def alone(self, source: str) -> tuple[Any, Any]:
-        return self.base.ask("evaluate", [source], BASE_SECONDS)[0], self.head.ask("evaluate", [source], HEAD_SECONDS)[
-            0
-        ]
+        [base] = self.base.ask("evaluate", [source], BASE_SECONDS)
+        [head] = self.head.ask("evaluate", [source], HEAD_SECONDS)
+        return base, head
 
     def is_steady(self, source: str, outcome: Any) -> bool:
         """Whether base always gives this: in other processes, with other hash seeds, at other times."""

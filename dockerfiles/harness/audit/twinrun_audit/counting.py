@@ -14,15 +14,13 @@ from collections import deque
 from itertools import islice
 from typing import Any, Callable, Dict, Iterator, Tuple
 
+from .observing import TooManyLines
+
 Prepared = Tuple[Callable[..., Any], Tuple[Any, ...], Dict[str, Any]]
 
 WARM_UPS = 12
 # Past this, a call would take a minute or more under valgrind.
 MOST_LINES = 3_000_000
-
-
-class TooManyLines(BaseException):
-    pass
 
 
 def idle() -> None:

@@ -103,7 +103,7 @@ class Harvest:
         self.literals: list[str] = []
         self.own_names = {name: name for name in imports}
         self.origins: dict[str, str] = {}
-        self.text = ""
+        self.lines: list[bytes] = []
 
     def read(self, path: Path, text: str) -> None:
         self.origins = {}
@@ -120,7 +120,7 @@ class Harvest:
                     self.read_code(source, tree, scope)
 
     def read_code(self, text: str, tree: ast.Module, scope: Scope) -> None:
-        self.text = text
+        self.lines = text.encode("utf-8", "replace").splitlines()
         for node in ast.walk(tree):
             if isinstance(node, ast.Constant) and isinstance(node.value, str) and len(node.value) <= LONGEST_LITERAL:
                 self.literals.append(node.value)
@@ -242,9 +242,12 @@ class Harvest:
 
     def function(self, node: ast.Lambda) -> Term:
         used = {one.id for one in ast.walk(node.body) if isinstance(one, ast.Name)}
-        source = ast.get_source_segment(self.text, node) or "\n"
         is_closed = used <= {one.arg for one in node.args.args} | PURE_BUILTINS
-        return Code(with_size(source, "n_")) if is_closed and "\n" not in source else UNKNOWN
+        if not is_closed or node.lineno != node.end_lineno:
+            return UNKNOWN
+        # `ast.get_source_segment` splits the whole file anew for each call.
+        source = self.lines[node.lineno - 1][node.col_offset : node.end_col_offset]
+        return Code(with_size(source.decode("utf-8", "replace"), "n_"))
 
     def called(self, node: ast.Call, scope: Scope) -> Rows:
         path = dotted(node.func)

@@ -22,6 +22,8 @@ MOST_ASPECTS = 80
 MOST_ITEMS = 6
 DEEPEST = 2
 LONGEST_TEXT = 400
+# A trace ends here, well before its timer, which would not end it at the same place on each run.
+MOST_TRACED_LINES = 600_000
 SCALARS = (type(None), bool, int, float, complex, str, bytes, bytearray, range)
 
 watched: dict[str, set[int]] = {}
@@ -29,6 +31,10 @@ lines_run: list[tuple[str, int]] = []
 
 
 class NotPlain(Exception):
+    pass
+
+
+class TooManyLines(BaseException):
     pass
 
 
@@ -209,13 +215,15 @@ def on_call(frame: FrameType, event: str, _: Any) -> Any:
 
 
 def trace(source: str, names: Names) -> list[Any]:
-    """The outcome, how many lines ran on the way, and a number for the set of them."""
+    """The outcome or `None` past the limit, how many lines ran on the way, and a number for the set of them."""
     lines: set[tuple[str, int]] = set()
     events = 0
 
     def on_event(frame: FrameType, _event: str, _: Any) -> Any:
         nonlocal events
         events += 1
+        if events > MOST_TRACED_LINES:
+            raise TooManyLines
         if "/site/" in frame.f_code.co_filename:
             lines.add((frame.f_code.co_name, frame.f_lineno))
         return on_event
@@ -230,7 +238,7 @@ def trace(source: str, names: Names) -> list[Any]:
     except BaseException as error:
         sys.settrace(None)
         outcome = raised(error)
-    return [outcome, events, hash(frozenset(lines))]
+    return [outcome if events <= MOST_TRACED_LINES else None, events, hash(frozenset(lines))]
 
 
 def pickled(item: tuple[str, bool], names: Names) -> str | None:

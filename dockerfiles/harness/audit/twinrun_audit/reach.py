@@ -218,7 +218,7 @@ class Diff:
         return [changed for changed, hops in self.reachers.items() if key in hops]
 
     def targets(self) -> tuple[list[str], list[str], list[str]]:
-        """Public callables: one of the nearest to each change, those that are as near, and the further ones in order."""
+        """Public callables: one of the nearest to each change, those as near, and the further ones in order."""
         public = self.base.public_names()
         nearest: dict[str, None] = {}
         others: list[tuple[int, str]] = []

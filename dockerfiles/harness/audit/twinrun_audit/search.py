@@ -11,6 +11,7 @@ from typing import Any
 
 from . import families
 from .cost import counts
+from .observing import MOST_TRACED_LINES
 from .operators import Material
 from .picking import in_turns
 from .probe import Prober
@@ -24,6 +25,7 @@ MOST_CANDIDATES = 1500
 FIRST_SIZE, SEARCH_SIZE, CLOSER_SIZE = 12, 128, 1500
 SEARCHED, CLOSER = 80, 16
 CHOSEN = 6
+BASE_SECONDS, HEAD_SECONDS, MOST_HANGS = 1.0, 2.0, 8
 # What one round may run under valgrind, on each side.
 LINE_BUDGET, INSTRUCTION_BUDGET = 1_200_000, 1_000_000_000
 # Past Python's limits on recursion and on digits.
@@ -32,11 +34,18 @@ PROBED_SIZES = (40, 1100, 5000)
 
 def traced(sides: list[Side], names: list[str], size: int) -> dict[str, list[Any]]:
     """Of the families that base accepts at this size."""
-    sources = [with_size(name, size) for name in names]
-    base = dict(zip(names, sides[0].ask("trace", sources, seconds=2, most_stops=4)))
-    valid = [name for name in names if is_accepted(base[name])]
-    head = sides[1].ask("trace", [with_size(name, size) for name in valid], seconds=2, most_stops=4)
-    return {name: [base[name], one] for name, one in zip(valid, head)}
+
+    def outcomes(side: Side, some: list[str], seconds: float) -> dict[str, Any]:
+        return dict(zip(some, side.ask("trace", [with_size(name, size) for name in some], seconds, MOST_HANGS)))
+
+    base = outcomes(sides[0], names, BASE_SECONDS)
+    head = outcomes(sides[1], [name for name in names if is_accepted(base[name])], HEAD_SECONDS)
+    return {name: [base[name], one] for name, one in head.items()}
+
+
+def is_stalled(base: Any, head: Any) -> bool:
+    is_endless = head.kind == "hang" if isinstance(head, Stop) else head[0] is None
+    return is_endless and base[1] < MOST_TRACED_LINES // 4
 
 
 def within(names: list[str], costs: dict[str, int], budget: int, most: int) -> list[str]:
@@ -65,7 +74,7 @@ def ranked(subject: Subject, sides: list[Side], counted: list[Side]) -> tuple[li
 
     varied = in_turns(in_turns(small, lambda name: (kinds[name], paths(name))), paths)
     large = traced(sides, varied[: SEARCHED * 2], SEARCH_SIZE)
-    stalled = [name for name, (_, head) in large.items() if isinstance(head, Stop) and head.kind == "hang"]
+    stalled = [name for name, traces in large.items() if is_stalled(*traces)]
     lines = {name: (base[1], head[1]) for name, (base, head) in large.items() if is_accepted(head)}
     by_lines = sorted(lines, key=lambda name: -lines[name][1] / lines[name][0])
     order = list(dict.fromkeys([*by_lines[:4], *lines]))

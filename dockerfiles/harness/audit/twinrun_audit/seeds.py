@@ -50,7 +50,7 @@ class Seeds:
             traced = self.traces[source]
             if is_accepted(traced):
                 self.accepted.append(one)
-            elif not isinstance(traced, Stop):
+            elif not isinstance(traced, Stop) and traced[0]:
                 kind, _, bases, is_deliberate = traced[0]
                 if is_deliberate or (are_own and kind != "NameError"):
                     self.rejected.append(one)

@@ -136,9 +136,10 @@ def weight(term: Term) -> tuple[int, str]:
             return len(part.encode("utf-8", "replace"))
         if isinstance(part, Grown):
             return len(part.source) + part.size
-        return 2 if isinstance(part, Node) else len(part) if isinstance(part, bytes) else len(render(part))
+        return 1 if isinstance(part, Node) else len(part) if isinstance(part, bytes) else len(render(part))
 
-    return sum(own(part) for _, part in walk(term)), render(term)
+    # An empty string must weigh something too, or it would never be dropped.
+    return sum(own(part) + 1 for _, part in walk(term)), render(term)
 
 
 def shape(term: Term) -> str:
