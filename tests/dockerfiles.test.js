@@ -2,6 +2,7 @@
 // The local server stands in for the service.
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
+import { audit, casesOf } from "../benches/backtest/cases.js";
 import { useGemServer } from "./support/gems.js";
 import { SAMPLES, scratch, slow, twinrun, verify, verifySample } from "./support/processes.js";
 import { startRegistry } from "./support/registry.js";
@@ -41,6 +42,13 @@ for (const [ecosystem, samples] of Map.groupBy(SAMPLES, ({ folder }) => folder.s
     await stack.assertSettled();
   });
 }
+
+test("audit.Dockerfile is built, and counts instructions through the Worker", slow, async () => {
+  const [one] = casesOf("releases");
+  const receipt = await audit(one, { revisions: [one.base, one.head] }, ["--server", stack.url], { TWINRUN_HOME: scratch(), TWINRUN_TOKEN: API_TOKEN });
+  assert.deepEqual([receipt.backend, receipt.verdict, receipt.families[0]?.severity], ["token-factory", "BLOCK", "BLOCK"], receipt.error?.message);
+  await stack.assertSettled();
+});
 
 test("the CLI reaches the service itself, and finds the image there", async () => {
   const { path, upgrade } = SAMPLES.find(({ evidence }) => evidence === "verified");

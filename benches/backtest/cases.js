@@ -18,7 +18,7 @@ import { ROOT, TWINRUN, VENV } from "../../scripts/lib/paths.js";
  * @property {{name: string, class: string, witness: string}[]} issues Each as patterns that one finding must match.
  *
  * @typedef {{class: string, witness: string, test: string}} Finding
- * @typedef {{verdict: string | null, findings?: Finding[], families: {ratio: number}[], error?: {message: string}}} Receipt
+ * @typedef {{verdict: string | null, findings?: Finding[], families: {ratio: number}[], steps: {command: string}[], error?: {message: string}}} Receipt
  */
 
 const PYTHON = join(VENV, "bin/python");

@@ -21,7 +21,7 @@ def repeated(before: str, unit: str, after: str) -> str:
 def growing_text(text: str, material: Material) -> Iterator[tuple[str, str]]:
     marks = material.separators
     tokens = spread(list(re.finditer(TOKENS, text)), 8)
-    for unit in [*marks, *map("".join, permutations(marks[:3], 2)), *material.words[:8], *"aA1", "\u00e9"]:
+    for unit in [*marks, *map("".join, permutations(marks[:3], 2)), *material.words[:8], "a", "A", "1", "\u00e9"]:
         yield "run", repeated("", unit, "")
         yield "run inside", repeated(text[:1], unit, text[1:])
     for token in tokens:
