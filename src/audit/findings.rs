@@ -8,7 +8,7 @@ const CARDS_PER_CLASS: usize = 3;
 const COST_CARDS: usize = 2;
 /// Under half of what the fewest lines that are too many to count would take.
 const CHEAP: u64 = 30_000_000;
-/// A card's test counts whole processes, whose start may vary by some thousand instructions.
+/// A card's test runs on another heap than the audit did, which may move its count by some thousand instructions.
 const CLEAR_GAP: u64 = 30_000;
 
 fn empty(planned: &Planned) -> Probed {

@@ -23,17 +23,14 @@ import subprocess
 import sys
 
 
-def instructions(folder, calls):
-    code = {code}
-    command = ["valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={{folder}}/count"]
-    environment = {{**os.environ, "PYTHONHASHSEED": "0"}}
-    subprocess.run([*command, sys.executable, "-B", "-c", code, str(calls)], env=environment, check=True)
-    return int((folder / "count").read_text().rpartition("summary:")[2])
-
-
 def test_cost(tmp_path):
-    """Needs valgrind. The limit lies between base's count and head's."""
-    assert instructions(tmp_path, 1) - instructions(tmp_path, 0) < LIMIT
+    """Needs valgrind. Each fork reads the count so far. The limit lies between base's count and head's."""
+    code = {code}
+    command = ["valgrind", "-q", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={{tmp_path}}/%p"]
+    environment = {{**os.environ, "PYTHONHASHSEED": "0"}}
+    forks = subprocess.check_output([*command, sys.executable, "-B", "-c", code], env=environment).split()[-3:]
+    start, idle, end = (int((tmp_path / one.decode()).read_text().rpartition("summary:")[2]) for one in forks)
+    assert (end - idle) - (idle - start) < LIMIT
 '''
 
 
@@ -65,7 +62,7 @@ def counts(side: Side, warm: list[str], groups: list[list[str]], most_items: int
 
 def test_for(subject: Subject, source: str, warm: list[str], most_items: int = USUAL_ITEMS) -> str:
     """With `LIMIT` to be filled in."""
-    lines = ["import ast, collections, gc, itertools, os, sys", *subject.imports_for(" ".join([source, *warm]))]
+    lines = ["import ast, collections, gc, itertools, os", *subject.imports_for(" ".join([source, *warm]))]
     lines += [
         "run = lambda node: eval(compile(ast.Expression(node), '', 'eval'))",
         "def prepare(source):",
@@ -79,9 +76,12 @@ def test_for(subject: Subject, source: str, warm: list[str], most_items: int = U
         f"for source in {warm!r} * 6:",
         "    try: perform(*prepare(source))",
         "    except Exception: pass",
-        f"calls = [prepare('(lambda: 0)()'), prepare({source!r})]",
-        "perform(*calls[int(sys.argv[1])])",
-        "os._exit(0)",
+        "forks = []",
+        f"for call in [*[prepare('(lambda: 0)()')] * 11, prepare({source!r})]:",
+        "    perform(*call)",
+        "    forks.append(os.fork() or os._exit(0))",
+        "    os.waitpid(forks[-1], 0)",
+        "print('', *forks, flush=True)",
     ]
     return TEST.format(code='"\\n".join([\n' + "".join(f"        {line!r},\n" for line in lines) + "    ])")
 

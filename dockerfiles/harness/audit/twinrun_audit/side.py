@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ from .layout import BadInput
 START = f"import sys; sys.path[0] = {str(Path(__file__).parent.parent)!r}; import twinrun_audit.worker as w; w.main"
 CACHEGRIND = ["-q", "--tool=cachegrind", "--cache-sim=no", "--branch-sim=no", "--vgdb=no", "--read-inline-info=no"]
 IMPORT_SECONDS = 120
+LARGEST_SHARED_INT = 256
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,16 @@ def stop_for(status: int, seconds: float) -> Stop:
     if number == signal.SIGKILL:
         return Stop("memory", "is killed, as when memory runs out")
     return Stop("crash", f"ends the interpreter: {signal.strsignal(number)}")
+
+
+def use_up_small_ids() -> None:
+    """Python allocates no int for a small process id, so a new sandbox would have another heap, and other counts."""
+    latest = 0
+    while latest <= LARGEST_SHARED_INT:
+        thread = threading.Thread()
+        thread.start()
+        thread.join()
+        latest = thread.native_id or sys.maxsize
 
 
 class Side:
@@ -67,6 +79,7 @@ class Side:
         self.write({"folders": folders, "imports": self.imports, "counted": self.counted})
         command = [sys.executable, "-S", "-s", "-B", "-c", f"{START}({str(self.folder / 'request')!r})"]
         if self.counted:
+            use_up_small_ids()
             valgrind = shutil.which("valgrind") or "valgrind"
             command = [valgrind, *CACHEGRIND, f"--cachegrind-out-file={self.folder}/counts/%p", *command]
         # One more variable would shift the counts.
