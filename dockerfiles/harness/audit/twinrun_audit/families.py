@@ -10,7 +10,7 @@ from .operators import TOKENS, Material
 from .picking import spread
 from .terms import Code, Node, Term, put, render, walk
 
-BRACKETS = ("()", "[]", "{}")
+BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
 LONGEST_NAME = 400
 
 
