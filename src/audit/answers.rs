@@ -33,7 +33,18 @@ pub struct Plan {
     /// The nearest to some change, but past the limit on targets.
     pub nearest_left_out: Vec<String>,
     pub further_left_out: Vec<String>,
+    /// Empty when the targets were named.
+    pub changes: Vec<Change>,
     pub differing_dependencies: Vec<String>,
+}
+
+/// An edited function, method or class.
+#[derive(Deserialize)]
+pub struct Change {
+    pub name: String,
+    /// Some public callable reaches it.
+    pub is_used: bool,
+    pub new_lines: Vec<String>,
 }
 
 #[derive(Deserialize, Default)]

@@ -14,6 +14,7 @@ mod bench;
 mod findings;
 mod options;
 mod prompts;
+mod remarks;
 mod scope;
 
 use std::collections::BTreeSet;
@@ -35,6 +36,7 @@ use answers::{Batch, Counts, Plan, Planned, Search};
 use bench::Workbench;
 use options::Proposals;
 pub use options::{Archive, MOST_TARGETS, Options};
+use remarks::remarks;
 use scope::Scope;
 
 /// With the two counts, that makes four jobs at once; a Worker may have only so many requests open.
@@ -59,7 +61,7 @@ pub async fn audit<S: Sandbox, J: Journal>(
     let briefed = adviser.model().is_some();
     let order = json!({ "targets": scope.targets, "seed": options.seed, "most_targets": MOST_TARGETS, "briefed": briefed });
     let plan: Plan = bench.prepare("plan", &order).await?;
-    if plan.targets.is_empty() && scope.doubts.is_empty() {
+    if plan.targets.is_empty() && plan.changes.is_empty() && scope.doubts.is_empty() {
         return Err(Fault::nothing_to_verify(
             "the change reaches no public function or class; to audit one all the same, name it as the target",
         )
@@ -209,42 +211,4 @@ async fn propose<S: Sandbox, J: Journal>(
 fn some_of<T: std::fmt::Display>(items: &[T]) -> String {
     let more = items.len().checked_sub(MOST_NAMED + 1).map(|more| format!("{} more", more + 1));
     listed(items.iter().take(MOST_NAMED).map(|item| format!("`{item}`")).chain(more))
-}
-
-/// What the audit did not see: first what prevents PASS, then what is only worth knowing.
-fn remarks(scope: &Scope, plan: &Plan, lines_run: &BTreeSet<String>) -> (Vec<String>, Vec<String>) {
-    let (mut doubts, mut notes) = (scope.doubts.clone(), scope.notes.clone());
-    if !plan.nearest_left_out.is_empty() {
-        let names = some_of(&plan.nearest_left_out);
-        doubts.push(format!(
-            "An audit takes {MOST_TARGETS} targets, so the changes to {names} were not audited."
-        ));
-    }
-    if !plan.further_left_out.is_empty() {
-        notes.push(format!(
-            "The change also reaches {}, further off; name one to audit it.",
-            some_of(&plan.further_left_out)
-        ));
-    }
-    let new: BTreeSet<&String> = plan.targets.iter().flat_map(|target| &target.new_lines).collect();
-    let unrun: Vec<&String> = new.iter().copied().filter(|line| !lines_run.contains(*line)).collect();
-    if !unrun.is_empty() && !plan.targets.iter().all(|target| target.inputs == 0) {
-        let sentence = format!(
-            "No input ran {} of head's {}: {}.",
-            unrun.len(),
-            counted(new.len(), "new line"),
-            some_of(&unrun)
-        );
-        if unrun.len() == new.len() { &mut doubts } else { &mut notes }.push(sentence);
-    }
-    for target in plan.targets.iter().filter(|target| !target.is_reached && target.missing.is_none()) {
-        notes.push(format!("No changed Python code was found that `{}` uses.", target.name));
-    }
-    if !plan.differing_dependencies.is_empty() {
-        notes.push(format!(
-            "Only one side has each of these dependencies: {}.",
-            some_of(&plan.differing_dependencies)
-        ));
-    }
-    (doubts, notes)
 }

@@ -26,6 +26,7 @@ const HARNESS: &[(&str, &str)] = &[
     embedded!("harness/audit/twinrun_audit/plan.py"),
     embedded!("harness/audit/twinrun_audit/probe.py"),
     embedded!("harness/audit/twinrun_audit/reach.py"),
+    embedded!("harness/audit/twinrun_audit/samples.py"),
     embedded!("harness/audit/twinrun_audit/sdist.py"),
     embedded!("harness/audit/twinrun_audit/search.py"),
     embedded!("harness/audit/twinrun_audit/seeds.py"),

@@ -85,6 +85,18 @@ def test_a_change_that_shows_only_after_several_calls_is_found(sides, seed):
     assert any(".get(" in card["witness"] for card in cards_of(sides, *change, seed))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_input_that_is_the_first_to_run_a_new_line_is_changed_again(sides, seed):
+    rare = function("items: list[str]", "if len(items) == 40:", "    return items[0].lower()", "return len(items)")
+    assert [card["class"] for card in cards_of(sides, *edited(rare, "lower", "casefold"), seed)][:1] == ["result"]
+
+
+def test_an_edit_that_nothing_public_names_is_reported(sides):
+    text = "STEPS = []\n@STEPS.append\ndef _step(): return 1\ndef run(): return [one() for one in STEPS]\n"
+    sides(*edited(text, "return 1", "return 2"))
+    assert plan.plan([], 0, 1)["changes"] == [{"name": "lib:_step", "is_used": False, "new_lines": ["lib.py:3"]}]
+
+
 def test_what_varies_on_base_is_no_finding(sides):
     noisy = function(
         "text: str", "return [time.time(), os.getpid(), repr(object()), list({*text})] if text < 'b' else 1"

@@ -7,6 +7,7 @@ import pytest
 from twinrun_audit import layout
 from twinrun_audit.harvest import UNKNOWN, Harvest
 from twinrun_audit.reach import Diff
+from twinrun_audit.samples import samples
 from twinrun_audit.sdist import link_to
 from twinrun_audit.terms import render, walk
 
@@ -58,6 +59,22 @@ def test_no_damaged_file_ends_the_harvest(seed):
         at = random.randrange(len(text))
         text = text[:at] + random.choice(["", "*", "\x0c", "\r", "\0", "()", "[]", "9", ",", "-"]) + text[at + 1 :]
     assert not any("secret" in one for one in calls_in("test_lib.py", text))
+
+
+def test_samples_come_from_the_data_files_of_tests(tmp_path):
+    files = {
+        "tests/data/a.toml": b"\xef\xbb\xbfa = 1\n",
+        "tests/cases.json": b'[{"given": "x \\"y\\""}' + b" " * 600 + b"]",
+        "tests/damaged.json": b'["z"' + b" " * 600,
+        "tests/image.png": b"\x89PNG",
+        "tests/.env": b"TOKEN=1",
+        "tests/test_a.py": b"pass",
+        "setup.cfg": b"[metadata]",
+    }
+    for name, data in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(data)
+    assert samples(tmp_path) == ["given", 'x "y"', "a = 1\n"]
 
 
 LIBRARY = {

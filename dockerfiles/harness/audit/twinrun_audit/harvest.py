@@ -49,13 +49,17 @@ def examples(text: str) -> Iterator[str]:
     yield from map(textwrap.dedent, re.findall(r"::[^\n]*\n\s*\n((?:[ \t]+[^\n]*\n|\n)+)", text))
 
 
+def is_aside(path: Path) -> bool:
+    return any(part in SKIPPED_FOLDERS or part[0] == "." for part in path.parts)
+
+
 def files_naming(word: str, folders: Sequence[Path]) -> list[tuple[Path, str]]:
     """Those that name it most come first."""
     found: dict[str, Path] = {}
     for folder in folders:
         for path in sorted(folder.rglob("*")):
-            is_aside = any(part in SKIPPED_FOLDERS or part[0] == "." for part in path.relative_to(folder).parts)
-            if is_aside or path.suffix not in (".py", ".md", ".rst", ".txt") or not path.is_file():
+            is_readable = path.suffix in (".py", ".md", ".rst", ".txt") and path.is_file()
+            if not is_readable or is_aside(path.relative_to(folder)):
                 continue
             if path.stat().st_size <= LARGEST_FILE:
                 text = path.read_bytes().decode("utf-8-sig", "replace").replace("\r\n", "\n")

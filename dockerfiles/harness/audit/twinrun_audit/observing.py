@@ -215,8 +215,9 @@ def on_call(frame: FrameType, event: str, _: Any) -> Any:
 
 
 def trace(source: str, names: Names) -> list[Any]:
-    """The outcome or `None` past the limit, how many lines ran on the way, and a number for the set of them."""
+    """The outcome or `None` past the limit, how many lines ran, a number for the set of them, and the watched ones."""
     lines: set[tuple[str, int]] = set()
+    touched: set[str] = set()
     events = 0
 
     def on_event(frame: FrameType, _event: str, _: Any) -> Any:
@@ -226,6 +227,8 @@ def trace(source: str, names: Names) -> list[Any]:
             raise TooManyLines
         if "/site/" in frame.f_code.co_filename:
             lines.add((frame.f_code.co_name, frame.f_lineno))
+            if frame.f_lineno in watched.get(frame.f_code.co_filename, ()):
+                touched.add(f"{frame.f_code.co_filename}:{frame.f_lineno}")
         return on_event
 
     sys.settrace(on_event)
@@ -238,7 +241,7 @@ def trace(source: str, names: Names) -> list[Any]:
     except BaseException as error:
         sys.settrace(None)
         outcome = raised(error)
-    return [outcome if events <= MOST_TRACED_LINES else None, events, hash(frozenset(lines))]
+    return [outcome if events <= MOST_TRACED_LINES else None, events, hash(frozenset(lines)), sorted(touched)]
 
 
 def pickled(item: tuple[str, bool], names: Names) -> str | None:

@@ -14,6 +14,7 @@ from .harvest import Harvest, files_naming
 from .layout import SIDES, BadInput
 from .picking import in_turns, spread
 from .reach import Diff, Key
+from .samples import samples
 from .seeds import Seeds, is_accepted
 from .side import Side, Stop
 from .subject import Input, Subject
@@ -55,6 +56,7 @@ def plan(targets: list[str], seed: int, most_targets: int, briefed: bool = False
         "targets": planned,
         "nearest_left_out": [one for one in nearest if one not in chosen],
         "further_left_out": [one for one in (*as_near, *further) if one not in chosen],
+        "changes": [] if targets else changes(diff),
         "differing_dependencies": sorted(set(base) ^ set(head)),
     }
 
@@ -112,11 +114,12 @@ def prepare(index: int, target: str, seed: int, diff: Diff, briefed: bool) -> di
     harvest = Harvest({package, found["module"].partition(".")[0]}, imports)
     for file, text in files_naming(top, [layout.source("base"), layout.site("base"), layout.source("head")]):
         harvest.read(file, text)
+    harvest.literals += samples(layout.source("base"))
     reached = diff.reached_by(owner)
     subject = Subject(target, {**guessing.IMPORTS, **harvest.imports, **ALWAYS_IMPORTED})
     subject.constants, subject.new_lines = diff.constants(reached), diff.new_lines(reached)
     with subject.side("base").launch() as base, subject.side("head").launch() as head:
-        seeds = Seeds(harvest, base, head)
+        seeds = Seeds(harvest, base, head, subject.new_lines)
         find_seeds(seeds, name, found["parameters"], methods, focus)
         fill(subject, seeds, focus, Random(f"{seed} {target}"))
     subject.imports = used_imports(subject)
@@ -131,10 +134,25 @@ def prepare(index: int, target: str, seed: int, diff: Diff, briefed: bool) -> di
         "without_inputs": [one for one in focus if one not in fed and not (one == name and fed)],
         "brief": briefing.brief(subject, diff, owner) if briefed else {},
         "is_reached": bool(reached),
-        "new_lines": [
-            f"{relative(file)}:{line}" for file, lines in subject.new_lines.items() for line in sorted(lines)
-        ],
+        "new_lines": named(subject.new_lines),
     }
+
+
+def changes(diff: Diff) -> list[dict[str, Any]]:
+    """One target's clean result must not stand for an edit elsewhere that no input ran."""
+    public = diff.base.public_names().keys()
+    return [
+        {
+            "name": ":".join(key),
+            "is_used": not public.isdisjoint(diff.reachers[key]),
+            "new_lines": named(diff.new_lines([key])),
+        }
+        for key in diff.edited_callables()
+    ]
+
+
+def named(lines: dict[str, list[int]]) -> list[str]:
+    return [f"{relative(file)}:{line}" for file, numbers in lines.items() for line in sorted(numbers)]
 
 
 def relative(file: str) -> str:
@@ -163,11 +181,15 @@ def fill(subject: Subject, seeds: Seeds, focus: list[str], random: Random) -> No
     lines = sorted(seeds.traces[render(one)][1] for one in subject.seeds[:100])
     budget = min(max(LINE_BUDGET // max(sum(lines) // len(lines), 1), FEWEST_INPUTS), MOST_INPUTS)
     material = operators.Material.of(subject.seeds, subject.constants)
+    mutants = operators.mutate(subject.seeds, material, budget, random)
+    pioneers = seeds.pioneers([one.term for inputs in mutants.values() for one in inputs])
+    deeper = operators.mutate(pioneers, material, budget // 3, random)
     subject.inputs = {
         "seeds": [Input(one, other) for one, other in zip(subject.seeds[: budget // 4], subject.seeds[1:] + [None])],
         "rejected": [Input(one) for one in in_turns(seeds.rejected, shape)[: budget // 10] if one.name in focus],
         "sequences": sequences.grow(seeds, focus, budget // 6, random),
-        **operators.mutate(subject.seeds, material, budget, random),
+        **mutants,
+        "deeper": [one for inputs in deeper.values() for one in inputs],
     }
     own = set(map(render, seeds.harvested))
     light = [one for one in subject.seeds if seeds.traces[render(one)][1] <= MOST_ORDINARY_LINES]

@@ -217,6 +217,11 @@ class Diff:
     def reached_by(self, key: Key) -> list[Key]:
         return [changed for changed, hops in self.reachers.items() if key in hops]
 
+    def edited_callables(self) -> list[Key]:
+        """Those that both sides have."""
+        kept = (key for key in self.changed if key in self.base.units and key in self.head.units)
+        return [key for key in kept if self.head.units[key].is_callable()]
+
     def targets(self) -> tuple[list[str], list[str], list[str]]:
         """Public callables: one of the nearest to each change, those as near, and the further ones in order."""
         public = self.base.public_names()

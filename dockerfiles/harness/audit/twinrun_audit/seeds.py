@@ -17,6 +17,7 @@ MOST_HARVESTED = 600
 MOST_LITERALS = 500
 ENOUGH_CALLS = 3
 MOST_TYPINGS = 120
+MOST_PIONEERS, LONGEST_PIONEER = 12, 300
 
 
 def is_accepted(traced: Any) -> bool:
@@ -24,8 +25,10 @@ def is_accepted(traced: Any) -> bool:
 
 
 class Seeds:
-    def __init__(self, harvest: Harvest, base: Side, head: Side) -> None:
-        self.base, self.head = base, head
+    def __init__(self, harvest: Harvest, base: Side, head: Side, new_lines: dict[str, list[int]]) -> None:
+        self.base, self.head, self.new_lines = base, head, new_lines
+        #: Those of head's new lines that a seed runs.
+        self.lines_run: set[str] = set()
         self.literals = list(dict.fromkeys(harvest.literals))
         known = {render(one): one for one in harvest.calls if all(part is not UNKNOWN for _, part in walk(one))}
         self.calls = grouped((one for one in known.values() if weight(one)[0] < 2000), lambda one: one.name)
@@ -111,13 +114,27 @@ class Seeds:
         calls = in_turns(sorted(calls, key=lambda one: any(part == "" for _, part in walk(one))), shape)
         own = set(map(render, self.harvested))
         calls.sort(key=lambda one: render(one) not in own)
-        on_head = dict(zip(map(render, calls), self.head.ask("trace", [render(one) for one in calls], seconds=2)))
+        on_head = dict(zip(map(render, calls), self.on_head(calls)))
+        self.lines_run.update(line for _, lines in on_head.values() for line in lines)
+        calls = in_turns(calls, lambda one: (one.name, self.traces[render(one)][2], on_head[render(one)][0]))
+        # However few of them run the change, they get half of the turns.
+        calls = in_turns(calls, lambda one: bool(on_head[render(one)][1]))
+        return in_turns(calls, lambda one: one.name)
 
-        def paths(one: Node) -> object:
-            head = on_head[render(one)]
-            return one.name, self.traces[render(one)][2], None if isinstance(head, Stop) else head[2]
+    def on_head(self, calls: Sequence[Term]) -> list[tuple[int | None, list[str]]]:
+        """For each call, a number for its path, and the new lines on that path."""
+        traces = self.head.ask("trace", [render(one) for one in calls], seconds=2, watch=self.new_lines)
+        return [(None, []) if isinstance(one, Stop) else (one[2], one[3]) for one in traces]
 
-        return in_turns(in_turns(calls, paths), lambda one: one.name)
+    def pioneers(self, mutants: Sequence[Term]) -> list[Node]:
+        """The shortest calls that run a new line which no seed runs."""
+        if len(self.lines_run) >= sum(map(len, self.new_lines.values())):
+            return []
+        short = (one for one in mutants if isinstance(one, Node) and weight(one)[0] < LONGEST_PIONEER)
+        calls = sorted(short, key=weight)
+        found = [(one, {*lines} - self.lines_run) for one, (_, lines) in zip(calls, self.on_head(calls))]
+        varied = in_turns((pair for pair in found if pair[1]), lambda pair: frozenset(pair[1]))
+        return [one for one, _ in varied[:MOST_PIONEERS]]
 
 
 def calls_of(
