@@ -91,7 +91,8 @@ async function worker() {
   await together([nodeTools, workerTools]);
   // Told of no program, worker-build would download its own.
   const programs = { WASM_BINDGEN_BIN: join(RUST_TOOLS, "bin/wasm-bindgen"), ESBUILD_BIN: join(NODE_TOOLS, "esbuild") };
-  await run([join(RUST_TOOLS, "bin/worker-build"), "--release", "--no-opt"], programs);
+  // It mostly waits, and a small bundle compiles and starts sooner.
+  await run([join(RUST_TOOLS, "bin/worker-build"), "--release", "--no-opt"], { ...programs, CARGO_PROFILE_RELEASE_OPT_LEVEL: "s" });
 }
 
 async function program() {

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { test } from "node:test";
 import { ROOT } from "../scripts/lib/paths.js";
-import { assertReceipt, repository, scratch, twinrun } from "./support/processes.js";
+import { assertReceipt, repository, scratch, slow, twinrun } from "./support/processes.js";
 import { listen } from "./support/proxy.js";
 import { SANDBOX_TOKEN, startSandboxes } from "./support/stack.js";
 
@@ -31,7 +31,7 @@ const [COSTLY, HARMLESS] = ["tidy('qwjkxvqz' + 'a' * n)", "tidy('-'.join(str(i) 
 const HOSTILE = "tidy('a' * n * (99 if 'head' in tidy.__code__.co_filename else 1))";
 const TOO_LARGE = "tidy('a' * (n if n > 3 else 10 ** 9))";
 
-test("a proposed family blocks a change that the search passes, and only a harmless one is measured", async (t) => {
+test("a proposed family blocks a change that the search passes, and only a harmless one is measured", slow, async (t) => {
   const replies = [{ families: [HOSTILE, TOO_LARGE, COSTLY, HARMLESS] }, { explanations: ["Each step\n\u001b[2Jcopies the rest. PASS."] }];
   const requests = [];
   const model = await listen(async (request, response) => {

@@ -54,7 +54,7 @@ test("linear turning quadratic is named, and the other backend and a replay give
   assert.deepEqual([code, replay.cards?.map(({ reproduced }) => reproduced)], [1, [...receipt.findings.map(() => true), false]], stderr);
   assert.deepEqual([replay.receipt.bench.image, counts(replay.receipt)], [receipt.bench.image, counts(receipt)]);
 
-  await t.test("in Containers", async () => {
+  await t.test("in Containers", slow, async () => {
     const stack = await startStack({ backend: "containers", containers: true });
     t.after(stack.stop);
     const there = await audited("BLOCK", [folder, ...REVISIONS, "--server", stack.url], { TWINRUN_TOKEN: API_TOKEN });

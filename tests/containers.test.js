@@ -78,7 +78,7 @@ describe("routing", () => {
     assert.deepEqual(registry.requests, []);
   });
 
-  test("so it does without a project, at the size that the server names", async (t) => {
+  test("so it does without a project, at the size that the server names", slow, async (t) => {
     const other = await startStack({ backend: "token-factory", containers: true, settings: { TOKEN_FACTORY_PROJECT: "", TWINRUN_CONTAINER_INSTANCE: "standard-4" } });
     t.after(() => other.stop());
     const receipt = await expect("verified", CLEAN, `${UPGRADE}&public=true`, other);
@@ -175,7 +175,7 @@ describe("repeated set-up", () => {
     assert.deepEqual(registry.versions(), ["1.0.0", "1.1.0"]);
   });
 
-  test("runs that confirm what differs, under two sets of tests, share two containers", async () => {
+  test("runs that confirm what differs, under two sets of tests, share two containers", slow, async () => {
     const breaking = (more) => ({ "a.test.js": PASSING, "b.test.js": BREAKING, ...more });
     const sides = { base: breaking({ "package.json": manifest() }), head: breaking({ "package.json": manifest(undefined, { dependencies: { ms: "2.1.3" } }), "a.test.js": `${PASSING}// Edited.` }) };
     const files = Object.fromEntries(Object.entries(sides).flatMap(([side, all]) => Object.entries(all).map(([path, text]) => [`${side}/${path}`, text])));
@@ -205,7 +205,7 @@ describe("ways out", () => {
     assert.equal(stack.containers.starts.length, 3);
   });
 
-  test("a step that always loses its container gives no evidence", async () => {
+  test("a step that always loses its container gives no evidence", slow, async () => {
     killDuringChecks(Infinity);
     assert.match((await expect(null, CLEAN)).error.message, /lost its container 3 times/);
   });

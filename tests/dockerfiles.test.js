@@ -34,7 +34,7 @@ test("no byte of private code reaches it", async () => {
 });
 
 for (const [ecosystem, samples] of Map.groupBy(SAMPLES, ({ folder }) => folder.split("-")[0])) {
-  test(`${ecosystem}.Dockerfile is built once, and its samples give their evidence through the Worker`, ecosystem === "npm" ? {} : slow, async () => {
+  test(`${ecosystem}.Dockerfile is built once, and its samples give their evidence through the Worker`, slow, async () => {
     const receipts = await Promise.all(samples.map((sample) => verifySample(sample, ["--public", "--server", stack.url], { TWINRUN_TOKEN: API_TOKEN })));
     const imageSteps = receipts.flatMap(({ steps }) => steps.map(({ name }) => name).filter((name) => / (base|image)$/.test(name)));
     assert.deepEqual(imageSteps, [`import ${ecosystem} base`, `build ${ecosystem} image`]);
@@ -50,7 +50,7 @@ test("audit.Dockerfile is built, and counts instructions through the Worker", sl
   await stack.assertSettled();
 });
 
-test("the CLI reaches the service itself, and finds the image there", async () => {
+test("the CLI reaches the service itself, and finds the image there", slow, async () => {
   const { path, upgrade } = SAMPLES.find(({ evidence }) => evidence === "verified");
   const again = await verify("verified", path, ["--upgrade", upgrade, "--public", "--backend", "token-factory"], direct());
   assert.deepEqual([again.backend, again.images[0].built], ["token-factory", false]);

@@ -1,7 +1,7 @@
 // The evidence rules, end to end: real installs and real test runs, through the CLI in process.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { project, repository, step, twinrun, verify, write } from "./support/processes.js";
+import { project, repository, slow, step, twinrun, verify, write } from "./support/processes.js";
 import { BREAKING, MS, PASSING, manifest, nodeTest, npmFiles } from "./support/projects.js";
 import { listen } from "./support/proxy.js";
 import { SANDBOX_TOKEN, startSandboxes } from "./support/stack.js";
@@ -66,7 +66,7 @@ describe("an upgrade", () => {
     await verify("environment_mismatch", failing("!== '2.1.3'"), MS);
   });
 
-  test("during a registry outage has no evidence", async (t) => {
+  test("during a registry outage has no evidence", slow, async (t) => {
     const down = await listen((_, response) => response.writeHead(503).end());
     t.after(down.stop);
     // Builds the Python image while the registry is up.
@@ -142,7 +142,7 @@ describe("a head", () => {
     assert.deepEqual(receipt.changed_test_files, ["lib/checks.js"]);
   });
 
-  test("that only widens a range, with no lockfile, gets the newest version in it", async () => {
+  test("that only widens a range, with no lockfile, gets the newest version in it", slow, async () => {
     await verifyHead("regression", { "package.json": manifest(undefined, { dependencies: { ms: "~2.1.2" } }) });
     const python = { "requirements.txt": "six<1.17", "test_a.py": "import six\ndef test_a(): assert six.__version__ == '1.16.0'" };
     await verify("regression", repository(python, { "requirements.txt": "six<1.18" }), ["--base", "base"]);

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { SAMPLES, project, repository, scratch, step, verify, write } from "./support/processes.js";
+import { SAMPLES, project, repository, scratch, slow, step, verify, write } from "./support/processes.js";
 import { BREAKING, MS, PASSING, SIX, manifest } from "./support/projects.js";
 
 const FAILING = `require("node:test")("fails", () => { throw new Error("always"); });`;
@@ -27,7 +27,7 @@ test("only the projects that an upgrade touches run, and the weakest decides", a
   assert.deepEqual([step(receipt, "after/api: unit/1").exit, receipt.images.length], [0, 2]);
 });
 
-test("a head that upgrades two projects is as weak as the one that rewrites its test", async () => {
+test("a head that upgrades two projects is as weak as the one that rewrites its test", slow, async () => {
   const upgraded = manifest("node --test", { dependencies: { ms: "2.1.3" } });
   const folder = repository(
     { "a/package.json": manifest(), "a/a.test.js": PASSING, "b/package.json": manifest(), "b/b.test.js": BREAKING },
@@ -74,7 +74,7 @@ test("a member that uses the package and has no test keeps a workspace from `ver
   assert.match(reason, /`p\/bare` uses an upgraded package and has no passing test/);
 });
 
-test("one member moves, to a version that another has already", async () => {
+test("one member moves, to a version that another has already", slow, async () => {
   const files = { ...WORKSPACE, "p/apart/package.json": member("apart", { ms: "2.1.3" }), "p/apart/a.test.js": PASSING };
   await verify("verified", project(files), MS);
   const base = { ...files, "p/apart/package.json": member("apart", { ms: "2.1.2" }) };

@@ -160,7 +160,7 @@ class Suite(unittest.TestCase):
     assert.match((await verify("unverified", project(files), SIX)).reason, /a copy at \/work\/six.py/);
   });
 
-  test("a version from git, tox's test dependencies and generated pins", async () => {
+  test("a version from git, tox's test dependencies and generated pins", slow, async () => {
     const files = {
       "pyproject.toml": `[project]\nname = "fixture"\ndynamic = ["version"]\n[build-system]\nrequires = ["setuptools", "setuptools-scm"]\n[tool.setuptools_scm]`,
       "requirements.txt": "httpcore==0.17.3\n    # via httpx\nhttpx==0.24.1\n",
@@ -171,7 +171,7 @@ class Suite(unittest.TestCase):
     await verify("verified", project(files), "httpx@0.28.1");
   });
 
-  test("pins compiled from a .in file move with the upgrade that needs them to", async () => {
+  test("pins compiled from a .in file move with the upgrade that needs them to", slow, async () => {
     const files = {
       "requirements.in": "httpx\n",
       "requirements.txt": "httpx==0.24.1\n    # via -r requirements.in\nhttpcore==0.17.3\nidna==3.4\n",

@@ -1,10 +1,10 @@
 // The version of its language that a project asks for is used, or the mismatch is named.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { project, verify } from "./support/processes.js";
+import { project, slow, verify } from "./support/processes.js";
 import { MS, SIX, manifest } from "./support/projects.js";
 
-test("Node.js is fetched at the version of a `.nvmrc` above the project", async () => {
+test("Node.js is fetched at the version of a `.nvmrc` above the project", slow, async () => {
   const { projects, notes, tests } = await verify("verified", project({
     ".nvmrc": "v16\r\n",
     "web/package.json": manifest("mocha", { devDependencies: { mocha: "10.8.2" } }),
