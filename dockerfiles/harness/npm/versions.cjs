@@ -28,7 +28,7 @@ for (const name of JSON.parse(process.env.TWINRUN_PACKAGES ?? "[]")) {
   const shadowed = own.filter(({ folder }) => folder !== ROOT && existsSync(join(folder, "node_modules", name)));
   const users = [...declaring, ...shadowed].map(({ folder }) => folder);
   if (declaring.length === 0) {
-    installed ??= own.flatMap(({ folder }) => installedBelow(folder));
+    installed = installed ?? own.flatMap(({ folder }) => installedBelow(folder));
     users.push(ROOT, ...installed.filter((folder) => existsSync(join(folder, "node_modules", name))));
   }
   for (const copy of new Set(users.map((folder) => resolveFrom(folder, name)))) {

@@ -87,7 +87,8 @@ def whitespace(text: str, _: Material) -> Iterator[str]:
 def numerals(text: str, material: Material) -> Iterator[str]:
     def spellings(old: str) -> list[str]:
         near = [str(int(number) + step) for number in material.numbers[:4] if abs(number) < 1e30 for step in (0, 1)]
-        return ["0", f"0{old}", f"{old}0", f"{old}_0", f"+{old}", f"-{old}", f"{old}.0", f"{old}e1", *near]
+        marked = [f"{old}_0", f"+{old}", f"-{old}", f"{old}.0", f"{old}e1", f"0x{old}f"]
+        return ["0", f"0{old}", f"{old}0", *marked, *near]
 
     return replacing(text, "[0-9]+", spellings)
 
