@@ -165,7 +165,10 @@ mod tests {
     }
 
     fn chosen_in(folder: &str, workflow: &str) -> Vec<(String, CheckKind)> {
-        let scripts = r#"{ "scripts": { "build": "a", "lint": "b", "test": "c", "test:ci": "d", "test:ship": "npm publish", "deploy": "e" } }"#;
+        let scripts = r#"{ "scripts": {
+            "build": "a", "lint": "b", "test": "c", "test:ci": "d", "test:ship": "npm publish", "deploy": "e",
+            "tests-only": "f", "specs": "mocha --bail", "snapshots": "jest -u", "ship": "jest && g"
+        } }"#;
         let survey =
             Survey::of(&[(&inside(folder, "package.json"), scripts), (".github/workflows/ci.yml", workflow)]);
         let (checks, _) = checks(&survey, &Located::at(&survey, folder, &Npm).unwrap().unwrap());
@@ -196,6 +199,19 @@ jobs:
             ("npm test", CheckKind::Test),
         ];
         assert_eq!(chosen(workflow), expected.map(|(command, kind)| (command.to_owned(), kind)));
+    }
+
+    #[test]
+    fn a_script_is_a_test_by_its_name_or_by_the_runner_that_it_starts() {
+        for (script, taken) in [
+            ("tests-only", "run tests-only"),
+            ("specs", "run specs"),
+            ("snapshots", "test"),
+            ("ship", "test"),
+        ] {
+            let workflow = format!("on: push\njobs: {{ a: {{ steps: [{{ run: npm run {script} }}] }} }}");
+            assert_eq!(chosen(&workflow)[1..], [(format!("npm {taken}"), CheckKind::Test)]);
+        }
     }
 
     #[test]

@@ -173,8 +173,15 @@ pub fn recognise(command: &str, root: &Manifest, has_members: bool) -> Option<Ch
         {
             Some(CheckKind::Lint)
         }
-        _ => pattern!(r"^(test|unit|coverage|jest|vitest|mocha)\b").is_match(word).then_some(CheckKind::Test),
+        _ if pattern!(r"^(tests?|unit|coverage|jest|vitest|mocha)\b").is_match(word) => Some(CheckKind::Test),
+        _ => root.script(word).is_some_and(only_starts_a_runner).then_some(CheckKind::Test),
     }
+}
+
+/// Whatever its name, such a script runs tests, unless it rewrites their snapshots.
+fn only_starts_a_runner(script: &str) -> bool {
+    pattern!(r"^(jest|vitest|mocha|node --test)( [^&|;]*)?$").is_match(script.trim())
+        && !pattern!(r" (-u|--update\S*|--test-update\S*|bench)( |$)").is_match(script)
 }
 
 fn is_runnable(manifest: &Manifest, script: &str) -> bool {
