@@ -91,4 +91,9 @@ test("Maven: a module's integration test, which only the workflow's command runs
   assert.equal(tests.passing_on_both, 1);
 });
 
+test("Maven: a very long chain of calls compiles", slow, async () => {
+  const chain = `class Chain { Object text = new StringBuilder()${".append(1)".repeat(1500)}; }`;
+  await verify("verified", sample("maven-lang-clean", { "src/main/java/Chain.java": chain }), "org.apache.commons:commons-lang3@3.17.0");
+});
+
 test("Maven: an unknown version", slow, () => assertUnknown(sample("maven-lang-clean", {}), "org.apache.commons:commons-lang3@99"));

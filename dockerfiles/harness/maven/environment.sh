@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # Read by every step.
 export DEPENDENCY_PLUGIN=org.apache.maven.plugins:maven-dependency-plugin:3.8.1
-# A short-lived JVM starts faster without the optimising compiler.
-export MAVEN_OPTS="-XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.log.org.apache.maven.cli.transfer.Slf4jMavenTransferListener=warn"
+# A short-lived JVM starts faster without the optimising compiler. Its frames are larger then, and javac recurses deeply.
+export MAVEN_OPTS="-XX:TieredStopAtLevel=1 -Xss16m -Dorg.slf4j.simpleLogger.log.org.apache.maven.cli.transfer.Slf4jMavenTransferListener=warn"
 
 if [ -n "${SSL_CERT_FILE:-}" ]; then
   [ -f /var/twinrun/trust.jks ] || java /opt/twinrun/ecosystem/Trust.java "$SSL_CERT_FILE" /var/twinrun/trust.jks
