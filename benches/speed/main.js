@@ -31,7 +31,7 @@ function runBare(commands, folder) {
     const [, order, job] = JOB.exec(command) ?? [];
     if (!job) continue;
     const python = realpathSync(job === "install" ? join(VENV, "bin/python") : join(folder, "python"));
-    const { status, stderr } = spawnSync("sh", ["-c", `${order}"$0" -S -B -m twinrun_audit ${job} "$1"`, python, answer], { env });
+    const { status, stderr } = spawnSync("bash", ["-c", `${order}"$0" -S -B -m twinrun_audit ${job} "$1"`, python, answer], { env });
     if (status !== 0 || !("done" in JSON.parse(readFileSync(answer, "utf8")).answer)) throw new Error(`${job} failed: ${stderr}`);
   }
 }
