@@ -1,7 +1,7 @@
 // Installs and builds what is missing, and nothing twice. It uses no package, as it installs them.
 //   (no flag)  for `npm start`     --worker  the Worker alone, for wrangler
 //   --tests    for `npm test`      --lint    for `npm run lint`
-//   --gems     for `npm run gems`
+//   --gems     for `npm run gems`  --bench   for `npm run bench`
 import { spawn, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
@@ -100,6 +100,11 @@ async function program() {
   await run(["cargo", "build", "--locked"]);
 }
 
+async function optimisedProgram() {
+  systemPackages({ bwrap: "bubblewrap" });
+  await run(["cargo", "build", "--locked", "--release"]);
+}
+
 async function unitTests() {
   await run(["cargo", "test", "--locked", "--lib", "--no-run"]);
 }
@@ -157,6 +162,7 @@ const STEPS = {
   "": [toolchains, atOnce(worker, program)],
   "--worker": [toolchains, worker],
   "--tests": [toolchains, atOnce(worker, inTurn(program, unitTests), inTurn(pythonTools, gems, testFixtures))],
+  "--bench": [toolchains, atOnce(inTurn(worker, optimisedProgram), inTurn(pythonTools, gems, testFixtures))],
   "--gems": [gems],
   "--lint": [toolchains, atOnce(nodeTools, pythonTools, rubyLinter)],
 };

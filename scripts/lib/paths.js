@@ -10,4 +10,4 @@ export const VENV = join(CACHE, "venv");
 export const DEBIAN_ROOT = join(CACHE, "debian-bookworm.tar.gz");
 export const GEMS = join(CACHE, "gems");
 export const WORKER_BUILD = join(ROOT, "build");
-export const TWINRUN = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/twinrun");
+export const TWINRUN = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", process.env.PROGRAM_PROFILE ?? "debug", "twinrun");

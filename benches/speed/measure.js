@@ -1,0 +1,48 @@
+// What the rows of the benchmark share.
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+/**
+ * One measurement beside its baseline.
+ * @typedef {{ what: string, figures: string, goal: string, holds: boolean }} Result
+ */
+
+/** A module in `rows/` exports one as its default. `work` is an empty folder. @typedef {(work: string) => AsyncIterable<Result>} Row */
+
+/** @type {(action: () => unknown) => Promise<number>} */
+export async function secondsOf(action) {
+  const began = performance.now();
+  await action();
+  return (performance.now() - began) / 1000;
+}
+
+/** @type {(values: number[], share: number) => number} */
+export const quantile = (values, share) => values.toSorted((one, other) => one - other)[Math.min(Math.floor(values.length * share), values.length - 1)] ?? NaN;
+
+export const median = (/** @type {number[]} */ values) => quantile(values, 0.5);
+
+/**
+ * The median of what each gives. They take turns, so that a busy moment of the machine falls on all alike.
+ * @template {string} Name
+ * @param {number} rounds
+ * @param {Record<Name, () => Promise<number>>} contenders
+ */
+export async function medians(rounds, contenders) {
+  const names = /** @type {Name[]} */ (Object.keys(contenders));
+  const values = names.map(() => /** @type {number[]} */ ([]));
+  for (let round = 0; round < rounds; round++) {
+    for (const [index, name] of names.entries()) values[index]?.push(await contenders[name]());
+  }
+  return /** @type {Record<Name, number>} */ (Object.fromEntries(names.map((name, index) => [name, median(values[index] ?? [])])));
+}
+
+/** @type {(row: Row) => AsyncIterable<Result>} */
+export async function* inScratchFolder(row) {
+  const work = mkdtempSync(join(tmpdir(), "twinrun-bench-"));
+  try {
+    yield* row(work);
+  } finally {
+    rmSync(work, { recursive: true, force: true });
+  }
+}
