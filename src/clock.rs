@@ -2,8 +2,26 @@
 
 use std::time::Duration;
 
+#[cfg(test)]
+const SIMULATED_EPOCH_MS: u64 = 1_800_000_000_000;
+
+#[cfg(test)]
+thread_local! {
+    static SIMULATED: std::cell::Cell<Option<tokio::time::Instant>> = const { std::cell::Cell::new(None) };
+}
+
+/// From here on, this thread's `now_ms` follows the paused clock of its runtime.
+#[cfg(test)]
+pub fn simulate() {
+    SIMULATED.set(Some(tokio::time::Instant::now()));
+}
+
 /// Milliseconds since the Unix epoch.
 pub fn now_ms() -> u64 {
+    #[cfg(test)]
+    if let Some(origin) = SIMULATED.get() {
+        return SIMULATED_EPOCH_MS + origin.elapsed().as_millis() as u64;
+    }
     #[cfg(target_arch = "wasm32")]
     return ::worker::Date::now().as_millis();
     #[cfg(not(target_arch = "wasm32"))]

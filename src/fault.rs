@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 pub struct Fault {
     pub kind: FaultKind,
     pub message: String,
+    /// Something that the run stood on is gone, such as an image, and starting again may help.
+    #[serde(skip)]
+    pub is_loss: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,19 +29,23 @@ pub enum FaultKind {
 
 impl Fault {
     pub fn bad_input(message: impl Into<String>) -> Self {
-        Self { kind: FaultKind::BadInput, message: message.into() }
+        Self { kind: FaultKind::BadInput, message: message.into(), is_loss: false }
     }
 
     pub fn too_large(message: impl Into<String>) -> Self {
-        Self { kind: FaultKind::TooLarge, message: message.into() }
+        Self { kind: FaultKind::TooLarge, message: message.into(), is_loss: false }
     }
 
     pub fn nothing_to_verify(message: impl Into<String>) -> Self {
-        Self { kind: FaultKind::NothingToVerify, message: message.into() }
+        Self { kind: FaultKind::NothingToVerify, message: message.into(), is_loss: false }
     }
 
     pub fn infrastructure(message: impl Into<String>) -> Self {
-        Self { kind: FaultKind::Infrastructure, message: message.into() }
+        Self { kind: FaultKind::Infrastructure, message: message.into(), is_loss: false }
+    }
+
+    pub fn loss(message: impl Into<String>) -> Self {
+        Self { is_loss: true, ..Self::infrastructure(message) }
     }
 
     pub fn exit_code(&self) -> u8 {

@@ -15,6 +15,7 @@ pub mod model;
 pub mod report;
 pub mod run;
 pub mod sandbox;
+mod signal;
 pub mod source;
 mod text;
 pub mod verify;

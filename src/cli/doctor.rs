@@ -8,7 +8,7 @@ use super::progress::Progress;
 use super::remote::{Examination, Remote};
 use super::{Common, interrupted, interruption, print};
 use crate::ecosystem::{self, Ecosystem};
-use crate::engine::{Halt, Journal, MemoryJournal, Runner, StepName};
+use crate::engine::{Halt, Identity, Journal, MemoryJournal, Runner, StepName};
 use crate::fault::Fault;
 use crate::report::Side;
 use crate::run::Request;
@@ -123,9 +123,14 @@ async fn examine_backend(backend: Backend, only: Option<&str>) -> Result<Vec<Fin
     };
     let journal = MemoryJournal::new(|_| {});
     let run_id = uuid::Uuid::new_v4().to_string();
-    let runner = Runner::new(&connected.sandbox, &journal, &run_id);
+    let runner = Runner::new(&connected.sandbox, &journal, Identity { run_id, ..Identity::default() })?;
     let examine = async {
-        let account = connected.sandbox.able_to_run().await.map(|account| {
+        let sandbox = &connected.sandbox;
+        let able = async {
+            sandbox.read_account().await?;
+            sandbox.able_to_run().await
+        };
+        let account = able.await.map(|account| {
             let place = connected.server.as_ref().map_or(&connected.url, |server| &server.description);
             let at_once =
                 account.limit(limit::SPAWNS).map_or("any number of".to_owned(), |limit| limit.to_string());

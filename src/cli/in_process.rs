@@ -3,17 +3,18 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use super::backend::Connected;
+use super::backend::{Connected, home};
 use super::progress::Progress;
-use super::{http, interrupted, setting};
-use crate::engine::{MemoryJournal, Runner};
+use super::{http, interrupted, setting, shelf};
+use crate::engine::{Halt, Identity, MemoryJournal, Runner};
 use crate::fault::Fault;
 use crate::github::{Client, FullName, GitHubSource, Site};
 use crate::model;
 use crate::report::Receipt;
-use crate::run::{self, Request};
+use crate::run::{self, Means, Request};
 use crate::sandbox::{Backend, ByteStream, Clearance};
 use crate::source::{NoSource, Source, Upload};
+use crate::verify::Reuse;
 
 pub async fn run_archive(
     request: &Request,
@@ -82,29 +83,35 @@ async fn drive<S: Source>(
     stop: impl Future<Output = ()> + Clone,
 ) -> Result<Receipt, Fault> {
     let model = request.wants_model().then(model_client).transpose()?;
+    let shelf = shelf::Files(home()?.join("kept-v1"));
+    let reuse = Reuse::new(&shelf, request, backend, &setting)?;
     let connected = Connected::to(backend).await?;
     let run = async {
+        connected.sandbox.read_account().await?;
         let source = tokio::select! {
             source = source(&connected) => source?,
             () = stop.clone() => return Err(interrupted()),
         };
         let receipt = request.open(backend, backend.reason(request.visibility));
-        let id = receipt.id.clone();
         let receipt = RefCell::new(receipt);
         let journal = MemoryJournal::new(|update| {
             progress.show(update);
             receipt.borrow_mut().apply(update.clone());
         });
-        let close_on_stop = async {
-            stop.await;
-            journal.close();
-            std::future::pending().await
-        };
-        let runner = Runner::new(&connected.sandbox, &journal, &id);
-        tokio::select! {
-            ended = run::drive(&runner, request, &source, connected.images, model.as_ref()) => ended?,
-            never = close_on_stop => never,
-        };
+        let means = Means { images: connected.images, model: model.as_ref(), reuse };
+        let mut reached = run::Progress::Paused;
+        while reached == run::Progress::Paused {
+            let runner = Runner::new(&connected.sandbox, &journal, Identity::of(&receipt.borrow()))?;
+            let close_on_stop = async {
+                stop.clone().await;
+                runner.halt(Halt::Closed);
+                std::future::pending().await
+            };
+            reached = tokio::select! {
+                reached = run::drive(&runner, request, &source, &means) => reached?,
+                never = close_on_stop => never,
+            };
+        }
         Ok(receipt.into_inner())
     };
     let result = run.await;

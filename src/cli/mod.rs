@@ -13,6 +13,7 @@ mod receipts;
 mod remote;
 mod replay;
 mod sandboxd;
+mod shelf;
 mod slots;
 mod verify;
 

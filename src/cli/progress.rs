@@ -8,7 +8,7 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::report::terminal::{Colour, step_line};
-use crate::report::{Step, StepState, Update};
+use crate::report::{Step, StepState, Update, Wanted};
 use crate::text::{last_lines, printable};
 
 pub fn colour(is_terminal: bool) -> Colour {
@@ -43,6 +43,11 @@ impl Progress {
                 self.say(&printable(&format!("Checks of {projects}: {names}")));
             }
             Update::Step(step) => self.show_step(step),
+            // Any other wait shows on its step.
+            Update::Waiting { wait: Some(wait), .. } if wait.wanted == Wanted::Image => {
+                self.say(&wait.sentence())
+            }
+            Update::Restart { reason, .. } => self.say(&printable(&format!("Starting again: {reason}"))),
             _ => {}
         }
     }

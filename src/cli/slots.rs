@@ -5,10 +5,14 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
+use crate::clock;
 use crate::fault::Fault;
-use crate::sandbox::{Pool, Slots};
+use crate::sandbox::{Claim, Limit, Manner, Pool, Slots, Turn};
 use crate::text::sha256;
+
+const POLL: Duration = Duration::from_millis(100);
 
 pub struct LockFiles {
     folder: PathBuf,
@@ -34,16 +38,20 @@ impl LockFiles {
     }
 }
 
+/// The kernel keeps no line, so whoever looks first gets a free slot.
 impl Slots for LockFiles {
-    async fn acquire(&self, pool: &Pool, holder: &str, limit: u64) -> Result<bool, Fault> {
-        let mut held = self.held.borrow_mut();
-        if !held.contains_key(holder) {
-            let failed = |error| {
-                Fault::infrastructure(format!("cannot lock a file in {}: {error}", self.folder.display()))
-            };
-            held.extend(self.lock_any(pool, limit).map_err(failed)?.map(|file| (holder.to_owned(), file)));
+    async fn claim(&self, Claim { pool, holder, manner, .. }: &Claim, limit: Limit) -> Result<Turn, Fault> {
+        let failed = |error| {
+            Fault::infrastructure(format!("cannot lock a file in {}: {error}", self.folder.display()))
+        };
+        while !self.held.borrow().contains_key(holder) {
+            match self.lock_any(pool, limit.most).map_err(failed)? {
+                Some(file) => drop(self.held.borrow_mut().insert(holder.clone(), file)),
+                None if *manner == Manner::Wait => clock::sleep(POLL).await,
+                None => return Ok(Turn::Waiting { ahead: 0 }),
+            }
         }
-        Ok(held.contains_key(holder))
+        Ok(Turn::Granted)
     }
 
     async fn release(&self, holder: &str) -> Result<(), Fault> {

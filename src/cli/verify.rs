@@ -6,7 +6,7 @@ use super::Common;
 use super::launch::{Place, WORKING_TREE, launch};
 use crate::ecosystem::Upgrade;
 use crate::fault::Fault;
-use crate::run::Change;
+use crate::run::{Change, Request};
 
 pub const EXAMPLES: &str = "Examples:
   twinrun verify . --upgrade left-pad@1.3.0
@@ -28,17 +28,20 @@ pub struct Arguments {
     /// The git revision after it [default: the folder as it is now]
     #[arg(long, value_name = "REF", requires = "base", conflicts_with = "upgrade")]
     head: Option<String>,
+    /// Run the before side even if an earlier run's could be reused
+    #[arg(long)]
+    fresh: bool,
     #[command(flatten)]
     pub common: Common,
 }
 
 pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
-    let Arguments { folder, upgrade, base, head, common } = arguments;
+    let Arguments { folder, upgrade, base, head, fresh, common } = arguments;
     let change = match base {
         Some(base) => Change::Revisions { base, head: head.unwrap_or_else(|| WORKING_TREE.to_owned()) },
         None => Change::Upgrades(upgrade),
     };
     let place = Place::named(&folder)?;
-    let request = place.request(change, &common);
+    let request = Request { fresh, ..place.request(change, &common) };
     Ok(launch(place, &request, &common).await?.show(&common))
 }

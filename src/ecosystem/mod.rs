@@ -47,6 +47,7 @@ const COMMON_HARNESS: &[(&str, &str)] = &[
     embedded!("harness/common/container"),
     embedded!("harness/common/library.sh"),
     embedded!("harness/common/prepare"),
+    embedded!("harness/common/rewind"),
     embedded!("harness/common/step"),
     embedded!("harness/common/unpack"),
 ];

@@ -1,5 +1,7 @@
 //! Finds the image for a recipe, or builds it: once, however many runs ask together.
 
+use std::time::Duration;
+
 use futures::{StreamExt, stream};
 
 use super::{Halt, Journal, Runner, StepName};
@@ -10,6 +12,7 @@ use crate::sandbox::{Clearance, Command, Exit, ImageId, Job, Network, Pool, Sand
 use crate::text;
 
 const BUILD_SECONDS: u32 = 1800;
+const UPLOAD_PAUSES: [u64; 3] = [1, 4, 15];
 
 impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
     pub async fn image(&self, name: &str, recipe: &Recipe) -> Result<ImageId, Halt> {
@@ -34,11 +37,14 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
         if let Some(id) = self.sandbox.deployed_image(name) {
             return Ok(found(id, false));
         }
-        if let Some(id) = self.sandbox.find_image(&tag).await? {
+        let holder = self.marker(&tag);
+        if !self.may_hold(&holder)?
+            && let Some(id) = self.sandbox.find_image(&tag).await?
+        {
             return Ok(found(id, false));
         }
-        let holder = self.marker(&tag);
-        self.hold(&Pool::Build(tag.clone()), &holder, || Ok(())).await?;
+        let step = self.in_round(&StepName::new(Side::Both, format!("build {name} image"), "").id());
+        self.hold(&Pool::Build(tag.clone()), &holder, &step, || Ok(())).await?;
         // Whoever held the slot before may have built it.
         let image = match self.sandbox.find_image(&tag).await? {
             Some(id) => found(id, false),
@@ -62,8 +68,14 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
             }
         };
         let upload = async {
-            let context = stream::iter([Ok(recipe.context.clone().into())]).boxed_local();
-            Ok(self.sandbox.upload(context, Clearance::OWN_FILES).await?)
+            let context = || stream::iter([Ok(recipe.context.clone().into())]).boxed_local();
+            for seconds in UPLOAD_PAUSES {
+                match self.sandbox.upload(context(), Clearance::OWN_FILES).await {
+                    Ok(upload) => return Ok(upload),
+                    Err(_) => self.wait(Duration::from_secs(seconds)).await?,
+                }
+            }
+            Ok(self.sandbox.upload(context(), Clearance::OWN_FILES).await?)
         };
         let context = self.once(&format!("context/{name}"), upload).await?;
         let command = Command {

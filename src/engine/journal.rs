@@ -1,6 +1,6 @@
-//! The `Journal` seam: where a run's steps are stored, and how its host stops it.
+//! The `Journal` seam: where a run's steps are stored.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use crate::fault::Fault;
@@ -31,25 +31,17 @@ pub trait Journal {
 
     /// Tells those who watch the run. An update replaces the earlier one with its key.
     fn publish(&self, update: &Update) -> Result<(), Fault>;
-
-    /// Asked often, wherever the pipeline can stop and lose nothing.
-    fn interruption(&self) -> Option<Halt>;
 }
 
 /// For a run that lives as long as its process.
 pub struct MemoryJournal<F> {
     entries: RefCell<BTreeMap<String, String>>,
-    closed: Cell<bool>,
     on_update: F,
 }
 
 impl<F: Fn(&Update)> MemoryJournal<F> {
     pub fn new(on_update: F) -> Self {
-        Self { entries: RefCell::default(), closed: Cell::new(false), on_update }
-    }
-
-    pub fn close(&self) {
-        self.closed.set(true);
+        Self { entries: RefCell::default(), on_update }
     }
 }
 
@@ -70,9 +62,5 @@ impl<F: Fn(&Update)> Journal for MemoryJournal<F> {
     fn publish(&self, update: &Update) -> Result<(), Fault> {
         (self.on_update)(update);
         Ok(())
-    }
-
-    fn interruption(&self) -> Option<Halt> {
-        self.closed.get().then_some(Halt::Closed)
     }
 }

@@ -1,15 +1,19 @@
 //! What every pipeline is written against: jobs as journaled steps, so that a restart repeats none.
 
 mod image;
+mod job;
 mod journal;
+mod leftovers;
 mod record;
 mod runner;
 mod snapshot;
+mod waiting;
 
 #[cfg(test)]
 mod tests;
 
 pub use journal::{Halt, Journal, MemoryJournal};
+pub use leftovers::Leftovers;
 pub use record::{Finished, StepName};
-pub use runner::Runner;
+pub use runner::{Identity, Runner};
 pub use snapshot::Snapshot;

@@ -42,6 +42,9 @@ pub struct Finished {
 pub struct Record {
     pub step: Step,
     pub stage: Stage,
+    /// When the service first answered "busy".
+    #[serde(default)]
+    pub busy_since_ms: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -61,13 +64,13 @@ pub enum Stage {
 }
 
 impl Record {
-    pub fn new(name: &StepName, job: &Job) -> Self {
+    pub fn new(id: String, name: &StepName, job: &Job) -> Self {
         let (image, network) = match job {
             Job::Import { .. } => (None, true),
             Job::Run(command) => (Some(command.image.0.clone()), command.network == Network::On),
         };
         let step = Step {
-            id: name.id(),
+            id,
             side: name.side,
             name: name.name.clone(),
             attempt: name.attempt,
@@ -82,9 +85,10 @@ impl Record {
             network,
             refused: None,
             cost_usd: None,
+            reused: false,
             log: String::new(),
         };
-        Self { step, stage: Stage::Unsent }
+        Self { step, stage: Stage::Unsent, busy_since_ms: None }
     }
 
     pub fn running(&mut self, operation: &OperationId, output: &Output) {

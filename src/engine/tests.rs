@@ -43,17 +43,21 @@ impl Sandbox for Slow {
         Ok(slowly(|| self.tagged.get().then(|| ImageId("built".into()))).await)
     }
 
+    async fn has_image(&self, _: &ImageId) -> Result<bool, Fault> {
+        Ok(true)
+    }
+
     async fn tag_image(&self, _: &ImageId, _: &str) -> Result<(), Fault> {
         slowly(|| self.tagged.set(true)).await;
         Ok(())
     }
 
-    async fn reserve(&self, pool: &Pool, holder: &str) -> Result<bool, Fault> {
+    async fn reserve(&self, Claim { pool, holder, .. }: &Claim) -> Result<Turn, Fault> {
         let take = || {
             let mut slots = self.slots.borrow_mut();
             let taken = slots.iter().any(|(name, other)| *name == pool.name() && other != holder);
             slots.extend((!taken).then(|| (pool.name(), holder.to_owned())));
-            !taken
+            if taken { Turn::Waiting { ahead: 0 } } else { Turn::Granted }
         };
         Ok(slowly(take).await)
     }
@@ -116,12 +120,17 @@ fn job() -> Job {
     Job::Run(Command::offline(ImageId("image".into()), "true", 300))
 }
 
+fn runner<'a, J: Journal>(sandbox: &'a Slow, journal: &'a J, run_id: &str) -> Runner<'a, Slow, J> {
+    let identity = Identity { run_id: run_id.to_owned(), ..Identity::default() };
+    Runner::new(sandbox, journal, identity).unwrap()
+}
+
 async fn run(sandbox: &Slow, journal: &impl Journal) -> Result<Finished, Halt> {
-    Runner::new(sandbox, journal, "run").run(&StepName::new(Side::Both, "step", "true"), &job()).await
+    runner(sandbox, journal, "run").run(&StepName::new(Side::Both, "step", "true"), &job()).await
 }
 
 async fn assert_nothing_is_left(sandbox: &Slow, journal: &impl Journal) {
-    Runner::new(sandbox, journal, "run").wind_up().await.unwrap();
+    runner(sandbox, journal, "run").wind_up().await.unwrap();
     assert!(sandbox.running.borrow().is_empty() && sandbox.slots.borrow().is_empty());
 }
 
@@ -152,11 +161,13 @@ async fn a_crash_at_any_moment_never_starts_a_job_twice() {
 async fn closing_at_any_moment_leaves_no_job_and_no_slot() {
     for moment in moments() {
         let (sandbox, journal) = (Slow::default(), MemoryJournal::new(|_| {}));
+        let (runner, name, job) =
+            (runner(&sandbox, &journal, "run"), StepName::new(Side::Both, "step", "true"), job());
         let close = async {
             clock::sleep(moment).await;
-            journal.close();
+            runner.halt(Halt::Closed);
         };
-        let (result, ()) = futures::join!(run(&sandbox, &journal), close);
+        let (result, ()) = futures::join!(runner.run(&name, &job), close);
         assert_eq!(result.err(), (moment.as_secs() < 12).then_some(Halt::Closed), "{moment:?}");
         assert_nothing_is_left(&sandbox, &journal).await;
     }
@@ -172,7 +183,7 @@ async fn a_busy_service_is_asked_again_and_a_lost_answer_is_not() {
 #[tokio::test(start_paused = true)]
 async fn a_fault_on_one_branch_stops_the_other() {
     let (sandbox, journal) = (Slow::default(), MemoryJournal::new(|_| {}));
-    let runner = Runner::new(&sandbox, &journal, "run");
+    let runner = runner(&sandbox, &journal, "run");
     let failing = async {
         clock::sleep(Duration::from_secs(5)).await;
         Err::<(), _>(Fault::bad_input("no").into())
@@ -187,9 +198,8 @@ async fn a_fault_on_one_branch_stops_the_other() {
 async fn two_runs_that_ask_together_build_one_image() {
     let sandbox = Slow::default();
     let recipe = Recipe::parse("FROM debian\nRUN true\n", &[]).unwrap();
-    let ask = async |run| {
-        Runner::new(&sandbox, &MemoryJournal::new(|_| {}), run).image("x", &recipe).await.unwrap()
-    };
+    let ask =
+        async |run| runner(&sandbox, &MemoryJournal::new(|_| {}), run).image("x", &recipe).await.unwrap();
     let (first, second) = futures::join!(ask("one"), ask("two"));
     assert_eq!(first, second);
     assert_eq!(sandbox.started.borrow().len(), 2, "one import and one build");
@@ -200,7 +210,7 @@ async fn two_runs_that_ask_together_build_one_image() {
 async fn a_backend_that_cannot_branch_repeats_the_set_up() {
     for (cannot_branch, jobs) in [(false, 2), (true, 4)] {
         let (sandbox, journal) = (Slow { cannot_branch, ..Slow::default() }, MemoryJournal::new(|_| {}));
-        let runner = Runner::new(&sandbox, &journal, "run");
+        let runner = runner(&sandbox, &journal, "run");
         let mut snapshot = Snapshot::of(ImageId("base".into()));
         for name in ["checkout", "install"] {
             let step = StepName::new(Side::Both, name, "true");

@@ -9,7 +9,7 @@ use crate::evidence::audit::Verdict;
 use crate::evidence::{Evidence, Findings};
 use crate::fault::Fault;
 use crate::model::Spending;
-use crate::sandbox::{Backend, Refusal, Refusals};
+use crate::sandbox::{Backend, Pool, Refusal, Refusals};
 
 /// What Twinrun ran, what it saw, and what its rules made of that.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -54,6 +54,12 @@ pub struct Receipt {
     pub images: Vec<Image>,
     pub started_at: String,
     pub finished_at: Option<String>,
+    /// The steps that wait for their turn now. Left out when none does.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<Wait>,
+    /// Why the run started again, once for each time. Steps then have ids that end with the round. Left out if it did not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restarts: Vec<String>,
     /// In the order in which they started.
     pub steps: Vec<Step>,
 }
@@ -129,6 +135,38 @@ pub struct Reach {
     pub needed: Option<bool>,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Wait {
+    /// The step's id.
+    pub step: String,
+    pub wanted: Wanted,
+    /// How many steps of this run and of others would get their turn first.
+    pub ahead: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Wanted {
+    Sandbox,
+    Import,
+    Containers,
+    /// Another run is building the same image.
+    Image,
+}
+
+impl From<&Pool> for Wanted {
+    fn from(pool: &Pool) -> Self {
+        match pool {
+            Pool::Spawns => Self::Sandbox,
+            Pool::Imports => Self::Import,
+            Pool::ContainerPairs => Self::Containers,
+            Pool::Build(_) => Self::Image,
+        }
+    }
+}
+
 /// The image with the toolchain, from which the run started.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -170,6 +208,9 @@ pub struct Step {
     pub refused: Option<Refusals>,
     /// As the sandbox service states it.
     pub cost_usd: Option<f64>,
+    /// Whether an earlier run of the same code ran it. Left out if this one did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reused: bool,
     /// Standard output and error; of a long log, the start and the end.
     pub log: String,
 }
@@ -201,11 +242,26 @@ pub enum StepState {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Update {
-    Plan { projects: Vec<ProjectSummary>, checks: Vec<Check> },
+    Plan {
+        projects: Vec<ProjectSummary>,
+        checks: Vec<Check>,
+    },
     Image(Image),
     Step(Step),
+    /// `None` when the wait is over.
+    Waiting {
+        step: String,
+        wait: Option<Wait>,
+    },
+    Restart {
+        round: u32,
+        reason: String,
+    },
     Model(Spending),
-    End { finished_at: String, result: RunResult },
+    End {
+        finished_at: String,
+        result: RunResult,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -241,13 +297,15 @@ pub struct AuditConclusion {
 }
 
 impl Update {
-    pub fn key(&self) -> &str {
+    pub fn key(&self) -> String {
         match self {
-            Self::Plan { .. } => "plan",
-            Self::Image(image) => &image.tag,
-            Self::Step(step) => &step.id,
-            Self::Model(_) => "model",
-            Self::End { .. } => "end",
+            Self::Plan { .. } => "plan".to_owned(),
+            Self::Image(image) => image.tag.clone(),
+            Self::Step(step) => step.id.clone(),
+            Self::Waiting { step, .. } => format!("waiting/{step}"),
+            Self::Restart { round, .. } => format!("restart/{round}"),
+            Self::Model(_) => "model".to_owned(),
+            Self::End { .. } => "end".to_owned(),
         }
     }
 }
@@ -286,6 +344,8 @@ impl Receipt {
             images: Vec::new(),
             started_at: clock::rfc3339(clock::now_ms()),
             finished_at: None,
+            waiting: Vec::new(),
+            restarts: Vec::new(),
             steps: Vec::new(),
         }
     }
@@ -302,6 +362,15 @@ impl Receipt {
                 self.steps.push(step);
                 self.steps.sort_by(|a, b| (&a.started_at, a.side).cmp(&(&b.started_at, b.side)));
             }
+            Update::Waiting { step, wait } => {
+                self.waiting.retain(|known| known.step != step);
+                self.waiting.extend(wait);
+            }
+            Update::Restart { round, reason } => {
+                self.waiting.clear();
+                self.restarts.truncate((round as usize).saturating_sub(2));
+                self.restarts.push(reason);
+            }
             Update::Model(spending) => {
                 if let Some(audit) = &mut self.audit {
                     audit.model = Some(spending);
@@ -309,6 +378,7 @@ impl Receipt {
             }
             Update::End { finished_at, result } => {
                 self.finished_at = Some(finished_at);
+                self.waiting.clear();
                 match result {
                     RunResult::Finished(conclusion) => self.conclude(*conclusion),
                     RunResult::Audited(conclusion) => {

@@ -2,62 +2,111 @@
 
 mod request;
 
-use crate::engine::{Halt, Journal, Runner};
+#[cfg(test)]
+mod simulation;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{Halt, Journal, Leftovers, Runner};
 use crate::fault::Fault;
 use crate::report::{RunResult, Update};
 use crate::sandbox::http::Http;
 use crate::sandbox::{Images, Sandbox};
 use crate::source::Source;
+use crate::verify::Reuse;
 use crate::{audit, clock, model, verify};
 pub use request::{Change, Request, backend_named};
 
+const LEFTOVERS_KEY: &str = "leftovers";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
-    /// Call again, with the same journal.
+    /// Call again, with a new runner on the same journal.
     Paused,
     Ended,
 }
 
-/// Takes a run as far as its journal allows. When it ends, its last update is published, nothing of it
-/// is still running and it holds no slot.
+/// What a host lends to a run, beside its sandbox and its journal.
+pub struct Means<'a, H> {
+    pub images: Images,
+    pub model: Option<&'a model::Client<H>>,
+    pub reuse: Option<Reuse<'a>>,
+}
+
+/// Takes a run as far as its journal allows. When it ends, its last update is published, and all of it that may
+/// still run or hold a slot is among its `leftovers`. An error is the journal's.
 pub async fn drive<S: Sandbox, J: Journal>(
     runner: &Runner<'_, S, J>,
     request: &Request,
     source: &impl Source,
-    images: Images,
-    model: Option<&model::Client<impl Http>>,
+    means: &Means<'_, impl Http>,
 ) -> Result<Progress, Fault> {
-    // The result is stored first: were the run restarted while winding up, its cancelled jobs would change it.
-    let result = runner.once("result", async {
-        let ended = match &request.audit {
-            Some(options) => Box::pin(audit::audit(runner, request, options, source, images, model))
-                .await
-                .map(|conclusion| RunResult::Audited(Box::new(conclusion))),
-            None => Box::pin(verify::verify(runner, request, source, images))
+    let pipeline = async {
+        runner.may_continue()?;
+        match &request.audit {
+            Some(options) => {
+                Box::pin(audit::audit(runner, request, options, source, means.images, means.model))
+                    .await
+                    .map(|conclusion| RunResult::Audited(Box::new(conclusion)))
+            }
+            None => Box::pin(verify::verify(runner, request, source, means.images, means.reuse))
                 .await
                 .map(|conclusion| RunResult::Finished(Box::new(conclusion))),
-        };
-        match ended {
-            Ok(result) => Ok(result),
-            Err(Halt::Fault(fault)) => Ok(RunResult::Failed(fault)),
-            Err(Halt::Closed) => Ok(RunResult::Closed),
-            Err(Halt::Pause) => Err(Halt::Pause),
         }
-    });
-    let result = match result.await {
-        Ok(result) => result,
-        Err(Halt::Fault(fault)) => RunResult::Failed(fault),
-        Err(Halt::Pause | Halt::Closed) => return Ok(Progress::Paused),
     };
-    let result = match (runner.wind_up().await, result) {
-        (Err(fault), RunResult::Closed) => RunResult::Failed(Fault::infrastructure(format!(
+    conclude(runner, pipeline).await
+}
+
+/// Ends a run whose host cannot take it further.
+pub async fn abort<S: Sandbox, J: Journal>(
+    runner: &Runner<'_, S, J>,
+    fault: Fault,
+) -> Result<Progress, Fault> {
+    conclude(runner, async { Ok(RunResult::Failed(fault)) }).await
+}
+
+#[derive(Serialize, Deserialize)]
+enum RoundEnd {
+    Result(RunResult),
+    Loss(Fault),
+}
+
+async fn conclude<S: Sandbox, J: Journal>(
+    runner: &Runner<'_, S, J>,
+    pipeline: impl Future<Output = Result<RunResult, Halt>>,
+) -> Result<Progress, Fault> {
+    let end_of = |halt| match halt {
+        Halt::Fault(fault) if fault.is_loss && runner.has_rounds_left() => Ok(RoundEnd::Loss(fault)),
+        Halt::Fault(fault) => Ok(RoundEnd::Result(RunResult::Failed(fault))),
+        Halt::Closed => Ok(RoundEnd::Result(RunResult::Closed)),
+        Halt::Pause => Err(Halt::Pause),
+    };
+    // The end is stored first: were the run restarted while winding up, its cancelled jobs would change it.
+    let end = runner.once("end", async { pipeline.await.map(RoundEnd::Result).or_else(end_of) }).await;
+    let result = match end.or_else(end_of) {
+        Ok(RoundEnd::Result(result)) => result,
+        Ok(RoundEnd::Loss(fault)) => {
+            // What cannot be cleared now is tried again when the run ends.
+            Box::pin(runner.give_up_steps().await?.clear(runner.sandbox)).await.ok();
+            return runner.begin_next_round(&fault).map(|()| Progress::Paused);
+        }
+        Err(_) => return Ok(Progress::Paused),
+    };
+    let (leftovers, fault) = Box::pin(runner.wind_up()).await?;
+    let result = match (fault, result) {
+        (Some(fault), RunResult::Closed) => RunResult::Failed(Fault::infrastructure(format!(
             "the run was closed, but a step may still be running: {fault}"
         ))),
-        // A job ends at its own timeout, and a slot's lease runs out.
         (_, result) => result,
     };
+    runner.journal.write(LEFTOVERS_KEY, &serde_json::json!(leftovers).to_string())?;
     runner.journal.publish(&Update::End { finished_at: clock::rfc3339(clock::now_ms()), result })?;
     Ok(Progress::Ended)
+}
+
+/// Of a run that has ended. A host that lives on should `clear` them until they are empty.
+pub fn leftovers(journal: &impl Journal) -> Result<Leftovers, Fault> {
+    Ok(journal.read(LEFTOVERS_KEY)?.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default())
 }
 
 /// Refuses what can be refused before any sandbox starts.

@@ -27,6 +27,9 @@ pub struct Request {
     pub backend: Option<Backend>,
     /// `None` to verify.
     pub audit: Option<audit::Options>,
+    /// Runs the before side even if an earlier run's could be reused.
+    #[serde(default)]
+    pub fresh: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -46,7 +49,7 @@ impl Request {
     pub fn from_query(query: &str) -> Result<Self, Fault> {
         let (mut subject, mut base, mut head) = ("upload".to_owned(), None, None);
         let (mut upgrades, mut visibility) = (Vec::new(), Visibility::Private);
-        let (mut github, mut backend) = (None, None);
+        let (mut github, mut backend, mut fresh) = (None, None, false);
         let (mut is_audit, mut options) = (false, audit::Options::default());
         for (key, value) in form_urlencoded::parse(query.as_bytes()) {
             let label = clip(&printable(&value).replace('\n', " "), 200);
@@ -78,6 +81,8 @@ impl Request {
                 }
                 ("model", "true" | "false") => options.model = value == "true",
                 ("model", _) => return Err(Fault::bad_input("`model` must be `true` or `false`")),
+                ("fresh", "true" | "false") => fresh = value == "true",
+                ("fresh", _) => return Err(Fault::bad_input("`fresh` must be `true` or `false`")),
                 ("public", "true") => visibility = Visibility::Public,
                 ("public", "false") => visibility = Visibility::Private,
                 ("public", _) => return Err(Fault::bad_input("`public` must be `true` or `false`")),
@@ -102,7 +107,7 @@ impl Request {
             (subject, visibility) = (name.clone(), Visibility::Public);
         }
         let request =
-            Self { subject, change, visibility, github, backend, audit: is_audit.then_some(options) };
+            Self { subject, change, visibility, github, backend, audit: is_audit.then_some(options), fresh };
         request.validate().map(|()| request)
     }
 
@@ -147,6 +152,7 @@ impl Request {
         query.append_pair("public", &(self.visibility == Visibility::Public).to_string());
         query.extend_pairs(self.github.iter().map(|name| ("github", name.to_string())));
         query.extend_pairs(self.backend.map(|backend| ("backend", backend.name())));
+        query.extend_pairs(self.fresh.then_some(("fresh", "true")));
         match &self.change {
             Change::Upgrades(upgrades) => {
                 query.extend_pairs(upgrades.iter().map(|one| ("upgrade", one.to_string())))

@@ -31,12 +31,16 @@ impl<L: Sandbox, R: Sandbox> Sandbox for Either<L, R> {
         on_either!(self.find_image(tag).await)
     }
 
+    async fn has_image(&self, image: &ImageId) -> Result<bool, Fault> {
+        on_either!(self.has_image(image).await)
+    }
+
     async fn tag_image(&self, image: &ImageId, tag: &str) -> Result<(), Fault> {
         on_either!(self.tag_image(image, tag).await)
     }
 
-    async fn reserve(&self, pool: &Pool, holder: &str) -> Result<bool, Fault> {
-        on_either!(self.reserve(pool, holder).await)
+    async fn reserve(&self, claim: &Claim) -> Result<Turn, Fault> {
+        on_either!(self.reserve(claim).await)
     }
 
     async fn release(&self, holder: &str) -> Result<(), Fault> {

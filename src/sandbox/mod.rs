@@ -20,7 +20,7 @@ pub use backend::{Backend, Clearance, Connection, Images, Visibility, is_confide
 pub use either::Either;
 pub use http::ByteStream;
 pub use refusals::{Refusal, Refusals};
-pub use slots::{Pool, Slots};
+pub use slots::{Claim, Desk, Lease, LeaseStore, Limit, Manner, Pool, Slots, Turn};
 
 /// Set in every command's environment, so that one whose start went unanswered can be found again.
 pub const MARKER_VARIABLE: &str = "TWINRUN_STEP";
@@ -174,10 +174,13 @@ pub trait Sandbox {
 
     async fn find_image(&self, tag: &str) -> Result<Option<ImageId>, Fault>;
 
+    /// Whether a command can still start from an image that an earlier run left.
+    async fn has_image(&self, image: &ImageId) -> Result<bool, Fault>;
+
     async fn tag_image(&self, image: &ImageId, tag: &str) -> Result<(), Fault>;
 
-    /// Takes a slot for `holder`, or renews the one it has. `false` when the pool is full.
-    async fn reserve(&self, pool: &Pool, holder: &str) -> Result<bool, Fault>;
+    /// Passes the claim on to the slots, with the pool's limit.
+    async fn reserve(&self, claim: &Claim) -> Result<Turn, Fault>;
 
     async fn release(&self, holder: &str) -> Result<(), Fault>;
 

@@ -12,7 +12,7 @@ use crate::ecosystem::paths::inside;
 use crate::engine::{Halt, Journal, Snapshot, StepName};
 use crate::evidence::{Attempt, Cause, CheckResults, Ending, Tests, wants_another_attempt};
 use crate::report::Side;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{ImageId, Sandbox};
 use crate::source::{Revision, Source};
 
 /// The checks on one side, under one set of tests. Empty when they did not run.
@@ -23,6 +23,9 @@ pub struct Lane {
     checks: Vec<CheckRuns>,
     /// The versions read after each attempt that ran to its end.
     pub installed: Vec<Option<Installed>>,
+    /// The steps of the first attempts, and the image that the last of them left.
+    pub step_ids: Vec<String>,
+    pub last: Option<ImageId>,
 }
 
 struct CheckRuns {
@@ -34,6 +37,16 @@ struct CheckRuns {
 impl Lane {
     pub fn new(side: Side, suffix: &'static str) -> Self {
         Self { label: Some((side, suffix)), ..Self::default() }
+    }
+
+    /// One attempt for each check, from an earlier run. It cannot run again.
+    pub fn kept(image: &Snapshot, attempts: Vec<Attempt>) -> Self {
+        let runs = |attempt| CheckRuns { start: image.clone(), attempts: vec![attempt] };
+        Self { checks: attempts.into_iter().map(runs).collect(), ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.checks.is_empty()
     }
 
     fn test_files(&self) -> BTreeSet<&str> {
@@ -193,6 +206,10 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
                     .collect(),
             });
             lane.installed.extend((!ran.ending.is_cut_short()).then_some(bundle.installed));
+            if runs.attempts.len() == 1 {
+                lane.step_ids.push(ran.snapshot.step_id.clone());
+                lane.last = Some(ran.snapshot.image.clone());
+            }
             from = ran.snapshot;
         }
         self.runner.retire(&from).await

@@ -134,6 +134,10 @@ fn notes(plan: &Plan, sides: &Sides, findings: &Findings, upgrades: &[InstalledU
     if let After::Upgraded { edit, .. } = &plan.after {
         notes.extend(edit.notes.iter().cloned());
     }
+    if let Some(at_ms) = sides.reused_from_ms {
+        let time = crate::clock::rfc3339(at_ms).replace('T', " ");
+        notes.push(format!("The before side is that of a run on the same files at {time:.16} UTC."));
+    }
     let dependencies = plan.base.project.dependencies();
     if plan.base.project.resolve(&plan.needs(), &[]).is_some() {
         notes.push(

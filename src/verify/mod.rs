@@ -9,9 +9,11 @@
 
 mod checks;
 mod conclusion;
+mod kept;
 mod members;
 mod merge;
 mod plan;
+mod reuse;
 mod scope;
 mod setup;
 mod steps;
@@ -27,6 +29,7 @@ use crate::run::Request;
 use crate::sandbox::{Images, Sandbox};
 use crate::source::{Gap, Source};
 use checks::Lane;
+pub use kept::{Reuse, Shelf};
 use plan::Plan;
 pub use scope::Scope;
 use setup::Setup;
@@ -36,6 +39,7 @@ pub async fn verify<S: Sandbox, J: Journal>(
     request: &Request,
     source: &impl Source,
     images: Images,
+    reuse: Option<Reuse<'_>>,
 ) -> Result<Conclusion, Halt> {
     let scope = Scope::new(request, source).await?;
     runner.journal.publish(&Update::Plan {
@@ -44,10 +48,13 @@ pub async fn verify<S: Sandbox, J: Journal>(
     })?;
     let (mut parts, mut gaps) = (Vec::<Conclusion>::new(), source.gaps().to_vec());
     for plan in &scope.plans {
-        match Box::pin(Pipeline { runner, plan, source }.run(images)).await {
+        match Box::pin(Pipeline { runner, plan, source, reuse }.run(images)).await {
             Ok(sides) => parts.push(conclusion::conclude(plan, &sides)),
             // Nothing that the other projects could show would outweigh it.
-            Err(Halt::Fault(fault)) if parts.iter().any(|part| part.evidence == Evidence::Regression) => {
+            Err(Halt::Fault(fault))
+                if !(fault.is_loss && runner.has_rounds_left())
+                    && parts.iter().any(|part| part.evidence == Evidence::Regression) =>
+            {
                 gaps.push(Gap::noted(format!("The run stopped at `{}`: {fault}", plan.label)));
                 break;
             }
@@ -61,6 +68,7 @@ struct Pipeline<'a, S, J, R> {
     runner: &'a Runner<'a, S, J>,
     plan: &'a Plan,
     source: &'a R,
+    reuse: Option<Reuse<'a>>,
 }
 
 /// All that the two sides of a project did.
@@ -76,17 +84,30 @@ struct Sides {
     after_with_base_tests: Lane,
     /// The plan's, with what the runs added.
     allowances: Allowances,
+    /// When the before side ran, if an earlier run's stands.
+    reused_from_ms: Option<u64>,
 }
 
 impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
     async fn run(&self, images: Images) -> Result<Sides, Halt> {
         let ecosystem = self.plan.base.ecosystem;
         let image = self.runner.image(ecosystem.name(), &ecosystem::recipe(ecosystem, images)?).await?;
-        let (before_setup, after_setup) = self.set_up(&Snapshot::of(image)).await?;
+        if let Some(sides) = Box::pin(self.run_on_kept(&image)).await? {
+            return Ok(sides);
+        }
+        let (before_setup, after_setup) = Box::pin(self.set_up(&Snapshot::of(image.clone()))).await?;
+        let sides = Box::pin(self.check(self.sides(before_setup, after_setup))).await?;
+        self.keep(&sides, &image).await?;
+        Ok(sides)
+    }
+
+    fn sides(&self, before_setup: Setup, after_setup: Setup) -> Sides {
         let (checks, untouched) = self.plan.narrow(&before_setup, &after_setup);
         let allowances = self.plan.allowances.clone();
-        let mut sides =
-            Sides { before_setup, after_setup, checks, untouched, allowances, ..Sides::default() };
+        Sides { before_setup, after_setup, checks, untouched, allowances, ..Sides::default() }
+    }
+
+    async fn check(&self, mut sides: Sides) -> Result<Sides, Halt> {
         // A side that cannot install decides the evidence.
         let (Some(before), Some(after)) = (sides.before_setup.snapshot(), sides.after_setup.snapshot())
         else {

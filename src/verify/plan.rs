@@ -15,6 +15,8 @@ pub struct Plan {
     /// Tells its steps and checks from those of the run's other projects. Empty at the root.
     pub label: String,
     pub base: Located,
+    /// Of every file in the base revision.
+    pub base_digest: String,
     pub after: After,
     pub targets: Vec<Target>,
     /// The targets' names.
@@ -91,6 +93,7 @@ impl Plan {
         Ok(Self {
             label,
             base,
+            base_digest: crate::text::sha256(serde_json::json!(survey.files).to_string()),
             after,
             targets,
             packages,

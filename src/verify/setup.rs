@@ -31,6 +31,11 @@ impl Setup {
         Self { last: Some(snapshot), ..Self::default() }
     }
 
+    /// Of a side that an earlier run installed.
+    pub fn read(bundle: Bundle) -> Self {
+        Self { bundle, ..Self::default() }
+    }
+
     /// `None` when it failed.
     pub fn snapshot(&self) -> Option<&Snapshot> {
         self.last.as_ref().filter(|_| self.ending == Ending::Passed)
@@ -55,6 +60,11 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         let after =
             async { self.install_after(&self.runner.branch(start, Side::After, "the upgrade").await?).await };
         let (before, after) = self.runner.both(self.install_before(start), after).await?;
+        self.require_comparable(&before, &after)?;
+        Ok((before, after))
+    }
+
+    pub(super) fn require_comparable(&self, before: &Setup, after: &Setup) -> Result<(), Halt> {
         // Twinrun's own rules may be all that stopped it, which says nothing about the upgrade.
         if before.ending == Ending::Passed && !after.refused.is_empty() {
             return Err(Fault::infrastructure(format!(
@@ -67,13 +77,13 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         match (&before.bundle.toolchain, &after.bundle.toolchain) {
             // Fetching one can fail, and a side then goes on with the image's own.
             (Some(one), Some(other)) if one != other && self.wants_one_toolchain() => {
-                let name = plan.base.ecosystem.toolchain_name();
+                let name = self.plan.base.ecosystem.toolchain_name();
                 Err(Fault::infrastructure(format!(
                     "the two sides got different versions of {name}, {one} and {other}; run again"
                 ))
                 .into())
             }
-            _ => Ok((before, after)),
+            _ => Ok(()),
         }
     }
 
@@ -86,8 +96,13 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         self.networked(from, self.plan.step_name(side, "install", command), Mode::Install, &[]).await
     }
 
-    async fn install_before(&self, start: &Snapshot) -> Result<Setup, Halt> {
+    pub(super) async fn install_before(&self, start: &Snapshot) -> Result<Setup, Halt> {
         let setup = self.install(start, Side::Before).await?;
+        self.require_dependencies(&setup).map(|()| setup)
+    }
+
+    /// With no lockfile, only the install tells whether the project has a package at all.
+    pub(super) fn require_dependencies(&self, setup: &Setup) -> Result<(), Halt> {
         if let Some(installed) = &setup.bundle.installed {
             let dependencies = self.plan.base.project.dependencies();
             let is_stranger =
@@ -96,10 +111,10 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
                 return Err(not_a_dependency(name, std::slice::from_ref(&self.plan.base)).into());
             }
         }
-        Ok(setup)
+        Ok(())
     }
 
-    async fn install_after(&self, start: &Snapshot) -> Result<Setup, Halt> {
+    pub(super) async fn install_after(&self, start: &Snapshot) -> Result<Setup, Halt> {
         let changed = match &self.plan.after {
             After::Upgraded { edit, .. } => {
                 let name = self.plan.step_name(Side::After, "upgrade", &edit.command);

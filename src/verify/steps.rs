@@ -9,10 +9,11 @@ use crate::ecosystem::output::Bundle;
 use crate::engine::{Finished, Halt, Journal, Snapshot, StepName};
 use crate::evidence::Ending;
 use crate::fault::Fault;
+use crate::report::Side;
 use crate::sandbox::recipe::archive;
 use crate::sandbox::token_factory::wire::Encoded;
 use crate::sandbox::{Command, Exit, Fetched, Network, Sandbox};
-use crate::source::{Revision, Source};
+use crate::source::{Archive, Revision, Source};
 use crate::text::{last_lines, quote};
 
 const BUNDLE_PATH: &str = "/var/twinrun/bundle";
@@ -30,6 +31,8 @@ pub enum Mode {
     /// Changes manifests and lockfiles, with the network on.
     Resolve,
     Install,
+    /// Only reads what an install left.
+    Read,
     Check,
 }
 
@@ -80,6 +83,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         let (word, network, limit) = match mode {
             Mode::Resolve => ("resolve", Network::On, plan.install_seconds),
             Mode::Install => ("install", Network::On, plan.install_seconds),
+            Mode::Read => ("install", Network::Off, plan.install_seconds),
             Mode::Check => ("check", Network::Off, plan.check_seconds),
         };
         let files: Vec<_> = files.iter().map(|(path, text)| (format!("work/{path}"), text.clone())).collect();
@@ -96,7 +100,8 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         let results = [(BUNDLE_PATH.to_owned(), BUNDLE_BYTES)].into();
         let mut command = Command { network, env, results, ..command(from, script, limit, &files)? };
         let will_be_repeated = mode == Mode::Resolve && !self.runner.sandbox.can_branch();
-        if will_be_repeated {
+        let may_be_rewound = mode == Mode::Resolve && name.side == Side::Both && self.reuse.is_some();
+        if will_be_repeated || may_be_rewound {
             command.env.insert("TWINRUN_PINS".to_owned(), PINS_PATH.to_owned());
             command.results.insert(PINS_PATH.to_owned(), PINS_BYTES);
         }
@@ -151,6 +156,27 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         self.runner.once(&format!("bundle/{step}"), read).await
     }
 
+    async fn archive(&self, revision: Revision) -> Result<Archive, Halt> {
+        let delivery = async { Ok(Box::pin(self.source.deliver(revision, self.runner.sandbox)).await?) };
+        self.runner.once(&format!("archive/{revision:?}"), delivery).await
+    }
+
+    /// From a kept before side to where both sides started, with its caches. `None` when that fails.
+    pub(super) async fn rewind(&self, kept: &Snapshot) -> Result<Option<Snapshot>, Halt> {
+        let archive = self.archive(Revision::Base).await?;
+        let pins = self.plan.base.project.resolve(&self.plan.needs(), &[]).map_or("", |_| PINS_PATH);
+        let script = format!("/opt/twinrun/rewind {} {pins}", quote(&archive.folder));
+        let uploads = [(ARCHIVE_PATH.to_owned(), archive.upload)].into();
+        let command = Command { uploads, ..command(kept, script, UNPACK_SECONDS, &[])? };
+        let name = self.plan.step_name(
+            Side::Both,
+            "rewind",
+            "unpack the repository again, beside an earlier run's caches",
+        );
+        let (finished, snapshot) = self.runner.extend(kept, name, command).await?;
+        Ok((finished.outcome.exit == Exit::Code(0)).then_some(snapshot))
+    }
+
     pub(super) async fn unpack(
         &self,
         from: &Snapshot,
@@ -158,8 +184,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         revision: Revision,
         what: Unpack<'_>,
     ) -> Result<Snapshot, Halt> {
-        let delivery = async { Ok(Box::pin(self.source.deliver(revision, self.runner.sandbox)).await?) };
-        let archive = self.runner.once(&format!("archive/{revision:?}"), delivery).await?;
+        let archive = self.archive(revision).await?;
         let folder = quote(&archive.folder);
         let list = |file: &str, paths: &BTreeSet<String>| {
             (format!("var/twinrun/{file}"), paths.iter().map(|path| format!("./{path}\0")).collect())

@@ -1,5 +1,8 @@
 //! The backends that this Worker has, and which of them takes a run.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
 use worker::Env;
 
 use super::containers::Containers;
@@ -9,8 +12,13 @@ use super::slots_object::GlobalSlots;
 use crate::fault::Fault;
 pub use crate::sandbox::routing::Route;
 use crate::sandbox::routing::{self, Unfit};
-use crate::sandbox::token_factory::TokenFactory;
+use crate::sandbox::token_factory::{KnownAccount, TokenFactory};
 use crate::sandbox::{Backend, Connection, Either, Images, Sandbox, Visibility};
+
+thread_local! {
+    /// By backend, so that the runs in one isolate do not each ask `whoami`.
+    static ACCOUNTS: RefCell<BTreeMap<&'static str, KnownAccount>> = RefCell::default();
+}
 
 /// A backend that works and may take such code. `asked` overrides the choice, but never that rule.
 pub async fn route(env: &Env, visibility: Visibility, asked: Option<Backend>) -> Result<Route, Fault> {
@@ -56,7 +64,7 @@ async fn fitness(env: &Env, backend: Backend) -> Result<(), Unfit> {
         (_, opened) => opened?.0,
     };
     let may_spawn =
-        sandbox.account().await.map_err(|fault| Fault::infrastructure(fault.message))?.may("spawn");
+        sandbox.read_account().await.map_err(|fault| Fault::infrastructure(fault.message))?.may("spawn");
     sandbox.able_to_run().await.map(drop).map_err(|fault| match may_spawn {
         true => Unfit::Broken(fault),
         false => {
@@ -70,5 +78,9 @@ fn token_factory(env: &Env, backend: Backend) -> Result<(TokenFactory<Fetcher, G
     let connection = Connection::from_settings(backend, &|name| settings::setting(env, name))
         .map_err(|fault| Fault::infrastructure(format!("the server is not set up: {fault}")))?;
     let images = connection.images;
-    Ok((TokenFactory::new(Fetcher, GlobalSlots::new(env.clone(), backend), connection), images))
+    let known = ACCOUNTS.with_borrow_mut(|accounts| accounts.entry(backend.name()).or_default().clone());
+    Ok((
+        TokenFactory::new(Fetcher, GlobalSlots::new(env.clone(), backend), connection).sharing(known),
+        images,
+    ))
 }

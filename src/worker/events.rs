@@ -10,8 +10,7 @@ use super::{replies, to_json};
 use crate::clock;
 use crate::fault::Fault;
 
-const POLL: Duration = Duration::from_millis(100);
-const POLLS_PER_KEEPALIVE: u32 = 100;
+const KEEPALIVE: Duration = Duration::from_secs(10);
 
 /// Sends every update after the id `after`, and ends with the run.
 pub fn events(store: RunStore, after: u32) -> worker::Result<Response> {
@@ -23,7 +22,7 @@ pub fn events(store: RunStore, after: u32) -> worker::Result<Response> {
 }
 
 async fn next_frames(store: &RunStore, after: u32) -> Result<Option<(Vec<u8>, u32)>, Fault> {
-    for _ in 0..POLLS_PER_KEEPALIVE {
+    loop {
         let updates = store.updates_after(after)?;
         if let Some(&(last, _)) = updates.last() {
             let frames =
@@ -33,7 +32,8 @@ async fn next_frames(store: &RunStore, after: u32) -> Result<Option<(Vec<u8>, u3
         if store.has_ended()? {
             return Ok(None);
         }
-        clock::sleep(POLL).await;
+        if clock::within(KEEPALIVE, store.news.next()).await.is_none() {
+            return Ok(Some((b": keepalive\n\n".to_vec(), after)));
+        }
     }
-    Ok(Some((b": keepalive\n\n".to_vec(), after)))
 }

@@ -3,12 +3,15 @@
 mod app;
 mod backends;
 mod containers;
+mod entries;
 mod events;
 mod fetch;
+mod kept_object;
 mod replies;
 mod routes;
 mod run_families;
 mod run_object;
+mod run_pass;
 mod run_store;
 mod settings;
 mod setup;

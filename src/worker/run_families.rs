@@ -44,13 +44,13 @@ pub async fn borrow(
     let (Some(project), Some(options)) = (public_project(request, origin), &mut request.audit) else {
         return Ok(());
     };
-    let loan: Loan = match store.read(LOAN)? {
+    let loan: Loan = match store.entries.read(LOAN)? {
         Some(stored) => from_json(&stored)?,
         None => {
             // The App's object restarts at every deploy, and an audit can do without.
             let archived = app::ask(env, &Call::Families(project.clone())).await.unwrap_or_default();
             let loan = Loan { project, archived, brought: options.archive.clone() };
-            store.write(LOAN, &to_json(&loan)?).map(|()| loan)?
+            store.entries.write(LOAN, &to_json(&loan)?).map(|()| loan)?
         }
     };
     for (target, mut names) in loan.archived.0 {
@@ -62,9 +62,9 @@ pub async fn borrow(
 }
 
 pub async fn hand_in(env: &Env, store: &RunStore, receipt: Receipt) -> Result<(), Fault> {
-    let (Some(stored), Some(audit)) = (store.read(LOAN)?, receipt.audit) else { return Ok(()) };
+    let (Some(stored), Some(audit)) = (store.entries.read(LOAN)?, receipt.audit) else { return Ok(()) };
     let (Loan { project, brought, .. }, mut families) = (from_json(&stored)?, audit.families);
     families.retain(|family| !brought.0.values().flatten().any(|name| *name == family.name));
     app::ask::<()>(env, &Call::KeepFamilies { project, families }).await?;
-    store.remove(LOAN)
+    store.entries.remove(LOAN)
 }

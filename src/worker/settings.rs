@@ -30,9 +30,9 @@ pub fn backend(env: &Env) -> Result<Backend, Fault> {
     }
 }
 
-pub fn pass_ms(env: &Env) -> u64 {
+pub fn pass(env: &Env) -> Duration {
     let seconds = setting(env, "TWINRUN_PASS_SECONDS").and_then(|seconds| seconds.parse().ok());
-    seconds.unwrap_or(LONGEST_PASS_SECONDS).clamp(1, LONGEST_PASS_SECONDS) * 1000
+    Duration::from_secs(seconds.unwrap_or(LONGEST_PASS_SECONDS).clamp(1, LONGEST_PASS_SECONDS))
 }
 
 fn number(env: &Env, name: &str, usual: f64) -> f64 {

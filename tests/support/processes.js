@@ -20,6 +20,8 @@ export const slow = { skip: !process.env.SLOW_TESTS && "slow" };
 
 // A developer's own servers and keys must not reach the tests.
 for (const name of Object.keys(process.env)) if (/^(TWINRUN|TOKEN_FACTORY)_/.test(name)) delete process.env[name];
+// Tests share a store and run the same files many times.
+process.env.TWINRUN_REUSE_HOURS = "0";
 
 const scratchRoot = mkdtempSync(join(tmpdir(), "twinrun-test-"));
 process.on("exit", () => {
@@ -75,7 +77,8 @@ const fitsSchema = new Ajv({ validateFormats: false }).compile(schema);
 export function assertReceipt(receipt) {
   assert.ok(fitsSchema(receipt), JSON.stringify(fitsSchema.errors));
   const fields = receipt.kind === "audit" ? Object.keys(schema.properties) : schema.required;
-  assert.deepEqual(Object.keys(receipt).sort(), fields.toSorted());
+  const always = (names) => names.filter((name) => !["waiting", "restarts"].includes(name)).sort();
+  assert.deepEqual(always(Object.keys(receipt)), always(fields));
   return receipt;
 }
 

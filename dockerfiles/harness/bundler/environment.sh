@@ -10,3 +10,7 @@ read_versions() {
   timeout 60 ruby -rbundler/setup -e 'Bundler.load.specs.each { |gem| puts "#{gem.name} #{gem.version}" }' \
     >/var/twinrun/step/gems 2>/dev/null && report_versions </var/twinrun/step/gems
 }
+
+# What `rewind` leaves in place.
+# shellcheck disable=SC2034
+CACHES=("$BUNDLE_PATH" ~/.bundle/cache)

@@ -30,3 +30,21 @@ read_versions() {
     awk '{ $2 = tolower($2); gsub("_", "-", $2) } $1 == 1 { direct[$2] = 1 } $1 == 1 || ($1 > 1 && !($2 in direct)) { print $2, $3 }' |
     sort -u | report_versions
 }
+
+# What `rewind` leaves in place.
+# shellcheck disable=SC2034
+CACHES=(~/.cargo/{registry,git} "$CARGO_TARGET_DIR")
+
+# Cargo tells by their times whether a folder's files changed, and an archive's times may be any. So only the builds of
+# crates from a registry stay, and not even those if a manifest in the repository has the same name.
+drop_stale_caches() {
+  local own unit name fetched is_known=
+  own=$(grep -rhE --include=Cargo.toml '\bname\b' /work | tr "'" '"' || true)
+  for unit in "$CARGO_TARGET_DIR"/{*,*/*}/.fingerprint/*; do
+    is_known=1 name=${unit##*/}
+    name=${name%-*}
+    fetched=(~/.cargo/registry/src/*/"$name"-[0-9]*)
+    if [ ${#fetched[@]} = 0 ] || [[ $own == *\"$name\"* ]]; then rm -rf "$unit" "${unit/.fingerprint/build}"; fi
+  done
+  if [ -z "$is_known" ]; then rm -rf "$CARGO_TARGET_DIR"; fi
+}

@@ -4,6 +4,10 @@
 # For runners that write their reports among the project's files; `environment.sh` may replace it.
 collect_reports() { :; }
 
+# For `rewind`: removes from the CACHES what was made of the project itself, or may be out of date.
+# `environment.sh` may replace it.
+drop_stale_caches() { :; }
+
 # fits VERSION WANTED: whether WANTED is the start of VERSION, a lower bound that it meets, or its channel.
 fits() {
   case $2 in

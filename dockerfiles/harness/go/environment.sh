@@ -22,3 +22,7 @@ read_versions() {
     awk '$1 == "false" { direct[$2] = 1 } $1 == "false" || ($1 == "true" && !($2 in direct)) { $1 = ""; print }' |
     report_versions
 }
+
+# What `rewind` leaves in place.
+# shellcheck disable=SC2034
+CACHES=("$GOCACHE" ~/go/pkg)

@@ -33,3 +33,14 @@ read_versions() {
   timeout 80 mvn -B -q -o "$DEPENDENCY_PLUGIN:tree" -DoutputFile=$tree -DappendOutput=true >/dev/null || return
   sed -nE 's/^[-+|\\ ]+([^: ]+:[^: ]+):\S*:([^: ]+):[a-z]+( .*)?$/\1 \2/p' $tree | sort -u | report_versions
 }
+
+# What `rewind` leaves in place.
+# shellcheck disable=SC2034
+CACHES=(~/.m2/{repository,wrapper} /var/twinrun/trust.jks)
+
+# What the project's own build installed, and Maven's memory of what a registry did not have.
+drop_stale_caches() {
+  [ -d ~/.m2/repository ] || return 0
+  { grep -rlZ --include=_remote.repositories '>=$' ~/.m2/repository || true; } | xargs -0r dirname -z | xargs -0r rm -rf
+  find ~/.m2/repository \( -name '*.lastUpdated' -o -name resolver-status.properties -o -name maven-metadata-local.xml \) -delete
+}

@@ -49,3 +49,7 @@ read_members() {
 read_versions() {
   timeout 30 node /opt/twinrun/ecosystem/versions.cjs
 }
+
+# What `rewind` leaves in place.
+# shellcheck disable=SC2034
+CACHES=(/var/twinrun/{manager,node} ~/.npm/_cacache ~/.cache/yarn ~/.yarn/berry/cache ~/.local/share/pnpm/store)

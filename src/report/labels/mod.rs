@@ -2,7 +2,7 @@
 
 pub mod audit;
 
-use super::{InstalledUpgrade, ProjectSummary, Receipt, Status, Step, StepState, Toolchain};
+use super::{InstalledUpgrade, ProjectSummary, Receipt, Status, Step, StepState, Toolchain, Wait, Wanted};
 use crate::evidence::audit::Verdict;
 use crate::evidence::{Counts, DetailKind, Ending, Evidence, SideSummary};
 
@@ -39,7 +39,7 @@ impl Receipt {
                 until_ms.saturating_sub(crate::clock::epoch_ms(&step.started_at)) as f64 / 1000.0
             }
         };
-        self.steps.iter().map(seconds).sum()
+        self.steps.iter().filter(|step| !step.reused).map(seconds).sum()
     }
 }
 
@@ -79,6 +79,21 @@ impl Toolchain {
     }
 }
 
+impl Wait {
+    pub fn sentence(&self) -> String {
+        let wanted = match self.wanted {
+            Wanted::Image => return "Waiting for another run, which builds the same image.".to_owned(),
+            Wanted::Sandbox => "a sandbox",
+            Wanted::Import => "its turn to import an image",
+            Wanted::Containers => "containers",
+        };
+        match self.ahead {
+            0 => format!("Waiting for {wanted}, next in line."),
+            ahead => format!("Waiting for {wanted}, with {ahead} ahead. Repositories take turns."),
+        }
+    }
+}
+
 impl Step {
     pub fn title(&self) -> String {
         if self.attempt > 1 { format!("{} (attempt {})", self.name, self.attempt) } else { self.name.clone() }
@@ -90,6 +105,7 @@ impl Step {
             (StepState::Running, _) => ("running".to_owned(), Tone::Plain),
             (StepState::Lost, _) => ("container lost".to_owned(), Tone::Unsure),
             (StepState::Cancelled, _) | (_, None) => ("cancelled".to_owned(), Tone::Unsure),
+            (_, Some(0)) if self.reused => ("ok, reused".to_owned(), Tone::Good),
             (_, Some(0)) => ("ok".to_owned(), Tone::Good),
             (_, Some(exit)) => (format!("exit {exit}"), Tone::Bad),
         }

@@ -126,6 +126,7 @@ fn verdict(receipt: &Receipt, headline: &str, tone: Tone) -> Markup {
                 _ if receipt.status == Status::Closed => p.reason { "The run was closed before it had " (result) "." },
                 _ => p.reason { "Both sides are being " (work) ". This page updates itself." },
             }
+            @if let Some(wait) = receipt.waiting.iter().min_by_key(|wait| wait.ahead) { p #waiting { (wait.sentence()) } }
             @if !receipt.upgrades.is_empty() {
                 ul.upgrades {
                     @for upgrade in &receipt.upgrades { li { strong { (upgrade.name) } " " (labels::versions(upgrade)) } }
@@ -174,6 +175,7 @@ fn about(receipt: &Receipt, home: Home) -> Markup {
                     time datetime=(receipt.started_at) { (format!("{:.19} UTC", receipt.started_at.replace('T', " "))) }
                     @if let Some(end) = &receipt.finished_at { ", took " (labels::duration(took(end))) }
                 }
+                @for reason in &receipt.restarts { dt { "Started again" } dd { (prose(reason)) } }
                 @if let Some(cost) = receipt.cost_usd() { dt { "Cost" } dd { (format!("${cost:.4}")) } }
                 dt { "Receipt" }
                 dd {

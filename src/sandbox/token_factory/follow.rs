@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use sse_stream::SseStream;
 
-use super::api::{Api, PATIENT, Reply, backoff};
+use super::api::{Api, Idempotent, PATIENT, Reply, backoff};
 use super::wire::{Encoded, Event, Operation};
 use crate::clock;
 use crate::fault::Fault;
@@ -14,6 +14,7 @@ use crate::sandbox::http::{Body, Http};
 
 /// A stream with no event for this long may be dead, so the operation's state is asked for.
 const QUIET: Duration = Duration::from_secs(15);
+const UNKNOWN_TRIES: u32 = 3;
 
 pub struct Follower<'a, H> {
     pub api: &'a Api<H>,
@@ -122,7 +123,15 @@ fn output_of(event: Event) -> Vec<u8> {
 }
 
 pub async fn state<H: Http>(api: &Api<H>, operation: &OperationId) -> Result<Operation, Fault> {
-    api.get(&format!("/operations/{}", operation.0), "read an operation's state").await
+    let path = format!("/operations/{}", operation.0);
+    // A new operation may not be known everywhere yet.
+    for failures in 1..=UNKNOWN_TRIES {
+        match api.send(Idempotent::get(&path)).await? {
+            reply if reply.status == 404 => clock::sleep(backoff(failures)).await,
+            reply => return reply.parse("read an operation's state"),
+        }
+    }
+    Err(Fault::loss(format!("the sandbox service no longer knows the operation {}", operation.0)))
 }
 
 pub async fn poll<H: Http>(api: &Api<H>, operation: &OperationId) -> Result<Operation, Fault> {

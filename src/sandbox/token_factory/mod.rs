@@ -13,6 +13,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
+use serde::de::IgnoredAny;
 use sha2::{Digest, Sha256};
 
 use super::http::{Body, Http};
@@ -27,29 +28,52 @@ const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 const ACCOUNT_FRESH_MS: u64 = 30_000;
 const LISTING_PAGE: usize = 1000;
 
+/// The latest answer of `whoami` and its time, which the runs of one account may share.
+#[derive(Clone, Default)]
+pub struct KnownAccount(Rc<RefCell<Option<(u64, WhoAmI)>>>);
+
 pub struct TokenFactory<H, S> {
     api: Api<H>,
     slots: S,
-    account: RefCell<Option<(u64, WhoAmI)>>,
+    known: KnownAccount,
 }
 
 impl<H: Http, S: Slots> TokenFactory<H, S> {
     pub fn new(http: H, slots: S, connection: Connection) -> Self {
-        Self { api: Api { http, connection }, slots, account: RefCell::new(None) }
+        Self { api: Api { http, connection }, slots, known: KnownAccount::default() }
     }
 
-    /// The account's limits and permissions, as the service states them now.
-    pub async fn account(&self) -> Result<WhoAmI, Fault> {
-        let known = self.account.borrow().clone();
-        let tries = match known {
-            Some((read_at, account)) if clock::now_ms() < read_at + ACCOUNT_FRESH_MS => return Ok(account),
-            Some(_) => api::PATIENT,
-            None => api::BRIEF,
-        };
+    pub fn sharing(self, known: KnownAccount) -> Self {
+        Self { known, ..self }
+    }
+
+    /// The account's limits and permissions, as the service states them now. A wrong address fails at once.
+    pub async fn read_account(&self) -> Result<WhoAmI, Fault> {
+        Ok(self.ask_who_am_i(api::BRIEF).await?.1)
+    }
+
+    async fn ask_who_am_i(&self, tries: u32) -> Result<(u64, WhoAmI), Fault> {
         let reply = self.api.send(Idempotent { tries, ..Idempotent::get("/whoami") }).await?;
-        let account: WhoAmI = reply.parse("read the account's permissions")?;
-        self.account.replace(Some((clock::now_ms(), account.clone())));
-        Ok(account)
+        let read = (clock::now_ms(), reply.parse::<WhoAmI>("read the account's permissions")?);
+        self.known.0.replace(Some(read.clone()));
+        Ok(read)
+    }
+
+    async fn recent_account(&self) -> Result<(u64, WhoAmI), Fault> {
+        let known = self.known.0.borrow().clone();
+        match known.filter(|(read_at, _)| clock::now_ms() < read_at + ACCOUNT_FRESH_MS) {
+            Some(known) => Ok(known),
+            None => self.ask_who_am_i(api::PATIENT).await,
+        }
+    }
+
+    pub async fn account(&self) -> Result<WhoAmI, Fault> {
+        Ok(self.recent_account().await?.1)
+    }
+
+    /// `fault`, unless the cause is that the image is gone.
+    async fn blaming(&self, image: &ImageId, fault: Fault) -> Fault {
+        if self.has_image(image).await == Ok(false) { vanished(image) } else { fault }
     }
 
     async fn permitted(&self, permissions: &[&str]) -> Result<WhoAmI, Fault> {
@@ -99,10 +123,17 @@ impl<H: Http, S: Slots> Sandbox for TokenFactory<H, S> {
             (404, _) => Ok(None),
             (302, Some(location)) => {
                 let last = location.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-                Ok(Some(ImageId(translate::uuid(last)?)))
+                let image = ImageId(translate::uuid(last)?);
+                // A tag may outlive its image.
+                Ok(self.has_image(&image).await?.then_some(image))
             }
             _ => Err(reply.fault("look up an image")),
         }
+    }
+
+    async fn has_image(&self, image: &ImageId) -> Result<bool, Fault> {
+        let reply = self.api.send(Idempotent::get(&format!("/inspect/{}/", image.0))).await?;
+        if reply.status == 404 { Ok(false) } else { reply.parse("look at an image").map(|IgnoredAny| true) }
     }
 
     async fn tag_image(&self, image: &ImageId, tag: &str) -> Result<(), Fault> {
@@ -112,22 +143,24 @@ impl<H: Http, S: Slots> Sandbox for TokenFactory<H, S> {
             json: Some(serde_json::json!({ "tag": tag })),
             ..Idempotent::get(&path)
         };
-        self.api.send(call).await?.parse::<serde::de::IgnoredAny>("tag an image").map(drop)
+        match self.api.send(call).await? {
+            reply if reply.status == 404 => Err(vanished(image)),
+            reply => reply.parse("tag an image").map(|IgnoredAny| ()),
+        }
     }
 
-    async fn reserve(&self, pool: &Pool, holder: &str) -> Result<bool, Fault> {
-        let limit = match pool {
+    async fn reserve(&self, claim: &Claim) -> Result<Turn, Fault> {
+        let (read_at_ms, _) = self.recent_account().await?;
+        let most = match &claim.pool {
             Pool::Spawns | Pool::ContainerPairs => self.able_to_run().await?.limit(limit::SPAWNS),
             Pool::Imports => self.permitted(&["import"]).await?.limit(limit::IMPORTS),
             Pool::Build(_) => self.permitted(&["set_image_tag"]).await.map(|_| Some(1))?,
         };
-        match limit {
-            Some(0) => {
-                Err(Fault::infrastructure(format!("the sandbox service allows this key no {}", pool.name())))
-            }
-            Some(limit) => self.slots.acquire(pool, holder, limit).await,
-            None => Ok(true),
+        if most == Some(0) {
+            let pool = claim.pool.name();
+            return Err(Fault::infrastructure(format!("the sandbox service allows this key no {pool}")));
         }
+        self.slots.claim(claim, Limit { most: most.unwrap_or(u32::MAX.into()), read_at_ms }).await
     }
 
     async fn release(&self, holder: &str) -> Result<(), Fault> {
@@ -135,7 +168,12 @@ impl<H: Http, S: Slots> Sandbox for TokenFactory<H, S> {
     }
 
     async fn start(&self, job: &Job, marker: &str) -> Result<OperationId, StartError> {
-        let account = self.account().await.map_err(StartError::Refused)?;
+        // However old: a restart during another request here would leave it unknown whether the job was sent.
+        let known = self.known.0.borrow().clone();
+        let account = match known {
+            Some((_, account)) => account,
+            None => self.account().await.map_err(StartError::Refused)?,
+        };
         let (path, body) = match job {
             Job::Import { reference } => {
                 ("/images/import", serde_json::to_vec(&translate::import(reference, &account)))
@@ -151,9 +189,20 @@ impl<H: Http, S: Slots> Sandbox for TokenFactory<H, S> {
         let purpose = "start a job";
         match reply.status {
             _ if reply.is_busy() => {
+                // The limit may have been lowered.
+                if let Some((read_at, _)) = self.known.0.borrow_mut().as_mut() {
+                    *read_at = read_at.saturating_sub(ACCOUNT_FRESH_MS);
+                }
                 Err(StartError::Busy(reply.retry_after.unwrap_or(Duration::from_secs(1))))
             }
-            400..500 if !reply.is_temporary() => Err(StartError::Refused(reply.fault(purpose))),
+            400..500 if !reply.is_temporary() => Err(StartError::Refused(match job {
+                // No call tells whether an upload is still there.
+                Job::Run(command) if matches!(reply.status, 400 | 404) => {
+                    let fault = Fault { is_loss: !command.uploads.is_empty(), ..reply.fault(purpose) };
+                    self.blaming(&command.image, fault).await
+                }
+                _ => reply.fault(purpose),
+            })),
             _ => (reply.parse::<wire::Created>(purpose))
                 .and_then(|created| translate::uuid(&created.uuid).map(OperationId))
                 .map_err(StartError::Unanswered),
@@ -176,7 +225,10 @@ impl<H: Http, S: Slots> Sandbox for TokenFactory<H, S> {
                 page.iter().filter(|summary| summary.image_uuid.as_ref().is_none_or(|id| *id == image.0));
             for uuid in candidates.filter_map(|summary| summary.uuid.as_deref()) {
                 let operation = OperationId(translate::uuid(uuid)?);
-                let env = follow::state(&self.api, &operation).await?.metadata.env;
+                let env = match follow::state(&self.api, &operation).await {
+                    Err(fault) if fault.is_loss => continue,
+                    state => state?.metadata.env,
+                };
                 if env.get(MARKER_VARIABLE).and_then(Option::as_deref) == Some(marker) {
                     return Ok(Some(operation));
                 }
@@ -200,7 +252,10 @@ impl<H: Http, S: Slots> Sandbox for TokenFactory<H, S> {
             Job::Import { .. } => follow::poll(api, operation).await?,
             Job::Run(_) => follow::Follower { api, operation, cursor, on_output }.until_ended().await?,
         };
-        translate::outcome(job, ended, &self.account().await?)
+        match (translate::outcome(job, ended, &self.account().await?), job) {
+            (Err(fault), Job::Run(command)) => Err(self.blaming(&command.image, fault).await),
+            (outcome, _) => outcome,
+        }
     }
 
     async fn fetch(&self, image: &ImageId, path: &str, limit: usize) -> Result<Fetched, Fault> {
@@ -210,13 +265,8 @@ impl<H: Http, S: Slots> Sandbox for TokenFactory<H, S> {
             200 => Ok(reply.body.map_or(Fetched::TooLarge, Fetched::File)),
             422 => Ok(Fetched::Missing),
             // A missing image answers the same, and must not pass for a check that wrote no report.
-            404 => {
-                let image = format!("/inspect/{}/", image.0);
-                self.api
-                    .get::<serde::de::IgnoredAny>(&image, "find a step's image")
-                    .await
-                    .map(|_| Fetched::Missing)
-            }
+            404 if self.has_image(image).await? => Ok(Fetched::Missing),
+            404 => Err(vanished(image)),
             _ => Err(reply.fault("fetch a file from an image")),
         }
     }
@@ -229,6 +279,10 @@ impl<H: Http, S: Slots> Sandbox for TokenFactory<H, S> {
             _ => Err(reply.fault("cancel an operation")),
         }
     }
+}
+
+fn vanished(image: &ImageId) -> Fault {
+    Fault::loss(format!("the image {} is gone from the sandbox service", image.0))
 }
 
 fn query(name: &str, value: &str) -> String {

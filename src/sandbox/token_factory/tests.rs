@@ -31,9 +31,9 @@ impl Http for &Script {
 }
 
 impl Slots for &Script {
-    async fn acquire(&self, _: &Pool, _: &str, limit: u64) -> Result<bool, Fault> {
-        self.limits.borrow_mut().push(limit);
-        Ok(true)
+    async fn claim(&self, _: &Claim, limit: Limit) -> Result<Turn, Fault> {
+        self.limits.borrow_mut().push(limit.most);
+        Ok(Turn::Granted)
     }
 
     async fn release(&self, _: &str) -> Result<(), Fault> {
@@ -104,8 +104,11 @@ async fn follow(script: &Script) -> (Result<Outcome, Fault>, String) {
 async fn limits_come_from_whoami() {
     let script = Script::new([whoami(true), reply(201, json!({ "uuid": ID }))]);
     let client = script.client();
-    client.reserve(&Pool::Spawns, "a").await.unwrap();
-    client.reserve(&Pool::Imports, "b").await.unwrap();
+    for pool in [Pool::Spawns, Pool::Imports] {
+        let claim =
+            Claim { pool, holder: "a".into(), repository: "r".into(), since_ms: 0, manner: Manner::Ask };
+        client.reserve(&claim).await.unwrap();
+    }
     client.start(&job(), "m").await.unwrap();
     assert_eq!(*script.limits.borrow(), [7, 3]);
     let sent: Value = serde_json::from_slice(&script.requests.borrow()[1].1).unwrap();
@@ -138,7 +141,7 @@ async fn a_spawn_is_sent_once_and_only_425_and_429_invite_another() {
     for (answer, expected) in [
         (Some(with_header(reply(429, ""), "retry-after", "3")), "Busy(3s)"),
         (Some(with_header(reply(425, ""), "retry-after", "Fri, 31 Dec 2100 23:59:59 GMT")), "Busy(30s)"),
-        (Some(reply(400, json!({ "error": [{ "msg": "bad" }] }))), "Refused"),
+        (Some(reply(403, json!({ "error": [{ "msg": "bad" }] }))), "Refused"),
         (Some(reply(504, "<html>Gateway Timeout</html>")), "Unanswered"),
         (Some(reply(201, "{")), "Unanswered"),
         (None, "Unanswered"),
@@ -212,7 +215,8 @@ async fn a_cancelled_operation_has_no_events() {
 async fn lookups_downloads_and_cancels() {
     let found = with_header(reply(302, ""), "location", &format!("/sandboxes/v1/inspect/{ID}/"));
     let missing = || reply(404, json!({ "error": "not found" }));
-    let script = Script::new([whoami(true), reply(502, "<html>"), found, missing(), reply(409, "")]);
+    let script =
+        Script::new([whoami(true), reply(502, "<html>"), found, reply(200, "{}"), missing(), reply(409, "")]);
     let (client, image) = (script.client(), ImageId(ID.into()));
     assert_eq!(client.find_image("a/b:c").await.unwrap(), Some(image.clone()));
     assert_eq!(client.find_image("a/b:d").await.unwrap(), None);
@@ -223,5 +227,5 @@ async fn lookups_downloads_and_cancels() {
         assert_eq!(client.fetch(&image, "/a", 4).await.unwrap(), expected);
     }
     script.replies.borrow_mut().extend([missing(), missing()]);
-    assert!(client.fetch(&image, "/a", 4).await.unwrap_err().message.contains("find a step's image"));
+    assert!(client.fetch(&image, "/a", 4).await.unwrap_err().is_loss);
 }

@@ -150,7 +150,10 @@ impl AppObject {
         failures: u32,
     ) -> Result<(), Refusal> {
         let current = self.current(repository, subject).await?;
-        match (self.change(repository, subject)?, &current) {
+        let known = self.change(repository, subject)?;
+        // Whoever asks for a re-run doubts the last one.
+        let fresh = known.as_ref().is_some_and(|known| known.is_stale);
+        match (known, &current) {
             (Some(known), Some(now))
                 if (&known.head, &known.target, &known.callables)
                     == (&now.head, &now.target, &now.callables)
@@ -179,7 +182,7 @@ impl AppObject {
         // Should the start have to be tried again, an earlier pass of this commit does not stand meanwhile.
         self.save(repository, &change)?;
         self.queue_now(repository, Task::Check(change.head.clone()))?;
-        let started = match self.start(repository, &mut change, failures).await {
+        let started = match self.start(repository, &mut change, failures, fresh).await {
             Err(refusal) if refusal.wait.is_some() || (!refusal.is_final() && failures < MOST_FAILURES) => {
                 return Err(refusal);
             }
@@ -208,6 +211,7 @@ impl AppObject {
         repository: &Repository,
         change: &mut Change,
         failures: u32,
+        fresh: bool,
     ) -> Result<Result<String, Fault>, Refusal> {
         let client = self.client_for(repository, Purpose::Report)?;
         let Some(tip) = client.commit(repository, &change.target).await? else {
@@ -258,6 +262,7 @@ impl AppObject {
             visibility,
             github: Some(repository.name.clone()),
             backend: None,
+            fresh,
         };
         let receipt = request.open(route.backend, &route.reason);
         let access = Access { visibility, repository: Some(repository.id) };

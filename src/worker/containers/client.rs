@@ -180,14 +180,19 @@ impl Sandbox for Containers {
         Ok(None)
     }
 
+    async fn has_image(&self, _: &ImageId) -> Result<bool, Fault> {
+        Ok(false)
+    }
+
     async fn tag_image(&self, _: &ImageId, _: &str) -> Result<(), Fault> {
         Err(unsupported("keep an image"))
     }
 
     /// All steps share the run's one slot, as its containers outlive them.
-    async fn reserve(&self, _: &Pool, _: &str) -> Result<bool, Fault> {
+    async fn reserve(&self, claim: &Claim) -> Result<Turn, Fault> {
         self.renew().await?;
-        self.slots.acquire(&Pool::ContainerPairs, &self.run, self.most_pairs).await
+        let claim = Claim { pool: Pool::ContainerPairs, holder: self.run.clone(), ..claim.clone() };
+        self.slots.claim(&claim, Limit { most: self.most_pairs, read_at_ms: clock::now_ms() }).await
     }
 
     /// `close` gives the run's slot back.

@@ -1,0 +1,91 @@
+//! A before side that is kept for the next upgrade of the same code, and where a host keeps it.
+
+use std::time::Duration;
+
+use futures::future::LocalBoxFuture;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Plan;
+use crate::ecosystem::Check;
+use crate::evidence::Attempt;
+use crate::fault::Fault;
+use crate::report::Step;
+use crate::run::Request;
+use crate::sandbox::{Backend, ImageId, Visibility};
+use crate::text::sha256;
+
+/// It is part of the key, so another format's entries are never read.
+const FORMAT: u32 = 1;
+const USUAL_HOURS: f64 = 24.0;
+
+/// Texts by key. An entry may be gone at any time, and a shelf that fails only costs time.
+pub trait Shelf {
+    fn get<'a>(&'a self, key: &'a str) -> LocalBoxFuture<'a, Result<Option<String>, Fault>>;
+
+    fn put<'a>(&'a self, key: &'a str, text: String, life: Duration)
+    -> LocalBoxFuture<'a, Result<(), Fault>>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Reuse<'a> {
+    pub(super) shelf: &'a dyn Shelf,
+    pub(super) life: Duration,
+    pub(super) backend: Backend,
+    /// A fresh run reuses nothing, and keeps its own before side.
+    pub(super) is_fresh: bool,
+}
+
+impl<'a> Reuse<'a> {
+    /// `None` where nothing may be kept: only public code is, or a folder on the machine that runs it.
+    pub fn new(
+        shelf: &'a dyn Shelf,
+        request: &Request,
+        backend: Backend,
+        setting: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Option<Self>, Fault> {
+        let hours = setting("TWINRUN_REUSE_HOURS").map_or(Ok(USUAL_HOURS), |hours| hours.trim().parse());
+        let Ok(hours @ 0.0..=USUAL_HOURS) = hours else {
+            return Err(Fault::bad_input(format!("TWINRUN_REUSE_HOURS must be from 0 to {USUAL_HOURS}")));
+        };
+        let is_public = request.visibility == Visibility::Public;
+        let is_allowed = match backend {
+            Backend::Local => is_public || request.github.is_none(),
+            Backend::TokenFactory => is_public,
+            Backend::Containers => false,
+        };
+        let life = Duration::from_secs_f64(hours * 3600.0);
+        Ok((is_allowed && !life.is_zero()).then_some(Self { shelf, life, backend, is_fresh: request.fresh }))
+    }
+
+    /// Of all that can change what the before side does. The upgrade matters only through the commands.
+    pub(super) fn key(&self, plan: &Plan, toolchain_image: &ImageId) -> String {
+        let (project, needs) = (&plan.base.project, plan.needs());
+        let parts = json!([
+            FORMAT,
+            env!("CARGO_PKG_VERSION"),
+            self.backend,
+            toolchain_image,
+            plan.base_digest,
+            plan.base.folder,
+            plan.base.toolchain.as_ref().map(|wanted| &wanted.version),
+            project.resolve(&needs, &[]),
+            project.install(&needs),
+            plan.checks,
+            plan.install_seconds,
+            plan.check_seconds,
+            plan.allowances.ignored_tests,
+        ]);
+        sha256(parts.to_string())
+    }
+}
+
+/// Only a side on which everything passed at the first attempt is kept.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Kept {
+    pub at_ms: u64,
+    /// As its last check left it.
+    pub image: ImageId,
+    pub checks: Vec<(Check, Attempt)>,
+    pub steps: Vec<Step>,
+}
