@@ -28,6 +28,9 @@ pub fn decode(bytes: &[u8]) -> String {
 
 /// Drops terminal escape sequences, and the control and direction characters that could forge a display.
 pub fn printable(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b'\n' | b' '..=b'~')) {
+        return text.to_owned();
+    }
     let escapes = pattern!(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))");
     let text = if text.contains('\x1b') { escapes.replace_all(text, "") } else { text.into() };
     let reorders = |c: char| matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');

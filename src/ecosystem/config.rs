@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_saphyr::Spanned;
 
 use super::paths::beside;
-use super::{Check, Located, Survey};
+use super::{Check, Located, Survey, formats};
 use crate::evidence::CheckKind;
 use crate::evidence::audit::Thresholds;
 use crate::fault::Fault;
@@ -62,7 +62,7 @@ impl Default for GitHubSettings {
 impl GitHubSettings {
     /// A config with a mistake relaxes nothing; the run names the mistake.
     pub fn in_config(text: &str) -> Self {
-        serde_saphyr::from_str::<Config>(text).map(|config| config.github).unwrap_or_default()
+        formats::yaml::<Config>(CONFIG_PATH, text).map(|config| config.github).unwrap_or_default()
     }
 }
 
@@ -118,7 +118,7 @@ impl Config {
             )));
         }
         let text = survey.manifest(CONFIG_PATH)?.unwrap_or_default();
-        Ok(serde_saphyr::from_str::<Option<Self>>(text).map_err(invalid)?.unwrap_or_default())
+        Ok(formats::yaml::<Option<Self>>(CONFIG_PATH, text)?.unwrap_or_default())
     }
 
     fn validate(&self, projects: &[Located]) -> Result<(), Fault> {

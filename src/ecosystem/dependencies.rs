@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ecosystem, Survey, invalid};
+use super::{Ecosystem, Survey, formats, invalid};
 use crate::fault::Fault;
 use crate::text::{clip, pattern};
 
@@ -52,21 +52,25 @@ pub fn locked_in_toml(
     path: &str,
     canonical: fn(&str) -> String,
 ) -> Result<Option<VersionsByName>, Fault> {
-    #[derive(Deserialize)]
-    struct Lockfile {
-        #[serde(default)]
-        package: Vec<Package>,
-    }
-    #[derive(Deserialize)]
-    struct Package {
-        name: String,
-        version: Option<String>,
-    }
     let Some(text) = survey.manifest(path)? else { return Ok(None) };
-    let lockfile: Lockfile = toml::from_str(text).map_err(|error| invalid(path, error))?;
+    // Early Poetry ends with every file's hash in one table.
+    let text = text.split_once("\n[metadata").map_or(text, |(packages, _)| packages);
     let mut versions = VersionsByName::new();
-    for package in lockfile.package {
-        versions.entry(canonical(&package.name)).or_default().extend(package.version);
+    // One package at a time, as the whole would take many times its size.
+    let (mut start, mut line) = (0, 1);
+    for end in text.match_indices("\n[[package]]").map(|(end, _)| end + 1).chain([text.len()]) {
+        let part = text.get(start..end).unwrap_or_default();
+        let table: toml::Table = formats::toml(path, part).map_err(|fault| match line {
+            1 => fault,
+            _ => Fault { message: format!("counting from line {line}, {fault}"), ..fault },
+        })?;
+        for package in table.get("package").and_then(toml::Value::as_array).into_iter().flatten() {
+            let [name, version] = ["name", "version"].map(|key| package.get(key)?.as_str());
+            let name =
+                name.ok_or_else(|| invalid(path, format!("the package at line {line} has no name")))?;
+            versions.entry(canonical(name)).or_default().extend(version.map(str::to_owned));
+        }
+        (start, line) = (end, line + part.lines().count());
     }
     Ok(Some(versions))
 }
@@ -128,6 +132,7 @@ impl Dependencies {
 
     /// The direct dependencies that `head` moves or, if it moves none, the transitive ones.
     pub fn moved_in(&self, head: &Self) -> Vec<Target> {
+        let is_restated = self.is_restated_in(head);
         let moved = |name: &String| {
             let gained =
                 |before: Option<&BTreeSet<String>>, after: Option<&BTreeSet<String>>| match (before, after) {
@@ -140,7 +145,7 @@ impl Dependencies {
             // A member may move to a version that another has already, which gains nothing.
             let has_lost =
                 head.declared.get(name).zip(self.declared.get(name)).is_some_and(|(is, was)| is != was)
-                    && self.is_restated_in(head);
+                    && is_restated;
             (!ranges.is_empty() || !gained(was, now).is_empty() || has_lost).then(|| Target {
                 name: name.clone(),
                 kept_ranges: head.declared.get(name).map(|all| all - &ranges).unwrap_or_default(),

@@ -89,12 +89,12 @@ pub fn discover(survey: &Survey) -> Discovery {
                 Ok(Some(located))
                     if inside.iter().any(|path| below(folder, path) == Some(located.project.manifest())) =>
                 {
-                    unowned.retain(|path| !located.owns(path));
+                    inside.iter().filter(|path| located.owns(path)).for_each(|path| _ = unowned.remove(path));
                     found.projects.push(located);
                 }
                 Err(fault) if inside.iter().any(|path| folder_of(path) == folder) => {
                     // They may be its members, which cannot be installed alone.
-                    unowned.retain(|path| !path.starts_with(&start));
+                    inside.iter().for_each(|path| _ = unowned.remove(path));
                     found.unreadable.push((folder.to_owned(), fault));
                 }
                 Ok(_) | Err(_) => {}

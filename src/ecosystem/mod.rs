@@ -6,6 +6,7 @@ mod cargo;
 mod config;
 mod dependencies;
 mod discovery;
+mod formats;
 mod go;
 mod maven;
 mod npm;
@@ -26,6 +27,7 @@ pub use audit_image::audit_recipe;
 pub use config::{CONFIG_PATH, Config, Gate, GitHubSettings};
 pub use dependencies::{Dependencies, Target, Upgrade};
 pub use discovery::{Discovery, Located, discover, is_aside};
+pub use formats::weight;
 use paths::{beside, file_name, inside, matches_glob, mentions_file};
 pub use python::Python;
 pub use survey::{Interest, Survey};
@@ -261,7 +263,7 @@ fn is_installed_code(path: &str) -> bool {
 }
 
 fn invalid(path: &str, error: impl std::fmt::Display) -> Fault {
-    Fault::bad_input(format!("`{path}` is invalid: {error}"))
+    Fault::bad_input(format!("`{path}` is invalid: {}", crate::text::abridge(&error.to_string(), 2000)))
 }
 
 /// Judges whatever the language: test folders and task runners' files.

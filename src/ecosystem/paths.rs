@@ -2,6 +2,8 @@
 
 use crate::text::pattern;
 
+const LONGEST_GLOB: usize = 1000;
+
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
@@ -61,7 +63,13 @@ pub fn mentions_file(command: &str, path: &str) -> bool {
 }
 
 pub fn matches_glob(glob: &str, path: &str) -> bool {
-    let literal = regex_lite::escape(glob.trim_start_matches("./").trim_end_matches('/'));
+    let glob = glob.trim_start_matches("./").trim_end_matches('/');
+    // Each of many globs is asked about each of many paths, and most differ in their plain start.
+    let start = glob.split(['*', '?', '[', '{']).next().unwrap_or(glob);
+    if start == glob || !path.starts_with(start) || glob.len() > LONGEST_GLOB {
+        return path == glob;
+    }
+    let literal = regex_lite::escape(glob);
     let expression = literal.replace(r"\*\*/", "(.*/)?").replace(r"\*\*", ".*").replace(r"\*", "[^/]*");
     let expression = expression
         .replace(r"\?", "[^/]")

@@ -12,7 +12,7 @@ use crate::text::pattern;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Survey {
-    /// Every file's path, with a digest of its content.
+    /// Every file's path, with a digest of its content and executable bit, or of a link's target.
     pub files: BTreeMap<String, String>,
     /// The texts of the files that an ecosystem has an interest in.
     pub texts: BTreeMap<String, String>,
@@ -27,6 +27,14 @@ pub enum Interest {
 }
 
 impl Survey {
+    /// What the digest of an executable file ends with.
+    pub const EXECUTABLE: &str = " x";
+
+    /// The file's digest without its mode, which archives made on Windows lose.
+    pub fn content_digest(&self, path: &str) -> Option<&str> {
+        Some(self.files.get(path)?.trim_end_matches(Self::EXECUTABLE))
+    }
+
     pub fn has(&self, path: &str) -> bool {
         self.files.contains_key(path)
     }
@@ -39,7 +47,7 @@ impl Survey {
     pub fn manifest(&self, path: &str) -> Result<Option<&str>, Fault> {
         match self.texts.get(path) {
             None if self.has(path) => Err(Fault::bad_input(format!(
-                "cannot read `{path}`: it is a link, or the repository's manifests together pass 16 MB"
+                "cannot read `{path}`: it is a link, or the repository's manifests together take more than 16 MB"
             ))),
             text => Ok(text.map(String::as_str)),
         }
@@ -73,12 +81,15 @@ impl Survey {
             .flat_map(|(path, text)| named_in(path, text))
             .filter(|path| below(folder, path).is_none())
             .collect();
+        let with_lists: BTreeSet<&str> =
+            named.iter().filter(|name| self.has(name)).map(|name| folder_of(name)).collect();
         let brought_in = self.texts.keys().filter(|path| {
             let is_gem = path.ends_with(".gemspec") && named.contains(folder_of(path));
-            let is_list = pattern!(r"\.(txt|in|pip)$|(?i:gemfile)").is_match(path);
-            is_gem
-                || (is_list && named.iter().any(|name| self.has(name) && folder_of(name) == folder_of(path)))
+            let is_list = || pattern!(r"\.(txt|in|pip)$|(?i:gemfile)").is_match(path);
+            is_gem || (with_lists.contains(folder_of(path)) && is_list())
         });
+        // Most projects name nothing outside, and there may be as many projects as texts.
+        let brought_in = (!named.is_empty()).then_some(brought_in).into_iter().flatten();
         let paths: Vec<(String, String)> = brought_in
             .chain(own)
             .map(|path| (relative(folder, path), path.clone()))
@@ -98,9 +109,9 @@ impl Survey {
             .take_while(move |path| below(folder, path).is_some())
     }
 
-    /// The files that `other` adds, edits or removes.
+    /// The files that `other` adds, edits or removes. A new mode alone is no edit, and so excuses no lost test.
     pub fn differences(&self, other: &Self) -> BTreeSet<String> {
-        let differs = |path: &&str| self.files.get(*path) != other.files.get(*path);
+        let differs = |path: &&str| self.content_digest(path) != other.content_digest(path);
         self.paths().chain(other.paths()).filter(differs).map(str::to_owned).collect()
     }
 

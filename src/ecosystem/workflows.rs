@@ -1,15 +1,19 @@
 //! Takes a project's checks from what its GitHub workflows run on a push or a pull request.
 //! Only commands that the ecosystem recognises as checks are taken, so never a deploy, publish or watch.
 
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
 use serde_json::Value;
 
 use super::paths::{beside, inside};
-use super::{Check, Located, Survey};
+use super::{Check, Located, Survey, formats};
 use crate::evidence::CheckKind;
 use crate::text::{pattern, quote};
 
 /// A matrix of near-equal commands would multiply the time and add little.
 const MOST_OF_A_KIND: usize = 3;
+const LONGEST_FOLDER: usize = 1000;
 
 pub fn is_workflow(path: &str) -> bool {
     path.contains(".github/workflows/") && (path.ends_with(".yml") || path.ends_with(".yaml"))
@@ -18,8 +22,8 @@ pub fn is_workflow(path: &str) -> bool {
 /// One command of a workflow's step.
 struct Line<'a> {
     job: &'a str,
-    /// The assignments of its literal environment.
-    environment: String,
+    /// The assignments of its literal environment: the workflow's, the job's, the step's and its own.
+    environment: [Rc<str>; 4],
     command: String,
     /// Whether it means the same outside its script and its workflow.
     stands_alone: bool,
@@ -30,27 +34,33 @@ struct Line<'a> {
 pub fn checks(survey: &Survey, Located { folder, project, .. }: &Located) -> (Vec<Check>, Vec<String>) {
     let mut found: Vec<Check> = Vec::new();
     let mut passed_over: Vec<String> = Vec::new();
+    let mut is_passed_over: BTreeSet<String> = BTreeSet::new();
     for (path, text) in
         survey.texts.iter().filter(|(path, _)| path.starts_with(".github/") && is_workflow(path))
     {
         // GitHub reports a broken workflow; here it is only no source of checks.
-        let workflow: Value = serde_saphyr::from_str(text).unwrap_or_default();
+        let workflow: Value = formats::yaml(path, text).unwrap_or_default();
         for Line { job, environment, command, stands_alone } in lines(&workflow, folder) {
-            let (kind, whole) = (project.recognise(&command), environment + &command);
+            let kind = project.recognise(&command);
+            let parts = || environment.iter().map(|part| &**part).chain([command.as_str()]);
+            let is_known = |known: &Check| {
+                parts().try_fold(known.command.as_str(), |rest, part| rest.strip_prefix(part)) == Some("")
+            };
             let has_room =
                 |kind: &CheckKind| found.iter().filter(|known| known.kind == *kind).count() < MOST_OF_A_KIND;
             match kind.filter(|kind| stands_alone && has_room(kind)) {
-                _ if found.iter().any(|known| known.command == whole) || passed_over.contains(&command) => {}
+                _ if found.iter().any(is_known) || is_passed_over.contains(&command) => {}
                 Some(kind) => add(
                     &mut found,
                     Check::new(
                         &format!("{kind:?}").to_lowercase(),
                         kind,
-                        whole,
+                        parts().collect::<String>(),
                         format!("the job `{job}` in {path}"),
                     ),
                 ),
                 None if kind == Some(CheckKind::Test) || (kind.is_none() && seems_to_test(&command)) => {
+                    is_passed_over.insert(command.clone());
                     passed_over.push(command)
                 }
                 None => {}
@@ -100,6 +110,7 @@ fn lines<'a>(workflow: &'a Value, project_folder: &str) -> Vec<Line<'a>> {
         return Vec::new();
     }
     let mut commands = Vec::new();
+    let of_workflow = assignments(workflow);
     for (name, job) in workflow.get("jobs").and_then(Value::as_object).into_iter().flatten() {
         let system = job.get("runs-on").map(Value::to_string).unwrap_or_default().to_lowercase();
         let is_foreign = system.contains("windows")
@@ -108,20 +119,27 @@ fn lines<'a>(workflow: &'a Value, project_folder: &str) -> Vec<Line<'a>> {
         if is_foreign || pattern!(r"(?i)deploy|publish|release|nightly|bench|fuzz|miri").is_match(name) {
             continue;
         }
+        let of_job = assignments(job);
         for step in job.get("steps").and_then(Value::as_array).into_iter().flatten() {
             let folder = step.get("working-directory").or([job, workflow]
                 .iter()
                 .find_map(|level| level.pointer("/defaults/run/working-directory")));
             let script = step.get("run").and_then(Value::as_str).unwrap_or_default().replace("\\\n", " ");
-            let mut folder = beside("", folder.and_then(Value::as_str).unwrap_or_default());
+            let folder = folder.and_then(Value::as_str).unwrap_or_default();
+            if folder.len() > LONGEST_FOLDER {
+                continue;
+            }
+            let mut folder = beside("", folder);
             let is_straight = !pattern!(r"(?m)(^|&&|;)\s*(if|for|export|source) ").is_match(&script);
-            let environment: String = [workflow, job, step].into_iter().flat_map(assignments).collect();
+            let of_step = assignments(step);
             let lines = script
                 .lines()
                 .flat_map(|line| line.split("&&"))
                 .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
             for command in lines {
-                if let Some(target) = command.strip_prefix("cd ").or(command.strip_prefix("pushd ")) {
+                if folder.len() > LONGEST_FOLDER {
+                    break;
+                } else if let Some(target) = command.strip_prefix("cd ").or(command.strip_prefix("pushd ")) {
                     folder = beside(&inside(&folder, "."), target.trim_matches(['"', '\'']));
                 } else if pattern!(r"(^|[;(] ?)(cd|pushd|popd)\b").is_match(&command) {
                     break;
@@ -134,7 +152,7 @@ fn lines<'a>(workflow: &'a Value, project_folder: &str) -> Vec<Line<'a>> {
                     let (assigned, command) = command.split_at(inline);
                     commands.push(Line {
                         job: name,
-                        environment: environment.clone() + assigned,
+                        environment: [of_workflow.clone(), of_job.clone(), of_step.clone(), assigned.into()],
                         stands_alone,
                         command: command.to_owned(),
                     });
@@ -145,14 +163,15 @@ fn lines<'a>(workflow: &'a Value, project_folder: &str) -> Vec<Line<'a>> {
     commands
 }
 
-fn assignments(level: &Value) -> impl Iterator<Item = String> {
+fn assignments(level: &Value) -> Rc<str> {
     let variables = level.get("env").and_then(Value::as_object).into_iter().flatten();
-    variables.filter_map(|(name, value)| {
+    let assignments = variables.filter_map(|(name, value)| {
         let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let is_usable =
             pattern!(r"^[A-Za-z_]\w*$").is_match(name) && !name.contains("COLOR") && !value.contains("${{");
         is_usable.then(|| format!("{name}={} ", quote(&value)))
-    })
+    });
+    assignments.collect::<String>().into()
 }
 
 #[cfg(test)]

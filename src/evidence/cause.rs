@@ -46,6 +46,11 @@ impl Cause {
         DISTRUST.iter().any(|sign| text.contains(sign))
     }
 
+    /// The words of the text that decide its cause, if any do.
+    pub fn sign_in(text: &str) -> Option<&'static str> {
+        [MEMORY, NETWORK, REFUSED].into_iter().flatten().copied().find(|sign| text.contains(sign))
+    }
+
     pub fn of(text: &str) -> Self {
         let mentions = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
         if mentions(MEMORY) {

@@ -1,9 +1,10 @@
 //! One check, compared over all its attempts: confirm before blame.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::difference::{Change, Indexed, Loss, Losses, Subject};
-use super::{Allowances, Attempt, Cause, CheckResults, Counts, Ending, test_id};
+use super::{Allowances, Attempt, Cause, CheckResults, Counts, Ending, ReportLimit, Tests, Text};
 
 /// A loss must show in this many attempts on each side before it is blamed.
 const ATTEMPTS_TO_BLAME: usize = 2;
@@ -46,6 +47,8 @@ pub struct Comparison<'a> {
     pub passing_on_both: usize,
     pub cause: Cause,
     pub by_counts: bool,
+    /// The limit that the reports of some attempt passed.
+    pub over_limit: Option<ReportLimit>,
 }
 
 /// Whether running the check again, on both sides, could change what is said of it.
@@ -61,18 +64,26 @@ pub fn wants_another_attempt(check: &CheckResults, after: &[Attempt], allowances
 impl<'a> Comparison<'a> {
     /// `None` when a side has no attempt.
     pub fn new(check: &'a CheckResults, after: &'a [Attempt], allowances: &Allowances) -> Option<Self> {
+        if after.is_empty() {
+            return None;
+        }
+        let over_limit = check.before.iter().chain(after).find_map(|attempt| match attempt.tests {
+            Tests::OverLimit(limit) => Some(limit),
+            _ => None,
+        });
         let index = |attempts: &'a [Attempt]| -> Vec<Indexed> {
             attempts.iter().map(|attempt| Indexed::new(attempt, &allowances.ignored_tests)).collect()
         };
         let (before, after) = (index(&check.before), index(after));
         let (best_before, best_after) = (best(&before)?, best(&after)?);
 
-        let persistent: Vec<Losses> = before.iter().map(|earlier| lost_in_all(earlier, &after)).collect();
+        let persistent = persistent_losses(&before, &after);
         let mut varying = varying_within(&before);
         varying.extend(varying_within(&after));
         let failed_before: BTreeSet<Subject> = best_before.failures().map(|(subject, _)| subject).collect();
         let mut comparison = Self {
             check,
+            over_limit,
             before: Best::of(best_before),
             after: Best::of(best_after),
             blamed: Vec::new(),
@@ -82,21 +93,17 @@ impl<'a> Comparison<'a> {
             fixed: lost_in_all(best_after, &before)
                 .into_iter()
                 .filter(|(subject, loss)| is_broken_test(subject, loss) && !varying.contains_key(subject))
-                .map(|(_, loss)| loss.id)
+                .map(|(_, loss)| loss.id())
                 .collect(),
             flaky_tests: varying
                 .into_iter()
                 .filter(|(subject, _)| matches!(subject, Subject::Test { .. }))
-                .map(|(_, loss)| loss.id)
+                .map(|(_, loss)| loss.id())
                 .collect(),
             failing_on_both: best_after
                 .failures()
                 .filter(|(subject, _)| failed_before.contains(subject))
-                .map(|(_, case)| Loss {
-                    change: Change::Fails,
-                    id: test_id::display(&case.file, &case.name),
-                    message: case.message.clone(),
-                })
+                .map(|(_, case)| Loss::of(Change::Fails, case))
                 .collect(),
             passing_on_both: best_before.passing_in_both(best_after),
             cause: best_after.cause(),
@@ -105,31 +112,27 @@ impl<'a> Comparison<'a> {
                 .any(|best| best.is_counted() || best.attempt.other_counts.is_some()),
         };
         let lost_with_base_tests = lost_in_all(best_before, &index(&check.after_with_base_tests));
-        comparison.sort_losses(
-            &persistent,
-            &Excuses { check, before: &before, after: &after, allowances, lost_with_base_tests },
-        );
+        comparison
+            .sort_losses(persistent, &Excuses::new(check, &before, &after, allowances, lost_with_base_tests));
         Some(comparison)
     }
 
-    /// `persistent` holds, for each before attempt, what every after attempt lost against it.
-    fn sort_losses(&mut self, persistent: &[Losses], excuses: &Excuses) {
+    fn sort_losses(&mut self, persistent: BTreeMap<Subject, (Loss, usize)>, excuses: &Excuses) {
         let repeated = excuses.before.len().min(excuses.after.len()) >= ATTEMPTS_TO_BLAME;
-        let all: BTreeMap<&Subject, &Loss> = persistent.iter().flatten().collect();
         // `Subject::Check` sorts last, so the tests that may explain it are settled by then.
-        for (subject, loss) in all {
-            let always = persistent.iter().all(|losses| losses.contains_key(subject));
+        for (subject, (loss, times)) in persistent {
+            let always = times == excuses.before.len();
             // Tests that failed account for the check's failure, and each is judged for itself.
             let follows_from_tests = loss.change == Change::Ended(Ending::Failed)
                 && self.blamed.is_empty()
                 && excuses.after.iter().all(|attempt| attempt.counts.failed > 0);
-            if let Some(excuse) = excuses.find(subject, loss) {
-                self.excused.push((excuse, loss.clone()));
+            if let Some(excuse) = excuses.find(&subject, &loss) {
+                self.excused.push((excuse, loss));
             } else if always && repeated && !follows_from_tests {
-                self.blamed.push((subject.clone(), loss.clone()));
+                self.blamed.push((subject, loss));
             } else if !follows_from_tests || self.excused.iter().all(|(excuse, _)| *excuse == Excuse::Edited)
             {
-                self.suspected.push(loss.clone());
+                self.suspected.push(loss);
             }
         }
     }
@@ -157,6 +160,15 @@ fn best<'i, 'a>(attempts: &'i [Indexed<'a>]) -> Option<&'i Indexed<'a>> {
     attempts.iter().min_by_key(|attempt| (attempt.ending, std::cmp::Reverse(attempt.counts.passed)))
 }
 
+/// What every after attempt lost against some before attempt, and against how many of those.
+fn persistent_losses(before: &[Indexed], after: &[Indexed]) -> BTreeMap<Subject, (Loss, usize)> {
+    let mut all = BTreeMap::new();
+    for (subject, loss) in before.iter().rev().flat_map(|earlier| lost_in_all(earlier, after)) {
+        all.entry(subject).or_insert((loss, 0)).1 += 1;
+    }
+    all
+}
+
 fn lost_in_all(earlier: &Indexed, later: &[Indexed]) -> Losses {
     let each = later.iter().map(|attempt| earlier.losses_in(attempt));
     let common = each.reduce(|mut common, next| {
@@ -169,7 +181,10 @@ fn lost_in_all(earlier: &Indexed, later: &[Indexed]) -> Losses {
 fn varying_within(side: &[Indexed]) -> Losses {
     let pairs = side.iter().flat_map(|one| side.iter().map(move |other| (one, other)));
     let distinct = pairs.filter(|(one, other)| !std::ptr::eq(*one, *other));
-    distinct.flat_map(|(one, other)| one.losses_in(other)).collect()
+    let mut varying = Losses::new();
+    // Collecting would hold every pair's losses at once.
+    varying.extend(distinct.flat_map(|(one, other)| one.losses_in(other)));
+    varying
 }
 
 struct Excuses<'e, 'a> {
@@ -178,24 +193,60 @@ struct Excuses<'e, 'a> {
     after: &'e [Indexed<'a>],
     allowances: &'e Allowances,
     lost_with_base_tests: Losses,
+    by_output: Option<Excuse>,
+    was_refused: bool,
+    /// Whether the change edits a script, config or helper, which may account for any test.
+    edits_helper: bool,
+    /// The last message that was read: all the tests that one error kept from running have the same.
+    last_cause: RefCell<(Text, Cause)>,
 }
 
-impl Excuses<'_, '_> {
-    fn find(&self, subject: &Subject, loss: &Loss) -> Option<Excuse> {
-        let by_cause = |cause| match cause {
-            Cause::Network => Some(Excuse::Network),
-            Cause::Memory => Some(Excuse::Memory),
-            Cause::Code | Cause::LocalService => None,
-        };
-        let by_output = || {
-            let cause = self.after.first()?.cause();
-            // What the before side printed too does not explain a new failure.
-            by_cause(cause).filter(|_| self.before.iter().all(|earlier| earlier.attempt.cause != cause))
-        };
-        // What the before side was refused too, such as a tool's look for updates, explains no new failure.
+fn by_cause(cause: Cause) -> Option<Excuse> {
+    match cause {
+        Cause::Network => Some(Excuse::Network),
+        Cause::Memory => Some(Excuse::Memory),
+        Cause::Code | Cause::LocalService => None,
+    }
+}
+
+impl<'e, 'a> Excuses<'e, 'a> {
+    /// Works out once what holds for every loss, of which there may be as many as tests.
+    fn new(
+        check: &'e CheckResults,
+        before: &'e [Indexed<'a>],
+        after: &'e [Indexed<'a>],
+        allowances: &'e Allowances,
+        lost_with_base_tests: Losses,
+    ) -> Self {
+        // What the before side printed too does not explain a new failure.
+        let is_new_cause = |cause: &Cause| before.iter().all(|earlier| earlier.attempt.cause != *cause);
+        // Nor does what it was refused too, such as a tool's look for updates.
         let is_new =
-            |request: &String| self.before.iter().all(|earlier| !earlier.attempt.refused.contains(request));
-        let was_refused = self.after.iter().all(|later| later.attempt.refused.iter().any(is_new));
+            |request: &String| before.iter().all(|earlier| !earlier.attempt.refused.contains(request));
+        let holds_tests = |file: &str| before.iter().chain(after).any(|side| side.has_tests_in(file));
+        Self {
+            check,
+            before,
+            after,
+            allowances,
+            lost_with_base_tests,
+            by_output: after.first().map(Indexed::cause).filter(is_new_cause).and_then(by_cause),
+            was_refused: after.iter().all(|later| later.attempt.refused.iter().any(is_new)),
+            edits_helper: allowances.edited_judges.iter().any(|file| !holds_tests(file)),
+            last_cause: RefCell::default(),
+        }
+    }
+
+    fn cause_of(&self, message: &Text) -> Cause {
+        let mut last = self.last_cause.borrow_mut();
+        if last.0 != *message {
+            *last = (message.clone(), Cause::of(message));
+        }
+        last.1
+    }
+
+    fn find(&self, subject: &Subject, loss: &Loss) -> Option<Excuse> {
+        let Self { by_output, was_refused, .. } = *self;
         match (subject, loss.change) {
             (Subject::Check, _) if self.after.iter().any(|later| later.ending == Ending::OutOfMemory) => {
                 Some(Excuse::Memory)
@@ -215,10 +266,12 @@ impl Excuses<'_, '_> {
             (_, Change::Gone)
                 if self.after.iter().all(|later| !later.is_complete() || later.counts.total() == 0) =>
             {
-                by_output()
+                by_output
             }
-            (Subject::Test { .. }, Change::Fails | Change::NewFailure) => by_cause(Cause::of(&loss.message)),
-            (Subject::Check, _) | (Subject::Count, Change::Fails) => by_output(),
+            (Subject::Test { .. }, Change::Fails | Change::NewFailure) => {
+                by_cause(self.cause_of(&loss.message))
+            }
+            (Subject::Check, _) | (Subject::Count, Change::Fails) => by_output,
             _ => None,
         }
     }
@@ -231,10 +284,7 @@ impl Excuses<'_, '_> {
 
     /// An edited test file accounts for its own tests alone; a script, config or helper, for any test.
     fn was_edited(&self, subject: &Subject, loss: &Loss) -> bool {
-        let holds_tests =
-            |file: &str| self.before.iter().chain(self.after).any(|side| side.has_tests_in(file));
-        matches!(subject, Subject::Test { file, .. } if self.allowances.edited_files.contains(file))
-            || (self.allowances.edited_judges.iter().any(|file| !holds_tests(file))
-                && !self.is_skipped_regardless(subject, loss))
+        matches!(subject, Subject::Test { file, .. } if self.allowances.edited_files.contains(file.as_str()))
+            || (self.edits_helper && !self.is_skipped_regardless(subject, loss))
     }
 }

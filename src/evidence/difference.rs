@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Attempt, Cause, Counts, Diagnostic, Ending, TestCase, TestStatus, Tests, test_id};
+use super::{Attempt, Cause, Counts, Diagnostic, Ending, TestCase, TestStatus, Tests, Text, test_id};
 
 /// What a loss is about. Equal subjects in different attempts are the same loss.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subject {
-    Test { file: String, name: String },
-    Errors { file: String, code: String },
+    Test { file: Text, name: Text },
+    Errors { file: Text, code: Text },
     Count,
     Check,
 }
@@ -28,9 +28,24 @@ pub enum Change {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Loss {
     pub change: Change,
-    /// The test's id, or the file with errors.
-    pub id: String,
-    pub message: String,
+    file: Text,
+    name: Text,
+    pub message: Text,
+}
+
+impl Loss {
+    pub fn of(change: Change, case: &TestCase) -> Self {
+        Self { change, file: case.file.clone(), name: case.name.clone(), message: case.message.clone() }
+    }
+
+    fn of_check(change: Change) -> Self {
+        Self { change, file: Text::default(), name: Text::default(), message: Text::default() }
+    }
+
+    /// The test's id, or the file with errors. Empty for a loss of the whole check.
+    pub fn id(&self) -> String {
+        test_id::display(&self.file, &self.name)
+    }
 }
 
 pub type Losses = BTreeMap<Subject, Loss>;
@@ -43,7 +58,7 @@ struct Namesakes<'a> {
     example: &'a TestCase,
 }
 
-type FileTests<'a> = BTreeMap<String, Namesakes<'a>>;
+type FileTests<'a> = BTreeMap<Text, Namesakes<'a>>;
 
 /// An attempt arranged for comparison, without the tests that the config leaves out.
 pub struct Indexed<'a> {
@@ -51,24 +66,24 @@ pub struct Indexed<'a> {
     pub counts: Counts,
     /// The attempt's ending, corrected by its tests: `|| true` hides no failure.
     pub ending: Ending,
-    files: BTreeMap<&'a str, FileTests<'a>>,
+    files: BTreeMap<Text, FileTests<'a>>,
 }
 
 impl<'a> Indexed<'a> {
     pub fn new(attempt: &'a Attempt, ignored: &BTreeSet<String>) -> Self {
-        let mut files: BTreeMap<&str, FileTests> = BTreeMap::new();
+        let mut files: BTreeMap<Text, FileTests> = BTreeMap::new();
         let mut counts = Counts::default();
 
         match &attempt.tests {
-            Tests::NotReported => {}
+            Tests::NotReported | Tests::OverLimit(_) => {}
             Tests::Counted(totals) => counts = *totals,
             Tests::Listed { cases, .. } => {
-                for case in cases {
+                for case in cases.iter() {
                     if !ignored.is_empty() && ignored.contains(&test_id::display(&case.file, &case.name)) {
                         continue;
                     }
                     let namesakes =
-                        files.entry(&case.file).or_default().entry(test_id::normalise(&case.name));
+                        files.entry(case.file.clone()).or_default().entry(test_id::normalise(&case.name));
                     let namesakes =
                         namesakes.or_insert(Namesakes { counts: Counts::default(), example: case });
                     if case.status == TestStatus::Failed && namesakes.counts.failed == 0 {
@@ -85,7 +100,8 @@ impl<'a> Indexed<'a> {
     }
 
     pub fn is_complete(&self) -> bool {
-        !self.ending.is_cut_short() && !matches!(self.attempt.tests, Tests::Listed { complete: false, .. })
+        !self.ending.is_cut_short()
+            && !matches!(self.attempt.tests, Tests::Listed { complete: false, .. } | Tests::OverLimit(_))
     }
 
     pub fn is_counted(&self) -> bool {
@@ -124,9 +140,9 @@ impl<'a> Indexed<'a> {
         // Beside named tests, a file that passes as a whole is a helper that the runner also loaded.
         let has_names = self.files.values().flat_map(BTreeMap::keys).any(|name| !name.is_empty());
         let is_test_file =
-            |(_, tests): &(&&str, &FileTests)| !has_names || tests.keys().any(|name| !name.is_empty());
-        let in_file = |(file, tests): (&&str, &FileTests)| {
-            let shift = FileShift::between(tests, later.files.get(*file).unwrap_or(&NO_TESTS));
+            |(_, tests): &(&Text, &FileTests)| !has_names || tests.keys().any(|name| !name.is_empty());
+        let in_file = |(file, tests): (&Text, &FileTests)| {
+            let shift = FileShift::between(tests, later.files.get(file).unwrap_or(&NO_TESTS));
             shift.kept + if shift.are_renames() { shift.gone_count } else { 0 }
         };
         self.files.iter().filter(is_test_file).map(in_file).sum()
@@ -138,11 +154,13 @@ impl<'a> Indexed<'a> {
         let by_counts = self.is_counted() || later.is_counted();
         let [before, after] = [self, later]
             .map(|side| if by_counts { side.counts } else { side.attempt.other_counts.unwrap_or_default() });
-        if both_ran_out && (after.passed < before.passed || after.failed > before.failed) {
+        // Tests whose report was not read are neither gone nor new.
+        let both_read = [self, later].iter().all(|side| !matches!(side.attempt.tests, Tests::OverLimit(_)));
+        if both_read && both_ran_out && (after.passed < before.passed || after.failed > before.failed) {
             let change = if after.failed > before.failed { Change::Fails } else { Change::Gone };
-            losses.insert(Subject::Count, Loss { change, id: String::new(), message: String::new() });
+            losses.insert(Subject::Count, Loss::of_check(change));
         }
-        if !by_counts {
+        if both_read && !by_counts {
             for file in self.files.keys().chain(later.files.keys()).collect::<BTreeSet<_>>() {
                 let [before, after] = [self, later].map(|side| side.files.get(file).unwrap_or(&NO_TESTS));
                 let lost = FileShift::between(before, after).into_losses();
@@ -161,18 +179,16 @@ impl<'a> Indexed<'a> {
                 .map(|first| &first.message)
                 .or(stopped_all.map(|(_, case)| &case.message))
             {
+                let message = Text::from(format!("It did not run, after this error:\n{}", cause.as_str()));
                 for gone in losses.values_mut().filter(|loss| loss.change == Change::Gone) {
-                    (gone.change, gone.message) =
-                        (Change::Fails, format!("It did not run, after this error:\n{cause}"));
+                    (gone.change, gone.message) = (Change::Fails, message.clone());
                 }
             }
             losses.extend(errors);
         }
         let stopped_passing = self.ending == Ending::Passed && later.ending != Ending::Passed;
         if stopped_passing || (self.ending == Ending::Failed && later.ending.is_cut_short()) {
-            let loss =
-                Loss { change: Change::Ended(later.ending), id: String::new(), message: String::new() };
-            losses.insert(Subject::Check, loss);
+            losses.insert(Subject::Check, Loss::of_check(Change::Ended(later.ending)));
         }
         losses
     }
@@ -180,12 +196,8 @@ impl<'a> Indexed<'a> {
 
 static NO_TESTS: FileTests<'static> = BTreeMap::new();
 
-fn subject(file: &str, name: &str) -> Subject {
-    Subject::Test { file: file.to_owned(), name: name.to_owned() }
-}
-
-fn loss(change: Change, case: &TestCase) -> Loss {
-    Loss { change, id: test_id::display(&case.file, &case.name), message: case.message.clone() }
+fn subject(file: &Text, name: &Text) -> Subject {
+    Subject::Test { file: file.clone(), name: name.clone() }
 }
 
 /// What became of one file's tests, with ids compared as multisets.
@@ -196,9 +208,9 @@ struct FileShift<'a> {
     /// Passes under an id that only the later side has.
     gained: usize,
     gone_count: usize,
-    gone: Vec<(&'a str, Loss)>,
-    lost: Vec<(&'a str, Loss)>,
-    new_failures: Vec<(&'a str, Loss)>,
+    gone: Vec<(&'a Text, Loss)>,
+    lost: Vec<(&'a Text, Loss)>,
+    new_failures: Vec<(&'a Text, Loss)>,
 }
 
 impl<'a> FileShift<'a> {
@@ -213,7 +225,7 @@ impl<'a> FileShift<'a> {
             if missing == 0 {
                 continue;
             }
-            let fate = |change| loss(change, after.get(name).unwrap_or(earlier).example);
+            let fate = |change| Loss::of(change, after.get(name).unwrap_or(earlier).example);
             if now.failed > was.failed {
                 shift.lost.push((name, fate(Change::Fails)));
             } else if now.skipped > was.skipped {
@@ -224,7 +236,7 @@ impl<'a> FileShift<'a> {
                     .push((name, Loss { message: file.example.message.clone(), ..fate(Change::Fails) }));
             } else {
                 shift.gone_count += missing;
-                shift.gone.push((name, Loss { message: String::new(), ..fate(Change::Gone) }));
+                shift.gone.push((name, Loss { message: Text::default(), ..fate(Change::Gone) }));
             }
         }
         let failed = |tests: &FileTests| tests.values().map(|n| n.counts.failed).sum::<usize>();
@@ -239,7 +251,7 @@ impl<'a> FileShift<'a> {
             }
             let told_by_its_tests = name.is_empty() && !shift.lost.is_empty();
             if more_fail && now.failed > was.failed && now.passed >= was.passed && !told_by_its_tests {
-                shift.new_failures.push((name, loss(Change::NewFailure, later.example)));
+                shift.new_failures.push((name, Loss::of(Change::NewFailure, later.example)));
             }
         }
         shift
@@ -249,7 +261,7 @@ impl<'a> FileShift<'a> {
         self.gone_count <= self.gained
     }
 
-    fn into_losses(self) -> impl Iterator<Item = (&'a str, Loss)> {
+    fn into_losses(self) -> impl Iterator<Item = (&'a Text, Loss)> {
         let gone = if self.are_renames() { Vec::new() } else { self.gone };
         self.lost.into_iter().chain(gone).chain(self.new_failures)
     }
@@ -272,9 +284,9 @@ fn new_errors(before: &[Diagnostic], after: &[Diagnostic]) -> Losses {
             // Some tools print each error twice.
             texts.sort_unstable();
             texts.dedup();
-            let message = crate::text::clip(&texts.join("\n"), 4000);
-            let subject = Subject::Errors { file: file.to_owned(), code: code.to_owned() };
-            (subject, Loss { change: Change::NewErrors, id: file.to_owned(), message })
+            let message = crate::text::clip(&texts.join("\n"), 4000).into();
+            let subject = Subject::Errors { file: file.into(), code: code.into() };
+            (subject, Loss { file: file.into(), message, ..Loss::of_check(Change::NewErrors) })
         })
         .collect()
 }

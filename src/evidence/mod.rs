@@ -1,6 +1,7 @@
 //! The rules: both sides' results in, evidence out. No I/O, clock or model.
 
 pub mod audit;
+mod cases;
 mod cause;
 mod comparison;
 mod difference;
@@ -15,6 +16,7 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
+pub use cases::{Cases, TestCase, TestStatus, Text};
 pub use cause::Cause;
 pub use comparison::wants_another_attempt;
 pub use observations::*;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::Cause;
+use super::{Cases, Cause, TestCase, TestStatus};
 
 #[derive(Debug, Clone, Default)]
 pub struct Observations {
@@ -91,25 +91,40 @@ pub enum Tests {
     /// The runner gave only totals.
     Counted(Counts),
     /// `complete` when every runner that started also finished its report.
-    Listed { cases: Vec<TestCase>, complete: bool },
+    Listed { cases: Cases, complete: bool },
+    /// The reports were not read, so nothing is known of any test.
+    OverLimit(ReportLimit),
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct TestCase {
-    pub file: String,
-    /// Empty for a result of the whole file, such as a failure to load it.
-    pub name: String,
-    pub status: TestStatus,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub message: String,
-}
+/// On one side, over all the checks of a project.
+pub const MOST_TESTS: usize = 100_000;
+/// For the reports of one step.
+pub const MOST_REPORT_BYTES: usize = 24 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TestStatus {
-    Passed,
-    Failed,
-    Skipped,
+pub enum ReportLimit {
+    Bytes,
+    Tests,
+}
+
+impl Tests {
+    pub fn cases(&self) -> &[TestCase] {
+        match self {
+            Self::Listed { cases, .. } => cases,
+            Self::NotReported | Self::Counted(_) | Self::OverLimit(_) => &[],
+        }
+    }
+
+    /// As they are kept beside the check's `first` attempt, and the `others` that the side's other checks list.
+    pub fn kept_beside(mut self, first: Option<&Self>, others: usize) -> Self {
+        if !self.cases().is_empty() && others + self.cases().len() > MOST_TESTS {
+            return Self::OverLimit(ReportLimit::Tests);
+        }
+        if let (Self::Listed { cases, .. }, Some(Self::Listed { cases: earlier, .. })) = (&mut self, first) {
+            cases.share_with(earlier);
+        }
+        self
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! The evidence table. The first row that holds decides.
 
 use super::comparison::{Comparison, Excuse};
-use super::{Allowances, Arrival, Cause, CheckKind, Ending, Evidence, Judgement, Observations};
+use super::{Allowances, Arrival, Cause, CheckKind, Ending, Evidence, Judgement, Observations, ReportLimit};
 use super::{summary, wording};
 
 /// The row that decided, with what its sentence needs.
@@ -10,6 +10,7 @@ pub enum Ground<'c, 'a> {
     AfterCannotInstall,
     Broke,
     PassesOnlyWithEdits,
+    OverLimit(&'c Comparison<'a>, ReportLimit),
     InstallTimedOut,
     TimedOutBefore(&'c Comparison<'a>),
     NearTimeout(&'c Comparison<'a>),
@@ -37,6 +38,10 @@ pub struct Comparisons<'a> {
 impl<'a> Comparisons<'a> {
     pub fn all(&self) -> impl Iterator<Item = &Comparison<'a>> {
         self.own.iter().chain(&self.with_base_tests)
+    }
+
+    pub fn over_limit(&self) -> Option<(&Comparison<'a>, ReportLimit)> {
+        self.all().find_map(|check| Some((check, check.over_limit?)))
     }
 }
 
@@ -75,6 +80,9 @@ fn decide<'c, 'a>(seen: &'a Observations, comparisons: &'c Comparisons<'a>) -> G
     }
     if passes_only_with_edits(comparisons) {
         return Ground::PassesOnlyWithEdits;
+    }
+    if let Some((check, limit)) = comparisons.over_limit() {
+        return Ground::OverLimit(check, limit);
     }
     if let Some(ground) = obstacle(comparisons).or_else(|| doubt(seen, comparisons)) {
         return ground;
@@ -176,6 +184,7 @@ impl Ground<'_, '_> {
             | Self::NothingMoved
             | Self::UntestedMember { .. }
             | Self::IncompleteReport(_)
+            | Self::OverLimit(..)
             | Self::NoTestPassed => Evidence::Unverified,
         }
     }

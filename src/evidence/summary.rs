@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::comparison::{Best, Comparison, Excuse};
 use super::difference::{Change, Loss, Subject};
 use super::rules::Comparisons;
-use super::{Counts, Ending, Evidence, Observations};
+use super::{Counts, Ending, Evidence, Observations, Text};
 
 /// The id lists are always whole; messages are kept for this many entries.
 const MOST_DETAILS: usize = 200;
@@ -129,19 +129,24 @@ impl Findings {
 /// Leaves `reason` and `next` to the wording, which draws on the rest.
 pub(super) fn summarise(evidence: Evidence, seen: &Observations, comparisons: &Comparisons) -> Judgement {
     let own = || comparisons.own.iter();
-    let mut details: Vec<Detail> = comparisons.all().flat_map(details_of).collect();
-    details.sort_by(|a, b| (a.kind, &a.check, &a.id).cmp(&(b.kind, &b.check, &b.id)));
-    details.dedup();
+    let mut entries: Vec<Entry> = comparisons.all().flat_map(entries_of).collect();
+    entries.sort_by(|a, b| (a.kind, a.check, &a.id).cmp(&(b.kind, b.check, &b.id)));
+    entries.dedup();
     // A file's errors are compared code by code, and shown together.
-    details.dedup_by(|next, kept| {
+    entries.dedup_by(|next, kept| {
         let same_file = next.kind == DetailKind::NewErrors && (next.kind, &next.id) == (kept.kind, &kept.id);
-        if same_file && !kept.message.contains(&next.message) {
-            kept.message = crate::text::clip(&format!("{}\n{}", kept.message, next.message), 8000);
+        if same_file && !kept.message.contains(&*next.message) {
+            kept.message = crate::text::clip(&[&*kept.message, &*next.message].join("\n"), 8000).into();
         }
         same_file
     });
-    let ids = |kinds: &[DetailKind]| {
-        distinct(details.iter().filter(|detail| kinds.contains(&detail.kind)).map(|detail| &detail.id))
+    let details = entries.iter().take(MOST_DETAILS).map(Entry::detail).collect();
+    let mut ids = |kinds: &[DetailKind]| {
+        let taken = entries.iter_mut().filter(|entry| kinds.contains(&entry.kind));
+        let mut ids: Vec<String> = taken.map(|entry| std::mem::take(&mut entry.id)).collect();
+        ids.sort();
+        ids.dedup();
+        ids
     };
     let tests = TestSummary {
         before: own().map(|check| check.before.counts).sum(),
@@ -153,7 +158,6 @@ pub(super) fn summarise(evidence: Evidence, seen: &Observations, comparisons: &C
         failing_on_both: ids(&[DetailKind::FailingOnBoth]),
         passing_on_both: own().map(|check| check.passing_on_both).sum(),
     };
-    details.truncate(MOST_DETAILS);
     let stuck = [Evidence::PreExistingFailure, Evidence::NeedsLiveAccess, Evidence::NeedsLocalService];
     let suggested_config = stuck.contains(&evidence).then(|| config_ignoring(&tests)).flatten();
     let findings = Findings {
@@ -170,7 +174,23 @@ fn distinct<'a>(ids: impl Iterator<Item = &'a String>) -> Vec<String> {
     ids.collect::<std::collections::BTreeSet<_>>().into_iter().cloned().collect()
 }
 
-fn details_of(comparison: &Comparison) -> Vec<Detail> {
+/// What may become a `Detail`. Its message is copied only then.
+#[derive(PartialEq)]
+struct Entry<'a> {
+    kind: DetailKind,
+    check: &'a str,
+    id: String,
+    message: Text,
+}
+
+impl Entry<'_> {
+    fn detail(&self) -> Detail {
+        let Self { kind, check, id, message } = self;
+        Detail { kind: *kind, check: check.to_string(), id: id.clone(), message: message.to_string() }
+    }
+}
+
+fn entries_of<'a>(comparison: &'a Comparison) -> Vec<Entry<'a>> {
     let kind = |loss: &Loss| match loss.change {
         Change::Skipped => DetailKind::Skipped,
         Change::Gone => DetailKind::Gone,
@@ -185,13 +205,13 @@ fn details_of(comparison: &Comparison) -> Vec<Detail> {
     (blamed.map(|(_, loss)| (kind(loss), loss)).chain(excused))
         .chain(comparison.suspected.iter().map(|loss| (DetailKind::Inconclusive, loss)))
         .chain(comparison.failing_on_both.iter().map(|loss| (DetailKind::FailingOnBoth, loss)))
-        .filter(|(_, loss)| !loss.id.is_empty())
-        .map(|(kind, loss)| Detail {
+        .map(|(kind, loss)| Entry {
             kind,
-            check: comparison.check.name.clone(),
-            id: loss.id.clone(),
+            check: &comparison.check.name,
+            id: loss.id(),
             message: loss.message.clone(),
         })
+        .filter(|entry| !entry.id.is_empty())
         .collect()
 }
 

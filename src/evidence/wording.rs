@@ -1,9 +1,9 @@
 //! The sentence of why, and the next thing to do, for each row of the rules.
 
 use super::comparison::Comparison;
-use super::difference::{Change, Subject};
+use super::difference::{Change, Loss, Subject};
 use super::rules::{Comparisons, Ground};
-use super::{Arrival, Cause, Ending, Judgement, Observations};
+use super::{Arrival, Cause, Ending, Judgement, MOST_REPORT_BYTES, MOST_TESTS, Observations, ReportLimit};
 use crate::text::{counted, listed};
 
 const CONFIG: &str = "`.github/twinrun.yml`";
@@ -28,7 +28,22 @@ pub fn explain(
         ),
         Ground::Broke => say(
             &format!("After the upgrade, {}.", what_broke(&comparisons.own)),
-            "Do not merge as it is. Adapt the code to the new version, or hold the upgrade back.",
+            &format!(
+                "Do not merge as it is. Adapt the code to the new version, or hold the upgrade back.{}",
+                comparisons
+                    .over_limit()
+                    .map(|(check, limit)| format!(" {}", unread(check, limit)))
+                    .unwrap_or_default()
+            ),
+        ),
+        Ground::OverLimit(check, limit) => say(
+            &unread(check, *limit),
+            &match limit {
+                ReportLimit::Bytes => {
+                    format!("Split it into several `checks` in {CONFIG}, or have its tests print less.")
+                }
+                ReportLimit::Tests => format!("Name `checks` in {CONFIG} that run a part of the tests."),
+            },
         ),
         Ground::PassesOnlyWithEdits => {
             let edits = &seen.allowances;
@@ -86,8 +101,8 @@ pub fn explain(
             "Run again with more memory, or split the check.",
         ),
         Ground::Suspect(check) => {
-            let what = match check.suspected.iter().find(|loss| !loss.id.is_empty()) {
-                Some(loss) => format!("`{}`", loss.id),
+            let what = match check.suspected.iter().map(Loss::id).find(|id| !id.is_empty()) {
+                Some(id) => format!("`{id}`"),
                 None => named(check),
             };
             say(
@@ -155,6 +170,14 @@ pub fn explain(
 
 fn named(comparison: &Comparison) -> String {
     format!("The `{}` check", comparison.check.name)
+}
+
+fn unread(comparison: &Comparison, limit: ReportLimit) -> String {
+    let excess = match limit {
+        ReportLimit::Bytes => format!("wrote test reports larger than {} MB", MOST_REPORT_BYTES >> 20),
+        ReportLimit::Tests => format!("brings the project to more than {MOST_TESTS} tests"),
+    };
+    format!("{} {excess}, so its tests were not compared.", named(comparison))
 }
 
 fn what_broke(comparisons: &[Comparison]) -> String {

@@ -1,14 +1,21 @@
 //! The least HTTP that the clients need, so that one client serves the Worker and the CLI.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::StreamExt;
+use futures::future::LocalBoxFuture;
 use futures::stream::LocalBoxStream;
+use futures::{StreamExt, TryStreamExt};
+use sha2::{Digest, Sha256};
 
 use crate::clock;
 
 pub type ByteStream = LocalBoxStream<'static, Result<Bytes, Broken>>;
+
+/// The SHA-256 of a body, to be awaited once all of it has been read.
+pub type BodyDigest = LocalBoxFuture<'static, Result<Vec<u8>, Broken>>;
 
 /// No answer, or one that stopped part-way.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -40,6 +47,14 @@ pub trait Http {
     /// Follows no redirect and repeats nothing. A body stream that yields an error aborts the request,
     /// so the receiver cannot take it for whole.
     async fn send(&self, request: Request) -> Result<Response, Broken>;
+
+    /// Hashes the body as it passes. A platform may have a faster way.
+    fn hashing(&self, body: ByteStream) -> Result<(ByteStream, BodyDigest), Broken> {
+        let digest = Rc::new(RefCell::new(Sha256::new()));
+        let hashing = Rc::clone(&digest);
+        let body = body.inspect_ok(move |chunk| hashing.borrow_mut().update(chunk));
+        Ok((body.boxed_local(), Box::pin(async move { Ok(digest.take().finalize().to_vec()) })))
+    }
 }
 
 const STALL: Duration = Duration::from_secs(30);
@@ -54,10 +69,16 @@ impl Response {
         let mut whole = Vec::new();
         let stalled = || Broken("the answer stalled".to_owned());
         while let Some(chunk) = clock::within(STALL, self.body.next()).await.ok_or_else(stalled)? {
-            whole.extend_from_slice(&chunk?);
-            if whole.len() > limit {
+            let chunk = chunk?;
+            let length = whole.len() + chunk.len();
+            if length > limit {
                 return Ok(None);
             }
+            // Doubling must not pass the limit, which is set by the memory there is.
+            if length > whole.capacity() {
+                whole.reserve_exact(length.saturating_mul(2).min(limit) - whole.len());
+            }
+            whole.extend_from_slice(&chunk);
         }
         Ok(Some(whole))
     }

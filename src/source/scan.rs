@@ -5,7 +5,6 @@ use std::io::{self, Write};
 
 use flate2::write::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::links;
 use super::tar_stream::{Entry, Kind, TarStream, Visitor, corrupt};
@@ -16,6 +15,9 @@ use crate::text;
 pub const MAX_ARCHIVE_BYTES: u64 = 200_000_000;
 const MAX_UNPACKED_BYTES: u64 = 2_000_000_000;
 const MAX_ENTRIES: usize = 200_000;
+/// As on Linux, for a link's target too.
+const LONGEST_PATH: usize = 4096;
+const DEEPEST_PATH: usize = 100;
 /// These three bound the survey's memory.
 const MAX_PATH_BYTES: usize = 16 << 20;
 const MANIFEST_BUDGET: u64 = 16 << 20;
@@ -140,28 +142,24 @@ struct Listing {
     path_bytes: usize,
     manifest_bytes: u64,
     hint_bytes: u64,
-    /// The sizes and paths of the kept manifests that lie deep in the tree.
+    linked_bytes: u64,
+    /// The weights and paths of the kept manifests that lie deep in the tree.
     deep_manifests: BTreeSet<(u64, String)>,
     reading: Option<OpenFile>,
 }
 
 struct OpenFile {
     path: String,
-    digest: Sha256,
+    /// In wasm it is several times as fast as SHA-256.
+    digest: blake3::Hasher,
+    is_executable: bool,
     kept: Option<Vec<u8>>,
 }
 
 impl Visitor for Listing {
     fn start(&mut self, entry: Entry) -> Result<(), Fault> {
         let path = links::contained(&entry.path)?;
-        self.entries += 1;
-        self.path_bytes +=
-            path.len() + if let Kind::Symlink(target) = &entry.kind { target.len() } else { 0 };
-        if self.entries > MAX_ENTRIES || self.path_bytes > MAX_PATH_BYTES || path.len() > 4096 {
-            return Err(Fault::too_large(format!(
-                "the archive has over {MAX_ENTRIES} entries, or too long paths"
-            )));
-        }
+        self.count(&path, &entry.kind)?;
         // Whichever entry came last would be unpacked, and the survey must describe that one.
         if self.survey.files.contains_key(&path) {
             return Err(corrupt(format!("it holds {path:?} twice")));
@@ -169,11 +167,16 @@ impl Visitor for Listing {
         match entry.kind {
             Kind::Folder => {}
             Kind::File => {
-                let kept = self.has_room_for(&path, entry.size).then(Vec::new);
-                self.reading = Some(OpenFile { path, digest: Sha256::new(), kept });
+                let kept = self.may_keep(&path, entry.size).then(|| Vec::with_capacity(entry.size as usize));
+                self.reading = Some(OpenFile {
+                    path,
+                    digest: blake3::Hasher::new(),
+                    is_executable: entry.is_executable,
+                    kept,
+                });
             }
             Kind::Symlink(target) => {
-                self.survey.files.insert(path.clone(), format!("link {:.16}", text::sha256(&target)));
+                self.survey.files.insert(path.clone(), format!("link {:.32}", text::sha256(&target)));
                 self.symlinks.insert(path, target);
             }
             Kind::HardLink(target) => {
@@ -182,9 +185,11 @@ impl Visitor for Listing {
                     self.survey.files.get(&target).filter(|_| !self.symlinks.contains_key(&target));
                 let digest =
                     original.cloned().ok_or_else(|| corrupt(format!("{path:?} is a link to no file")))?;
-                let text = self.survey.texts.get(&target).cloned();
-                if let Some(text) = text.filter(|text| self.has_room_for(&path, text.len() as u64)) {
-                    self.survey.texts.insert(path.clone(), text);
+                // A link costs the archive next to nothing, so there is a limit to reading its text again.
+                let text = self.survey.texts.get(&target).filter(|_| self.linked_bytes < MANIFEST_BUDGET);
+                if let Some(text) = text.filter(|text| self.may_keep(&path, text.len() as u64)).cloned() {
+                    self.linked_bytes += text.len() as u64;
+                    self.keep(&path, text.as_bytes());
                 }
                 self.survey.files.insert(path, digest);
             }
@@ -200,22 +205,50 @@ impl Visitor for Listing {
     }
 
     fn end(&mut self) {
-        let Some(OpenFile { path, digest, kept }) = self.reading.take() else { return };
-        self.survey.texts.extend(kept.map(|bytes| (path.clone(), text::decode(&bytes))));
-        self.survey.files.insert(path, format!("{:.32}", hex::encode(digest.finalize())));
+        let Some(OpenFile { path, digest, is_executable, kept }) = self.reading.take() else { return };
+        if let Some(bytes) = kept {
+            self.keep(&path, &bytes);
+        }
+        let mode = if is_executable { Survey::EXECUTABLE } else { "" };
+        self.survey.files.insert(path, format!("{:.32}{mode}", digest.finalize().to_hex().as_str()));
     }
 }
 
 impl Listing {
-    fn has_room_for(&mut self, path: &str, size: u64) -> bool {
+    fn count(&mut self, path: &str, kind: &Kind) -> Result<(), Fault> {
+        let target = if let Kind::Symlink(target) = kind { target.len() } else { 0 };
+        self.entries += 1;
+        self.path_bytes += path.len() + target;
+        let named = || text::clip(path, 80);
+        let excess = if self.entries > MAX_ENTRIES {
+            format!("more than {MAX_ENTRIES} files, folders and links")
+        } else if self.path_bytes > MAX_PATH_BYTES {
+            format!("too long paths: over {} MB together", MAX_PATH_BYTES >> 20)
+        } else if path.len().max(target) > LONGEST_PATH {
+            format!("a path or a link's target of more than {LONGEST_PATH} bytes, at {:?}", named())
+        } else if path.matches('/').count() > DEEPEST_PATH {
+            format!("a path more than {DEEPEST_PATH} folders deep, at {:?}", named())
+        } else {
+            return Ok(());
+        };
+        Err(Fault::too_large(format!("the archive has {excess}")))
+    }
+
+    fn may_keep(&self, path: &str, size: u64) -> bool {
         match ecosystem::interest_in(path) {
-            Some(Interest::Manifest) => self.make_room_for_manifest(path, size),
-            Some(Interest::Hint) if size <= LARGEST_HINT && self.hint_bytes + size <= HINT_BUDGET => {
-                self.hint_bytes += size;
-                true
-            }
-            _ => false,
+            Some(Interest::Manifest) => size <= MANIFEST_BUDGET,
+            Some(Interest::Hint) => size <= LARGEST_HINT && self.hint_bytes + size <= HINT_BUDGET,
+            None => false,
         }
+    }
+
+    fn keep(&mut self, path: &str, bytes: &[u8]) {
+        if ecosystem::interest_in(path) == Some(Interest::Hint) {
+            self.hint_bytes += bytes.len() as u64;
+        } else if !self.make_room_for_manifest(path, ecosystem::weight(path, bytes)) {
+            return;
+        }
+        self.survey.texts.insert(path.to_owned(), text::decode(bytes));
     }
 
     /// The lockfiles of many examples must not crowd out the root's, wherever it comes in the archive.

@@ -13,6 +13,7 @@ pub struct Entry {
     pub path: String,
     pub kind: Kind,
     pub size: u64,
+    pub is_executable: bool,
 }
 
 pub enum Kind {
@@ -115,7 +116,7 @@ impl TarStream {
     }
 
     fn read_header(&mut self, visitor: &mut impl Visitor) -> Result<(), Fault> {
-        let block = std::mem::take(&mut self.buffer);
+        let block = std::mem::replace(&mut self.buffer, Vec::with_capacity(BLOCK));
         if block.iter().all(|&byte| byte == 0) {
             self.state = State::Ended;
             return Ok(());
@@ -154,7 +155,9 @@ impl TarStream {
             EntryType::Link => Kind::HardLink(link),
             _ => return Err(Fault::bad_input(format!("{path:?} in the archive is no file, folder or link"))),
         };
-        Ok(Entry { path, kind, size })
+        // The unpack gives the owner the right to run whatever anyone may.
+        let is_executable = header.mode().is_ok_and(|mode| mode & 0o111 != 0);
+        Ok(Entry { path, kind, size, is_executable })
     }
 
     fn read_extension(&mut self, kind: EntryType) -> Result<(), Fault> {

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use tar::EntryType::{self, Char, Link, Regular, Symlink};
 
 use super::scan::{Layout, Scanner, Tree};
-use crate::fault::Fault;
+use crate::fault::{Fault, FaultKind};
 
 /// Each entry is a path, a type, and its content or link target. Names are written unchecked.
 fn tar(entries: &[(&str, EntryType, &str)]) -> Vec<u8> {
@@ -14,11 +14,9 @@ fn tar(entries: &[(&str, EntryType, &str)]) -> Vec<u8> {
         let mut header = tar::Header::new_gnu();
         header.set_entry_type(kind);
         header.set_size(content.len() as u64);
-        if kind != Regular {
-            header.set_link_name_literal(text).unwrap();
-        }
+        let link = (kind != Regular).then_some(("linkpath", text.as_bytes()));
         header.set_cksum();
-        builder.append_pax_extensions([("path", path.as_bytes())]).unwrap();
+        builder.append_pax_extensions([("path", path.as_bytes())].into_iter().chain(link)).unwrap();
         builder.append(&header, content.as_bytes()).unwrap();
     }
     builder.into_inner().unwrap()
@@ -55,6 +53,25 @@ fn surveys_a_project_inside_one_folder() {
 }
 
 #[test]
+fn a_digest_follows_the_mode_and_the_target_but_a_mode_is_no_edit() {
+    let survey = |mode, target| {
+        let mut builder = tar::Builder::new(Vec::new());
+        let mut header = tar::Header::new_gnu();
+        header.set_size(0);
+        header.set_mode(mode);
+        builder.append_data(&mut header, "run", &[][..]).unwrap();
+        header.set_entry_type(Symlink);
+        builder.append_link(&mut header, "link", target).unwrap();
+        scan(&gzip(&builder.into_inner().unwrap()), Layout::Single, 512).unwrap().0.survey
+    };
+    let (plain, executable) = (survey(0o644, "a"), survey(0o755, "a"));
+    assert_ne!(plain.files["run"], executable.files["run"]);
+    assert_eq!(plain, survey(0o664, "a"));
+    assert!(plain.differences(&executable).is_empty());
+    assert_eq!(plain.differences(&survey(0o644, "b")), ["link".to_owned()].into());
+}
+
+#[test]
 fn reads_long_names() {
     let path = format!("{}/package.json", "long/".repeat(40).trim_end_matches('/'));
     let archive = crate::sandbox::recipe::archive([(path.as_str(), "{}"), ("a", "")]).unwrap();
@@ -83,6 +100,33 @@ fn refuses_what_leaves_the_repository() {
     assert!(scan(&gzip(&across), Layout::BaseAndHead, 512).is_err());
     let looping = tar(&[("a", Symlink, "b"), ("b", Symlink, "a")]);
     assert!(scan(&gzip(&looping), Layout::Single, 512).is_ok());
+}
+
+#[test]
+fn refuses_paths_and_links_that_take_too_long_to_follow() {
+    let (long, deep) = ("a".repeat(4097), format!("{}a", "a/".repeat(101)));
+    let chain = format!("{}{}chain", "a/".repeat(800), "../".repeat(800));
+    let names: Vec<String> = (0..10).map(|number| number.to_string()).collect();
+    let through_chain = names.iter().map(|name| (name.as_str(), Symlink, "chain"));
+    for (entries, words) in [
+        (vec![(long.as_str(), Regular, "")], "more than 4096 bytes"),
+        (vec![("a", Symlink, long.as_str())], "more than 4096 bytes"),
+        (vec![(deep.as_str(), Regular, "")], "more than 100 folders deep"),
+        (through_chain.chain([("chain", Symlink, chain.as_str())]).collect(), "too many links"),
+    ] {
+        let fault = scan(&gzip(&tar(&entries)), Layout::Single, 512).unwrap_err();
+        assert!(fault.kind == FaultKind::TooLarge && fault.message.contains(words), "{fault}");
+    }
+}
+
+#[test]
+fn a_manifest_weighs_what_it_takes_in_memory() {
+    for (text, is_kept) in
+        [("a".repeat(3 << 20), true), ("\x01".repeat(3 << 20), false), ("0,".repeat(600_000), false)]
+    {
+        let (tree, _) = scan(&gzip(&tar(&[("package.json", Regular, &text)])), Layout::Single, 512).unwrap();
+        assert_eq!(tree.survey.manifest("package.json").is_ok(), is_kept, "{text:.2}");
+    }
 }
 
 #[test]

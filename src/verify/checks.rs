@@ -51,13 +51,12 @@ impl Lane {
 
     fn test_files(&self) -> BTreeSet<&str> {
         let attempts = self.checks.iter().flat_map(|runs| &runs.attempts);
-        attempts
-            .flat_map(|attempt| match &attempt.tests {
-                Tests::Listed { cases, .. } => cases.as_slice(),
-                Tests::NotReported | Tests::Counted(_) => &[],
-            })
-            .map(|case| case.file.as_str())
-            .collect()
+        attempts.flat_map(|attempt| attempt.tests.cases()).map(|case| case.file.as_str()).collect()
+    }
+
+    fn tests_before(&self, index: usize) -> usize {
+        let firsts = self.checks.iter().take(index).filter_map(|runs| runs.attempts.first());
+        firsts.map(|attempt| attempt.tests.cases().len()).sum()
     }
 
     fn attempts(&self, index: usize) -> Vec<Attempt> {
@@ -175,6 +174,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             if index == lane.checks.len() {
                 lane.checks.push(CheckRuns { start: from.clone(), attempts: Vec::new() });
             }
+            let earlier_tests = lane.tests_before(index);
             let Some(runs) = lane.checks.get_mut(index) else { break };
             let name = StepName::new(side, format!("{}{suffix}", check.name), &check.command);
             let name = StepName { attempt: runs.attempts.len() + 1, ..name };
@@ -186,6 +186,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
                 Tests::NotReported => (printed_counts(log).map_or(Tests::NotReported, Tests::Counted), None),
                 tests => (tests, other_printed_counts(log)),
             };
+            let tests = tests.kept_beside(runs.attempts.first().map(|first| &first.tests), earlier_tests);
             let folder = inside(&self.plan.base.folder, check.member.as_deref().unwrap_or_default());
             runs.attempts.push(Attempt {
                 ending: ran.ending,

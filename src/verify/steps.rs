@@ -17,7 +17,7 @@ use crate::source::{Archive, Revision, Source};
 use crate::text::{last_lines, quote};
 
 const BUNDLE_PATH: &str = "/var/twinrun/bundle";
-const BUNDLE_BYTES: usize = 24 << 20;
+const BUNDLE_BYTES: usize = crate::evidence::MOST_REPORT_BYTES;
 const PINS_PATH: &str = "/var/twinrun/pins.tar.gz";
 const PINS_BYTES: usize = 8 << 20;
 const ARCHIVE_PATH: &str = "/var/twinrun/source.tar.gz";
@@ -150,7 +150,8 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         let read = async {
             Ok(match self.runner.sandbox.fetch(&ran.snapshot.image, BUNDLE_PATH, BUNDLE_BYTES).await? {
                 Fetched::File(bytes) => Bundle::parse(&bytes, &self.runner.marker(step)),
-                Fetched::Missing | Fetched::TooLarge => Bundle::missing(),
+                Fetched::Missing => Bundle::missing(),
+                Fetched::TooLarge => Bundle::too_large(),
             })
         };
         self.runner.once(&format!("bundle/{step}"), read).await

@@ -1,11 +1,14 @@
 //! `Http` over the Worker's `fetch`.
 
-use futures::channel::oneshot;
-use futures::future::{Either, select};
-use futures::{StreamExt, TryStreamExt, stream};
+use std::pin::pin;
+use std::rc::Rc;
+
+use futures::future::{Either, pending, select};
+use futures::{StreamExt, TryStreamExt};
 use worker::{AbortController, Fetch, Headers, Method, RequestInit, RequestRedirect, ResponseBody, js_sys};
 
-use crate::sandbox::http::{Body, Broken, ByteStream, Http, Request, Response};
+use super::streams::{Writer, byte_stream};
+use crate::sandbox::http::{Body, BodyDigest, Broken, ByteStream, Http, Request, Response};
 
 pub struct Fetcher;
 
@@ -24,25 +27,16 @@ impl From<worker::Error> for Broken {
     }
 }
 
-/// Empty for a request or response that has no body.
-pub fn byte_stream(body: worker::Result<worker::ByteStream>) -> ByteStream {
-    let Ok(body) = body else { return stream::empty().boxed_local() };
-    body.map_ok(Into::into).map_err(Broken::from).fuse().boxed_local()
-}
-
 impl Http for Fetcher {
     async fn send(&self, request: Request) -> Result<Response, Broken> {
         let headers = Headers::new();
         request.headers.iter().try_for_each(|(name, value)| headers.set(name, value))?;
-        let (report_break, body_broke) = oneshot::channel();
-        let body = match request.body {
-            Body::Empty => None,
-            Body::Whole(bytes) => Some(js_sys::Uint8Array::from(bytes.as_slice()).into()),
+        let (body, streamed) = match request.body {
+            Body::Empty => (None, None),
+            Body::Whole(bytes) => (Some(js_sys::Uint8Array::from(bytes.as_slice()).into()), None),
             Body::Stream(chunks) => {
-                match worker::Response::from_stream(stalling(chunks, report_break))?.body() {
-                    ResponseBody::Stream(stream) => Some(stream.into()),
-                    _ => return Err(Broken("the runtime made no stream of the body".to_owned())),
-                }
+                let (writer, readable) = Writer::pipe();
+                (Some(readable.into()), Some((chunks, writer)))
             }
         };
         let mut init = RequestInit::new();
@@ -53,12 +47,14 @@ impl Http for Fetcher {
         let controller = AbortController::default();
         let signal = controller.signal();
         let guard = AbortOnDrop(Some(controller));
-        let mut response = match select(std::pin::pin!(fetch.send_with_signal(&signal)), body_broke).await {
-            Either::Right((Ok(broken), _)) => return Err(broken),
-            Either::Right((Err(oneshot::Canceled), sending)) => sending.await?,
+        let response = match select(pin!(fetch.send_with_signal(&signal)), pin!(feed(streamed))).await {
             Either::Left((response, _)) => response?,
+            Either::Right((broken, _)) => return Err(broken),
         };
-        let body = byte_stream(response.stream());
+        let body = byte_stream(match response.body() {
+            ResponseBody::Stream(stream) => Some(stream.clone()),
+            ResponseBody::Empty | ResponseBody::Body(_) => None,
+        });
         let body = body.inspect(move |_| {
             let _alive_while_read = &guard;
         });
@@ -68,21 +64,35 @@ impl Http for Fetcher {
             body: body.boxed_local(),
         })
     }
+
+    fn hashing(&self, body: ByteStream) -> Result<(ByteStream, BodyDigest), Broken> {
+        let (writer, digest) = Writer::sha256()?;
+        let writer = Rc::new(writer);
+        let hashing = Rc::clone(&writer);
+        let body = body.and_then(move |chunk| {
+            let writer = Rc::clone(&hashing);
+            async move { writer.write(&chunk).await.map(|()| chunk) }
+        });
+        let digest = async move {
+            writer.close().await?;
+            digest.await
+        };
+        Ok((body.boxed_local(), Box::pin(digest)))
+    }
 }
 
-/// workerd ends a chunked upload cleanly when its stream fails, and the receiver takes it for whole.
-/// So a failure is reported aside, and the stream stays open until the request is aborted.
-fn stalling(
-    chunks: ByteStream,
-    report: oneshot::Sender<Broken>,
-) -> impl futures::Stream<Item = worker::Result<Vec<u8>>> {
-    stream::unfold((chunks, report), |(mut chunks, report)| async move {
-        match chunks.next().await? {
-            Ok(chunk) => Some((Ok(chunk.into()), (chunks, report))),
-            Err(broken) => {
-                report.send(broken).ok();
-                std::future::pending().await
-            }
+/// Returns only when the body breaks. workerd ends a chunked upload cleanly when its stream fails, and the
+/// receiver takes it for whole. So the stream then stays open, until the request is aborted.
+async fn feed(streamed: Option<(ByteStream, Writer)>) -> Broken {
+    let Some((mut chunks, writer)) = streamed else { return pending().await };
+    while let Some(chunk) = chunks.next().await {
+        match chunk {
+            Ok(chunk) if writer.write(&chunk).await.is_ok() => {}
+            // The receiver has stopped reading, and the request's own end says why.
+            Ok(_) => return pending().await,
+            Err(broken) => return broken,
         }
-    })
+    }
+    writer.close().await.ok();
+    pending().await
 }

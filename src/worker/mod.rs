@@ -18,6 +18,7 @@ mod setup;
 mod sign_in;
 mod slots_object;
 mod start;
+mod streams;
 mod webhooks;
 
 use worker::{Context, Env, Request, Response, Result, event};
@@ -55,7 +56,7 @@ fn parameter(request: &Request, name: &str) -> Option<String> {
 }
 
 async fn read_body(request: &mut Request, limit: usize) -> std::result::Result<Vec<u8>, Fault> {
-    let body = fetch::byte_stream(request.stream());
+    let body = streams::byte_stream(request.inner().body());
     let read = crate::sandbox::http::Response { status: 0, headers: Vec::new(), body }.read(limit).await;
     let body = read.map_err(|broken| Fault::bad_input(format!("the request broke off: {broken}")))?;
     body.ok_or_else(|| Fault::too_large(format!("the request is larger than {limit} bytes")))

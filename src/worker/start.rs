@@ -7,8 +7,8 @@ use futures::{StreamExt, stream};
 use worker::{Env, Request, Response};
 
 use super::app::{self, Access, Call};
-use super::fetch::byte_stream;
 use super::run_object::{NewRun, Origin, RunHandle};
+use super::streams::byte_stream;
 use super::{backends, header, origin, read_body, replies, settings};
 use crate::fault::Fault;
 use crate::github::Commits;
@@ -16,11 +16,11 @@ use crate::run;
 use crate::sandbox::{ByteStream, Sandbox, Visibility};
 use crate::source::{MAX_ARCHIVE_BYTES, Upload, archive_too_large};
 
-pub async fn from_api(mut http: Request, env: &Env) -> Result<Response, Fault> {
+pub async fn from_api(http: Request, env: &Env) -> Result<Response, Fault> {
     if header(&http, "content-length").parse::<u64>().is_ok_and(|length| length > MAX_ARCHIVE_BYTES) {
         return Err(archive_too_large());
     }
-    let body = Rc::new(RefCell::new(byte_stream(http.stream())));
+    let body = Rc::new(RefCell::new(byte_stream(http.inner().body())));
     let id = match start(http.url()?.query().unwrap_or_default(), share(&body), env).await {
         Ok(id) => id,
         Err(fault) => {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use toml_edit::{DocumentMut, Item, TableLike};
 
 use super::canonical;
-use crate::ecosystem::{Survey, beside, inside, invalid, matches_glob};
+use crate::ecosystem::{Survey, beside, formats, inside, matches_glob};
 use crate::fault::Fault;
 use crate::text::pattern;
 
@@ -60,12 +60,12 @@ impl Manifest {
         let mut pending: Vec<String> =
             members.map(|folder| inside(folder, MANIFEST)).chain([MANIFEST.to_owned()]).collect();
         let mut manifests: Vec<Self> = Vec::new();
+        let mut seen = BTreeSet::new();
         while let Some(path) = pending.pop() {
-            let Some(mut manifest) =
-                Self::read(survey, &path)?.filter(|_| manifests.iter().all(|known| known.path != path))
-            else {
+            if !seen.insert(path.clone()) {
                 continue;
-            };
+            }
+            let Some(mut manifest) = Self::read(survey, &path)? else { continue };
             each_dependency(manifest.document.as_table_mut(), 0, &mut |_, value| {
                 let folder = value.as_table_like().and_then(|table| table.get("path")?.as_str());
                 pending.extend(folder.map(|folder| beside(&path, &format!("{folder}/{MANIFEST}"))));
@@ -76,10 +76,7 @@ impl Manifest {
     }
 
     fn read(survey: &Survey, path: &str) -> Result<Option<Self>, Fault> {
-        let document = survey
-            .manifest(path)?
-            .map(|text| text.parse().map_err(|error| invalid(path, error)))
-            .transpose()?;
+        let document = survey.manifest(path)?.map(|text| formats::toml(path, text)).transpose()?;
         Ok(document.map(|document| Self { path: path.to_owned(), document }))
     }
 

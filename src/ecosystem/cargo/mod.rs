@@ -99,9 +99,9 @@ impl Ecosystem for Cargo {
         }
         dependencies.stated = manifests.iter().flat_map(Manifest::stated).collect();
         // Of a file too large to have been kept, any edit may be to its tests.
-        let sources = survey.files.iter().filter(|(path, _)| path.ends_with(".rs"));
-        let tests_in_source = sources.map(|(path, digest)| {
-            (path.clone(), survey.texts.get(path).map_or(digest.clone(), |text| tests_in(text)))
+        let tests_in_source = survey.paths().filter(|path| path.ends_with(".rs")).map(|path| {
+            let whole = || survey.content_digest(path).unwrap_or_default().to_owned();
+            (path.to_owned(), survey.texts.get(path).map_or_else(whole, |text| tests_in(text)))
         });
         let tests_in_source = tests_in_source.filter(|(_, tests)| !tests.is_empty()).collect();
         Ok(Some(Box::new(CargoProject { manifests, dependencies, tests_in_source })))

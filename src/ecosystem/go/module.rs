@@ -46,7 +46,12 @@ impl Module {
                 .collect(),
             None => vec![String::new()],
         };
-        folders.into_iter().filter_map(|folder| Self::read(survey, folder).transpose()).collect()
+        let mut seen = std::collections::BTreeSet::new();
+        folders
+            .into_iter()
+            .filter(|folder| seen.insert(folder.clone()))
+            .filter_map(|folder| Self::read(survey, folder).transpose())
+            .collect()
     }
 
     fn read(survey: &Survey, folder: String) -> Result<Option<Self>, Fault> {

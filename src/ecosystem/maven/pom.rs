@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use roxmltree::{Document, Node, ParsingOptions};
+use roxmltree::Node;
 
-use crate::ecosystem::{Survey, beside, invalid};
+use crate::ecosystem::{Survey, beside, formats, invalid};
 use crate::fault::Fault;
 
 pub const POM: &str = "pom.xml";
@@ -22,7 +22,8 @@ pub struct Reactor {
 struct Pom {
     text: String,
     modules: Vec<String>,
-    properties: Vec<(String, Value)>,
+    /// The first definition of each.
+    properties: BTreeMap<String, Value>,
     /// `group:artifact`, managed or not, with its version if it states one.
     dependencies: Vec<(String, Option<Value>)>,
     artifact: String,
@@ -61,15 +62,17 @@ fn child<'a, 'i>(parent: Node<'a, 'i>, name: &str) -> Option<Node<'a, 'i>> {
 
 impl Pom {
     fn parse(path: &str, text: String) -> Result<Self, Fault> {
-        // Maven also takes HTML's entities. A stand-in of the same length keeps every position true.
+        // Maven also takes HTML's entities, and a DTD's own could grow to any size. A stand-in
+        // of the same length keeps every position true.
         let is_xml = |entity: &str| matches!(entity, "&amp;" | "&apos;" | "&gt;" | "&lt;" | "&quot;");
-        let plain =
-            crate::text::pattern!(r"&[A-Za-z]\w*;").replace_all(&text, |found: &regex_lite::Captures| {
+        let plain = crate::text::pattern!(r"&[^#&;<>\s][^&;<>\s]*;").replace_all(
+            &text,
+            |found: &regex_lite::Captures| {
                 let (entity, []) = found.extract();
                 if is_xml(entity) { entity.to_owned() } else { "_".repeat(entity.len()) }
-            });
-        let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
-        let document = Document::parse_with_options(&plain, options).map_err(|error| invalid(path, error))?;
+            },
+        );
+        let document = formats::xml(path, &plain)?;
         let project = document.root_element();
         let named =
             |name: &'static str| project.descendants().filter(move |node| node.tag_name().name() == name);
@@ -96,7 +99,10 @@ impl Pom {
                 .collect(),
             properties: properties
                 .filter_map(|entry| Some((entry.tag_name().name().to_owned(), Value::of(entry)?)))
-                .collect(),
+                .fold(BTreeMap::new(), |mut first, (name, value)| {
+                    first.entry(name).or_insert(value);
+                    first
+                }),
             artifact: field(project, "artifactId").map(|artifact| artifact.text).unwrap_or_default(),
             versioned: project
                 .descendants()
@@ -134,15 +140,14 @@ impl Reactor {
         let mut through = None;
         for _ in 0..MOST_HOPS {
             let Some(name) = value.property() else { return Some((path, value, through)) };
-            let nearest_first = self
+            let mut nearest_first = self
                 .poms
                 .get_key_value(path)
                 .into_iter()
                 .chain(self.poms.get_key_value(POM))
                 .chain(&self.poms);
-            let mut definitions = nearest_first
-                .flat_map(|(path, pom)| pom.properties.iter().map(move |property| (path, property)));
-            let (defined_in, (_, definition)) = definitions.find(|(_, (key, _))| key == name)?;
+            let (defined_in, definition) =
+                nearest_first.find_map(|(path, pom)| Some((path, pom.properties.get(name)?)))?;
             (path, value, through) = (defined_in, definition, Some(name));
         }
         None
@@ -168,8 +173,8 @@ impl Reactor {
             .poms
             .iter()
             .flat_map(|(path, pom)| pom.versioned.iter().map(move |versioned| (path, versioned)));
-        let foreign =
-            all.filter(|(_, (artifact, _))| self.poms.values().all(|own| own.artifact != *artifact));
+        let own: BTreeSet<&String> = self.poms.values().map(|pom| &pom.artifact).collect();
+        let foreign = all.filter(|(_, (artifact, _))| !own.contains(artifact));
         foreign
             .filter_map(|(path, (artifact, version))| {
                 Some((format!("{path} {artifact}"), self.source(path, version)?.1.text.clone()))
@@ -205,9 +210,13 @@ impl Reactor {
             edits.insert((POM.to_owned(), at, at, entry));
         }
         // From the end, so that the ranges before stay true.
-        for (path, start, end, new) in edits.into_iter().rev() {
-            let Some(mut pom) = self.poms.remove(&path) else { continue };
-            pom.text.replace_range(start..end, &new);
+        let edits: Vec<_> = edits.into_iter().rev().collect();
+        for edits in edits.chunk_by(|one, other| one.0 == other.0) {
+            let Some((path, mut pom)) = edits.first().and_then(|(path, ..)| self.poms.remove_entry(path))
+            else {
+                continue;
+            };
+            edits.iter().for_each(|(_, start, end, new)| pom.text.replace_range(start..end, new));
             self.poms.insert(path.clone(), Pom::parse(&path, pom.text)?);
         }
         Ok(properties)

@@ -2,7 +2,7 @@
 
 use super::manager::Manager;
 use super::manifest::Manifest;
-use super::members;
+use super::members::Users;
 use crate::ecosystem::{Check, Survey, file_name};
 use crate::evidence::CheckKind;
 use crate::text::pattern;
@@ -24,6 +24,7 @@ pub struct Chooser<'a> {
     pub root: &'a Manifest,
     /// In the order in which they must be built.
     pub members: &'a [Manifest],
+    pub users: Users,
 }
 
 impl Chooser<'_> {
@@ -32,8 +33,10 @@ impl Chooser<'_> {
         let root = self.root;
         let gather = |pick: &dyn Fn(&Manifest) -> Vec<Check>| match pick(root) {
             own if own.is_empty() => {
-                let of_member = |member| pick(member).into_iter().map(|check| self.for_member(check, member));
-                self.members.iter().flat_map(of_member).collect()
+                let of_member = |(position, member)| {
+                    pick(member).into_iter().map(move |check| self.for_member(check, member, position))
+                };
+                self.members.iter().enumerate().flat_map(of_member).collect()
             }
             own => own,
         };
@@ -67,17 +70,18 @@ impl Chooser<'_> {
 
     /// Those of each member, whether or not the root has its own.
     pub fn members_tests(&self) -> Vec<Check> {
-        let of_member =
-            |member| self.tests_of(member).into_iter().map(move |check| self.for_member(check, member));
-        self.members.iter().flat_map(of_member).collect()
+        let of_member = |(position, member)| {
+            self.tests_of(member).into_iter().map(move |check| self.for_member(check, member, position))
+        };
+        self.members.iter().enumerate().flat_map(of_member).collect()
     }
 
-    fn for_member(&self, check: Check, member: &Manifest) -> Check {
+    fn for_member(&self, check: Check, member: &Manifest, position: usize) -> Check {
         let builds = check.kind == CheckKind::Build;
         Check {
             name: format!("{} in {}", check.name, member.folder),
             member: Some(member.folder.clone()),
-            needed_by: if builds { members::users_of(member, self.members) } else { Vec::new() },
+            needed_by: if builds { self.users.of(vec![position], self.members) } else { Vec::new() },
             ..check
         }
     }

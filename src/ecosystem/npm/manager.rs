@@ -2,7 +2,7 @@
 
 use super::manifest::{self, Manifest};
 use crate::ecosystem::dependencies::VersionsByName;
-use crate::ecosystem::{Survey, Upgrade};
+use crate::ecosystem::{Survey, Upgrade, formats};
 use crate::fault::Fault;
 use crate::text::{pattern, quote};
 
@@ -94,7 +94,7 @@ impl Manager {
 
     /// pnpm's own file with the new versions, if its overrides must change. Any in `package.json` would replace them all.
     pub fn settings_with(&self, upgrades: &[Upgrade], forced: impl Fn(&str) -> bool) -> Option<String> {
-        let mut settings: serde_json::Value = serde_saphyr::from_str(self.settings.as_ref()?).ok()?;
+        let mut settings: serde_json::Value = formats::yaml(PNPM_WORKSPACE, self.settings.as_ref()?).ok()?;
         let overrides = settings.get_mut("overrides")?.as_object_mut()?;
         let before = overrides.clone();
         let moved = upgrades.iter().filter(|one| before.contains_key(&one.name) || forced(&one.name));

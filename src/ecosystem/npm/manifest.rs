@@ -1,6 +1,6 @@
 //! `package.json` and npm's lockfile.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::CstRootNode;
@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::manager::PNPM_WORKSPACE;
 use crate::ecosystem::dependencies::VersionsByName;
-use crate::ecosystem::{Survey, Upgrade, inside, invalid, matches_glob, mentions_file};
+use crate::ecosystem::{Survey, Upgrade, formats, inside, matches_glob, mentions_file};
 use crate::fault::Fault;
 
 const DEPENDENCY_KEYS: [&str; 4] =
@@ -24,10 +24,6 @@ pub struct Manifest {
     text: String,
 }
 
-fn parse<'a, T: Deserialize<'a>>(path: &str, text: &'a str) -> Result<T, Fault> {
-    serde_json::from_str(text).map_err(|error| invalid(path, error))
-}
-
 /// `npm:real-name@range` as its two parts.
 pub fn alias(range: &str) -> Option<(&str, &str)> {
     let target = range.strip_prefix("npm:")?;
@@ -38,7 +34,11 @@ impl Manifest {
     pub fn read(survey: &Survey, folder: &str) -> Result<Option<Self>, Fault> {
         let path = inside(folder, "package.json");
         let Some(text) = survey.manifest(&path)? else { return Ok(None) };
-        Ok(Some(Self { folder: folder.to_owned(), fields: parse(&path, text)?, text: text.to_owned() }))
+        Ok(Some(Self {
+            folder: folder.to_owned(),
+            fields: formats::json(&path, text)?,
+            text: text.to_owned(),
+        }))
     }
 
     pub fn path(&self) -> String {
@@ -126,6 +126,7 @@ impl Manifest {
     /// The script's text with that of every script it runs, hooks included.
     pub fn script_with_callees(&self, name: &str) -> String {
         let mut names = vec![name.to_owned()];
+        let mut known = BTreeSet::from([name.to_owned()]);
         let mut text = String::new();
         let mut next = 0;
         while let Some(name) = names.get(next).cloned() {
@@ -140,11 +141,11 @@ impl Manifest {
                 .filter_map(|call| call.get(1))
                 .flat_map(|call| call.as_str().split(' '))
             {
-                if self.script(word).is_some() && !names.iter().any(|known| known == word) {
+                if self.script(word).is_some() && known.insert(word.to_owned()) {
                     names.push(word.to_owned());
                 }
             }
-            text = format!("{text}{own}\n");
+            text.extend([&own, "\n"]);
         }
         text
     }
@@ -166,9 +167,10 @@ impl Manifest {
     }
 
     pub fn workspaces(&self, survey: &Survey) -> Result<Vec<Self>, Fault> {
-        let for_pnpm =
-            serde_saphyr::from_str::<Option<Value>>(survey.manifest(PNPM_WORKSPACE)?.unwrap_or_default());
-        let for_pnpm = for_pnpm.map_err(|error| invalid(PNPM_WORKSPACE, error))?;
+        let for_pnpm = formats::yaml::<Option<Value>>(
+            PNPM_WORKSPACE,
+            survey.manifest(PNPM_WORKSPACE)?.unwrap_or_default(),
+        )?;
         let listed = for_pnpm
             .as_ref()
             .or(self.fields.get("workspaces"))
@@ -208,7 +210,7 @@ struct LockedTree {
 }
 
 pub fn locked_versions(path: &str, text: &str) -> Result<VersionsByName, Fault> {
-    let lockfile: Lockfile = parse(path, text)?;
+    let lockfile: Lockfile = formats::generated_json(path, text)?;
     let mut versions = VersionsByName::new();
     let mut pending: Vec<_> =
         if lockfile.packages.is_empty() { lockfile.dependencies.into_iter().collect() } else { vec![] };

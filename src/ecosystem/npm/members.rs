@@ -1,31 +1,63 @@
 //! How the members of a workspace depend on each other.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::manifest::Manifest;
 
-fn uses(member: &Manifest, other: &Manifest) -> bool {
-    member.folder != other.folder && other.field("name").is_some_and(|name| member.declares(name))
-}
+/// For each member, the positions of those that use it directly.
+pub struct Users(Vec<Vec<usize>>);
 
-/// Each after those that it uses, as far as cycles allow.
-pub fn in_build_order(mut waiting: Vec<Manifest>) -> Vec<Manifest> {
-    let mut ordered = Vec::new();
-    while !waiting.is_empty() {
-        let is_ready = |member: &Manifest| !waiting.iter().any(|other| uses(member, other));
-        ordered.push(waiting.remove(waiting.iter().position(is_ready).unwrap_or(0)));
+impl Users {
+    pub fn among(members: &[Manifest]) -> Self {
+        let mut declaring: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
+        for (position, member) in members.iter().enumerate() {
+            for (name, _) in member.declared() {
+                declaring.entry(name).or_default().insert(position);
+            }
+        }
+        let users = members.iter().enumerate().map(|(position, member)| {
+            let all = member.field("name").and_then(|name| declaring.get(name)).into_iter().flatten();
+            all.copied().filter(|user| *user != position).collect()
+        });
+        Self(users.collect())
     }
-    ordered
-}
 
-/// The folders of the members that use this one, directly or not.
-pub fn users_of(member: &Manifest, members: &[Manifest]) -> Vec<String> {
-    let (mut users, mut pending) = (Vec::new(), vec![member]);
-    while let Some(used) = pending.pop() {
-        for user in members.iter().filter(|user| uses(user, used)) {
-            if !users.contains(&user.folder) {
-                users.push(user.folder.clone());
+    fn direct(&self, position: usize) -> impl Iterator<Item = usize> {
+        self.0.get(position).into_iter().flatten().copied()
+    }
+
+    /// The folders of the members that use any of those at these positions, directly or not.
+    pub fn of(&self, mut pending: Vec<usize>, members: &[Manifest]) -> Vec<String> {
+        let (mut folders, mut seen) = (Vec::new(), BTreeSet::new());
+        while let Some(used) = pending.pop() {
+            for user in self.direct(used).filter(|user| seen.insert(*user)) {
+                folders.extend(members.get(user).map(|member| member.folder.clone()));
                 pending.push(user);
             }
         }
+        folders
     }
-    users
+}
+
+/// Each after those that it uses, as far as cycles allow.
+pub fn in_build_order(members: Vec<Manifest>) -> Vec<Manifest> {
+    let users = Users::among(&members);
+    // Each with the number of those that it still waits for.
+    let mut waiting: BTreeMap<usize, (Manifest, usize)> =
+        members.into_iter().map(|member| (member, 0)).enumerate().collect();
+    for user in users.0.iter().flatten() {
+        waiting.entry(*user).and_modify(|(_, count)| *count += 1);
+    }
+    let mut ready: BTreeSet<usize> =
+        waiting.iter().filter(|(_, (_, count))| *count == 0).map(|(position, _)| *position).collect();
+    let mut ordered = Vec::new();
+    while let Some(next) = ready.pop_first().or_else(|| waiting.keys().next().copied()) {
+        ordered.extend(waiting.remove(&next).map(|(member, _)| member));
+        for user in users.direct(next) {
+            let Some((_, count)) = waiting.get_mut(&user) else { continue };
+            *count -= 1;
+            ready.extend((*count == 0).then_some(user));
+        }
+    }
+    ordered
 }

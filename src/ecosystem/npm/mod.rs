@@ -8,11 +8,15 @@ mod members;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use super::*;
 use crate::text::{pattern, quote};
 use manager::{LOCKFILES, Manager, PNPM_WORKSPACE, Tool};
 use manifest::Manifest;
 
+/// The parser's time grows faster than the range does.
+const LONGEST_RANGE: usize = 1000;
 const LOCK_ONLY: &str = "--package-lock-only --ignore-scripts";
 
 pub struct Npm;
@@ -89,7 +93,8 @@ impl Ecosystem for Npm {
             dependencies.declared.entry(name.to_owned()).or_default().insert(range.to_owned());
         }
         dependencies.stated = workspaces.iter().chain([&root]).flat_map(Manifest::stated).collect();
-        let chooser = checks::Chooser { manager: &manager, root: &root, members: &workspaces };
+        let users = members::Users::among(&workspaces);
+        let chooser = checks::Chooser { manager: &manager, root: &root, members: &workspaces, users };
         let (checks, members_tests) = (chooser.choose(survey), chooser.members_tests());
         Ok(Some(Box::new(NpmProject { manager, root, workspaces, dependencies, checks, members_tests })))
     }
@@ -105,7 +110,7 @@ impl Ecosystem for Npm {
     fn satisfies(&self, version: &str, range: &str) -> Option<bool> {
         let range = manifest::alias(range).map_or(range, |(_, range)| range);
         // The parser reads what it can of anything, so tags, paths and URLs are kept from it.
-        if !pattern!(r"^[\s<>=^~v]*\d[\w\s.+<>=^~|*-]*$").is_match(range) {
+        if range.len() > LONGEST_RANGE || !pattern!(r"^[\s<>=^~v]*\d[\w\s.+<>=^~|*-]*$").is_match(range) {
             return None;
         }
         let range = nodejs_semver::Range::parse(range).ok()?;
@@ -237,12 +242,11 @@ impl Project for NpmProject {
 
     /// Nothing says that the root's tests include a member's.
     fn reach_for(&self, packages: &[String], checks: &mut Vec<Check>) {
-        let users = self.workspaces.iter().filter(|member| packages.iter().any(|name| member.declares(name)));
-        let reached: Vec<String> = users
-            .flat_map(|member| {
-                [vec![member.folder.clone()], members::users_of(member, &self.workspaces)].concat()
-            })
-            .collect();
+        let declaring = self.workspaces.iter().enumerate();
+        let declaring = declaring.filter(|(_, member)| packages.iter().any(|name| member.declares(name)));
+        let users = members::Users::among(&self.workspaces);
+        let users = users.of(declaring.map(|(position, _)| position).collect(), &self.workspaces);
+        let reached: BTreeSet<String> = self.members_using(packages).into_iter().chain(users).collect();
         let is_missing = |test: &&Check| {
             test.member.as_ref().is_some_and(|member| reached.contains(member)) && !checks.contains(test)
         };

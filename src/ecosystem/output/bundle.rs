@@ -3,24 +3,25 @@
 //! Each part is the byte 0x1E, a file name, a line feed and that file's content. The last part is
 //! named by the step's marker, which shows that the bundle is whole and this step's own.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Report, go_test, jest, junit, libtest};
-use crate::evidence::{TestCase, TestStatus, Tests};
-use crate::text::{abridge, clip, printable};
+use super::collector::{Collector, one_line};
+use super::{ReadReport, go_test, jest, junit, libtest};
+use crate::evidence::{Cases, ReportLimit, TestStatus, Tests};
 
-type Format = (&'static str, fn(&str) -> Report);
 /// Runners' own formats, by the ending of the file's name.
-const FORMATS: [Format; 4] = [
+const FORMATS: [(&str, ReadReport); 4] = [
     (".jest.json", jest::read),
     (".go.json", go_test::read),
     (".junit.xml", junit::read),
     (".libtest", libtest::read),
 ];
-const MESSAGE_BYTES: usize = 4000;
-const NAME_BYTES: usize = 1000;
+const VERSION_BYTES: usize = 200;
+/// Of versions and members together.
+const MOST_FACTS: usize = 50_000;
 
 /// For each package, the versions that the project's code resolves. Empty when it is not installed.
 pub type Installed = BTreeMap<String, BTreeSet<String>>;
@@ -37,21 +38,36 @@ pub struct Bundle {
 }
 
 /// A line of a `.jsonl` report, as the harness's reporters write it.
+/// No tagged enum, for which serde would first copy all of the line, at many times its size.
 #[derive(Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-enum Line {
+struct Line {
+    kind: LineKind,
+    file: Option<String>,
+    name: Option<String>,
+    status: Option<TestStatus>,
+    #[serde(default)]
+    message: String,
+    version: Option<String>,
+    folder: Option<String>,
+    digest: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum LineKind {
     Start,
-    Test(TestCase),
+    Test,
     End,
-    Version { name: String, version: String },
+    Version,
     VersionsRead,
-    Toolchain { version: String },
-    Member { folder: String, digest: String },
+    Toolchain,
+    Member,
 }
 
 #[derive(Default)]
 struct Reader {
-    cases: Vec<TestCase>,
+    tests: Collector,
+    facts: usize,
     runners: usize,
     finished: usize,
     damaged: bool,
@@ -64,27 +80,34 @@ struct Reader {
 impl Bundle {
     /// For a step that left no usable bundle.
     pub fn missing() -> Self {
-        Self { tests: Tests::Listed { cases: Vec::new(), complete: false }, ..Self::default() }
+        Self { tests: Tests::Listed { cases: Cases::default(), complete: false }, ..Self::default() }
+    }
+
+    pub fn too_large() -> Self {
+        Self { tests: Tests::OverLimit(ReportLimit::Bytes), ..Self::default() }
     }
 
     pub fn parse(bytes: &[u8], marker: &str) -> Self {
-        let text = String::from_utf8_lossy(bytes);
+        let text = as_text(bytes);
         let Some(text) = text.strip_suffix(&format!("\x1e{marker}\n")) else { return Self::missing() };
         let mut reader = Reader::default();
         for (name, content) in text.split('\x1e').filter_map(|part| part.split_once('\n')) {
             if name.ends_with(".jsonl") {
-                content.lines().for_each(|line| reader.read_line(line));
+                for line in content.lines() {
+                    reader.damaged |= reader.read_line(line).is_none();
+                }
             } else if let Some((_, read)) = FORMATS.iter().find(|(ending, _)| name.ends_with(ending)) {
-                let report = read(content);
                 reader.runners += 1;
-                reader.finished += usize::from(report.complete);
-                report.cases.iter().for_each(|case| reader.add(case));
+                reader.finished += usize::from(read(content, &mut reader.tests));
             }
+        }
+        if reader.facts > MOST_FACTS {
+            return Self::too_large();
         }
         let complete = reader.runners == reader.finished && !reader.damaged;
         let tests = match reader.runners {
             0 if complete => Tests::NotReported,
-            _ => Tests::Listed { cases: reader.cases, complete },
+            _ => reader.tests.finish(complete),
         };
         Self {
             tests,
@@ -96,40 +119,38 @@ impl Bundle {
 }
 
 impl Reader {
-    fn read_line(&mut self, line: &str) {
-        match serde_json::from_str(line) {
-            Ok(Line::Start) => self.runners += 1,
-            Ok(Line::End) => self.finished += 1,
-            Ok(Line::Test(case)) => self.add(&case),
-            Ok(Line::Version { name, version }) => {
-                self.installed.entry(name).or_default().insert(clip(&one_line(&version), 200));
-            }
-            Ok(Line::VersionsRead) => self.versions_read = true,
-            Ok(Line::Toolchain { version }) => self.toolchain = Some(clip(&one_line(&version), 200)),
-            Ok(Line::Member { folder, digest }) => drop(self.members.insert(folder, digest)),
-            Err(_) => self.damaged = true,
+    /// `None` for a damaged line.
+    fn read_line(&mut self, line: &str) -> Option<()> {
+        let Line { kind, file, name, status, message, version, folder, digest } =
+            serde_json::from_str(line).ok()?;
+        let version = version.map(|version| one_line(&version, VERSION_BYTES));
+        self.facts += usize::from(matches!(kind, LineKind::Version | LineKind::Member));
+        match kind {
+            LineKind::Start => self.runners += 1,
+            LineKind::End => self.finished += 1,
+            LineKind::Test => self.tests.add(&file?, &name?, status?, &message),
+            LineKind::Version | LineKind::Member if self.facts > MOST_FACTS => {}
+            LineKind::Version => self.installed.entry(name?).or_default().extend([version?]),
+            LineKind::VersionsRead => self.versions_read = true,
+            LineKind::Toolchain => self.toolchain = Some(version?),
+            LineKind::Member => drop(self.members.insert(folder?, digest?)),
         }
-    }
-
-    fn add(&mut self, TestCase { file, name, status, message }: &TestCase) {
-        let status = *status;
-        let message = if status == TestStatus::Failed { message } else { "" };
-        self.cases.push(TestCase {
-            file: clip(&one_line(file.strip_prefix("/work/").unwrap_or(file)), NAME_BYTES),
-            name: clip(&one_line(name), NAME_BYTES),
-            status,
-            message: abridge(printable(message).trim(), MESSAGE_BYTES),
-        });
+        Some(())
     }
 }
 
-fn one_line(text: &str) -> String {
-    printable(text).replace(['\n', '\t'], " ")
+/// With `?` for what is no UTF-8: the usual replacement has three bytes, and could triple the size.
+fn as_text(bytes: &[u8]) -> Cow<'_, str> {
+    let parts = bytes
+        .utf8_chunks()
+        .flat_map(|chunk| [chunk.valid(), if chunk.invalid().is_empty() { "" } else { "?" }]);
+    str::from_utf8(bytes).map_or_else(|_| Cow::Owned(parts.collect()), Cow::Borrowed)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::evidence::TestCase;
 
     const LINES: &str = r#"{"kind":"start"}
 {"kind":"test","file":"/work/a.js","name":"x\n\u001b[31my","status":"failed","message":" boom "}
@@ -138,7 +159,7 @@ mod tests {
 
     fn listed(bundle: &str) -> (Vec<TestCase>, bool) {
         match Bundle::parse(bundle.as_bytes(), "m").tests {
-            Tests::Listed { cases, complete } => (cases, complete),
+            Tests::Listed { cases, complete } => (cases.to_vec(), complete),
             other => panic!("{other:?}"),
         }
     }
@@ -161,6 +182,13 @@ mod tests {
         assert!(!listed(&format!("\x1e1.jsonl\n{LINES}{{\"kind\":\"te\x1em\n")).1);
         assert!(!listed(&format!("\x1e1.jsonl\n{LINES}\x1e2.jest.json\n\x1em\n")).1);
         assert_eq!(Bundle::parse(b"\x1em\n", "m"), Bundle::default());
+    }
+
+    #[test]
+    fn bytes_that_are_no_text_spoil_only_their_place() {
+        let bundle = [b"\x1e1.jsonl\n", LINES.replace("a.js", "a\0.js").as_bytes(), b"\x1em\n"].concat();
+        let bundle: Vec<u8> = bundle.into_iter().map(|byte| if byte == 0 { 0xFF } else { byte }).collect();
+        assert_eq!(&*Bundle::parse(&bundle, "m").tests.cases()[0].file, "a?.js");
     }
 
     #[test]

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
-use super::{Report, case};
-use crate::evidence::TestStatus;
+use super::Collector;
+use crate::evidence::{MOST_TESTS, TestStatus};
+use crate::text::abridge;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -19,13 +20,15 @@ struct Event {
     failed_build: String,
 }
 
-pub fn read(events: &str) -> Report {
-    let mut cases = Vec::new();
+pub fn read(events: &str, tests: &mut Collector) -> bool {
     let mut outputs: BTreeMap<(String, String), String> = BTreeMap::new();
     let mut running: BTreeSet<(String, String)> = BTreeSet::new();
     let mut explained: BTreeSet<String> = BTreeSet::new();
     // Older releases print build errors between the events, as plain text.
     for event in events.lines().filter_map(|line| serde_json::from_str::<Event>(line).ok()) {
+        if running.len().max(outputs.len()) > 2 * MOST_TESTS {
+            return false;
+        }
         let key = (event.package.clone(), event.test.clone());
         let status = match event.action.as_str() {
             "pass" => TestStatus::Passed,
@@ -52,25 +55,27 @@ pub fn read(events: &str) -> Report {
         let mut output = outputs.remove(&key).unwrap_or_default();
         if !event.test.is_empty() {
             explained.extend((status == TestStatus::Failed).then(|| event.package.clone()));
-            cases.push(case(&event.package, &event.test, status, &output));
+            tests.add(&event.package, &event.test, status, &output);
             continue;
         }
         // A test that panics in another goroutine, or exits, gets no result of its own.
-        for cut_off in running.extract_if(.., |(package, _)| *package == event.package) {
-            cases.push(case(
+        let of_package = key..(format!("{}\0", event.package), String::new());
+        for cut_off in running.extract_if(of_package, |_| true) {
+            tests.add(
                 &cut_off.0,
                 &cut_off.1,
                 TestStatus::Failed,
                 &outputs.remove(&cut_off).unwrap_or_default(),
-            ));
+            );
         }
         if status == TestStatus::Failed && !explained.contains(&event.package) {
-            output
-                .insert_str(0, outputs.get(&(event.failed_build, String::new())).map_or("", String::as_str));
-            cases.push(case(&event.package, "", status, &output));
+            // Any number of packages may fail for one build.
+            let build = outputs.get(&(event.failed_build, String::new())).map_or("", String::as_str);
+            output.insert_str(0, &abridge(build, 4000));
+            tests.add(&event.package, "", status, &output);
         }
     }
-    Report { cases, complete: running.is_empty() }
+    running.is_empty()
 }
 
 #[cfg(test)]
@@ -91,12 +96,12 @@ mod tests {
 
     #[test]
     fn reads_subtests_and_failed_builds() {
-        let report = read(EVENTS);
+        let (cases, complete) = outline(read, EVENTS);
         assert_eq!(
-            outline(&report),
+            cases,
             ["a::TestA/sub Failed got 1", "a::TestA Failed", "b:: Failed b.go:1:1: undefined: x"]
         );
-        assert!(report.complete);
-        assert!(!read(EVENTS.rsplit_once('\n').unwrap().0).complete);
+        assert!(complete);
+        assert!(!outline(read, EVENTS.rsplit_once('\n').unwrap().0).1);
     }
 }

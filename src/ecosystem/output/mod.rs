@@ -1,6 +1,7 @@
 //! Reads what a step leaves behind: its bundle of reports, and its log. All of it is untrusted.
 
 mod bundle;
+mod collector;
 mod counts;
 mod diagnostics;
 mod go_test;
@@ -12,29 +13,20 @@ pub use bundle::{Bundle, Installed};
 pub use counts::{other_printed_counts, printed_counts};
 pub use diagnostics::diagnostics;
 
-use crate::evidence::{TestCase, TestStatus};
+use collector::Collector;
 
-/// What one run of a test runner reported.
-struct Report {
-    cases: Vec<TestCase>,
-    complete: bool,
-}
+/// Hands over what one run of a test runner reported, and returns whether that is all.
+type ReadReport = fn(&str, &mut Collector) -> bool;
 
-fn case(file: &str, name: &str, status: TestStatus, message: &str) -> TestCase {
-    TestCase { file: file.to_owned(), name: name.to_owned(), status, message: message.to_owned() }
-}
-
+/// Each test on a line, and whether the report is complete.
 #[cfg(test)]
-fn outline(report: &Report) -> Vec<String> {
-    report
-        .cases
-        .iter()
-        .map(|case| {
-            format!("{}::{} {:?} {}", case.file, case.name, case.status, case.message.trim())
-                .trim()
-                .to_owned()
-        })
-        .collect()
+fn outline(read: ReadReport, report: &str) -> (Vec<String>, bool) {
+    let mut collector = Collector::default();
+    let complete = read(report, &mut collector);
+    let line = |case: &crate::evidence::TestCase| {
+        format!("{}::{} {:?} {}", &*case.file, &*case.name, case.status, &*case.message).trim().to_owned()
+    };
+    (collector.finish(complete).cases().iter().map(line).collect(), complete)
 }
 
 #[cfg(test)]
@@ -50,14 +42,14 @@ mod tests {
         #[test]
         fn noise_is_never_a_passing_report(noise in "(\x1e|\n|\\{|\\}|\"kind\"|:|\"end\"|x\\.jsonl|\\PC){0,60}") {
             let bundle = Bundle::parse(noise.as_bytes(), "marker");
-            prop_assert_eq!(bundle.tests, Tests::Listed { cases: Vec::new(), complete: false });
+            prop_assert_eq!(bundle.tests, Tests::Listed { cases: Default::default(), complete: false });
         }
 
         #[test]
         fn no_report_is_complete_by_accident(noise in "(\n|test |\\.\\.\\. ok|running 1 test|<testsuite>|<|\\{|\\PC){0,40}") {
             for read in [go_test::read, jest::read, junit::read, libtest::read] {
-                let report = read(&noise);
-                prop_assert!(!report.complete || report.cases.is_empty());
+                let (cases, complete) = outline(read, &noise);
+                prop_assert!(!complete || cases.is_empty());
             }
         }
 

@@ -8,7 +8,7 @@ use super::poetry;
 use super::requirement::{Requirement, canonical_name};
 use crate::ecosystem::dependencies::{VersionsByName, locked_in_toml};
 use crate::ecosystem::paths::folder_of;
-use crate::ecosystem::{Survey, invalid, is_aside, matches_glob};
+use crate::ecosystem::{Survey, formats, is_aside, matches_glob};
 use crate::fault::Fault;
 use crate::text::pattern;
 
@@ -66,10 +66,6 @@ pub fn with_includes(files: &[&str], texts: &BTreeMap<String, String>) -> BTreeS
     found
 }
 
-fn parse_toml(path: &str, text: &str) -> Result<Table, Fault> {
-    text.parse().map_err(|error| invalid(path, error))
-}
-
 impl Manifests {
     pub fn read(survey: &Survey) -> Result<Option<Self>, Fault> {
         let mut texts = BTreeMap::new();
@@ -95,7 +91,7 @@ impl Manifests {
             included.into_iter().filter_map(|path| Some((path.clone(), survey.texts.get(&path)?.clone()))),
         );
         let mut manifests = Self {
-            pyproject: parse_toml(PYPROJECT, texts.get(PYPROJECT).map_or("", String::as_str))?,
+            pyproject: formats::toml(PYPROJECT, texts.get(PYPROJECT).map_or("", String::as_str))?,
             locked: locked_in_toml(survey, "uv.lock", canonical_name)?,
             has_src_folder: survey.paths().any(|path| path.starts_with("src/") && path.ends_with(".py")),
             members: BTreeMap::new(),
@@ -132,7 +128,7 @@ impl Manifests {
             .collect();
         for path in members {
             let text = survey.manifest(path)?.unwrap_or_default();
-            self.members.insert(path.to_owned(), parse_toml(path, text)?);
+            self.members.insert(path.to_owned(), formats::toml(path, text)?);
             self.texts.insert(path.to_owned(), text.to_owned());
         }
         Ok(())

@@ -4,6 +4,7 @@ use toml_edit::{DocumentMut, Item};
 
 use super::manifests::{Manifests, PYPROJECT};
 use super::requirement::canonical_name;
+use crate::ecosystem::formats;
 use crate::text::quote;
 
 pub const LOCKFILE: &str = "poetry.lock";
@@ -44,7 +45,7 @@ fn version_in(value: &mut Item) -> Option<&mut Item> {
 /// Names and constraints, which are in Poetry's own syntax.
 pub fn declared(pyproject: &str) -> Vec<(String, String)> {
     let mut declared = Vec::new();
-    each_dependency(&mut pyproject.parse().unwrap_or_default(), |name, value| {
+    each_dependency(&mut formats::toml(PYPROJECT, pyproject).unwrap_or_default(), |name, value| {
         declared
             .push((name, version_in(value).and_then(|version| version.as_str()).unwrap_or("*").to_owned()));
     });
@@ -52,7 +53,7 @@ pub fn declared(pyproject: &str) -> Vec<(String, String)> {
 }
 
 pub fn with_constraint(pyproject: &str, package: &str, specifier: &str) -> String {
-    let Ok(mut document) = pyproject.parse() else { return pyproject.to_owned() };
+    let Ok(mut document) = formats::toml(PYPROJECT, pyproject) else { return pyproject.to_owned() };
     each_dependency(&mut document, |name, value| {
         if let Some(version) = version_in(value).filter(|_| name == package) {
             *version = toml_edit::value(if specifier.is_empty() { "*" } else { specifier });

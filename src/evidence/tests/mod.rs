@@ -16,7 +16,7 @@ fn ran(tests: &str) -> Attempt {
             "refused" => (TestStatus::Failed, "connect ECONNREFUSED 127.0.0.1:5432"),
             other => panic!("unknown status {other}"),
         };
-        TestCase { file: file.into(), name: name.replace('_', " "), status, message: message.into() }
+        TestCase { file: file.into(), name: name.replace('_', " ").into(), status, message: message.into() }
     };
     listing(tests.split_whitespace().map(case).collect())
 }
@@ -24,7 +24,12 @@ fn ran(tests: &str) -> Attempt {
 fn listing(cases: Vec<TestCase>) -> Attempt {
     let failed = cases.iter().any(|case| case.status == TestStatus::Failed);
     let ending = if failed { Ending::Failed } else { Ending::Passed };
-    Attempt { ending, seconds: 1.0, tests: Tests::Listed { cases, complete: true }, ..Attempt::default() }
+    Attempt {
+        ending,
+        seconds: 1.0,
+        tests: Tests::Listed { cases: cases.into(), complete: true },
+        ..Attempt::default()
+    }
 }
 
 fn ended(ending: Ending) -> Attempt {

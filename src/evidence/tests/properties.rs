@@ -13,7 +13,7 @@ fn case() -> impl Strategy<Value = TestCase> {
             file: file.into(),
             name: name.into(),
             status,
-            message: String::new(),
+            message: Text::default(),
         },
     )
 }
@@ -26,12 +26,14 @@ fn any_attempt() -> impl Strategy<Value = Attempt> {
     let ending = select(&[Ending::Passed, Ending::Failed, Ending::TimedOut, Ending::OutOfMemory][..]);
     let tests = prop_oneof![
         Just(Tests::NotReported),
+        Just(Tests::OverLimit(ReportLimit::Bytes)),
         (0..3usize, 0..2usize).prop_map(|(passed, failed)| Tests::Counted(Counts {
             passed,
             failed,
             skipped: 0
         })),
-        (cases(), any::<bool>()).prop_map(|(cases, complete)| Tests::Listed { cases, complete }),
+        (cases(), any::<bool>())
+            .prop_map(|(cases, complete)| Tests::Listed { cases: cases.into(), complete }),
     ];
     let diagnostic = "[ab]".prop_map(|file| Diagnostic { file, code: "E1".into(), text: String::new() });
     (ending, 0.0..100.0, tests, prop::collection::vec(diagnostic, 0..2)).prop_map(
@@ -97,7 +99,7 @@ proptest! {
     fn verified_means_that_no_file_has_fewer_passes((before, after) in related_sides()) {
         if judge(&steady(listing(before.clone()), listing(after.clone()))).evidence == Evidence::Verified {
             let passes = |cases: &[TestCase], file: &str| {
-                cases.iter().filter(|case| case.file == file && case.status == TestStatus::Passed).count()
+                cases.iter().filter(|case| *case.file == *file && case.status == TestStatus::Passed).count()
             };
             prop_assert!(after.iter().all(|case| case.status != TestStatus::Failed));
             prop_assert!(passes(&before, "a") + passes(&before, "b") > 0);

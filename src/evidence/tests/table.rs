@@ -90,7 +90,7 @@ fn hangs_and_kills() {
     let partial = |tests| Attempt { ending: Ending::TimedOut, ..ran(tests) };
     expect(&steady(partial("a/x=pass a/y=pass"), partial("a/x=pass")), Timeout);
     expect(&steady(ran("a/x=pass"), ended(Ending::OutOfMemory)), Unverified);
-    let tests = Tests::Listed { cases: Vec::new(), complete: false };
+    let tests = Tests::Listed { cases: Cases::default(), complete: false };
     let out_of_heap = Attempt { tests, cause: Cause::Memory, ..ended(Ending::Failed) };
     expect(&steady(ran("a/x=pass"), out_of_heap), Unverified);
 }
@@ -189,6 +189,34 @@ fn verified_needs_the_new_version_whole_reports_and_a_test() {
     expect(&seen, Unverified);
     seen.checks[0].kind = CheckKind::Typecheck;
     expect(&seen, TypecheckOnly);
+}
+
+#[test]
+fn a_report_over_a_limit_is_named_and_shows_nothing_of_its_tests() {
+    for (limit, words) in
+        [(ReportLimit::Bytes, "larger than 24 MB"), (ReportLimit::Tests, "more than 100000 tests")]
+    {
+        let over = |ending| Attempt { tests: Tests::OverLimit(limit), ..ended(ending) };
+        let mut once = steady(ran("a/x=pass"), ran("a/x=pass"));
+        once.checks[0].after[1] = over(Ending::Passed);
+        for seen in [
+            steady(ran("a/x=pass"), over(Ending::Passed)),
+            steady(over(Ending::Passed), ran("a/x=pass")),
+            steady(over(Ending::Failed), ran("a/x=pass a/y=fail")),
+            once,
+        ] {
+            assert!(expect(&seen, Unverified).reason.contains(words));
+        }
+        let judgement = expect(&steady(ran("a/x=pass"), over(Ending::Failed)), Regression);
+        assert!(judgement.next.contains(words) && judgement.findings.tests.vanished.is_empty());
+    }
+}
+
+#[test]
+fn the_checks_of_a_side_share_the_limit_on_tests() {
+    let tests = ran("a/x=pass a/y=pass").tests;
+    assert_eq!(tests.clone().kept_beside(Some(&ran("a/x=fail").tests), MOST_TESTS - 2), tests);
+    assert_eq!(tests.kept_beside(None, MOST_TESTS - 1), Tests::OverLimit(ReportLimit::Tests));
 }
 
 #[test]

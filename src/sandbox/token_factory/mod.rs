@@ -9,12 +9,9 @@ pub mod wire;
 mod tests;
 
 use std::cell::RefCell;
-use std::rc::Rc;
 use std::time::Duration;
 
-use futures::TryStreamExt;
 use serde::de::IgnoredAny;
-use sha2::{Digest, Sha256};
 
 use super::http::{Body, Http};
 use super::*;
@@ -104,13 +101,12 @@ impl<H: Http, S: Slots> Sandbox for TokenFactory<H, S> {
         }
         // The service cannot delete a file, so none goes to it for a run that could not start.
         self.able_to_run().await?;
-        let digest = Rc::new(RefCell::new(Sha256::new()));
-        let hashing = Rc::clone(&digest);
-        let body = Body::Stream(Box::pin(body.inspect_ok(move |chunk| hashing.borrow_mut().update(chunk))));
-        let reply = self.api.send_once(self.api.request("POST", "/files", body), UPLOAD_TIMEOUT).await;
-        let stored: wire::StoredFile =
-            reply.map_err(|broken| self.api.unreachable(&broken))?.parse("upload a file")?;
-        if !stored.sha256.eq_ignore_ascii_case(&hex::encode(digest.take().finalize())) {
+        let unreachable = |broken| self.api.unreachable(&broken);
+        let (body, digest) = self.api.http.hashing(body).map_err(unreachable)?;
+        let reply =
+            self.api.send_once(self.api.request("POST", "/files", Body::Stream(body)), UPLOAD_TIMEOUT);
+        let stored: wire::StoredFile = reply.await.map_err(unreachable)?.parse("upload a file")?;
+        if !stored.sha256.eq_ignore_ascii_case(&hex::encode(digest.await.map_err(unreachable)?)) {
             return Err(Fault::infrastructure("the sandbox service stored other bytes than were sent"));
         }
         Ok(UploadId(translate::uuid(&stored.uuid)?))
