@@ -30,7 +30,7 @@ impl Connected {
         let images = Images::from_settings(backend, &setting)?;
         let slots = LockFiles::new(home()?.join("slots").join(backend.name()));
         let (connection, server) = if backend == Backend::Local && setting("TWINRUN_LOCAL_URL").is_none() {
-            let server = LocalServer::start(0, None, None).await?;
+            let server = LocalServer::for_one_run().await?;
             let (url, token) = (server.url.clone(), server.token.clone());
             (Connection { backend, url, token, project: "local".to_owned(), images }, Some(server))
         } else {

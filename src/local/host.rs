@@ -304,7 +304,7 @@ impl Host {
         if store.has_base(name) {
             return Ok(name);
         }
-        let layer = store.new_layer()?;
+        let layer = store.new_layer(None)?;
         let root = store.folder(layer).join("layer");
         for folder in ["etc", "home", "root", "tmp", "var/tmp", "opt/host/bin"] {
             create_folders(&root, Path::new(folder))?;

@@ -12,7 +12,7 @@ use tokio::io::AsyncWriteExt;
 use super::helper::Task;
 use super::operation::{Operation, Product};
 use super::service::Service;
-use super::store::{ImageInfo, content_id};
+use super::store::{ImageInfo, Store, content_id};
 use crate::sandbox::token_factory::wire::ImportRequest;
 
 const DEFAULT_SECONDS: u64 = 300;
@@ -52,7 +52,9 @@ async fn pull(service: &Service, operation: &Operation, request: &ImportRequest)
     let store = &service.store;
     let image = content_id(&digest);
     if !store.has_base(image) {
-        let layer = store.new_layer()?;
+        let layer = store.new_layer(None)?;
+        // However the import ends, a layer that is still here did not become the image.
+        let _unfinished = Discard { store, layer };
         for descriptor in &manifest.layers {
             let archive = tempfile::NamedTempFile::new_in(store.session_folder())?;
             let mut file = tokio::fs::File::create(archive.path()).await?;
@@ -72,6 +74,17 @@ async fn pull(service: &Service, operation: &Operation, request: &ImportRequest)
         store.tag(tag, image)?;
     }
     Ok(Product { image: Some(image), tag: request.tag.clone(), ..Product::default() })
+}
+
+struct Discard<'a> {
+    store: &'a Store,
+    layer: uuid::Uuid,
+}
+
+impl Drop for Discard<'_> {
+    fn drop(&mut self) {
+        self.store.discard(self.layer, 0).ok();
+    }
 }
 
 fn env_of(config: &str) -> BTreeMap<String, String> {

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use serde_json::{Value, json};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::json;
 use uuid::Uuid;
 
 use super::helper::{Exit, Placement, Run, SYSTEM_PATH, Task};
-use super::operation::{DAEMON, MAIN_PROCESS, Operation, Product, with};
+use super::limits::{Excess, Limits};
+use super::operation::{DAEMON, MAIN_PROCESS, Operation, Product};
+use super::output::relay;
+use super::scaffold::scaffold;
 use super::service::{MAX_SECONDS, Service};
 use super::store::ImageInfo;
 use crate::clock;
@@ -17,8 +19,6 @@ use crate::sandbox::token_factory::wire::{Encoded, SpawnRequest};
 
 const DEFAULT_OUTPUT_BYTES: usize = 1 << 20;
 const SIGKILL: i32 = 9;
-/// With less than this left, the command's failures may be the disk's.
-const LEAST_FREE_BYTES: u64 = 16 << 20;
 
 pub async fn run(
     service: &Service,
@@ -27,9 +27,28 @@ pub async fn run(
     source: Uuid,
 ) -> Result<Product> {
     let store = &service.store;
-    let image = store.image(source).context("the image is gone")?;
-    let layer = store.new_layer()?;
-    let run = describe(service, request, &image, layer)?;
+    let image = store.use_image(source).context("the image is gone")?;
+    let layer = store.new_layer(Some(source))?;
+    let ran = run_in(service, operation, request, (source, &image), layer).await;
+    if ran.is_err() {
+        // At once, as it may be what fills the disk.
+        service.helper.remove(&store.folder(layer).join("layer")).await.ok();
+    }
+    if !ran.as_ref().is_ok_and(|product| product.image == Some(layer)) {
+        // If this fails, the layer goes with the session.
+        store.discard(layer, ran.as_ref().ok().and_then(|product| product.bytes).unwrap_or_default()).ok();
+    }
+    ran
+}
+
+async fn run_in(
+    service: &Service,
+    operation: &Operation,
+    request: &SpawnRequest,
+    (source, image): (Uuid, &ImageInfo),
+    layer: Uuid,
+) -> Result<Product> {
+    let run = describe(service, request, image, layer)?;
     let limit = request.truncate_output_at.unwrap_or(DEFAULT_OUTPUT_BYTES);
     let now = || clock::rfc3339(clock::now_ms());
 
@@ -64,8 +83,8 @@ pub async fn run(
     if !helper.wait().await?.success() {
         bail!("{}", crate::text::last_lines(&String::from_utf8_lossy(&stderr.kept), 3));
     }
-    let exit: Exit = serde_json::from_slice(&std::fs::read(&run.exit_file)?)?;
-    ensure!(store.free_bytes()? >= LEAST_FREE_BYTES, "the disk that holds the store is full");
+    let exit: Exit = serde_json::from_slice::<Result<Exit, Excess>>(&std::fs::read(&run.exit_file)?)?
+        .map_err(|excess| anyhow!("the command was stopped: {excess}"))?;
 
     let (code, signal) = exit.code.map_or((-1, SIGKILL), |code| (code, -1));
     let timed_out = exit.code.is_none();
@@ -89,10 +108,14 @@ pub async fn run(
             "user_cpu_time": user, "system_cpu_time": system, "max_rss": exit.usage.max_rss_kb,
         },
     });
-    let mut product =
-        Product { cpu_seconds: Some(user + system), result: Some(result), ..Product::default() };
+    let mut product = Product {
+        cpu_seconds: Some(user + system),
+        result: Some(result),
+        bytes: Some(exit.layer_bytes),
+        ..Product::default()
+    };
     if !request.disposable && !operation.cancel.is_cancelled() {
-        let mut next = ImageInfo { operation: Some(operation.uuid), ..image.clone() };
+        let mut next = ImageInfo { operation: Some(operation.uuid), bytes: product.bytes, ..image.clone() };
         if request.preserve_env {
             next.env.extend(request.env.clone());
             next.env.retain(|_, value| !value.is_empty());
@@ -101,11 +124,13 @@ pub async fn run(
             next.cwd = run.cwd;
         }
         let unchanged = exit.layer_bytes == 0 && next.env == image.env && next.cwd == image.cwd;
-        if !unchanged {
-            store.commit(layer, next)?;
+        if unchanged {
+            product.image = Some(source);
+            service.store.use_image(source);
+        } else {
+            product.image = Some(layer);
+            service.store.commit(layer, next)?;
         }
-        (product.image, product.bytes) =
-            (Some(if unchanged { source } else { layer }), Some(exit.layer_bytes));
     }
     Ok(product)
 }
@@ -113,24 +138,9 @@ pub async fn run(
 fn describe(service: &Service, request: &SpawnRequest, image: &ImageInfo, layer: Uuid) -> Result<Run> {
     let hostname = request.hostname.clone().unwrap_or_else(|| "linuxkit".to_owned());
     let mut env = BTreeMap::from([("PATH".to_owned(), SYSTEM_PATH.to_owned())]);
-    let mut hosts = format!("127.0.0.1 localhost {hostname}\n::1 ip6-localhost\n");
-    let mut settings = BTreeMap::new();
     if request.networking.enabled {
         env.extend(service.registries.env.clone());
-        settings.clone_from(&service.registries.files);
-        hosts += &std::fs::read_to_string("/etc/hosts").unwrap_or_default();
-        settings.insert(
-            "/etc/resolv.conf".into(),
-            std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default(),
-        );
-    } else {
-        // An address with no route, so that a lookup fails at once, as "network is unreachable".
-        settings.insert(
-            "/etc/resolv.conf".into(),
-            "nameserver 192.0.2.1\noptions attempts:1 timeout:1\n".to_owned(),
-        );
     }
-    settings.insert("/etc/hosts".into(), hosts);
     if request.shell {
         env.extend(image.env.clone());
     }
@@ -147,14 +157,18 @@ fn describe(service: &Service, request: &SpawnRequest, image: &ImageInfo, layer:
     for (path, file) in &request.files {
         let mode = u32::from_str_radix(file.mode.as_deref().unwrap_or("0644"), 8)?;
         placements.push(Placement {
-            from: service.upload_path(file.uuid.parse()?),
+            from: service.store.upload_path(file.uuid.parse()?),
             to: path.into(),
             uid: file.uid,
             gid: file.gid,
             mode,
         });
     }
+    let most = service.options.limits;
+    let asked = request.resources_limits.as_ref().and_then(|limits| limits.max_layer_bytes);
     Ok(Run {
+        limits: Limits { disk_bytes: most.disk_bytes.min(asked.unwrap_or(u64::MAX)), ..most },
+        scaffold: scaffold(service, &image.host, &hostname, request.networking.enabled)?,
         images: service.store.images_folder(),
         below: image.layers.clone(),
         layer,
@@ -174,43 +188,6 @@ fn describe(service: &Service, request: &SpawnRequest, image: &ImageInfo, layer:
         argv,
         env,
         hostname,
-        settings,
         placements,
     })
-}
-
-#[derive(Default)]
-struct Captured {
-    kept: Vec<u8>,
-    dropped: usize,
-}
-
-impl Captured {
-    fn describe(&self) -> Value {
-        with(json!(Encoded::new(&self.kept)), "truncated", (self.dropped > 0).into())
-    }
-}
-
-/// Turns a stream into events. Past `limit` it is still read, so that the command never blocks.
-async fn relay(
-    operation: &Operation,
-    name: &str,
-    mut stream: impl AsyncRead + Unpin,
-    limit: usize,
-) -> Captured {
-    let mut captured = Captured::default();
-    let mut buffer = vec![0; 16 << 10];
-    while let Ok(read @ 1..) = stream.read(&mut buffer).await {
-        let fits = read.min(limit.saturating_sub(captured.kept.len()));
-        captured.dropped += read - fits;
-        if let Some(chunk) = buffer.get(..fits).filter(|chunk| !chunk.is_empty()) {
-            captured.kept.extend_from_slice(chunk);
-            operation.emit(MAIN_PROCESS, name, json!(Encoded::new(chunk)));
-        }
-    }
-    if captured.dropped > 0 {
-        let counts = json!({ "stream": name, "bytes_emitted": captured.kept.len(), "bytes_dropped": captured.dropped });
-        operation.emit(MAIN_PROCESS, "truncated", counts);
-    }
-    captured
 }

@@ -5,24 +5,27 @@ pub mod helper;
 mod host;
 mod import;
 mod instance;
+mod ledger;
+mod limits;
 mod operation;
+mod output;
 mod registries;
+mod scaffold;
 mod service;
 mod store;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 pub use helper::Privilege;
+pub use limits::Limits;
 use service::Service;
-
-const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
+pub use store::Life;
 
 pub struct Options {
     /// 0 picks a free one.
@@ -30,7 +33,10 @@ pub struct Options {
     pub token: String,
     /// The folder that holds the store.
     pub home: PathBuf,
+    pub life: Life,
+    pub max_store_bytes: u64,
     pub max_spawns: usize,
+    pub limits: Limits,
     /// Where to pull images from in place of Docker Hub.
     pub registry_mirror: Option<String>,
 }
@@ -52,14 +58,11 @@ impl Server {
         let routes = api::routes(Arc::clone(&service));
         let listener = axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true)));
         tasks.spawn(async move { drop(axum::serve(listener, routes).await) });
-        let sweeper = Arc::clone(&service);
-        tasks.spawn(async move {
-            loop {
-                // What cannot be removed now is tried again next time, and reported at the end.
-                sweeper.sweep().await.ok();
-                tokio::time::sleep(SWEEP_INTERVAL).await;
-            }
-        });
+        // A server for one run sweeps once, as it stops.
+        if service.options.life == Life::Lasting {
+            let sweeper = Arc::clone(&service);
+            tasks.spawn(async move { sweeper.keep_sweeping().await });
+        }
         Ok(Self { address, service, tasks })
     }
 
@@ -71,7 +74,7 @@ impl Server {
         self.service.helper.privilege
     }
 
-    /// Kills what still runs, and removes every upload and every image without a tag.
+    /// Kills what still runs, and removes what does not outlive the server.
     pub async fn stop(mut self) -> Result<()> {
         self.tasks.shutdown().await;
         self.service.close().await

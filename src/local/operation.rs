@@ -10,6 +10,8 @@ use crate::sandbox::token_factory::wire::{Event, Status};
 
 pub const DAEMON: u64 = 0;
 pub const MAIN_PROCESS: u64 = 1;
+/// What a JSON value takes in memory beside its text, roughly.
+const VALUE_BYTES: usize = 128;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -109,6 +111,13 @@ impl Operation {
         });
     }
 
+    /// An estimate of the memory that it takes.
+    pub fn bytes_held(&self) -> usize {
+        let state = self.state.borrow();
+        let events = state.events.iter().map(|event| &event.data);
+        events.chain(&state.product.result).chain([&self.request]).map(bytes_of).sum()
+    }
+
     pub fn summary(&self) -> Value {
         self.summary_of(&self.state.borrow())
     }
@@ -131,6 +140,16 @@ impl Operation {
         let result = json!({ "image": state.product.image, "tag": state.product.tag });
         with(with(self.summary_of(&state), "metadata", metadata), "result", result)
     }
+}
+
+fn bytes_of(value: &Value) -> usize {
+    VALUE_BYTES
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(bytes_of).sum(),
+            Value::Object(fields) => fields.iter().map(|(name, value)| name.len() + bytes_of(value)).sum(),
+            Value::Null | Value::Bool(_) | Value::Number(_) => 0,
+        }
 }
 
 /// The object with one more field.

@@ -1,30 +1,30 @@
 //! The state that the server's routes share.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use tokio::task::block_in_place;
 use uuid::Uuid;
 
 use super::helper::{Helper, Privilege};
 use super::host::Host;
+use super::ledger::Ledger;
 use super::operation::{Kind, Operation};
 use super::registries::Registries;
-use super::store::Store;
+use super::store::{Occasion, Store};
 use super::{Options, instance};
 use crate::clock;
 use crate::sandbox::recipe::HOST_BASE;
 use crate::sandbox::token_factory::wire::SpawnRequest;
 
-/// How long a server that stays up keeps operations, uploads and untagged images.
-const RETENTION: Duration = Duration::from_secs(12 * 3600);
-/// Operations hold their output in memory.
-const MOST_OPERATIONS: usize = 2000;
+/// How long a server that stays up keeps an operation that has ended.
+const RETENTION_MS: u64 = 12 * 3_600_000;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
+/// Requests wait for a sweep, so a store that stays over its cap is left alone for this many times as long.
+const REST_PER_SWEEP: u32 = 20;
 pub const MAX_IMPORTS: usize = 8;
 pub const MAX_SECONDS: u64 = 3600;
-pub const MAX_LAYER_BYTES: u64 = 12 << 30;
 
 pub struct Service {
     pub options: Options,
@@ -32,21 +32,8 @@ pub struct Service {
     pub helper: Helper,
     pub registries: Registries,
     host_image: Uuid,
-    /// Oldest first. `None` once the server is closing.
-    operations: Mutex<Option<Vec<Arc<Operation>>>>,
-    uploads: Mutex<BTreeMap<Uuid, UploadedFile>>,
-}
-
-#[derive(Clone)]
-pub struct UploadedFile {
-    pub uuid: Uuid,
-    pub sha256: String,
-    pub size: u64,
-    pub created_ms: u64,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    /// `None` once the server is closing.
+    ledger: Mutex<Option<Ledger>>,
 }
 
 impl Service {
@@ -57,14 +44,13 @@ impl Service {
         let (host, helper) = (host?, helper?);
         // Layers hold owners, which mean different things under each kind of privilege.
         let folder = options.home.join("store-v1").join(helper.privilege.name());
-        let store = Store::open(&folder).with_context(|| {
+        let store = Store::open(&folder, options.life, options.max_store_bytes).with_context(|| {
             format!("cannot use the store in {}; TWINRUN_HOME names another place for it", folder.display())
         })?;
         let service = Self {
             host_image: host.image(&store)?,
             registries: Registries::of_this_host(),
-            operations: Mutex::new(Some(Vec::new())),
-            uploads: Mutex::default(),
+            ledger: Mutex::new(Some(Ledger::default())),
             options,
             store,
             helper,
@@ -94,59 +80,64 @@ impl Service {
         if tag == HOST_BASE { Some(self.host_image) } else { self.store.find_tag(tag) }
     }
 
-    pub fn operations(&self) -> Vec<Arc<Operation>> {
-        lock(&self.operations).clone().unwrap_or_default()
+    pub fn ledger(&self) -> MutexGuard<'_, Option<Ledger>> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn running(&self, kind: Kind) -> usize {
-        self.operations().iter().filter(|operation| operation.kind == kind && !operation.has_ended()).count()
+        self.ledger().as_ref().map_or(0, |ledger| ledger.count_running(kind))
     }
 
     /// `None` when as many of its kind are running as may.
     pub fn admit(&self, operation: Operation) -> Option<Arc<Operation>> {
         let limit = if operation.kind == Kind::Instance { self.options.max_spawns } else { MAX_IMPORTS };
-        let mut guard = lock(&self.operations);
-        let operations = guard.as_mut()?;
-        if operations.iter().filter(|other| other.kind == operation.kind && !other.has_ended()).count()
-            >= limit
-        {
-            return None;
-        }
-        if operations.len() >= MOST_OPERATIONS {
-            operations.iter().position(|oldest| oldest.has_ended()).map(|index| operations.remove(index));
-        }
-        operations.push(Arc::new(operation));
-        operations.last().cloned()
+        self.forget_old_operations();
+        let mut guard = self.ledger();
+        let ledger = guard.as_mut().filter(|ledger| ledger.count_running(operation.kind) < limit)?;
+        Some(ledger.add(operation))
     }
 
-    pub fn uploads(&self) -> MutexGuard<'_, BTreeMap<Uuid, UploadedFile>> {
-        lock(&self.uploads)
+    fn forget_old_operations(&self) {
+        let now = clock::now_ms();
+        self.ledger().iter_mut().for_each(|ledger| ledger.trim(now, now.saturating_sub(RETENTION_MS)));
     }
 
-    pub fn upload_path(&self, uuid: Uuid) -> PathBuf {
-        self.store.session_folder().join(format!("upload-{uuid}"))
+    pub async fn keep_sweeping(&self) {
+        loop {
+            self.forget_old_operations();
+            // Looking for it keeps it.
+            self.store.has_base(self.host_image);
+            let began = Instant::now();
+            // What cannot be done now is tried again next time, and reported at the end.
+            self.sweep(Occasion::Routine).await.ok();
+            let rest = tokio::time::sleep(SWEEP_INTERVAL.min(began.elapsed() * REST_PER_SWEEP));
+            if let Ok(Some(trash)) = self.store.take_trash() {
+                self.helper.remove(&trash).await.ok();
+            }
+            rest.await;
+            clock::within(SWEEP_INTERVAL, self.store.sweep_due.notified()).await;
+        }
     }
 
-    pub async fn sweep(&self) -> Result<()> {
-        let oldest = clock::now_ms().saturating_sub(RETENTION.as_millis() as u64);
-        if let Some(operations) = lock(&self.operations).as_mut() {
-            operations.retain(|operation| operation.created_ms >= oldest || !operation.has_ended());
+    async fn sweep(&self, occasion: Occasion) -> Result<()> {
+        let unmeasured = block_in_place(|| self.store.sweep(occasion))?;
+        for image in &unmeasured {
+            // Another server may have evicted it since.
+            if let Ok(bytes) = self.helper.measure(&self.store.folder(*image).join("layer")).await {
+                block_in_place(|| self.store.record_size(*image, bytes))?;
+            }
         }
-        let expired: Vec<_> = self.uploads().extract_if(.., |_, file| file.created_ms < oldest).collect();
-        expired.iter().try_for_each(|(uuid, _)| std::fs::remove_file(self.upload_path(*uuid)))?;
-        match self.store.set_aside_unused(oldest)? {
-            Some(trash) => self.helper.remove(&trash).await,
-            None => Ok(()),
+        if !unmeasured.is_empty() {
+            block_in_place(|| self.store.sweep(occasion))?;
         }
+        Ok(())
     }
 
     pub async fn close(&self) -> Result<()> {
-        let operations = lock(&self.operations).take().unwrap_or_default();
-        operations.iter().for_each(|operation| operation.cancel.cancel());
-        for operation in operations {
-            operation.ended().await;
-        }
-        self.store.set_aside_unused(u64::MAX)?;
-        self.helper.remove(self.store.session_folder()).await
+        let ledger = self.ledger().take().unwrap_or_default();
+        ledger.running().for_each(|operation| operation.cancel.cancel());
+        futures::future::join_all(ledger.running().map(|operation| operation.ended())).await;
+        let swept = self.sweep(Occasion::Closing).await;
+        swept.and(self.helper.remove(self.store.session_folder()).await)
     }
 }

@@ -12,7 +12,7 @@ use tokio::io::{AsyncWriteExt, BufWriter};
 
 use super::{Answer, Refusal, Shared};
 use crate::clock;
-use crate::local::service::{MAX_LAYER_BYTES, UploadedFile};
+use crate::local::store::upload_id;
 
 pub async fn upload(State(service): Shared, body: Body) -> Answer {
     // Removed when dropped, so a body that breaks off leaves nothing.
@@ -23,7 +23,7 @@ pub async fn upload(State(service): Shared, body: Body) -> Answer {
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|_| Refusal::bad("the body broke off"))?;
         size += chunk.len() as u64;
-        if size > MAX_LAYER_BYTES {
+        if size > service.options.limits.disk_bytes {
             return Err(Refusal::bad("the file is larger than a layer may be"));
         }
         digest.update(&chunk);
@@ -31,25 +31,15 @@ pub async fn upload(State(service): Shared, body: Body) -> Answer {
     }
     file.flush().await?;
     let sha256 = hex::encode(digest.finalize());
-    let mut uploads = service.uploads();
-    let uuid = uploads
-        .values()
-        .find(|known| known.sha256 == sha256)
-        .map_or_else(uuid::Uuid::new_v4, |known| known.uuid);
-    draft.persist(service.upload_path(uuid))?;
-    uploads.insert(uuid, UploadedFile { uuid, sha256: sha256.clone(), size, created_ms: clock::now_ms() });
+    let uuid = upload_id(&sha256);
+    service.store.keep_upload(draft, uuid)?;
     Ok((StatusCode::CREATED, Json(json!({ "uuid": uuid, "sha256": sha256, "size": size }))).into_response())
 }
 
 pub async fn find(State(service): Shared, Path(sha256): Path<String>) -> Answer<Json<Value>> {
-    let file = service
-        .uploads()
-        .values()
-        .find(|file| file.sha256 == sha256)
-        .cloned()
-        .ok_or(Refusal::missing("File"))?;
-    let created = clock::rfc3339(file.created_ms);
-    Ok(Json(
-        json!({ "uuid": file.uuid, "sha256": sha256, "size": file.size, "created_at": created, "updated_at": created }),
-    ))
+    let uuid = upload_id(&sha256);
+    let size = service.store.use_upload(uuid).ok_or(Refusal::missing("File"))?.len();
+    // Finding it renews it.
+    let now = clock::rfc3339(clock::now_ms());
+    Ok(Json(json!({ "uuid": uuid, "sha256": sha256, "size": size, "created_at": now, "updated_at": now })))
 }

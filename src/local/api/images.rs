@@ -1,5 +1,7 @@
 //! Tags, and files inside images.
 
+use std::fs::File;
+
 use anyhow::{Context, anyhow};
 use axum::Json;
 use axum::body::{Body, Bytes};
@@ -7,6 +9,7 @@ use axum::extract::{Path, State};
 use axum::http::{StatusCode, Uri, header};
 use axum::response::IntoResponse;
 use futures::{StreamExt, stream};
+use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
@@ -21,6 +24,8 @@ use crate::local::store::ImageInfo;
 use crate::sandbox::recipe::HOST_BASE;
 use crate::text::pattern;
 
+const OCTETS: (header::HeaderName, &str) = (header::CONTENT_TYPE, "application/octet-stream");
+
 #[derive(Deserialize)]
 struct Tag {
     tag: String,
@@ -34,7 +39,7 @@ pub fn check_tag(tag: &str) -> Answer<()> {
 
 fn image(service: &Service, id: &str) -> Answer<(Uuid, ImageInfo)> {
     let id = uuid(id)?;
-    Ok((id, service.store.image(id).ok_or(Refusal::missing("Image"))?))
+    Ok((id, service.store.use_image(id).ok_or(Refusal::missing("Image"))?))
 }
 
 fn describe(id: Uuid, info: &ImageInfo, tag: Option<String>) -> Json<Value> {
@@ -67,7 +72,12 @@ pub async fn download(State(service): Shared, Path(id): Path<String>, uri: Uri) 
     struct Download {
         path: std::path::PathBuf,
     }
-    let (Download { path }, (_, info)) = (query(&uri)?, image(&service, &id)?);
+    let (Download { path }, (id, info)) = (query(&uri)?, image(&service, &id)?);
+    if let Some((file, size)) = in_top_layer(&service.store.folder(id).join("layer"), &path) {
+        let content =
+            Body::from_stream(ReaderStream::with_capacity(tokio::fs::File::from_std(file), 1 << 16));
+        return Ok(([OCTETS], [(header::CONTENT_LENGTH, size)], content).into_response());
+    }
     let task = Task::Read { images: service.store.images_folder(), layers: info.layers, path };
     let mut helper = service.helper.start(task).await?;
     let mut content = helper.stdout.take().context("the helper has no output")?;
@@ -91,5 +101,17 @@ pub async fn download(State(service): Shared, Path(id): Path<String>, uri: Uri) 
         }
     });
     let content = Body::from_stream(ReaderStream::with_capacity(content, 1 << 16).chain(end));
-    Ok(([(header::CONTENT_TYPE, "application/octet-stream")], content).into_response())
+    Ok(([OCTETS], content).into_response())
+}
+
+/// A plain file that the image's own command wrote, and its size. It hides whatever lies below, so no overlay
+/// is needed to read it.
+fn in_top_layer(layer: &std::path::Path, path: &std::path::Path) -> Option<(File, u64)> {
+    // A pipe would never open without NONBLOCK.
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let within = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
+    let opened = openat2(File::open(layer).ok()?, path.strip_prefix("/").ok()?, flags, Mode::empty(), within);
+    let file = File::from(opened.ok()?);
+    let size = file.metadata().ok().filter(|found| found.is_file())?.len();
+    Some((file, size))
 }

@@ -18,7 +18,7 @@ use subtle::ConstantTimeEq;
 use uuid::Uuid;
 
 use super::operation::Kind;
-use super::service::{MAX_IMPORTS, MAX_LAYER_BYTES, MAX_SECONDS, Service};
+use super::service::{MAX_IMPORTS, MAX_SECONDS, Service};
 use crate::sandbox::token_factory::wire::limit;
 use crate::text::sha256;
 
@@ -100,7 +100,8 @@ async fn whoami(State(service): Shared) -> Json<Value> {
         "token_expiration": null,
         "permissions": permissions.iter().map(|name| (*name, true)).collect::<Value>(),
         "limits": {
-            limit::SPAWNS: service.options.max_spawns, limit::SPAWN_SECONDS: MAX_SECONDS, limit::LAYER_BYTES: MAX_LAYER_BYTES,
+            limit::SPAWNS: service.options.max_spawns, limit::SPAWN_SECONDS: MAX_SECONDS,
+            limit::LAYER_BYTES: service.options.limits.disk_bytes,
             limit::IMPORTS: MAX_IMPORTS, limit::IMPORT_SECONDS: MAX_SECONDS,
         },
         "operations_stat": {

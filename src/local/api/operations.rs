@@ -59,7 +59,7 @@ fn check_spawn(service: &Service, request: &SpawnRequest) -> Answer<()> {
             file.mode.as_ref().is_none_or(|mode| pattern!("^[0-7]{1,5}$").is_match(mode)),
             "`mode` must be octal",
         )?;
-        require(service.uploads().contains_key(&uuid(&file.uuid)?), "a file in `files` was not uploaded")?;
+        require(service.store.use_upload(uuid(&file.uuid)?).is_some(), "a file in `files` was not uploaded")?;
     }
     Ok(())
 }
@@ -69,7 +69,7 @@ pub async fn spawn(State(service): Shared, json: Bytes) -> Answer {
     check_spawn(&service, &request)?;
     let image = match request.image.strip_prefix("tag:") {
         Some(tag) => service.find_tag(tag),
-        None => Some(uuid(&request.image)?).filter(|id| service.store.image(*id).is_some()),
+        None => Some(uuid(&request.image)?).filter(|id| service.store.use_image(*id).is_some()),
     };
     let image = image.ok_or_else(|| Refusal::bad("Image not found"))?;
     request.image = image.to_string();
@@ -91,11 +91,7 @@ pub async fn import(State(service): Shared, json: Bytes) -> Answer {
 
 pub fn find(service: &Service, id: &str) -> Answer<Arc<Operation>> {
     let id = uuid(id)?;
-    service
-        .operations()
-        .into_iter()
-        .find(|operation| operation.uuid == id)
-        .ok_or(Refusal::missing("Operation"))
+    service.ledger().as_ref().and_then(|ledger| ledger.find(id)).ok_or(Refusal::missing("Operation"))
 }
 
 pub async fn show(State(service): Shared, Path(id): Path<String>) -> Answer<Json<Value>> {
@@ -142,7 +138,13 @@ pub async fn list(State(service): Shared, uri: Uri) -> Answer<Json<Vec<Value>>> 
     let limit = limit.ok_or_else(|| Refusal::bad("`limit` must be from 1 to 1000"))?;
     let period = listing.since.as_deref().map_or(Ok(0), moment_ms)?
         ..=listing.until.as_deref().map_or(Ok(u64::MAX), moment_ms)?;
-    let matching = service.operations().into_iter().filter(|operation| {
+    let guard = service.ledger();
+    let Some(ledger) = guard.as_ref() else { return Ok(Json(Vec::new())) };
+    let candidates: Box<dyn Iterator<Item = &Arc<Operation>>> = match listing.status.as_deref() {
+        Some("EXECUTING") => Box::new(ledger.running()),
+        _ => Box::new(ledger.created_in(period.clone())),
+    };
+    let matching = candidates.filter(|operation| {
         period.contains(&operation.created_ms)
             && listing.kind.is_none_or(|kind| kind == operation.kind)
             && listing.status.as_ref().is_none_or(|status| json!(operation.status()) == **status)

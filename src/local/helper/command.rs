@@ -1,23 +1,26 @@
 //! Runs one command under bubblewrap, and waits until nothing of it is left.
 
 use std::fs::{self, File};
-use std::io::{Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Seek, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::time::TimeValLike;
 use nix::unistd::Pid;
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::io::{FdFlags, fcntl_setfd};
 use serde::{Deserialize, Serialize};
 
-use super::{Privilege, Run, coreutil, root};
+use super::watch::{self, Watch};
+use super::{Privilege, Run, disk, root};
+use crate::local::limits::Excess;
 
 /// What root may do in a sandbox: enough to install packages.
 const ROOT_CAPABILITIES: [&str; 8] =
@@ -55,6 +58,15 @@ pub struct Usage {
     signals_received: i64,
 }
 
+/// Why the wait for a command is over.
+enum Ending {
+    ByItself,
+    /// Its time was up, or our input closed.
+    Killed,
+    Stopped(Excess),
+    Unwatched(io::Error),
+}
+
 pub fn run(run: &Run, privilege: Privilege) -> Result<()> {
     // Opened now: assembling the root covers `/tmp`, where the store or bubblewrap may be.
     let mut exit_file = File::create(&run.exit_file)?;
@@ -64,13 +76,17 @@ pub fn run(run: &Run, privilege: Privilege) -> Result<()> {
     } else {
         format!("/proc/self/fd/{}", bubblewrap.as_raw_fd()).into()
     };
+    std::env::set_current_dir(&run.images)?;
+    let watch = Watch::new(run, format!("{}/layer", run.layer).into())?;
     root::assemble(run, privilege)?;
 
     let mut input = File::from(memfd_create("stdin", MemfdFlags::CLOEXEC)?);
     input.write_all(&run.stdin)?;
     input.rewind()?;
-    // Inherited by bubblewrap, which closes it in the sandbox.
-    let mut status = File::from(memfd_create("status", MemfdFlags::empty())?);
+    // bubblewrap inherits one end of each, and closes it in the sandbox.
+    let ((status, its_status), (its_gate, gate)) = (io::pipe()?, io::pipe()?);
+    fcntl_setfd(&its_status, FdFlags::empty())?;
+    fcntl_setfd(&its_gate, FdFlags::empty())?;
     setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
     // The sandbox's first process outlives bubblewrap by a moment, and is then ours to wait for.
     nix::sys::prctl::set_child_subreaper(true)?;
@@ -81,24 +97,36 @@ pub fn run(run: &Run, privilege: Privilege) -> Result<()> {
         .env_clear()
         .current_dir("/")
         .stdin(input)
-        .args(["--json-status-fd", &status.as_raw_fd().to_string()]);
+        .args(["--json-status-fd", &its_status.as_raw_fd().to_string()])
+        .args(["--block-fd", &its_gate.as_raw_fd().to_string()]);
     configure(&mut command, run, privilege);
     let child = command.spawn().context("cannot start bubblewrap")?;
-    let was_killed = supervise(Pid::from_raw(child.id().try_into()?), run.timeout);
-    let duration = started.elapsed();
-
-    let mut report = String::new();
-    status.rewind().and_then(|()| status.read_to_string(&mut report))?;
-    let mut lines = report.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
-    let code = lines.find_map(|line| i32::try_from(line.get("exit-code")?.as_i64()?).ok());
-    // bubblewrap has said why on standard error.
-    ensure!(code.is_some() || was_killed, "the command did not start");
-    let exit = Exit {
-        code,
-        duration,
-        usage: usage()?,
-        layer_bytes: layer_bytes(Path::new(&format!("{}/layer", run.layer)))?,
+    drop((its_status, its_gate));
+    disk::allow_deep_walks();
+    let mut reports = BufReader::new(status).lines().map_while(Result::ok);
+    let mut reported = |name: &str| {
+        let field = |line: String| serde_json::from_str::<serde_json::Value>(&line).ok()?.get(name)?.as_i64();
+        reports.find_map(|line| i32::try_from(field(line)?).ok())
     };
+    // bubblewrap has said why on standard error.
+    let init = reported("child-pid").context("the command did not start")?;
+    watch::set_backstops(init, run, privilege);
+    drop(gate);
+    let ending = supervise(Pid::from_raw(child.id().try_into()?), init, &watch, run.timeout);
+    let (duration, code) = (started.elapsed(), reported("exit-code"));
+
+    let written = match ending {
+        Ending::ByItself if code.is_none() => bail!("the command did not start"),
+        Ending::ByItself | Ending::Killed => watch.written(),
+        Ending::Stopped(excess) => Ok(Err(excess)),
+        Ending::Unwatched(error) => Err(error),
+    };
+    let usage = usage()?;
+    let exit = written.context("cannot measure what the command wrote")?.map(|written| {
+        // Empty files and deletions take no block, but are changes.
+        let layer_bytes = if written.files == 0 { 0 } else { written.bytes.max(1024) };
+        Exit { code, duration, usage, layer_bytes }
+    });
     Ok(exit_file.write_all(&serde_json::to_vec(&exit)?)?)
 }
 
@@ -136,9 +164,6 @@ fn configure(command: &mut Command, run: &Run, privilege: Privilege) {
             }
         }
     }
-    for (index, path) in run.host.mounts.keys().enumerate() {
-        command.arg("--ro-bind").arg(root::staged_host_part(index)).arg(path);
-    }
     for path in &run.host.hidden {
         command.arg("--tmpfs").arg(path);
     }
@@ -158,20 +183,26 @@ fn configure(command: &mut Command, run: &Run, privilege: Privilege) {
     command.arg("--").args(&run.argv);
 }
 
-/// Returns when every process has ended: whether that took a kill, at the timeout or as our input closed.
-fn supervise(bubblewrap: Pid, timeout: Duration) -> bool {
-    let (sender, ended) = mpsc::channel();
-    let on_hangup = sender.clone();
-    std::thread::spawn(move || {
-        std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).ok();
-        on_hangup.send(false).ok();
-    });
-    std::thread::spawn(move || {
+/// Returns when every process has ended.
+fn supervise(bubblewrap: Pid, init: i32, watch: &Watch, timeout: Duration) -> Ending {
+    let (sender, endings) = mpsc::channel();
+    let await_in_thread = |wait: fn(&Watch, i32) -> Ending| {
+        let (sender, watch) = (sender.clone(), watch.clone());
+        std::thread::spawn(move || sender.send(wait(&watch, init)).ok());
+    };
+    await_in_thread(|_, _| {
         while !matches!(nix::sys::wait::wait(), Err(nix::errno::Errno::ECHILD)) {}
-        sender.send(true).ok();
+        Ending::ByItself
     });
-    if ended.recv_timeout(timeout) == Ok(true) {
-        return false;
+    await_in_thread(|_, _| {
+        io::copy(&mut io::stdin(), &mut io::sink()).ok();
+        Ending::Killed
+    });
+    await_in_thread(|watch, init| Ending::Stopped(watch.processes(init)));
+    await_in_thread(|watch, init| watch.disk(init).map_or_else(Ending::Unwatched, Ending::Stopped));
+    let ending = endings.recv_timeout(timeout).unwrap_or(Ending::Killed);
+    if matches!(ending, Ending::ByItself) {
+        return ending;
     }
     // A kill in bubblewrap's first moments can miss the process it has just forked, which then becomes our child.
     let mut children = vec![bubblewrap];
@@ -179,11 +210,8 @@ fn supervise(bubblewrap: Pid, timeout: Duration) -> bool {
         for child in children {
             kill(child, Signal::SIGKILL).ok();
         }
-        if matches!(
-            ended.recv_timeout(Duration::from_millis(100)),
-            Ok(true) | Err(RecvTimeoutError::Disconnected)
-        ) {
-            return true;
+        if matches!(endings.recv_timeout(Duration::from_millis(100)), Ok(Ending::ByItself)) {
+            return ending;
         }
         let listed = fs::read_to_string(format!("/proc/self/task/{}/children", std::process::id()))
             .unwrap_or_default();
@@ -210,13 +238,4 @@ fn usage() -> Result<Usage> {
         ipc_msgs_received: usage.ipc_receives(),
         signals_received: usage.signals(),
     })
-}
-
-fn layer_bytes(layer: &Path) -> Result<u64> {
-    if fs::read_dir(layer)?.next().is_none() {
-        return Ok(0);
-    }
-    let sizes = coreutil("du", &["-sk".as_ref(), layer.as_ref()])?;
-    let kilobytes: u64 = sizes.split_whitespace().next().unwrap_or_default().parse()?;
-    Ok(kilobytes.max(1) * 1024)
 }

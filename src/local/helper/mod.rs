@@ -2,12 +2,16 @@
 //! Its mounts are private, so they end with it, however it ends.
 
 mod command;
+mod disk;
 mod layer;
 mod namespace;
+mod processes;
 mod root;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
@@ -19,6 +23,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 use uuid::Uuid;
 
+use super::limits::Limits;
 pub use command::Exit;
 pub use namespace::Privilege;
 
@@ -49,6 +54,8 @@ pub enum Task {
         into: PathBuf,
     },
     Remove(PathBuf),
+    /// Prints the bytes that a folder holds.
+    Measure(PathBuf),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -59,8 +66,8 @@ pub struct Run {
     /// Takes what the command writes.
     pub layer: Uuid,
     pub host: HostView,
-    /// Files that the command sees and its image does not keep.
-    pub settings: BTreeMap<PathBuf, String>,
+    /// A layer that the command sees and its image does not keep.
+    pub scaffold: PathBuf,
     pub placements: Vec<Placement>,
     pub argv: Vec<String>,
     pub env: BTreeMap<String, String>,
@@ -70,8 +77,10 @@ pub struct Run {
     pub gid: u32,
     pub network: bool,
     pub timeout: Duration,
+    pub limits: Limits,
     pub stdin: Vec<u8>,
     pub bubblewrap: PathBuf,
+    /// Takes a `Result<Exit, Excess>`.
     pub exit_file: PathBuf,
 }
 
@@ -108,7 +117,7 @@ impl Helper {
         for privilege in Privilege::candidates() {
             let helper = Self { privilege, bubblewrap: bubblewrap.clone() };
             match helper.complete(Task::Probe).await {
-                Ok(()) => return Ok(helper),
+                Ok(_) => return Ok(helper),
                 Err(error) => failure = error,
             }
         }
@@ -133,15 +142,20 @@ impl Helper {
         Ok(child)
     }
 
-    pub async fn complete(&self, task: Task) -> Result<()> {
+    /// Returns what the helper printed.
+    pub async fn complete(&self, task: Task) -> Result<String> {
         let output = self.start(task).await?.wait_with_output().await?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
-        Ok(())
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
     /// Layers hold files that only the sandbox's root may remove.
     pub async fn remove(&self, folder: &Path) -> Result<()> {
-        self.complete(Task::Remove(folder.to_owned())).await
+        self.complete(Task::Remove(folder.to_owned())).await.map(drop)
+    }
+
+    pub async fn measure(&self, folder: &Path) -> Result<u64> {
+        Ok(self.complete(Task::Measure(folder.to_owned())).await?.trim().parse()?)
     }
 }
 
@@ -167,16 +181,20 @@ fn perform() -> Result<()> {
         Task::Run(run) => command::run(&run, privilege),
         Task::Read { images, layers, path } => root::read(&images, &layers, &path, privilege),
         Task::Unpack { archive, into } => layer::unpack(&archive, &into, privilege),
-        Task::Remove(folder) => coreutil("rm", &["-rf".as_ref(), "--".as_ref(), folder.as_ref()]).map(drop),
+        Task::Remove(folder) => coreutil("rm", &["-rf".as_ref(), "--".as_ref(), folder.as_ref()]),
+        Task::Measure(folder) => {
+            disk::allow_deep_walks();
+            Ok(write!(std::io::stdout(), "{}", disk::measure(&folder)?.bytes)?)
+        }
     }
 }
 
 /// For work on whole trees, which a sandbox can make as deep as it likes.
-fn coreutil(program: &str, arguments: &[&std::ffi::OsStr]) -> Result<String> {
+fn coreutil(program: &str, arguments: &[&std::ffi::OsStr]) -> Result<()> {
     let output = std::process::Command::new(program).args(arguments).stdin(Stdio::null()).output();
     let output = output.with_context(|| format!("cannot run `{program}`"))?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(())
 }
 
 pub fn on_path(program: &str) -> Option<PathBuf> {

@@ -1,26 +1,25 @@
 //! Puts a sandbox's root filesystem together from layers.
 
-use std::ffi::CString;
+use std::ffi::{CString, OsString};
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{PermissionsExt, chroot, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use rustix::mount::{MountFlags, mount, mount_bind_recursive};
+use rustix::fs::StatVfsMountFlags;
+use rustix::io::Errno;
+use rustix::mount::{MountFlags, mount, mount_bind_recursive, mount_move, mount_remount};
 use uuid::Uuid;
 
-use super::{Privilege, Run, coreutil, create_folders, read};
+use super::{Privilege, Run, coreutil, read};
 
-/// Once assembled, the root and the host's parts are here, where any user can reach them.
+/// Once assembled, the root is here, where any user can reach it.
 const STAGE: &str = "/tmp";
 pub const STAGED_ROOT: &str = "/tmp/root";
 /// The folder whose subfolders must be renamable; see `copy_workspace`.
 const WORKSPACE: &str = "work";
-
-pub fn staged_host_part(index: usize) -> PathBuf {
-    Path::new(STAGE).join(index.to_string())
-}
 
 /// Paths are relative to the images' folder: mount options are short, and split at commas and colons.
 fn mount_overlay(
@@ -49,52 +48,64 @@ pub fn inside<T>(root: &Path, action: impl FnOnce() -> Result<T>) -> Result<T> {
     result
 }
 
-/// Leaves the working folder at the images' folder, which `STAGE` may now cover.
+/// The working folder must be the images' folder, which `STAGE` may cover afterwards.
 pub fn assemble(run: &Run, privilege: Privilege) -> Result<()> {
-    std::env::set_current_dir(&run.images)?;
-    let scratch = format!("{}/scratch", run.layer);
-    let [scaffold, work, stage] = ["scaffold", "work", "stage"].map(|name| Path::new(&scratch).join(name));
+    let [work, stage] = ["work", "stage"].map(|name| PathBuf::from(format!("{}/{name}", run.layer)));
+    [&work, &stage].iter().try_for_each(fs::create_dir)?;
+    // A mount of its own, so that it can be moved with all that is on it.
+    mount("tmpfs", &stage, "tmpfs", MountFlags::empty(), None)?;
     let root = stage.join("root");
-    for folder in [&work, &root] {
-        fs::create_dir_all(folder)?;
-    }
-    build_scaffold(run, &scaffold)?;
+    fs::create_dir(&root)?;
     if privilege != Privilege::Root {
         copy_workspace(run)?;
     }
+    let scaffold =
+        Path::new("..").join(run.scaffold.strip_prefix(run.images.parent().unwrap_or(&run.images))?);
     // `volatile`: without it, unmounting syncs the host's whole disk.
     let writable = format!("upperdir={}/layer,workdir={},volatile,", run.layer, work.display());
-    mount_overlay(&format!("{scratch}/scaffold"), &run.below, &writable, &root, privilege)?;
+    mount_overlay(&scaffold.to_string_lossy(), &run.below, &writable, &root, privilege)?;
     place_files(run, &root, privilege)?;
-    for (index, source) in run.host.mounts.values().enumerate() {
-        let target = stage.join(index.to_string());
-        create_mount_point(&target, source)?;
-        mount_bind_recursive(source, target).with_context(|| format!("cannot mount {}", source.display()))?;
-    }
-    Ok(mount_bind_recursive(stage, STAGE)?)
-}
-
-fn create_mount_point(path: &Path, source: &Path) -> io::Result<()> {
-    if source.is_dir() { fs::create_dir_all(path) } else { File::create(path).map(drop) }
-}
-
-/// A layer above the image for mount points and settings. They stay out of the new image, and nothing that
-/// an earlier command put in their place, such as a link, is seen.
-fn build_scaffold(run: &Run, scaffold: &Path) -> Result<()> {
-    let within = |path: &Path| -> Result<PathBuf> {
-        create_folders(scaffold, path.parent().unwrap_or(path))?;
-        Ok(scaffold.join(path.strip_prefix("/")?))
-    };
-    for folder in ["/proc", "/dev"] {
-        create_folders(scaffold, Path::new(folder))?;
-    }
-    for (path, text) in &run.settings {
-        fs::write(within(path)?, text)?;
-    }
+    // Here and not by bubblewrap, which would read the whole mount table again for each.
     for (path, source) in &run.host.mounts {
-        create_mount_point(&within(path)?, source)?;
+        mount_bind_recursive(source, root.join(path.strip_prefix("/")?))
+            .with_context(|| format!("cannot mount {}", source.display()))?;
     }
-    Ok(())
+    let host_parts = mounts_below(&root.canonicalize()?)?;
+    host_parts.iter().try_for_each(|path| make_read_only(path))?;
+    Ok(mount_move(stage, STAGE)?)
+}
+
+fn mounts_below(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let table = fs::read("/proc/self/mountinfo")?;
+    let points =
+        table.split(|byte| *byte == b'\n').filter_map(|line| line.split(|byte| *byte == b' ').nth(4));
+    Ok(points.map(unescaped).filter(|point| point.starts_with(folder) && point != folder).collect())
+}
+
+/// The mount table writes white space and the backslash as a backslash and three octal digits.
+fn unescaped(field: &[u8]) -> PathBuf {
+    let mut parts = field.split(|byte| *byte == b'\\');
+    let mut path = parts.next().unwrap_or_default().to_vec();
+    for (digits, rest) in parts.filter_map(|part| part.split_at_checked(3)) {
+        path.extend(u8::from_str_radix(&String::from_utf8_lossy(digits), 8));
+        path.extend(rest);
+    }
+    OsString::from_vec(path).into()
+}
+
+fn make_read_only(mount: &Path) -> Result<()> {
+    let remount = || {
+        // In a user namespace, a mount cannot lose a flag that it has.
+        let keeps_noexec = rustix::fs::statvfs(mount)?.f_flag.contains(StatVfsMountFlags::NOEXEC);
+        let mut flags = MountFlags::BIND | MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV;
+        flags.set(MountFlags::NOEXEC, keeps_noexec);
+        mount_remount(mount, flags, "")
+    };
+    match remount() {
+        // Another mount covers it, or it is closed to root here, and so to the command too.
+        Err(Errno::NOENT | Errno::ACCESS) => Ok(()),
+        result => result.with_context(|| format!("cannot make {} read-only", mount.display())),
+    }
 }
 
 /// Without real root, an overlay cannot rename a folder from a lower layer, and a check that does would fail
