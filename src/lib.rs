@@ -20,6 +20,9 @@ pub mod source;
 mod text;
 pub mod verify;
 
+#[cfg(test)]
+mod fuzz;
+
 #[cfg(not(target_arch = "wasm32"))]
 pub mod cli;
 #[cfg(target_os = "linux")]

@@ -1,35 +1,15 @@
-// Runs in the Worker while the sandbox service, the connection to it or workerd itself fails.
+// Runs in the Worker while the sandbox service or the connection to it fails.
 import assert from "node:assert/strict";
-import { after, afterEach, before, beforeEach, describe, test } from "node:test";
+import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { constants, createGzip } from "node:zlib";
-import { step, until } from "./support/processes.js";
-import { MS, manifest, npmFiles } from "./support/projects.js";
-import { startStack, tarball } from "./support/stack.js";
+import { until } from "./support/processes.js";
+import { MS, SLOW, assertUndisturbed, npmFiles } from "./support/projects.js";
+import { isEvents, isSpawn } from "./support/proxy.js";
+import { tarball, withStack } from "./support/stack.js";
 
-const TEXT = "naïve ✓ 日本";
-/** Prints its text a byte at a time, over a few seconds. */
-const SLOW = npmFiles(`test("breaks", () => assert.ok(!isNew));`, {
-  "package.json": manifest("node slow.js && node --test"),
-  "slow.js": `[...Buffer.from("${TEXT}\\n")].forEach((byte, index) => setTimeout(() => process.stdout.write(Buffer.of(byte)), index * 150));`,
-});
 const CLEAN = npmFiles(`test("a", () => {});`);
-const isSpawn = ({ url }) => url === "/v1/instances";
-const isEvents = ({ url }) => url.includes("/events");
 const htmlError = (status) => (response) => response.writeHead(status, { "Content-Type": "text/html" }).end("<html>Gateway</html>");
-
-function assertUndisturbed(receipt) {
-  assert.deepEqual([receipt.evidence, receipt.tests.broken], ["regression", ["a.test.js::breaks"]], receipt.error?.message);
-  for (const { log } of receipt.steps.filter(({ name }) => name === "test")) assert.equal(log.split(`\n${TEXT}\n`).length, 2, log);
-}
-
-function withStack(options) {
-  const context = {};
-  before(async () => Object.assign(context, await startStack(options)));
-  after(() => context.stop());
-  beforeEach(() => context.proxy.reset());
-  afterEach(() => context.assertSettled());
-  return context;
-}
 
 describe("with alarms that yield every second", () => {
   const stack = withStack({ settings: { TWINRUN_PASS_SECONDS: "1" } });
@@ -45,42 +25,19 @@ describe("with the usual alarms", () => {
   const stack = withStack();
   const run = async (files) => stack.ended(await stack.start(files, `upgrade=${MS}`));
 
-  test("workerd is killed during an install and during a check", async () => {
-    // A run killed in the instant of sending a command fails, by design. So the Worker is kept from seeing these end.
-    const endless = (reply, response) => {
-      response.writeHead(reply.statusCode, reply.headers);
-      let isOver = false;
-      reply.on("data", (chunk) => (isOver ||= chunk.includes("event: exit")) || response.write(chunk));
-    };
-    const keepRunning = (command) => {
-      const isOneOfThem = ({ url }) => stack.proxy.exchanges.some((sent) => isSpawn(sent) && command.test(sent.requestBody) && url.includes(JSON.parse(sent.responseBody || "{}").uuid));
-      stack.proxy.fault = (exchange) => isEvents(exchange) && isOneOfThem(exchange) && { relay: endless };
-    };
-    const started = (...names) =>
-      until(names.join(" and "), () => stack.receipt(id).then((receipt) => names.every((name) => ["running", "finished"].includes(step(receipt, name)?.state))));
-
-    keepRunning(/npm ci|--ignore-scripts ms@/);
-    const id = await stack.start(SLOW, `upgrade=${MS}`);
-    await started("before/install/1", "after/upgrade/1");
-    keepRunning(/step check/);
-    await stack.crashAndRestart();
-    await started("before/test/1", "after/test/1");
-    stack.proxy.fault = undefined;
-    await stack.crashAndRestart();
-    assertUndisturbed(await stack.ended(id));
-  });
-
   test("a spawn that started but was answered with a gateway's error is adopted, not sent again", async () => {
     stack.proxy.fault = (exchange) => isSpawn(exchange) && { relay: (reply, response) => reply.once("end", () => htmlError(504)(response)) };
     assert.equal((await run(CLEAN)).evidence, "verified");
   });
 
-  test("a spawn that may have started and cannot be found fails the run", async () => {
-    let sent = 0;
-    stack.proxy.fault = (exchange) => isSpawn(exchange) && ++sent && { answer: htmlError(504) };
+  test("a spawn that cannot be found fails the run, and is cancelled when it starts after all", async () => {
+    const delayed = [];
+    const rewrite = (request) => delayed.push(request) && {};
+    stack.proxy.fault = (exchange) => isSpawn(exchange) && { rewrite, relay: (_, response) => htmlError(504)(response) };
     const { status, evidence, error } = await run(CLEAN);
-    assert.deepEqual([status, evidence, error.kind, sent], ["failed", null, "infrastructure", 1]);
+    assert.deepEqual([status, evidence, error.kind, delayed.length], ["failed", null, "infrastructure", 1]);
     assert.match(error.message, /cannot tell whether the `checkout` step started/);
+    assert.equal((await stack.execute("sleep 200", { ...delayed[0], command: "sleep 200" })).status, "CANCELLED");
   });
 
   test("429, 425 and passing 5xx errors are waited out", async () => {
@@ -101,6 +58,26 @@ describe("with the usual alarms", () => {
       setTimeout(() => response.destroy(), 400);
     };
     stack.proxy.fault = (exchange) => isEvents(exchange) && { relay };
+    assertUndisturbed(await run(SLOW));
+  });
+
+  test("every event comes twice, and a character in two pieces", async () => {
+    async function relay(reply, response) {
+      response.writeHead(200, { "Content-Type": "text/event-stream" });
+      let unsent = "";
+      for await (const text of reply.setEncoding("utf8")) {
+        const frames = (unsent + text).split("\n\n");
+        unsent = frames.pop();
+        for (const frame of frames) {
+          const bytes = Buffer.from(`: 語\n${frame}\n\n`.repeat(2));
+          response.write(bytes.subarray(0, 3));
+          await sleep(5);
+          response.write(bytes.subarray(3));
+        }
+      }
+      response.end();
+    }
+    stack.proxy.fault = (exchange) => isEvents(exchange) && { relay: (...ends) => relay(...ends).catch(() => ends[1].destroy()) };
     assertUndisturbed(await run(SLOW));
   });
 

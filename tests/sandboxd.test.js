@@ -34,24 +34,25 @@ test("the vendor's client drives it, and every exchange keeps to the vendor's sp
 });
 
 for (const signal of ["SIGTERM", "SIGKILL"]) {
-  test(`after ${signal} no process, mount, upload or untagged image is left`, async (t) => {
+  test(`after ${signal} no process, mount or unfinished layer is left, and uploads and images are there again`, async (t) => {
     const home = scratch();
     const marker = `sandboxd-test-${process.pid}-${signal}`;
-    const { sandboxd, stop } = await startSandboxes({ env: { TWINRUN_HOME: home } });
+    const { ask, execute, restartSandboxd, sandboxd, stop } = await startSandboxes({ env: { TWINRUN_HOME: home } });
     t.after(stop);
-    const headers = { Authorization: `Bearer ${SANDBOX_TOKEN}`, Project: "tests" };
-    const post = (path, body) => fetch(`${sandboxd.url}/v1/${path}`, { method: "POST", headers, body });
-    assert.equal((await post("files", "private code")).status, 201);
+    const upload = await (await ask("files", Buffer.from("uploaded"))).json();
+    const image = (await execute("printf written >/tmp/kept")).result_image_uuid;
     const command = `touch /tmp/written; setsid sh -c 'sleep 600; :' ${marker}-daemon & sleep 600`;
-    assert.equal((await post("instances", JSON.stringify({ image: "tag:host", shell: true, command }))).status, 201);
+    assert.equal((await ask("instances", { image: "tag:host", shell: true, command })).status, 201);
     await until("the daemon", () => processesWith(`\0${marker}-daemon`).length > 0);
     assert.ok(!readFileSync("/proc/self/mountinfo", "utf8").includes(home));
 
-    await sandboxd.stop(signal);
+    await restartSandboxd(signal);
     await until("the sandbox's end", () => processesWith(marker).length === 0, 20);
-    if (signal === "SIGKILL") await (await startSandboxes({ env: { TWINRUN_HOME: home } })).stop();
+    const later = await execute("cat /tmp/kept /tmp/placed", { image, disposable: true, files: { "/tmp/placed": { uuid: upload.uuid } } });
+    assert.equal(later.metadata.result.stdout.value, "writtenuploaded");
+    await sandboxd.stop();
     assert.deepEqual(stored(home, "sessions"), []);
-    assert.equal(stored(home, "images").length, 1, "only the host's base image");
+    assert.equal(stored(home, "images").length, 2, "the host's base image, and the one that was made");
   });
 }
 

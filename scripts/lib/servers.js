@@ -45,8 +45,8 @@ export function startSandboxd(env, flags = []) {
 
 /**
  * workerd has no container engine. Whoever brings one gives a main module that provides `ctx.container`, and a Unix
- * socket on which that module's `Engine` entrypoint is to be served.
- * @typedef {{ main: string, socket: string }} Engine
+ * socket on which that module's `Engine` entrypoint is to be served. With no socket, only the main module is replaced.
+ * @typedef {{ main: string, socket?: string }} Engine
  */
 
 /** @type {(folder: string, port: number, variables: string[], engine?: Engine) => string} */
@@ -54,8 +54,8 @@ function workerdConfig(folder, port, variables, engine) {
   const { main = "", compatibility_date, durable_objects, migrations, containers } = unstable_readConfig({ config: join(ROOT, "wrangler.toml") });
   buildSync({ entryPoints: [engine?.main ?? main], outfile: join(folder, "index.js"), bundle: true, format: "esm", external: ["cloudflare:*", "*.wasm"] });
   copyFileSync(join(WORKER_BUILD, "index_bg.wasm"), join(folder, "index_bg.wasm"));
-  const canRun = (/** @type {any} */ binding) => engine || containers?.every((/** @type {any} */ { class_name }) => class_name !== binding.class_name);
-  const engineSocket = engine ? `, (name = "engine", address = "unix:${engine.socket}", http = (), service = (name = "twinrun", entrypoint = "Engine"))` : "";
+  const canRun = (/** @type {any} */ binding) => engine?.socket || containers?.every((/** @type {any} */ { class_name }) => class_name !== binding.class_name);
+  const engineSocket = engine?.socket ? `, (name = "engine", address = "unix:${engine.socket}", http = (), service = (name = "twinrun", entrypoint = "Engine"))` : "";
   /** @type {string[]} */
   const classes = migrations.flatMap((/** @type {any} */ migration) => migration.new_sqlite_classes ?? []);
   const bindings = [

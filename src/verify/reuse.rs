@@ -22,7 +22,8 @@ use crate::sandbox::{Backend, ImageId, Sandbox};
 use crate::source::Source;
 
 fn is_clean(attempt: &Attempt) -> bool {
-    attempt.ending == Ending::Passed && !matches!(attempt.tests, Tests::Listed { complete: false, .. })
+    attempt.ending == Ending::Passed
+        && !matches!(attempt.tests, Tests::Listed { complete: false, .. } | Tests::OverLimit(_))
 }
 
 impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {

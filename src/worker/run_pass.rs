@@ -23,7 +23,7 @@ use crate::verify::Reuse;
 const WORKING: &str = "working/";
 pub const REQUEST: &str = "working/request";
 pub const CLOSED: &str = "working/closed";
-/// Passes that began since one last returned.
+/// How many passes began since one last returned or the journal last grew, and its size then.
 const UNFINISHED_PASSES: &str = "working/unfinished-passes";
 const SURVEYED: &str = "working/surveyed";
 /// When the run ended, and what it may still have in the sandbox service.
@@ -41,9 +41,12 @@ impl RunObject {
         if !self.store.open()? || self.store.has_ended()? {
             return Ok(Progress::Ended);
         }
-        let unfinished =
-            entries.read(UNFINISHED_PASSES)?.and_then(|count| count.parse().ok()).unwrap_or(0) + 1;
-        entries.write(UNFINISHED_PASSES, &unfinished.to_string())?;
+        let journaled = self.store.keys("")?.len();
+        let unfinished = match entries.read(UNFINISHED_PASSES)?.map(|json| from_json::<(u32, usize)>(&json)) {
+            Some(Ok((count, journaled_then))) if journaled_then == journaled => count + 1,
+            _ => 1,
+        };
+        entries.write(UNFINISHED_PASSES, &to_json(&(unfinished, journaled))?)?;
         // A crash in the pipeline must not take the count with it.
         self.state.storage().sync().await?;
         let progress = match Box::pin(self.drive(unfinished > MOST_UNFINISHED_PASSES)).await {

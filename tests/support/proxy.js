@@ -7,6 +7,9 @@ import { json } from "node:stream/consumers";
 /** Headers for `fetch`. A busy test can miss that workerd has closed an idle connection, and send on it. */
 export const NO_REUSE = { Connection: "close" };
 
+export const isSpawn = ({ url }) => url === "/v1/instances";
+export const isEvents = ({ url }) => url.includes("/events");
+
 export async function listen(handler) {
   // An idle connection is never closed, as a client could be reusing it just then.
   const server = createServer({ keepAliveTimeout: 0 }, handler).listen(0, "127.0.0.1");

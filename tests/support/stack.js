@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { after, afterEach, before, beforeEach } from "node:test";
 import { startSandboxd, startWorker } from "../../scripts/lib/servers.js";
 import { VENV } from "../../scripts/lib/paths.js";
 import { startEngine } from "./containers/engine.js";
@@ -22,6 +23,16 @@ databases = [sqlite3.connect(f"file:{path}?mode=ro", uri=True) for path in paths
 having = [one for one in databases if one.execute("select 1 from sqlite_master where name = ?", [table]).fetchone()]
 print(sum(one.execute(f"select count(*) from {table}").fetchone()[0] for one in having))`;
 
+/** A stack for the tests of a file or a suite, each of which must leave it settled. */
+export function withStack(options) {
+  const context = {};
+  before(async () => Object.assign(context, await startStack(options)));
+  after(() => context.stop());
+  beforeEach(() => context.proxy.reset());
+  afterEach(() => context.assertSettled());
+  return context;
+}
+
 /** Read from the own databases of all the Durable Objects of one class. */
 function rows(folder, table) {
   const databases = existsSync(folder) ? readdirSync(folder).filter((name) => /^[0-9a-f]{64}\.sqlite$/.test(name)) : [];
@@ -30,13 +41,29 @@ function rows(folder, table) {
 }
 
 export async function startSandboxes({ env = {}, flags = [] } = {}) {
-  const sandboxd = await startSandboxd({ TWINRUN_HOME: SHARED_HOME, TWINRUN_LOCAL_TOKEN: SANDBOX_TOKEN, ...env }, flags);
+  const boot = (...more) => startSandboxd({ TWINRUN_HOME: SHARED_HOME, TWINRUN_LOCAL_TOKEN: SANDBOX_TOKEN, ...env }, [...flags, ...more]);
+  const sandboxd = await boot();
   const proxy = await startProxy(sandboxd.url);
-  const headers = { Authorization: `Bearer ${SANDBOX_TOKEN}`, Project: "tests" };
+  const headers = { ...NO_REUSE, Authorization: `Bearer ${SANDBOX_TOKEN}`, Project: "tests" };
+  /** Past the proxy. A body that is no Buffer is sent as JSON. */
+  const ask = (path, body, method = body ? "POST" : "GET") =>
+    fetch(`${sandboxd.url}/v1/${path}`, { method, headers, ...(body && { body: Buffer.isBuffer(body) ? body : JSON.stringify(body) }) });
   return {
     sandboxd,
     proxy,
-    operations: async (query = "") => (await fetch(`${sandboxd.url}/v1/operations?limit=1000&${query}`, { headers })).json(),
+    ask,
+    operations: async (query = "") => (await ask(`operations?limit=1000&${query}`)).json(),
+    /** Gives the operation once it has ended. */
+    async execute(command, more = {}) {
+      const { uuid, error } = await (await ask("instances", { image: "tag:host", shell: true, command, uid: 10001, gid: 10001, ...more })).json();
+      assert.ok(uuid, error);
+      await (await ask(`operations/${uuid}/events?follow=1`)).text();
+      return (await ask(`operations/${uuid}`)).json();
+    },
+    async restartSandboxd(signal) {
+      await sandboxd.stop(signal);
+      Object.assign(sandboxd, await boot("--port", new URL(sandboxd.url).port));
+    },
     async stop() {
       proxy.stop();
       await sandboxd.stop();
@@ -44,8 +71,11 @@ export async function startSandboxes({ env = {}, flags = [] } = {}) {
   };
 }
 
-/** `containers` gives the Worker a stand-in for Cloudflare's, as `stack.containers`. An empty setting is an unset one. */
-export async function startStack({ backend = "local", containers = false, settings = {}, ...options } = {}) {
+/**
+ * `containers` gives the Worker a stand-in for Cloudflare's, as `stack.containers`. An empty setting is an unset one.
+ * `state` is the folder of the Durable Objects' data, and `main` replaces the main module.
+ */
+export async function startStack({ backend = "local", containers = false, settings = {}, state = scratch(), main, ...options } = {}) {
   const sandboxes = await startSandboxes(options);
   const engine = containers ? await startEngine() : undefined;
   const { proxy } = sandboxes;
@@ -53,9 +83,8 @@ export async function startStack({ backend = "local", containers = false, settin
     backend === "local"
       ? { TWINRUN_LOCAL_URL: proxy.url, TWINRUN_LOCAL_TOKEN: SANDBOX_TOKEN }
       : { TOKEN_FACTORY_URL: proxy.url, TOKEN_FACTORY_API_KEY: SANDBOX_TOKEN, TOKEN_FACTORY_PROJECT: "tests" };
-  const state = scratch();
   const variables = { TWINRUN_TOKEN: API_TOKEN, TWINRUN_BACKEND: backend, TWINRUN_REUSE_HOURS: "0", ...connection, ...engine?.settings, ...settings };
-  const boot = (port) => startWorker(state, variables, port, engine?.forWorkerd());
+  const boot = (port) => startWorker(state, variables, port, engine?.forWorkerd() ?? (main && { main }));
   let worker = await boot(0);
   const { url } = worker;
   function call(path, { token = API_TOKEN, ...init } = {}) {
@@ -78,8 +107,9 @@ export async function startStack({ backend = "local", containers = false, settin
       assert.equal(response.status, 201, await response.clone().text());
       return (await response.json()).id;
     },
-    async crashAndRestart() {
+    async crashAndRestart(meanwhile = () => {}) {
       await worker.stop();
+      await meanwhile();
       worker = await boot(Number(new URL(url).port));
     },
     /** Whether any row of any Durable Object holds this text. */

@@ -16,7 +16,9 @@ use super::{IMAGE_OVERHEAD_BYTES, Life, Owner, Store, Tag, is_fleeting, read_jso
 
 const HOUR: Duration = Duration::from_secs(3600);
 /// What was used this recently may be part of a run that is between two steps.
-const RECENT: Duration = HOUR;
+const RECENT: Duration = Duration::from_secs(600);
+/// A run can make an image again, but not an upload.
+const RECENT_UPLOAD: Duration = HOUR;
 /// How long a lasting server's uploads and untagged images are kept unused.
 const UNTAGGED_LIFE: Duration = HOUR.saturating_mul(12);
 const FLEETING_TAG_LIFE: Duration = HOUR.saturating_mul(24);
@@ -108,9 +110,8 @@ impl Store {
                 unmeasured.push(id);
             }
         }
-        // Last, since an image can be made again and an upload cannot.
         for (idle, bytes, path) in uploads {
-            if total > self.cap_bytes && idle > RECENT {
+            if total > self.cap_bytes && idle > RECENT_UPLOAD {
                 self.throw_away(&path)?;
                 total -= bytes;
             }

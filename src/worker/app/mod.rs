@@ -8,7 +8,8 @@
 //! | `change/ID/…`, `check/ID/SHA…` | Each open pull request, audit or merge group, and what GitHub was told of a commit |
 //! | `command/ID/PULL` | The latest `/twinrun audit` |
 //! | `families/ID/`, `families/pypi/NAME` | The input families that a public project's audits kept |
-//! | `run/TIME/ID` | Each run, for the listing and the caps |
+//! | `run/TIME/ID` | Each run, for the listing |
+//! | `spent/INSTALLATION/TIME/ID` | Its sandbox seconds, for the caps |
 //! | `delivery/GUID`, `redelivery/GUID`, `swept` | Which webhooks have arrived |
 //! | `session/DIGEST` | Who is signed in |
 
@@ -159,7 +160,7 @@ impl AppObject {
                 }
             },
             Call::Notice { notice, delivery, origin } => {
-                self.store.put("origin", &origin, FOREVER)?;
+                self.store.keep("origin", &origin)?;
                 self.take_notice(notice, &delivery)?;
                 reply(self.wake().await?)
             }

@@ -1,5 +1,7 @@
 //! The list of all runs, and the caps on what an installation's pull requests may spend.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::tasks::Task;
@@ -39,12 +41,13 @@ impl Listed {
 
 impl AppObject {
     pub(super) fn list(&self, run: &Listed) -> Result<(), Fault> {
-        // The caps must see it for a day, however soon its page goes.
-        self.store.put(
-            &run.key(),
-            run,
-            settings::keep(&self.env).max(std::time::Duration::from_millis(DAY_MS)),
-        )
+        let day = Duration::from_millis(DAY_MS);
+        if let Some(payer) = run.payer {
+            let key = format!("spent/{payer}/{}/{}", run.row.started_at, run.row.id);
+            self.store.put(&key, &run.sandbox_seconds, day)?;
+        }
+        // A run that is going must stay listed, however soon its page goes after its end.
+        self.store.put(&run.key(), run, settings::keep(&self.env).max(day))
     }
 
     pub(super) async fn note_progress(&self, run: Listed) -> Result<Option<Fault>, Fault> {
@@ -70,13 +73,10 @@ impl AppObject {
 
     /// Over the last 24 hours, with this many more runs.
     pub(super) fn cap_reached(&self, payer: Option<u64>, more: usize) -> Result<Option<Fault>, Fault> {
-        if payer.is_none() {
-            return Ok(None);
-        }
-        let since = format!("run/{}", clock::rfc3339(clock::now_ms().saturating_sub(DAY_MS)));
-        let mut runs = self.store.between::<Listed>(&since, "run/~", u32::MAX)?;
-        runs.retain(|run| run.payer == payer);
-        let minutes = runs.iter().map(|run| run.sandbox_seconds).sum::<f64>() / 60.0;
+        let Some(payer) = payer else { return Ok(None) };
+        let since = format!("spent/{payer}/{}", clock::rfc3339(clock::now_ms().saturating_sub(DAY_MS)));
+        let runs = self.store.between::<f64>(&since, &format!("spent/{payer}/~"), u32::MAX)?;
+        let minutes = runs.iter().sum::<f64>() / 60.0;
         let (most_runs, most_minutes) = settings::caps(&self.env);
         let reached = if more > 0 && (runs.len() + more) as f64 > most_runs {
             Some(format!("{most_runs} runs"))

@@ -1,5 +1,6 @@
 //! The App's SQLite storage: JSON values by key, each with a time after which it is gone.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -14,15 +15,22 @@ pub const FOREVER: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 pub struct Store {
     sql: SqlStorage,
+    is_created: Cell<bool>,
 }
 
 impl Store {
     pub fn new(sql: SqlStorage) -> Self {
-        Self { sql }
+        Self { sql, is_created: Cell::new(false) }
     }
 
     pub fn create(&self) -> Result<(), Fault> {
-        self.run("CREATE TABLE IF NOT EXISTS entries_v1 (key TEXT PRIMARY KEY, json TEXT NOT NULL, expires REAL NOT NULL)", Vec::new())
+        let schema = "CREATE TABLE IF NOT EXISTS entries_v1 (key TEXT PRIMARY KEY, json TEXT NOT NULL, expires REAL NOT NULL); \
+                      CREATE INDEX IF NOT EXISTS by_expiry ON entries_v1 (expires)";
+        if !self.is_created.get() {
+            self.run(schema, Vec::new())?;
+            self.is_created.set(true);
+        }
+        Ok(())
     }
 
     fn run(&self, query: &str, values: Vec<SqlStorageValue>) -> Result<(), Fault> {
@@ -51,15 +59,41 @@ impl Store {
     }
 
     pub fn between<T: DeserializeOwned>(&self, first: &str, last: &str, count: u32) -> Result<Vec<T>, Fault> {
+        self.select(first, last, "key DESC", count)
+    }
+
+    /// The value with the least `due_ms`.
+    pub fn first_due<T: DeserializeOwned>(&self, prefix: &str) -> Result<Option<T>, Fault> {
+        Ok(self.select(prefix, &format!("{prefix}~"), "json ->> 'due_ms', key DESC", 1)?.pop())
+    }
+
+    fn select<T: DeserializeOwned>(
+        &self,
+        first: &str,
+        last: &str,
+        order: &'static str,
+        count: u32,
+    ) -> Result<Vec<T>, Fault> {
         #[derive(Deserialize)]
         struct Row {
             json: String,
         }
-        let query =
-            "SELECT json FROM entries_v1 WHERE key BETWEEN ? AND ? AND expires > ? ORDER BY key DESC LIMIT ?";
+        // The `+` keeps SQLite from going by the index of expiry, in which nearly every row is a match.
+        let query = format!(
+            "SELECT json FROM entries_v1 WHERE key BETWEEN ? AND ? AND +expires > ? ORDER BY {order} LIMIT ?"
+        );
         let values =
             vec![first.into(), last.into(), (clock::now_ms() as f64).into(), f64::from(count).into()];
-        self.sql.exec(query, values)?.to_array::<Row>()?.iter().map(|row| from_json(&row.json)).collect()
+        self.sql.exec(&query, values)?.to_array::<Row>()?.iter().map(|row| from_json(&row.json)).collect()
+    }
+
+    /// For a value that seldom changes: each row written is billed.
+    pub fn keep<T: Serialize + DeserializeOwned + PartialEq>(
+        &self,
+        key: &str,
+        value: &T,
+    ) -> Result<(), Fault> {
+        if self.get::<T>(key)?.as_ref() == Some(value) { Ok(()) } else { self.put(key, value, FOREVER) }
     }
 
     pub fn remove(&self, key: &str) -> Result<(), Fault> {

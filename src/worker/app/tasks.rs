@@ -7,7 +7,6 @@ use worker::console_error;
 
 use super::AppObject;
 use super::changes::Subject;
-use super::store::FOREVER;
 use crate::clock;
 use crate::fault::Fault;
 use crate::github::webhook::{News, Notice};
@@ -82,10 +81,9 @@ impl AppObject {
     pub(super) fn remember(&self, repository: &Repository) -> Result<(), Fault> {
         let key = format!("repository/{}", repository.id);
         let known = self.store.get::<Repository>(&key)?.and_then(|known| known.installation);
-        self.store.put(
+        self.store.keep(
             &key,
             &Repository { installation: repository.installation.max(known), ..repository.clone() },
-            FOREVER,
         )
     }
 
@@ -136,7 +134,7 @@ impl AppObject {
         let next_sweep = self.sweep_if_due().await?;
         let started = clock::now_ms();
         loop {
-            let next = self.store.all::<Queued>("task/")?.into_iter().min_by_key(|queued| queued.due_ms);
+            let next = self.store.first_due::<Queued>("task/")?;
             let now = clock::now_ms();
             match next {
                 Some(queued) if queued.due_ms <= now && now < started + LONGEST_TURN_MS => {
