@@ -18,7 +18,7 @@ console.log(`The ${process.env.PROGRAM_PROFILE} build, on ${availableParallelism
 for (const name of asked.length > 0 ? asked : known) {
   const { default: row } = await import(`./rows/${name}.js`);
   for await (const { what, figures, goal, holds } of inScratchFolder(row)) {
-    console.log(`${holds ? "holds " : "MISSED"}  ${what}: ${figures} (goal: ${goal})`);
-    if (!holds) process.exitCode = 1;
+    console.log(goal ? `${holds ? "holds " : "MISSED"}  ${what}: ${figures} (goal: ${goal})` : `        ${what}: ${figures}`);
+    if (goal && !holds) process.exitCode = 1;
   }
 }

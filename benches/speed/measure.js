@@ -1,11 +1,11 @@
 // What the rows of the benchmark share.
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
 /**
  * One measurement beside its baseline.
- * @typedef {{ what: string, figures: string, goal: string, holds: boolean }} Result
+ * @typedef {{ what: string, figures: string, goal?: string, holds?: boolean }} Result
  */
 
 /** A module in `rows/` exports one as its default. `work` is an empty folder. @typedef {(work: string) => AsyncIterable<Result>} Row */
@@ -36,6 +36,15 @@ export async function medians(rounds, contenders) {
   }
   return /** @type {Record<Name, number>} */ (Object.fromEntries(names.map((name, index) => [name, median(values[index] ?? [])])));
 }
+
+/** What a process has used so far. Linux counts it in hundredths. @type {(pid: number | undefined) => number} */
+export function cpuSeconds(pid) {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").replace(/^.*\) /, "").split(" ").slice(11);
+  return (Number(user) + Number(system)) / 100;
+}
+
+/** @type {(pid: number | undefined) => number} */
+export const peakMb = (pid) => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) * 1024e-6;
 
 /** @type {(row: Row) => AsyncIterable<Result>} */
 export async function* inScratchFolder(row) {

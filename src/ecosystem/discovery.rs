@@ -1,6 +1,7 @@
 //! Finds the projects of a repository. A workspace, with all its members, is one.
 
 use std::collections::BTreeSet;
+use std::ops::Bound::{Included, Unbounded};
 
 use super::paths::{below, folder_of, folders_above, named_in};
 use super::{ALL, Ecosystem, Interest, Project, Survey, Wanted, is_test_folder};
@@ -80,7 +81,10 @@ pub fn discover(survey: &Survey) -> Discovery {
         let folders: BTreeSet<&str> = unowned.iter().copied().flat_map(folders_above).collect();
         for folder in folders {
             let start = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-            let inside = unowned.range(start.as_str()..).copied().take_while(|path| path.starts_with(&start));
+            let inside = unowned
+                .range::<str, _>((Included(start.as_str()), Unbounded))
+                .copied()
+                .take_while(|path| path.starts_with(&start));
             let inside: Vec<&str> = inside.collect();
             if inside.is_empty() {
                 continue;

@@ -9,3 +9,8 @@ export class ContainerObject {
   fetch(request: Request): Promise<Response>;
   alarm(): Promise<void>;
 }
+
+export class AppObject extends ContainerObject {}
+export class KeptObject extends ContainerObject {}
+export class RunObject extends ContainerObject {}
+export class SlotsObject extends ContainerObject {}

@@ -11,7 +11,7 @@ import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ROOT } from "../../../scripts/lib/paths.js";
 import { startSandboxd, startWorker } from "../../../scripts/lib/servers.js";
-import { median, medians, secondsOf } from "../measure.js";
+import { median, medians, peakMb, secondsOf } from "../measure.js";
 
 const ROUNDS = 3;
 const GOAL_SHARE = 0.8;
@@ -80,7 +80,7 @@ async function post(url, archive) {
 
 /**
  * A process's peak only rises, so each transfer gets a new Worker. A smaller one goes first, for which the wasm is compiled.
- * @type {(work: string, receiver: string, warmUp: string, archive: string) => Promise<{ seconds: number, peakMb: number }>}
+ * @type {(work: string, receiver: string, warmUp: string, archive: string) => Promise<{ seconds: number, peak: number }>}
  */
 async function throughWorker(work, receiver, warmUp, archive) {
   const settings = { TWINRUN_TOKEN: TOKEN, TWINRUN_BACKEND: "local", TWINRUN_LOCAL_URL: receiver, TWINRUN_LOCAL_TOKEN: TOKEN };
@@ -88,9 +88,9 @@ async function throughWorker(work, receiver, warmUp, archive) {
   const send = async (/** @type {string} */ file) => {
     let id;
     const seconds = await secondsOf(async () => ({ id } = await post(`${worker.url}/api/runs?upgrade=ms@2.1.3`, file)));
-    const peakMb = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${worker.pid}/status`, "utf8"))?.[1]) * 1024e-6;
+    const peak = peakMb(worker.pid);
     await fetch(`${worker.url}/api/runs/${id}`, { method: "DELETE", headers: { Authorization: `Bearer ${TOKEN}` } });
-    return { seconds, peakMb };
+    return { seconds, peak };
   };
   try {
     await send(warmUp);
@@ -112,11 +112,11 @@ export default async function* (work) {
       const { direct, through, smallPeak } = await medians(ROUNDS, {
         direct: () => secondsOf(() => post(`${receiver}/v1/files`, large)),
         through: async () => {
-          const { seconds, peakMb } = await throughWorker(work, receiver, warmUp, large);
-          peaks.push(peakMb);
+          const { seconds, peak } = await throughWorker(work, receiver, warmUp, large);
+          peaks.push(peak);
           return seconds;
         },
-        smallPeak: async () => (await throughWorker(work, receiver, warmUp, small)).peakMb,
+        smallPeak: async () => (await throughWorker(work, receiver, warmUp, small)).peak,
       });
       const what = `${megabytes.toFixed(0)} MB through the Worker to a ${pace} receiver`;
       const speeds = `${(megabytes / through).toFixed(0)} MB/s, a direct pipe ${(megabytes / direct).toFixed(0)} MB/s, ${(direct / through).toFixed(2)}×`;

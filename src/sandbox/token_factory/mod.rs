@@ -9,6 +9,7 @@ pub mod wire;
 mod tests;
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde::de::IgnoredAny;

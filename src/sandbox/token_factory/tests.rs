@@ -1,5 +1,6 @@
 //! The client against scripted replies, for what the local server never does. Time is simulated.
 
+use futures::TryStreamExt;
 use std::collections::VecDeque;
 
 use futures::{StreamExt, stream};
