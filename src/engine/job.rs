@@ -8,7 +8,7 @@ use super::{Finished, Halt, Journal, Runner, StepName};
 use crate::clock;
 use crate::fault::Fault;
 use crate::report::{Step, Update};
-use crate::sandbox::{Job, OperationId, Pool, Sandbox, StartError};
+use crate::sandbox::{Command, Job, OperationId, Pool, Sandbox, StartError};
 
 /// How often new output is stored and shown.
 const SAVE_PERIOD: Duration = Duration::from_secs(1);
@@ -47,7 +47,11 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
             Stage::Sent { .. } => {
                 self.renew(&pool, &holder).await;
                 let lost = Fault::infrastructure("the run was restarted while it was starting a job");
-                (self.recover(&record, job, lost).await?, Output::default())
+                let operation = match self.sent_once(job) {
+                    Some(command) => self.recover(&record, command, lost).await?,
+                    None => self.start(&mut record, job).await?,
+                };
+                (operation, Output::default())
             }
             Stage::Unsent => {
                 self.hold(&pool, &holder, &record.step.id, || self.save(&record)).await?;
@@ -69,14 +73,25 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
         keys.filter_map(|key| self.load::<Record>(&key).transpose()).map(|record| Ok(record?.step)).collect()
     }
 
+    /// `None` for a job that is safe to send again. An import runs no code, and a second one gives the same image.
+    fn sent_once<'j>(&self, job: &'j Job) -> Option<&'j Command> {
+        match job {
+            Job::Run(command) if !self.sandbox.ignores_repeats() => Some(command),
+            _ => None,
+        }
+    }
+
     async fn start(&self, record: &mut Record, job: &Job) -> Result<OperationId, Halt> {
-        let marker = self.marker_of(&record.step.id);
+        let (marker, mut delays) = (self.marker_of(&record.step.id), SEARCH_DELAYS.into_iter());
         loop {
             record.stage = Stage::Sent { at_ms: clock::now_ms() };
             self.store(&format!("{JOB_KEYS}{}", record.step.id), record)?;
             let refusal = match self.sandbox.start(job, &marker).await {
                 Ok(operation) => return Ok(operation),
-                Err(StartError::Unanswered(fault)) => return self.recover(record, job, fault).await,
+                Err(StartError::Unanswered(fault)) => match self.sent_once(job) {
+                    Some(command) => return self.recover(record, command, fault).await,
+                    None => delays.next().map(Duration::from_secs).ok_or(fault),
+                },
                 Err(StartError::Refused(fault)) => Err(fault),
                 Err(StartError::Busy(wait)) => {
                     let since_ms = *record.busy_since_ms.get_or_insert_with(clock::now_ms);
@@ -97,18 +112,12 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
     }
 
     /// A command that may have started is adopted or given up, never run again.
-    async fn recover(&self, record: &Record, job: &Job, fault: Fault) -> Result<OperationId, Halt> {
+    async fn recover(&self, record: &Record, command: &Command, fault: Fault) -> Result<OperationId, Halt> {
         let marker = self.marker_of(&record.step.id);
+        let at_ms = if let Stage::Sent { at_ms } = record.stage { at_ms } else { 0 };
         for delay in SEARCH_DELAYS {
             clock::sleep(Duration::from_secs(delay)).await;
-            let found = match (job, &record.stage) {
-                (Job::Run(command), Stage::Sent { at_ms }) if !self.sandbox.ignores_repeats() => {
-                    self.sandbox.find_started(&command.image, &marker, *at_ms).await?
-                }
-                // An import runs no code, and a second one gives the same image.
-                _ => self.sandbox.start(job, &marker).await.ok(),
-            };
-            if let Some(operation) = found {
+            if let Some(operation) = self.sandbox.find_started(&command.image, &marker, at_ms).await? {
                 return Ok(operation);
             }
         }

@@ -161,7 +161,7 @@ fn names_versions_and_ranges() {
             [&corpus::NAMES[..], &corpus::VERSIONS, &corpus::RANGES].map(|corpus| mutated_text(rng, corpus));
         let version = if rng.bool() { &version } else { "1.2.3" };
         let answers = ecosystem::ALL.map(|one| (one.canonical_name(&name), one.satisfies(version, &range)));
-        answers.iter().any(|(_, satisfies)| satisfies.is_some())
+        answers.iter().any(|(name, satisfies)| name.is_some() && *satisfies == Some(true))
     });
 }
 
