@@ -50,8 +50,9 @@ async function recordStore(folder) {
   await ask(`images/${image}/tag`, { tag: "fixture" }, "PATCH");
   await stop();
   const store = join(home, "store-v1", readdirSync(join(home, "store-v1"))[0]);
+  const paths = [`images/${image}`, "tags"].flatMap((inner) => filesIn(join(store, inner)).map((path) => `${inner}/${path}`));
   // The host's image and its mounts are of one machine, so the image is stored as if it had one layer.
-  const files = Object.fromEntries(filesIn(store).map((path) => [path, readFileSync(join(store, path), "utf8")]).filter(([path, text]) => path.includes(image) || text.includes('"fixture"')));
+  const files = Object.fromEntries(paths.map((path) => [path, readFileSync(join(store, path), "utf8")]).filter(([path, text]) => path.includes(image) || text.includes('"fixture"')));
   const description = `images/${image}/image.json`;
   files[description] = JSON.stringify({ ...JSON.parse(files[description]), layers: [image], host: { mounts: {}, hidden: [] } });
   write(folder, { "store.json": JSON.stringify(files, null, 1) });
@@ -91,10 +92,10 @@ for (const format of readdirSync(FIXTURES)) {
     assertIncludes(await stack.receipt(receipt.id), receipt, "receipt");
     for (const page of [`/runs/${receipt.id}`, `/repos/${repository.name}`]) assert.match(await (await stack.call(page)).text(), /Regression/, page);
 
-    // Its journal takes it to the check that was running, which this sandbox server has never heard of.
+    // Its journal takes it as far as the checks, whose operation and images this sandbox server has never had.
     const ended = await stack.ended(id, 120);
     assert.deepEqual([ended.evidence, ended.tests.broken], ["regression", ["a.test.js::breaks"]], ended.error?.message);
-    assert.match(ended.restarts.join(), /^the sandbox service no longer knows the operation \S+$/);
+    assert.match(ended.restarts.join(), /^the (sandbox service no longer knows the operation \S+|image \S+ is gone from the sandbox service)$/);
     await until("the stored lease's end", () => stack.leases() === 0, 10);
   });
 

@@ -63,6 +63,8 @@ pub fn yaml<T: DeserializeOwned>(path: &str, text: &str) -> Result<T, Fault> {
         }
         match cause {
             Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(path, DEEPEST),
+            // The scanner reads ahead, and may meet its own limit first.
+            other if other.to_string().contains("recursion limit exceeded") => too_deep(path, DEEPEST),
             Error::Budget { .. } => {
                 let what = format!("values or {} MB of text, or too many aliases", MOST_YAML_TEXT >> 20);
                 too_many(path, MOST_VALUES, &what)
@@ -188,7 +190,7 @@ mod tests {
         ];
         for (limit, read) in formats {
             assert_eq!(read(limit), Ok(()));
-            for depth in [limit + 1, 200] {
+            for depth in [limit + 1, 200, 4000] {
                 assert_eq!(refusal(read(depth)), format!("`f` nests more than {limit} levels deep"));
             }
         }
