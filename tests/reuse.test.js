@@ -48,6 +48,13 @@ test("a changed file or mode, a failing before side and `--fresh` each make it r
   assert.deepEqual([await reuses("pre_existing_failure"), await reuses("pre_existing_failure")], [false, false]);
 });
 
+test("a before side that fails only with the kept caches is run afresh", async () => {
+  const check = "set -e; mkdir -p ~/.npm/_cacache; mkdir ~/.npm/_cacache/once; echo '# pass 1'";
+  const folder = project({ "package.json": manifest("sh check"), check, ...unique() });
+  await verify("verified", folder, MS, ON);
+  assert.match((await verify("verified", folder, MS, ON)).restarts.join(), /not with that run's caches/);
+});
+
 test("the App reuses a public repository's before side, and keeps nothing of a private one's", async (t) => {
   const github = await startGitHub();
   const stack = await startStack({ settings: { ...github.site, ...github.credentials, ...ON } });

@@ -376,6 +376,8 @@ impl Receipt {
                     audit.model = Some(spending);
                 }
             }
+            // The first end stands, as someone may have acted on it.
+            Update::End { .. } if self.status != Status::Running => {}
             Update::End { finished_at, result } => {
                 self.finished_at = Some(finished_at);
                 self.waiting.clear();

@@ -42,6 +42,7 @@ pub fn archive_too_large() -> Fault {
     Fault::too_large(format!("the archive is larger than {} MB", MAX_ARCHIVE_BYTES / 1_000_000))
 }
 
+const IS_EMPTY: &str = "the archive is empty";
 const BREAKS_OFF: &str = "the archive breaks off";
 
 pub(super) fn broke_off(why: impl std::fmt::Display) -> Fault {
@@ -50,7 +51,7 @@ pub(super) fn broke_off(why: impl std::fmt::Display) -> Fault {
 
 /// Whether another transfer of the same archive might succeed. No text of the archive starts a message.
 pub fn is_cut_short(fault: &Fault) -> bool {
-    fault.message.starts_with(BREAKS_OFF)
+    [BREAKS_OFF, IS_EMPTY].iter().any(|start| fault.message.starts_with(start))
 }
 
 pub struct Scanner {
@@ -76,9 +77,9 @@ impl Scanner {
     /// The base tree, and the head tree if the layout has one.
     pub fn finish(mut self) -> Result<(Tree, Option<Tree>), Fault> {
         if self.received == 0 {
-            return Err(Fault::bad_input(
-                "the archive is empty; send a gzipped tar archive of the repository",
-            ));
+            return Err(Fault::bad_input(format!(
+                "{IS_EMPTY}; send a gzipped tar archive of the repository"
+            )));
         }
         let cut_short = || broke_off("before its end, or is corrupt and fails its checksum");
         self.decoder.try_finish().map_err(|_| self.fault_or(cut_short()))?;

@@ -17,6 +17,7 @@ use super::{Pipeline, Sides};
 use crate::clock;
 use crate::engine::{Halt, Journal, Snapshot};
 use crate::evidence::{Attempt, Ending, Tests, wants_another_attempt};
+use crate::fault::Fault;
 use crate::report::{Side, Step, Update};
 use crate::sandbox::{Backend, ImageId, Sandbox};
 use crate::source::Source;
@@ -66,7 +67,17 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
                 return Ok(Some(Sides { reused_from_ms: Some(kept.at_ms), ..sides }));
             }
         }
-        self.replace_before(sides, &start).await.map(Some)
+        let sides = self.replace_before(sides, &start).await?;
+        let results = sides.results(self.plan);
+        let mut firsts = results.iter().filter_map(|check| check.before.first());
+        if sides.before_setup.ending != Ending::Passed || !firsts.all(is_clean) {
+            // The reuse itself may be the cause, and it must never change the evidence.
+            return Err(Fault::loss(
+                "the before side passed in an earlier run, but not with that run's caches",
+            )
+            .into());
+        }
+        Ok(Some(sides))
     }
 
     async fn find(&self, reuse: Reuse<'_>, key: &str) -> Option<Kept> {

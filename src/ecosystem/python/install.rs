@@ -13,6 +13,8 @@ use crate::text::{pattern, quote};
 
 /// Outside `/work`, so that it carries over to the head's checkout. uv keeps the pins it finds there.
 const RESOLVED: &str = "/var/twinrun/resolved.txt";
+/// A resolve makes it, but an image that was rewound for reuse has the pins alone.
+const ENVIRONMENT: &str = "[ -d $VIRTUAL_ENV ] || uv venv --quiet $VIRTUAL_ENV";
 
 /// The requirements files, extras and groups to install.
 struct Selection<'m> {
@@ -184,7 +186,7 @@ pub fn install(manifests: &Manifests, needs: &Needs) -> String {
             || manifests.has_src_folder
     });
     let itself = if is_package { format!("\n{version}uv pip install --no-deps -e .") } else { String::new() };
-    format!("uv pip install --no-deps -r {RESOLVED}{itself}")
+    format!("{ENVIRONMENT}\nuv pip install --no-deps -r {RESOLVED}{itself}")
 }
 
 pub fn upgrade(manifests: &Manifests, upgrades: &[Upgrade], needs: &Needs) -> Result<Edit, Fault> {
@@ -216,7 +218,7 @@ pub fn upgrade(manifests: &Manifests, upgrades: &[Upgrade], needs: &Needs) -> Re
     } else if manifests.has_lockfile_or_members() {
         format!("uv lock{flags}")
     } else {
-        compile(manifests, &Selection::new(manifests, needs)) + &flags
+        format!("{ENVIRONMENT}\n{}{flags}", compile(manifests, &Selection::new(manifests, needs)))
     };
     let files = files.into_iter().map(|(path, text)| (path.to_owned(), text)).collect();
     Ok(Edit { files, command: format!("{}{command}", version_stand_in(manifests)), notes: Vec::new() })

@@ -94,7 +94,7 @@ fn installs_what_the_checks_and_the_upgrade_need() {
         "{command}"
     );
     let compiled = [("requirements.in", "a"), ("requirements.txt", "a==1\nb==1")];
-    assert!(upgraded(&compiled, "a@2").command.starts_with("uv pip compile requirements.in --quiet"));
+    assert!(upgraded(&compiled, "a@2").command.contains("\nuv pip compile requirements.in --quiet"));
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn follows_includes_and_moves_overrides() {
     ];
     let edit = upgraded(&files, "a@2");
     assert_eq!(edit.files, [("base.txt".to_owned(), "a==2\n".to_owned())]);
-    assert!(edit.command.starts_with("uv pip compile requirements.txt --quiet"), "{}", edit.command);
+    assert!(edit.command.contains("\nuv pip compile requirements.txt --quiet"), "{}", edit.command);
 
     let pinned = "[project]\ndependencies = ['a']\n[tool.uv]\noverride-dependencies = ['a==1']";
     assert_eq!(upgraded(&[("pyproject.toml", pinned)], "a@2").files[0].1, pinned.replace("==1", "==2"));

@@ -225,9 +225,12 @@ pub async fn drive(world: &Rc<World>, run: &Rc<Run>) {
         let life = new_life();
         let crashed = select(Box::pin(life.crashing.next()), Box::pin(world.restarting.next()));
         let ended = clock::within(LONGEST_PASS, select(crashed, Box::pin(pass(&life)))).await;
-        if matches!(ended.expect("a pass outlasted its alarm"), future::Either::Left(_))
-            || life.has_crashed.get()
-        {
+        // Only uploads that hang, one after another, may take so long. The platform then ends the pass.
+        assert!(
+            ended.is_some() || weather.met.borrow().contains(&Trap::NoAnswer),
+            "a pass outlasted its alarm"
+        );
+        if !matches!(ended, Some(future::Either::Right(_))) || life.has_crashed.get() {
             life.excuse_doubt();
         }
         passes += 1;

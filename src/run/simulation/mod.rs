@@ -107,6 +107,8 @@ impl World {
                 self.down_until_ms.set(clock::now_ms() + weather.pick(&[5000, 100_000, 900_000]));
                 weather.excuse("*", "cannot reach the sandbox service");
                 weather.excuse("*", "does not give the end of its log");
+                // The last try may come just after it, and meet another fault.
+                weather.excuse("*", "the sandbox service answered");
             }
             if weather.strikes(Trap::AllRestart, &format!("restart {}", turn / 10)) {
                 self.desk.replace(Rc::new(Desk::new(self.leases.clone())));

@@ -70,6 +70,8 @@ impl<H: Http> Follower<'_, H> {
             fruitless = if self.cursor == cursor { fruitless + 1 } else { 0 };
             clock::sleep(wait.unwrap_or(backoff(fruitless))).await;
         }
+        // If the service has forgotten the operation meanwhile, starting again helps.
+        state(self.api, self.operation).await?;
         Err(Fault::infrastructure(
             "a command ended, but the sandbox service does not give the end of its log",
         ))
