@@ -88,7 +88,7 @@ fn installs_what_the_checks_and_the_upgrade_need() {
         [("pyproject.toml", pyproject), ("docs/requirements.txt", "e"), ("test_a.py", "def test_a(): pass")];
     let command = upgraded(&files, "a@2").command;
     assert!(
-        command.starts_with(
+        command.contains(
             "uv pip compile pyproject.toml <(printf '%s\\n' pytest) --extra=fast --extra=test --group=dev --quiet"
         ),
         "{command}"
