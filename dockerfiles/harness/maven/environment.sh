@@ -27,10 +27,28 @@ collect_reports() {
   while IFS= read -rd '' report; do mv "$report" "$TWINRUN_REPORTS/$((number += 1)).junit.xml"; done < <(each_report -print0)
 }
 
-# What Maven's mediation picks in each module: "group:artifact:type[:classifier]:version:scope".
+# A digest of all that Maven's mediation reads: POMs, settings, metadata, and which files exist, as that can turn a
+# profile on. There is none where a profile depends on what the build makes.
+mediation_inputs() {
+  local -a sources=(/work -type d -name target ! -exec test -e '{}/pom.xml' \; -prune -o)
+  local -a models=(-xtype f \( -name '*.xml' -o -name '*.pom' -o -path '*/.mvn/*' \) -print0)
+  ! grep -rqE --include=pom.xml '<(exists|missing)>.*(target|build)' /work || return
+  {
+    find "${sources[@]}" -print | sort
+    { find "${sources[@]}" "${models[@]}" && find ~/.m2/repository "${models[@]}"; } | sort -z | xargs -0r md5sum
+    sed -E 's,<offline>true</offline>,,; /^<settings><.settings>$/d' ~/.m2/settings.xml ~/.mavenrc
+  } 2>/dev/null | md5sum
+}
+
+# What it picks in each module: "group:artifact:type[:classifier]:version:scope".
+# Starting Maven takes seconds, so the last answer stands while its inputs do.
 read_versions() {
-  local tree=/var/twinrun/step/tree
-  timeout 80 mvn -B -q -o "$DEPENDENCY_PLUGIN:tree" -DoutputFile=$tree -DappendOutput=true >/dev/null || return
+  local tree=/var/twinrun/tree inputs
+  if ! inputs=$(mediation_inputs) || [ "$inputs" != "$(cat $tree.inputs 2>/dev/null)" ]; then
+    rm -f $tree $tree.inputs
+    timeout 80 mvn -B -q -o "$DEPENDENCY_PLUGIN:tree" -DoutputFile=$tree -DappendOutput=true >/dev/null || return
+    echo "$inputs" >$tree.inputs
+  fi
   sed -nE 's/^[-+|\\ ]+([^: ]+:[^: ]+):\S*:([^: ]+):[a-z]+( .*)?$/\1 \2/p' $tree | sort -u | report_versions
 }
 
