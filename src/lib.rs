@@ -12,6 +12,7 @@ pub mod evidence;
 pub mod fault;
 pub mod github;
 pub mod model;
+pub mod repair;
 pub mod report;
 pub mod run;
 pub mod sandbox;

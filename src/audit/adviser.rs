@@ -100,7 +100,7 @@ impl<'a, S: Sandbox, J: Journal, C: Source, H: Http> Adviser<'a, S, J, C, H> {
             Some(client.chat(messages, clearance).await)
         });
         let text = match self.runner.once_per_run(&format!("model/{key}"), Box::pin(call)).await? {
-            Some(Completion { text, tokens }) => {
+            Some(Completion { text, tokens, .. }) => {
                 let mut spending = self.spending.borrow_mut();
                 let spending = spending.get_or_insert_with(|| Spending::none(&client.settings.model));
                 spending.add_call(tokens);

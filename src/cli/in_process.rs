@@ -82,7 +82,8 @@ async fn drive<S: Source>(
     progress: &Progress,
     stop: impl Future<Output = ()> + Clone,
 ) -> Result<Receipt, Fault> {
-    let model = request.wants_model().then(model_client).transpose()?;
+    let repairs = request.fix.is_some() && model::Settings::has_key(&setting);
+    let model = (request.wants_model() || repairs).then(model_client).transpose()?;
     let shelf = shelf::Files(home()?.join("kept-v1"));
     let reuse = Reuse::new(&shelf, request, backend, &setting)?;
     let connected = Connected::to(backend).await?;

@@ -56,7 +56,16 @@ impl Place {
             Self::Nowhere => (String::new(), None),
         };
         let visibility = if common.public { Visibility::Public } else { Visibility::Private };
-        Request { subject, change, visibility, github, backend: common.backend, audit: None, fresh: false }
+        Request {
+            subject,
+            change,
+            visibility,
+            github,
+            backend: common.backend,
+            audit: None,
+            fresh: false,
+            fix: None,
+        }
     }
 }
 

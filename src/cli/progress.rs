@@ -47,6 +47,7 @@ impl Progress {
             Update::Waiting { wait: Some(wait), .. } if wait.wanted == Wanted::Image => {
                 self.say(&wait.sentence())
             }
+            Update::Fix(fix) if fix.steps == 0 => self.say(&printable(&fix.reason)),
             Update::Restart { reason, .. } => self.say(&printable(&format!("Starting again: {reason}"))),
             _ => {}
         }

@@ -27,6 +27,25 @@ pub struct Config {
     pub ignore_tests: BTreeSet<String>,
     github: GitHubSettings,
     audit: AuditSettings,
+    fix: FixSettings,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FixSettings {
+    /// Whether the App repairs a regression without being asked.
+    pub auto: bool,
+    /// Whether the model may read the code, should it be private.
+    pub private: bool,
+    /// Whether CI may run a fix before a person has read it.
+    pub run_ci: bool,
+}
+
+impl FixSettings {
+    /// A config with a mistake allows nothing.
+    pub fn in_config(text: &str) -> Self {
+        formats::yaml::<Config>(CONFIG_PATH, text).map(|config| config.fix).unwrap_or_default()
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -109,6 +128,10 @@ impl Config {
 
     pub fn audit_settings(survey: &Survey) -> Result<AuditSettings, Fault> {
         Ok(Self::parse(survey)?.audit)
+    }
+
+    pub fn fix_settings(survey: &Survey) -> Result<FixSettings, Fault> {
+        Ok(Self::parse(survey)?.fix)
     }
 
     fn parse(survey: &Survey) -> Result<Self, Fault> {

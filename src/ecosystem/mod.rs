@@ -24,7 +24,7 @@ use crate::fault::Fault;
 use crate::sandbox::Images;
 use crate::sandbox::recipe::{ContextFile, HOST_BASE, Recipe};
 pub use audit_image::audit_recipe;
-pub use config::{CONFIG_PATH, Config, Gate, GitHubSettings};
+pub use config::{CONFIG_PATH, Config, FixSettings, Gate, GitHubSettings};
 pub use dependencies::{Dependencies, Target, Upgrade};
 pub use discovery::{Discovery, Located, discover, is_aside};
 pub use formats::weight;
@@ -48,6 +48,7 @@ use embedded;
 const COMMON_HARNESS: &[(&str, &str)] = &[
     embedded!("harness/common/container"),
     embedded!("harness/common/library.sh"),
+    embedded!("harness/common/look"),
     embedded!("harness/common/prepare"),
     embedded!("harness/common/rewind"),
     embedded!("harness/common/step"),
@@ -140,6 +141,11 @@ pub trait Project {
 
     /// Leaves everything the checks need offline.
     fn install(&self, needs: &Needs) -> String;
+
+    /// Makes again, offline, what the install made of the project's own code. `None` where checks read that code itself.
+    fn rebuild(&self) -> Option<String> {
+        None
+    }
 
     /// Whether this manifest is the project's own, not that of another project in the repository.
     fn owns(&self, manifest: &str) -> bool;
@@ -255,6 +261,11 @@ pub fn may_judge(path: &str) -> bool {
     interest_in(path).is_some()
         || is_common_judge(path)
         || crate::text::pattern!(r"(?i)test|spec|config|(^|/)\.\w+rc").is_match(path)
+}
+
+/// The part of a source file that is tests, in a language that keeps them there.
+pub fn tests_within(path: &str, text: &str) -> String {
+    if path.ends_with(".rs") { cargo::tests_in(text) } else { String::new() }
 }
 
 fn is_installed_code(path: &str) -> bool {

@@ -134,6 +134,22 @@ impl<'a, S: Sandbox, J: Journal> Runner<'a, S, J> {
         }
     }
 
+    /// A `costly` effect that no restart begins again. `None` when one came between its start and its end.
+    pub async fn at_most_once<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &str,
+        effect: impl Future<Output = T>,
+    ) -> Result<Option<T>, Halt> {
+        if let Some(stored) = self.load::<Vec<T>>(key)? {
+            return Ok(stored.into_iter().next());
+        }
+        self.may_continue()?;
+        self.store(key, &Vec::<T>::new())?;
+        let value = self.costly(effect).await?;
+        self.store(key, &[&value])?;
+        Ok(Some(value))
+    }
+
     /// Runs two branches at once. Neither is dropped part-way: when one halts, the other stops where it safely can.
     pub async fn both<A, B>(
         &self,
@@ -171,7 +187,7 @@ impl<'a, S: Sandbox, J: Journal> Runner<'a, S, J> {
         }
     }
 
-    pub(super) async fn wait(&self, duration: Duration) -> Result<(), Halt> {
+    pub async fn wait(&self, duration: Duration) -> Result<(), Halt> {
         self.unless_halted(clock::sleep(duration)).await
     }
 

@@ -61,6 +61,13 @@ pub fn wants_another_attempt(check: &CheckResults, after: &[Attempt], allowances
     after.len() < most && (!comparison.blamed.is_empty() || !comparison.suspected.is_empty())
 }
 
+/// The tests that passed in the first attempt before, and not under the same id in the first after. No rename excuses one.
+pub fn lost_ids(check: &CheckResults, allowances: &Allowances) -> Vec<String> {
+    let [before, after] = [&check.before, &check.after]
+        .map(|side| Some(Indexed::new(side.first()?, &allowances.ignored_tests)));
+    before.zip(after).map(|(before, after)| before.ids_not_passing_in(&after)).unwrap_or_default()
+}
+
 impl<'a> Comparison<'a> {
     /// `None` when a side has no attempt.
     pub fn new(check: &'a CheckResults, after: &'a [Attempt], allowances: &Allowances) -> Option<Self> {

@@ -148,6 +148,15 @@ impl<'a> Indexed<'a> {
         self.files.iter().filter(is_test_file).map(in_file).sum()
     }
 
+    pub fn ids_not_passing_in(&self, later: &Self) -> Vec<String> {
+        let all = self.files.iter().flat_map(|(file, tests)| tests.iter().map(move |test| (file, test)));
+        let lost = all.filter(|(file, (name, namesakes))| {
+            let now = later.files.get(*file).and_then(|tests| tests.get(*name));
+            now.map_or(0, |now| now.counts.passed) < namesakes.counts.passed
+        });
+        lost.map(|(file, (_, namesakes))| test_id::display(file, &namesakes.example.name)).collect()
+    }
+
     pub fn losses_in(&self, later: &Self) -> Losses {
         let mut losses = Losses::new();
         let both_ran_out = !self.ending.is_cut_short() && !later.ending.is_cut_short();

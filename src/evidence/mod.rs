@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use cases::{Cases, TestCase, TestStatus, Text};
 pub use cause::Cause;
-pub use comparison::wants_another_attempt;
+pub use comparison::{lost_ids, wants_another_attempt};
 pub use observations::*;
 pub use rules::judge;
 pub use summary::*;

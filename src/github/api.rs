@@ -1,4 +1,4 @@
-//! The calls that Twinrun makes. It writes check runs and its own comments, and nothing else.
+//! The calls that Twinrun makes. These write check runs and its own comments; `proposal` has the rest.
 
 use base64::Engine;
 use serde::Deserialize;
@@ -51,6 +51,14 @@ pub struct Branch {
     pub name: String,
     /// Of a base, where the branch once was.
     pub sha: Sha,
+    /// `None` for a fork that is deleted.
+    repo: Option<Id>,
+}
+
+impl Branch {
+    pub fn is_in(&self, repository: &Repository) -> bool {
+        self.repo.as_ref().is_some_and(|own| own.id == repository.id)
+    }
 }
 
 #[derive(Deserialize)]
@@ -108,6 +116,8 @@ struct Id {
 pub enum Purpose {
     ReadCode,
     Report,
+    /// A fix's branch and pull request.
+    Propose,
 }
 
 /// Base64 with line breaks.
@@ -122,7 +132,7 @@ impl Content {
     }
 }
 
-fn found<T>(answer: Result<T, Refusal>) -> Result<Option<T>, Refusal> {
+pub(super) fn found<T>(answer: Result<T, Refusal>) -> Result<Option<T>, Refusal> {
     answer.map(Some).or_else(|refusal| if refusal.is_missing() { Ok(None) } else { Err(refusal) })
 }
 
@@ -173,6 +183,7 @@ impl<H: Http, C: Credentials> Client<H, C> {
         path: &str,
         commit: &Sha,
     ) -> Result<Option<Vec<u8>>, Refusal> {
+        let path = path.split('/').map(percent_encoded).collect::<Vec<_>>().join("/");
         let file: Option<Value> =
             found(self.get(&repository.path(format_args!("contents/{path}?ref={commit}"))).await)?;
         // A folder or a link of that name has no content.
@@ -325,6 +336,7 @@ impl<H: Http, C: Credentials> Client<H, C> {
     ) -> Result<Token, Refusal> {
         let permissions = match purpose {
             Purpose::ReadCode => json!({ "metadata": "read", "contents": "read" }),
+            Purpose::Propose => json!({ "metadata": "read", "contents": "write", "pull_requests": "write" }),
             Purpose::Report => {
                 json!({ "metadata": "read", "contents": "read", "checks": "write", "pull_requests": "write" })
             }

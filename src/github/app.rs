@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::fault::Fault;
 
-/// It cannot write code, so it cannot merge or push.
+/// The least that it needs. With these it cannot merge or push.
 pub const PERMISSIONS: [(&str, &str); 6] = [
     ("metadata", "read"),
     ("contents", "read"),
@@ -28,9 +28,10 @@ pub struct App {
     pub client_secret: Option<String>,
 }
 
-pub fn manifest(origin: &str) -> Value {
-    let permissions: Map<String, Value> =
-        PERMISSIONS.iter().map(|(name, level)| ((*name).to_owned(), (*level).into())).collect();
+/// An App that `repairs` must be able to make a branch.
+pub fn manifest(origin: &str, repairs: bool) -> Value {
+    let all = PERMISSIONS.into_iter().chain(repairs.then_some(("contents", "write")));
+    let permissions: Map<String, Value> = all.map(|(name, level)| (name.to_owned(), level.into())).collect();
     json!({
         "name": "Twinrun",
         "url": origin,

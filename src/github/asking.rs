@@ -1,4 +1,4 @@
-//! How a pull request asks for an audit: by its title, a label, or a command in a comment.
+//! How a pull request asks for an audit or a fix: by its title, a label, or a command in a comment.
 
 use crate::audit::MOST_TARGETS;
 use crate::text::{clip, pattern, printable};
@@ -17,6 +17,10 @@ pub fn command(comment: &str) -> Option<Vec<String>> {
     let targets = words.map(|word| clip(&printable(word.trim_matches(['`', ','])), 300));
     // One too many is kept, so that the check can say so.
     is_command.then(|| targets.filter(|target| !target.is_empty()).take(MOST_TARGETS + 1).collect())
+}
+
+pub fn asks_for_fix(comment: &str) -> bool {
+    pattern!(r"(?i)^\s*/twinrun[ \t]+fix(\s|$)").is_match(comment)
 }
 
 #[cfg(test)]
@@ -40,6 +44,8 @@ mod tests {
     fn a_command_is_a_comments_first_line() {
         assert_eq!(command("\r\n /twinrun  audit\r\nplease"), Some(vec![]));
         assert_eq!(command("/twinrun audit `a.b:c`, d:E"), Some(vec!["a.b:c".into(), "d:E".into()]));
+        assert!(asks_for_fix("\r\n/Twinrun  fix\r\nplease"));
+        assert!(!["/twinrun fixed", "> /twinrun fix", "Try\n/twinrun fix"].into_iter().any(asks_for_fix));
         for comment in ["", "/twinrun", "/twinrun auditing", "> /twinrun audit", "Try\n/twinrun audit"] {
             assert_eq!(command(comment), None, "{comment}");
         }

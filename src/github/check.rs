@@ -143,6 +143,11 @@ impl Verdict {
         }
     }
 
+    /// Puts a line of our own first. It must be short, and is Markdown already.
+    pub fn lead_with(&mut self, line: &str) {
+        self.markdown = format!("{line}\n\n{}", self.markdown);
+    }
+
     /// Keeps the sentence of why, and drops the logs and messages.
     pub fn shorten(&mut self) {
         (self.markdown, self.annotations) = (markdown::prose(&self.reason), Vec::new());

@@ -6,6 +6,7 @@ pub mod asking;
 pub mod check;
 mod client;
 mod gaps;
+pub mod proposal;
 mod source;
 pub mod webhook;
 

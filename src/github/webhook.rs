@@ -152,8 +152,9 @@ pub fn read(event: &str, body: &[u8]) -> Result<Notice, Fault> {
 }
 
 fn command((issue, comment): (Issue, Comment)) -> Option<News> {
-    issue.pull_request.and(asking::command(&comment.body?))?;
-    Some(News::Command { pull: issue.number, comment: comment.id })
+    let text = issue.pull_request.and(comment.body)?;
+    let is_command = asking::command(&text).is_some() || asking::asks_for_fix(&text);
+    is_command.then_some(News::Command { pull: issue.number, comment: comment.id })
 }
 
 /// For a fork these name no pull request, so the commit is what finds it. A suite has no name, and holds both checks.

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Completion, TIMEOUT, Tokens};
+use super::{Completion, TIMEOUT, Tokens, ToolCall};
 use crate::text::{clip, printable};
 
 const LONGEST_DETAIL: usize = 200;
@@ -56,16 +56,34 @@ pub(super) fn read(status: u16, body: &[u8], key: &str) -> Completion {
                 Failure::Refused(status, quoted(detail.unwrap_or("no reason given"), key))
             }
         };
-        return Completion { text: Err(failure), tokens: Some(Tokens::default()) };
+        return Completion::failed(failure, Some(Tokens::default()));
     }
     let count = |pointer| u32::try_from(body.pointer(pointer)?.as_u64()?).ok();
     let counts = count("/usage/prompt_tokens").zip(count("/usage/completion_tokens"));
+    let listed = body.pointer("/choices/0/message/tool_calls").and_then(Value::as_array);
+    let calls: Vec<ToolCall> = listed.into_iter().flatten().map(|call| tool_call(call, key)).collect();
     let text = match (text("/choices/0/finish_reason"), text("/choices/0/message/content")) {
         (Some("length"), _) => Err(Failure::CutOff),
         (_, Some(content)) => Ok(without(content, key)),
-        (_, None) => Err(Failure::Malformed),
+        (_, None) if calls.is_empty() => Err(Failure::Malformed),
+        (_, None) => Ok(String::new()),
     };
-    Completion { text, tokens: counts.map(|(input, output)| Tokens { input, output }) }
+    Completion {
+        text,
+        calls,
+        tokens: counts.map(|(input, output)| Tokens { input, output }),
+        retry_seconds: None,
+    }
+}
+
+fn tool_call(call: &Value, key: &str) -> ToolCall {
+    let text = |pointer| quoted(call.pointer(pointer).and_then(Value::as_str).unwrap_or_default(), key);
+    // They are JSON in a string, but some servers give the object itself.
+    let arguments = call
+        .pointer("/function/arguments")
+        .map(|given| given.as_str().map_or_else(|| given.to_string(), str::to_owned));
+    let arguments = arguments.and_then(|json| serde_json::from_str(&json.replace(key, "[key]")).ok());
+    ToolCall { id: text("/id"), name: text("/function/name"), arguments }
 }
 
 /// A gateway may echo the request's headers.

@@ -1,5 +1,6 @@
 //! Which model is asked, and where.
 
+use super::Budget;
 use crate::fault::Fault;
 use crate::sandbox::is_confidential;
 use crate::text::pattern;
@@ -13,13 +14,19 @@ pub struct Settings {
     pub url: String,
     pub(super) key: String,
     pub model: String,
+    /// For one repair.
+    pub budget: Budget,
 }
 
 impl Settings {
+    pub fn has_key(setting: &impl Fn(&str) -> Option<String>) -> bool {
+        setting("TOKEN_FACTORY_API_KEY").is_some_and(|key| !key.trim().is_empty())
+    }
+
     /// `setting` reads an environment variable, or a Worker's variable or secret.
     pub fn read(setting: &impl Fn(&str) -> Option<String>) -> Result<Self, Fault> {
         let given =
-            |name| setting(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+            |name: &str| setting(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
         let key = given("TOKEN_FACTORY_API_KEY").ok_or_else(|| {
             Fault::bad_input(
                 "the model needs a Token Factory key; set TOKEN_FACTORY_API_KEY, or audit without it",
@@ -40,6 +47,12 @@ impl Settings {
                 "TWINRUN_MODEL must be a model's id, such as `{NEMOTRON}`"
             )));
         }
-        Ok(Self { url: format!("{}/v1", url.trim_end_matches('/').trim_end_matches("/v1")), key, model })
+        let budget = Budget::read(&model, &given)?;
+        Ok(Self {
+            url: format!("{}/v1", url.trim_end_matches('/').trim_end_matches("/v1")),
+            key,
+            model,
+            budget,
+        })
     }
 }

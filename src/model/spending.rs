@@ -34,13 +34,27 @@ impl Spending {
     }
 
     pub fn add_call(&mut self, tokens: Option<Tokens>) {
-        let Tokens { input, output } = tokens.unwrap_or_default();
         self.calls = self.calls.saturating_add(1);
-        self.tokens.input = self.tokens.input.saturating_add(input);
-        self.tokens.output = self.tokens.output.saturating_add(output);
-        let price = PRICES.iter().find(|(name, ..)| *name == self.name);
-        self.cost_usd = self.cost_usd.and(tokens).and(price).map(|(_, input, output)| {
-            (f64::from(self.tokens.input) * input + f64::from(self.tokens.output) * output).round() / 1e6
-        });
+        self.tokens = self.tokens.plus(tokens.unwrap_or_default());
+        self.cost_usd =
+            self.cost_usd.and(tokens).and(price(&self.name)).map(|price| dollars(self.tokens, price));
     }
+}
+
+impl Tokens {
+    pub(super) fn plus(self, more: Self) -> Self {
+        Self { input: self.input.saturating_add(more.input), output: self.output.saturating_add(more.output) }
+    }
+}
+
+fn price(model: &str) -> Option<(f64, f64)> {
+    PRICES.iter().find(|(name, ..)| *name == model).map(|(_, input, output)| (*input, *output))
+}
+
+pub(super) fn price_or_highest(model: &str) -> (f64, f64) {
+    price(model).or_else(|| price(NEMOTRON)).unwrap_or_default()
+}
+
+pub(super) fn dollars(tokens: Tokens, (input, output): (f64, f64)) -> f64 {
+    (f64::from(tokens.input) * input + f64::from(tokens.output) * output).round() / 1e6
 }

@@ -89,6 +89,40 @@ fn a_cut_off_reply_is_paid_for_and_an_unknown_cost_is_not_zero() {
 }
 
 #[test]
+fn reads_tool_calls_whole_or_broken_and_sends_none_back_broken() {
+    let call =
+        |arguments: Value| json!({ "id": "1", "function": { "name": "edit", "arguments": arguments } });
+    let calls = [
+        call(json!("{\"new\": \"a\\n\\tsecret-key\"}")),
+        call(json!({ "new": "b" })),
+        call(json!("{\"new")),
+        json!(7),
+    ];
+    let body = json!({ "choices": [{ "message": { "content": null, "tool_calls": calls } }] });
+    let Completion { text, calls, .. } = reply::read(200, body.to_string().as_bytes(), KEY);
+    let sent = Message::Assistant(text.unwrap(), calls).to_json();
+    let arguments: Vec<_> =
+        (0..4).map(|index| sent["tool_calls"][index]["function"]["arguments"].as_str().unwrap()).collect();
+    assert_eq!(arguments, [r#"{"new":"a\n\t[key]"}"#, r#"{"new":"b"}"#, "{}", "{}"]);
+}
+
+#[test]
+fn no_call_can_pass_the_budget_even_when_no_tokens_are_stated() {
+    for (name, value, stated, calls) in [
+        ("TWINRUN_FIX_MAX_TOKENS", "30000", None, 2),
+        ("TWINRUN_FIX_MAX_TOKENS", "30000", Some(Tokens { input: 2500, output: 500 }), 8),
+        ("TWINRUN_FIX_MAX_USD", "0.1", None, 4),
+    ] {
+        let mut budget = settings(name, value).unwrap().budget;
+        for _ in 0..calls {
+            assert_eq!(budget.obstacle(10_000), None);
+            budget.charge(10_000, stated);
+        }
+        assert!(budget.obstacle(10_000).unwrap().contains(name));
+    }
+}
+
+#[test]
 fn the_key_goes_only_where_it_is_hidden_on_the_way() {
     const URL: &str = "TOKEN_FACTORY_INFERENCE_URL";
     assert_eq!(settings(URL, "http://127.0.0.1:9/v1/").unwrap().url, "http://127.0.0.1:9/v1");
@@ -98,6 +132,7 @@ fn the_key_goes_only_where_it_is_hidden_on_the_way() {
         ("TOKEN_FACTORY_API_KEY", " "),
         ("TOKEN_FACTORY_API_KEY", "a\nb"),
         ("TWINRUN_MODEL", "two words"),
+        ("TWINRUN_FIX_MAX_USD", "NaN"),
     ] {
         assert!(settings(name, value).err().unwrap().message.contains(name), "{value}");
     }

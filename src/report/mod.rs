@@ -4,6 +4,7 @@ mod audit;
 pub mod comparison;
 #[cfg(test)]
 pub mod examples;
+mod fix;
 mod labels;
 pub mod markdown;
 pub mod page;
@@ -11,6 +12,7 @@ mod receipt;
 pub mod terminal;
 
 pub use audit::{Audit, Audited, Bench};
+pub use fix::{Fix, FixAttempt, FixOutcome, FixedFile};
 pub use receipt::*;
 
 /// Generated from `Receipt`; a test keeps the file in step.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Audit;
+use super::{Audit, Fix, FixOutcome};
 use crate::clock;
 use crate::ecosystem::{Check, Located};
 use crate::evidence::audit::Verdict;
@@ -45,6 +45,9 @@ pub struct Receipt {
     /// When `kind` is `audit`.
     #[serde(flatten)]
     pub audit: Option<Audit>,
+    /// Left out unless a fix was asked for and the upgrade is a regression.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<Fix>,
     pub notes: Vec<String>,
     pub backend: Backend,
     pub backend_reason: String,
@@ -258,6 +261,7 @@ pub enum Update {
         reason: String,
     },
     Model(Spending),
+    Fix(Box<Fix>),
     End {
         finished_at: String,
         result: RunResult,
@@ -286,6 +290,8 @@ pub struct Conclusion {
     pub culprits: Vec<String>,
     pub reach: Vec<Reach>,
     pub notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<Fix>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -305,6 +311,7 @@ impl Update {
             Self::Waiting { step, .. } => format!("waiting/{step}"),
             Self::Restart { round, .. } => format!("restart/{round}"),
             Self::Model(_) => "model".to_owned(),
+            Self::Fix(_) => "fix".to_owned(),
             Self::End { .. } => "end".to_owned(),
         }
     }
@@ -337,6 +344,7 @@ impl Receipt {
             checks: Vec::new(),
             findings: Findings::default(),
             audit: None,
+            fix: None,
             notes: Vec::new(),
             backend,
             backend_reason: backend_reason.to_owned(),
@@ -376,11 +384,16 @@ impl Receipt {
                     audit.model = Some(spending);
                 }
             }
+            Update::Fix(fix) => self.fix = Some(*fix),
             // The first end stands, as someone may have acted on it.
             Update::End { .. } if self.status != Status::Running => {}
             Update::End { finished_at, result } => {
                 self.finished_at = Some(finished_at);
                 self.waiting.clear();
+                if let Some(fix) = &mut self.fix {
+                    (fix.outcome, fix.reason) =
+                        (FixOutcome::Failed, "The run ended before the repair did.".to_owned());
+                }
                 match result {
                     RunResult::Finished(conclusion) => self.conclude(*conclusion),
                     RunResult::Audited(conclusion) => {
@@ -407,6 +420,7 @@ impl Receipt {
         self.culprits = conclusion.culprits;
         self.reach = conclusion.reach;
         self.notes = conclusion.notes;
+        self.fix = conclusion.fix.or(self.fix.take());
     }
 
     pub fn verdict(&self) -> Option<Verdict> {

@@ -8,8 +8,10 @@ mod simulation;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{Halt, Journal, Leftovers, Runner};
+use crate::evidence::Evidence;
 use crate::fault::Fault;
-use crate::report::{RunResult, Update};
+use crate::repair::Repair;
+use crate::report::{Conclusion, RunResult, Update};
 use crate::sandbox::http::Http;
 use crate::sandbox::{Images, Sandbox};
 use crate::source::Source;
@@ -49,12 +51,27 @@ pub async fn drive<S: Sandbox, J: Journal>(
                     .await
                     .map(|conclusion| RunResult::Audited(Box::new(conclusion)))
             }
-            None => Box::pin(verify::verify(runner, request, source, means.images, means.reuse))
+            None => Box::pin(verify_and_repair(runner, request, source, means))
                 .await
                 .map(|conclusion| RunResult::Finished(Box::new(conclusion))),
         }
     };
     conclude(runner, pipeline).await
+}
+
+async fn verify_and_repair<S: Sandbox, J: Journal>(
+    runner: &Runner<'_, S, J>,
+    request: &Request,
+    source: &impl Source,
+    means: &Means<'_, impl Http>,
+) -> Result<Conclusion, Halt> {
+    let (mut conclusion, retrial) =
+        Box::pin(verify::verify(runner, request, source, means.images, means.reuse)).await?;
+    if let Some(options) = request.fix.filter(|_| conclusion.evidence == Evidence::Regression) {
+        let repair = Repair { runner, source, options, visibility: request.visibility, client: means.model };
+        conclusion.fix = Some(repair.run(&conclusion, retrial).await?);
+    }
+    Ok(conclusion)
 }
 
 /// Ends a run whose host cannot take it further.

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::audit;
 use crate::ecosystem::Upgrade;
 use crate::evidence::audit::Thresholds;
 use crate::fault::Fault;
@@ -11,6 +10,7 @@ use crate::report::{Audit, Audited, Kind, Receipt};
 use crate::sandbox::{Backend, Visibility};
 use crate::source::Layout;
 use crate::text::{clip, printable};
+use crate::{audit, repair};
 
 const MOST_UPGRADES: usize = 100;
 
@@ -30,6 +30,9 @@ pub struct Request {
     /// Runs the before side even if an earlier run's could be reused.
     #[serde(default)]
     pub fresh: bool,
+    /// `Some` to have a regression repaired.
+    #[serde(default)]
+    pub fix: Option<repair::Options>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -50,6 +53,7 @@ impl Request {
         let (mut subject, mut base, mut head) = ("upload".to_owned(), None, None);
         let (mut upgrades, mut visibility) = (Vec::new(), Visibility::Private);
         let (mut github, mut backend, mut fresh) = (None, None, false);
+        let mut fix = None;
         let (mut is_audit, mut options) = (false, audit::Options::default());
         for (key, value) in form_urlencoded::parse(query.as_bytes()) {
             let label = clip(&printable(&value).replace('\n', " "), 200);
@@ -83,6 +87,10 @@ impl Request {
                 ("model", _) => return Err(Fault::bad_input("`model` must be `true` or `false`")),
                 ("fresh", "true" | "false") => fresh = value == "true",
                 ("fresh", _) => return Err(Fault::bad_input("`fresh` must be `true` or `false`")),
+                ("fix", "false") => fix = None,
+                ("fix", "true") => fix = Some(repair::Options::default()),
+                ("fix", "private") => fix = Some(repair::Options { private: Some(true) }),
+                ("fix", _) => return Err(Fault::bad_input("`fix` must be `true`, `false` or `private`")),
                 ("public", "true") => visibility = Visibility::Public,
                 ("public", "false") => visibility = Visibility::Private,
                 ("public", _) => return Err(Fault::bad_input("`public` must be `true` or `false`")),
@@ -106,13 +114,24 @@ impl Request {
         if let Some(name) = &options.pypi {
             (subject, visibility) = (name.clone(), Visibility::Public);
         }
-        let request =
-            Self { subject, change, visibility, github, backend, audit: is_audit.then_some(options), fresh };
+        let request = Self {
+            subject,
+            change,
+            visibility,
+            github,
+            backend,
+            audit: is_audit.then_some(options),
+            fresh,
+            fix,
+        };
         request.validate().map(|()| request)
     }
 
     pub fn validate(&self) -> Result<(), Fault> {
         let Some(options) = &self.audit else { return Ok(()) };
+        if self.fix.is_some() {
+            return Err(Fault::bad_input("`fix` repairs an upgrade, and does not go with an audit"));
+        }
         let Change::Revisions { base, head } = &self.change else {
             return Err(Fault::bad_input("an audit takes `base` and `head`, and no `upgrade`"));
         };
@@ -153,6 +172,9 @@ impl Request {
         query.extend_pairs(self.github.iter().map(|name| ("github", name.to_string())));
         query.extend_pairs(self.backend.map(|backend| ("backend", backend.name())));
         query.extend_pairs(self.fresh.then_some(("fresh", "true")));
+        query.extend_pairs(
+            self.fix.map(|fix| ("fix", if fix.private == Some(true) { "private" } else { "true" })),
+        );
         match &self.change {
             Change::Upgrades(upgrades) => {
                 query.extend_pairs(upgrades.iter().map(|one| ("upgrade", one.to_string())))

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::ecosystem::Survey;
 use crate::fault::Fault;
 use crate::sandbox::{Sandbox, UploadId, Visibility};
-pub use scan::{Layout, MAX_ARCHIVE_BYTES, Tree, archive_too_large, is_cut_short};
+pub use scan::{Layout, MAX_ARCHIVE_BYTES, Tree, archive_too_large, content_digest, is_cut_short};
 pub use upload::{Upload, survey};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

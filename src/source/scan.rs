@@ -54,6 +54,15 @@ pub fn is_cut_short(fault: &Fault) -> bool {
     [BREAKS_OFF, IS_EMPTY].iter().any(|start| fault.message.starts_with(start))
 }
 
+/// As a survey has it.
+pub fn content_digest(bytes: &[u8]) -> String {
+    shortened(blake3::hash(bytes))
+}
+
+fn shortened(digest: blake3::Hash) -> String {
+    format!("{:.32}", digest.to_hex().as_str())
+}
+
 pub struct Scanner {
     layout: Layout,
     received: u64,
@@ -211,7 +220,7 @@ impl Visitor for Listing {
             self.keep(&path, &bytes);
         }
         let mode = if is_executable { Survey::EXECUTABLE } else { "" };
-        self.survey.files.insert(path, format!("{:.32}{mode}", digest.finalize().to_hex().as_str()));
+        self.survey.files.insert(path, shortened(digest.finalize()) + mode);
     }
 }
 

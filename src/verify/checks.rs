@@ -15,11 +15,13 @@ use crate::report::Side;
 use crate::sandbox::{ImageId, Sandbox};
 use crate::source::{Revision, Source};
 
+const KEPT_LOG_BYTES: usize = 8000;
+
 /// The checks on one side, under one set of tests. Empty when they did not run.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Lane {
     /// The side, and what the names of its steps end with.
-    label: Option<(Side, &'static str)>,
+    label: Option<(Side, String)>,
     checks: Vec<CheckRuns>,
     /// The versions read after each attempt that ran to its end.
     pub installed: Vec<Option<Installed>>,
@@ -28,20 +30,23 @@ pub struct Lane {
     pub last: Option<ImageId>,
 }
 
+#[derive(Clone)]
 struct CheckRuns {
     /// What the first attempt started from.
     start: Snapshot,
     attempts: Vec<Attempt>,
+    /// Some of the first attempt's log.
+    log: String,
 }
 
 impl Lane {
-    pub fn new(side: Side, suffix: &'static str) -> Self {
-        Self { label: Some((side, suffix)), ..Self::default() }
+    pub fn new(side: Side, suffix: &str) -> Self {
+        Self { label: Some((side, suffix.to_owned())), ..Self::default() }
     }
 
     /// One attempt for each check, from an earlier run. It cannot run again.
     pub fn kept(image: &Snapshot, attempts: Vec<Attempt>) -> Self {
-        let runs = |attempt| CheckRuns { start: image.clone(), attempts: vec![attempt] };
+        let runs = |attempt| CheckRuns { start: image.clone(), attempts: vec![attempt], log: String::new() };
         Self { checks: attempts.into_iter().map(runs).collect(), ..Self::default() }
     }
 
@@ -49,7 +54,17 @@ impl Lane {
         self.checks.is_empty()
     }
 
-    fn test_files(&self) -> BTreeSet<&str> {
+    /// These results, as if they had been those of the side that ran `other`.
+    pub fn with_versions_of(&self, other: &Self) -> Self {
+        Self { installed: other.installed.clone(), ..self.clone() }
+    }
+
+    /// Of each check's first attempt, with some of its log.
+    pub fn endings(&self) -> impl Iterator<Item = (Ending, &str)> {
+        self.checks.iter().filter_map(|runs| Some((runs.attempts.first()?.ending, runs.log.as_str())))
+    }
+
+    pub fn test_files(&self) -> BTreeSet<&str> {
         let attempts = self.checks.iter().flat_map(|runs| &runs.attempts);
         attempts.flat_map(|attempt| attempt.tests.cases()).map(|case| case.file.as_str()).collect()
     }
@@ -93,7 +108,8 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         checks: &[Check],
         installed: &Snapshot,
     ) -> Result<Lane, Halt> {
-        self.run_checks(&mut lane, checks, installed.clone(), 0..=usize::MAX).await?;
+        let last = self.run_checks(&mut lane, checks, installed.clone(), 0..=usize::MAX).await?;
+        self.runner.retire(&last).await?;
         Ok(lane)
     }
 
@@ -155,24 +171,25 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
     }
 
     async fn again(&self, lane: &mut Lane, checks: &[Check], span: Span) -> Result<(), Halt> {
-        let (Some(span), Some((side, suffix))) = (span, lane.label) else { return Ok(()) };
+        let (Some(span), Some((side, suffix))) = (span, lane.label.clone()) else { return Ok(()) };
         let Some(first) = lane.checks.get(*span.start()) else { return Ok(()) };
         let purpose = format!("check {}{suffix}, attempt {}", span.start() + 1, first.attempts.len() + 1);
         let start = self.runner.branch(&first.start, side, &purpose).await?;
-        self.run_checks(lane, checks, start, span).await
+        self.runner.retire(&self.run_checks(lane, checks, start, span).await?).await
     }
 
-    async fn run_checks(
+    /// Gives what the last of them left.
+    pub(super) async fn run_checks(
         &self,
         lane: &mut Lane,
         checks: &[Check],
         mut from: Snapshot,
         span: RangeInclusive<usize>,
-    ) -> Result<(), Halt> {
-        let Some((side, suffix)) = lane.label else { return Ok(()) };
+    ) -> Result<Snapshot, Halt> {
+        let Some((side, suffix)) = lane.label.clone() else { return Ok(from) };
         for (index, check) in checks.iter().enumerate().filter(|(index, _)| span.contains(index)) {
             if index == lane.checks.len() {
-                lane.checks.push(CheckRuns { start: from.clone(), attempts: Vec::new() });
+                lane.checks.push(CheckRuns { start: from.clone(), attempts: Vec::new(), log: String::new() });
             }
             let earlier_tests = lane.tests_before(index);
             let Some(runs) = lane.checks.get_mut(index) else { break };
@@ -208,11 +225,12 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             });
             lane.installed.extend((!ran.ending.is_cut_short()).then_some(bundle.installed));
             if runs.attempts.len() == 1 {
+                runs.log = crate::text::abridge(log, KEPT_LOG_BYTES);
                 lane.step_ids.push(ran.snapshot.step_id.clone());
                 lane.last = Some(ran.snapshot.image.clone());
             }
             from = ran.snapshot;
         }
-        self.runner.retire(&from).await
+        Ok(from)
     }
 }

@@ -70,6 +70,7 @@ pub fn conclude(plan: &Plan, sides: &Sides) -> Conclusion {
         findings: judgement.findings,
         upgrades,
         reach,
+        fix: None,
     }
 }
 

@@ -55,7 +55,9 @@ impl<'a> Reuse<'a> {
             Backend::Containers => false,
         };
         let life = Duration::from_secs_f64(hours * 3600.0);
-        Ok((is_allowed && !life.is_zero()).then_some(Self { shelf, life, backend, is_fresh: request.fresh }))
+        // A repair reads the old package from the before side, and judges by it.
+        let is_fresh = request.fresh || request.fix.is_some();
+        Ok((is_allowed && !life.is_zero()).then_some(Self { shelf, life, backend, is_fresh }))
     }
 
     /// Of all that can change what the before side does. The upgrade matters only through the commands.

@@ -41,6 +41,7 @@ pub fn merge(scope: &Scope, parts: Vec<Conclusion>, source_gaps: &[Gap]) -> Opti
         evidence,
         reason,
         next,
+        fix: None,
         notes: distinct(notes.iter().chain(gaps().map(|gap| &gap.note))),
         culprits: distinct(parts.iter().flat_map(|part| &part.culprits)),
         reach: distinct(parts.iter().flat_map(|part| &part.reach)),

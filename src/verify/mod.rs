@@ -13,6 +13,7 @@ mod kept;
 mod members;
 mod merge;
 mod plan;
+mod retrial;
 mod reuse;
 mod scope;
 mod setup;
@@ -31,25 +32,31 @@ use crate::source::{Gap, Source};
 use checks::Lane;
 pub use kept::{Reuse, Shelf};
 use plan::Plan;
+pub use retrial::{Place, Retrial, Start, Trial};
 pub use scope::Scope;
 use setup::Setup;
 
-pub async fn verify<S: Sandbox, J: Journal>(
-    runner: &Runner<'_, S, J>,
+/// The retrial has the sides only if the request asks for a fix.
+pub async fn verify<'a, S: Sandbox, J: Journal, R: Source>(
+    runner: &'a Runner<'a, S, J>,
     request: &Request,
-    source: &impl Source,
+    source: &'a R,
     images: Images,
     reuse: Option<Reuse<'_>>,
-) -> Result<Conclusion, Halt> {
+) -> Result<(Conclusion, Retrial<'a, S, J, R>), Halt> {
     let scope = Scope::new(request, source).await?;
     runner.journal.publish(&Update::Plan {
         projects: scope.plans.iter().map(|plan| ProjectSummary::of(&plan.base)).collect(),
         checks: scope.plans.iter().flat_map(|plan| plan.checks.clone()).collect(),
     })?;
     let (mut parts, mut gaps) = (Vec::<Conclusion>::new(), source.gaps().to_vec());
+    let mut kept = Vec::new();
     for plan in &scope.plans {
         match Box::pin(Pipeline { runner, plan, source, reuse }.run(images)).await {
-            Ok(sides) => parts.push(conclusion::conclude(plan, &sides)),
+            Ok(sides) => {
+                parts.push(conclusion::conclude(plan, &sides));
+                kept.extend(request.fix.map(|_| sides));
+            }
             // Nothing that the other projects could show would outweigh it.
             Err(Halt::Fault(fault))
                 if !(fault.is_loss && runner.has_rounds_left())
@@ -61,7 +68,9 @@ pub async fn verify<S: Sandbox, J: Journal>(
             Err(halt) => return Err(halt),
         }
     }
-    Ok(merge::merge(&scope, parts, &gaps).ok_or_else(|| Fault::bad_input("the change touches no project"))?)
+    let conclusion = merge::merge(&scope, parts, &gaps)
+        .ok_or_else(|| Fault::bad_input("the change touches no project"))?;
+    Ok((conclusion, Retrial { runner, source, scope, gaps, sides: kept, benches: Default::default() }))
 }
 
 struct Pipeline<'a, S, J, R> {
@@ -72,7 +81,7 @@ struct Pipeline<'a, S, J, R> {
 }
 
 /// All that the two sides of a project did.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Sides {
     before_setup: Setup,
     after_setup: Setup,

@@ -16,7 +16,7 @@ use crate::source::{Revision, Source};
 use crate::text::{last_lines, listed};
 
 /// How far a side's set-up came.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Setup {
     pub ending: Ending,
     /// What its last step left.

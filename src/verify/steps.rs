@@ -33,6 +33,8 @@ pub enum Mode {
     Install,
     /// Only reads what an install left.
     Read,
+    /// Runs the project's own install scripts again, offline.
+    Rebuild,
     Check,
 }
 
@@ -54,7 +56,7 @@ pub struct Ran {
 }
 
 /// `files` are written first, each at its path below `/`.
-fn command(
+pub(super) fn command(
     from: &Snapshot,
     script: String,
     seconds: u32,
@@ -84,6 +86,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             Mode::Resolve => ("resolve", Network::On, plan.install_seconds),
             Mode::Install => ("install", Network::On, plan.install_seconds),
             Mode::Read => ("install", Network::Off, plan.install_seconds),
+            Mode::Rebuild => ("check", Network::Off, plan.install_seconds),
             Mode::Check => ("check", Network::Off, plan.check_seconds),
         };
         let files: Vec<_> = files.iter().map(|(path, text)| (format!("work/{path}"), text.clone())).collect();

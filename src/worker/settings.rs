@@ -58,6 +58,10 @@ pub fn github(env: &Env) -> Result<Site, Fault> {
     Site::from_settings(&|name| setting(env, name)).map_err(|fault| Fault::infrastructure(fault.message))
 }
 
+pub fn has_model_key(env: &Env) -> bool {
+    model::Settings::has_key(&|name| setting(env, name))
+}
+
 pub fn model(env: &Env) -> Result<model::Client<Fetcher>, Fault> {
     let settings = model::Settings::read(&|name| setting(env, name))
         .map_err(|fault| Fault::bad_input(format!("on the server, {fault}")))?;

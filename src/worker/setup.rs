@@ -27,7 +27,8 @@ pub async fn form(request: &Request, env: &Env) -> Result<Response, Fault> {
     };
     let (state, cookie) = sign_in::new_state(request, "/setup");
     let action = format!("{web}{owner}/settings/apps/new?state={state}");
-    let body = page::setup_page(&action, &manifest(&origin(request)?).to_string(), organization.as_deref());
+    let manifest = manifest(&origin(request)?, settings::has_model_key(env));
+    let body = page::setup_page(&action, &manifest.to_string(), organization.as_deref());
     let mut response = replies::html_posting_to(&format!("'self' {web}"), 200, body)?;
     response.headers_mut().set("Set-Cookie", &cookie)?;
     Ok(response)

@@ -64,6 +64,10 @@ async fn start(query: &str, archive: ByteStream, env: &Env) -> Result<String, Fa
         request.clear_for_model()?;
         settings::model(env)?;
     }
+    // With no key the run goes on and says so, but a wrong setting is a mistake.
+    if request.fix.is_some() && settings::has_model_key(env) {
+        settings::model(env)?;
+    }
     let route = backends::route(env, request.visibility, request.backend).await?;
     let receipt = request.open(route.backend, &route.reason);
     let access = Access {

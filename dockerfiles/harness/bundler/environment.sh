@@ -11,6 +11,9 @@ read_versions() {
     >/var/twinrun/step/gems 2>/dev/null && report_versions </var/twinrun/step/gems
 }
 
+# For `look`: prints a folder with the files of the package NAME at VERSION.
+package_folder() { ruby -rbundler/setup -e 'puts Bundler.load.specs[ARGV[0]].first.full_gem_path' "$1"; }
+
 # What `rewind` leaves in place.
 # shellcheck disable=SC2034
 CACHES=("$BUNDLE_PATH" ~/.bundle/cache)

@@ -31,6 +31,9 @@ read_versions() {
     sort -u | report_versions
 }
 
+# For `look`: prints a folder with the files of the package NAME at VERSION.
+package_folder() { find ~/.cargo/registry/src -maxdepth 2 -iname "${1//-/[-_]}-$2"; }
+
 # What `rewind` leaves in place.
 # shellcheck disable=SC2034
 CACHES=(~/.cargo/{registry,git} "$CARGO_TARGET_DIR")

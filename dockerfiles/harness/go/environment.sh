@@ -23,6 +23,12 @@ read_versions() {
     report_versions
 }
 
+# For `look`: prints a folder with the files of the package NAME at VERSION.
+package_folder() {
+  go list -e -deps -test -f '{{with .Module}}{{.Path}} {{.Version}} {{.Dir}}{{end}}' ./... |
+    awk -v name="$1" -v version="$2" '$2 == version { sub(/[.\/]v[0-9]+$/, "", $1); if ($1 == name) print $3 }'
+}
+
 # What `rewind` leaves in place.
 # shellcheck disable=SC2034
 CACHES=("$GOCACHE" ~/go/pkg)

@@ -52,6 +52,19 @@ read_versions() {
   sed -nE 's/^[-+|\\ ]+([^: ]+:[^: ]+):\S*:([^: ]+):[a-z]+( .*)?$/\1 \2/p' $tree | sort -u | report_versions
 }
 
+# For `look`: prints a folder with the files of the package NAME at VERSION.
+# A jar has no source, so each of its Java packages becomes a file of public signatures.
+package_folder() {
+  local group=${1%%:*} artifact=${1#*:} classes
+  cd "$SCRATCH" && jar xf ~/.m2/repository/"${group//.//}/$artifact/$2/$artifact-$2.jar" || return
+  classes=$(find . -name '*.class' ! -name '*[$][0-9]*' ! -name '*-info.class' ! -path './META-INF/*')
+  xargs javap -protected <<<"$classes" | awk '/^Compiled from/ { next } /^[^ }]/ { file = "/dev/null" }
+    /^public/ && match($0, /(class|interface) [a-z0-9_.]+\./) { file = substr($0, RSTART, RLENGTH) "txt"; sub(/^[a-z]+ /, "", file) }
+    { print >>file }'
+  find . \( -name '*.class' -o -type d -empty \) -delete
+  echo "$SCRATCH"
+}
+
 # What `rewind` leaves in place.
 # shellcheck disable=SC2034
 CACHES=(~/.m2/{repository,wrapper} /var/twinrun/trust.jks)

@@ -50,6 +50,12 @@ read_versions() {
   timeout 30 node /opt/twinrun/ecosystem/versions.cjs
 }
 
+# For `look`: prints a folder with the files of the package NAME at VERSION.
+package_folder() {
+  find . -path "*/node_modules/$1/package.json" -o -path "*/node_modules/$1" -type l | sed 's,/package\.json$,,' |
+    while read -r copy; do if grep -qF "\"$2\"" "$copy/package.json"; then echo "$copy"; fi; done
+}
+
 # What `rewind` leaves in place.
 # shellcheck disable=SC2034
 CACHES=(/var/twinrun/{manager,node} ~/.npm/_cacache ~/.cache/yarn ~/.yarn/berry/cache ~/.local/share/pnpm/store)

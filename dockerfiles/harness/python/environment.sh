@@ -31,6 +31,14 @@ read_versions() {
   fi
 }
 
+# For `look`: prints a folder with the files of the package NAME at VERSION.
+package_folder() {
+  local record
+  record=$(find "$VIRTUAL_ENV"/lib/*/site-packages -maxdepth 2 -iregex ".*/${1//-/[-_.]}-[0-9][^/]*\.dist-info/RECORD" | head -n1)
+  sed -E 's,[/\,].*,,; /^(\.\.|__pycache__)$/d' "$record" | sort -u | while read -r entry; do ln -s "${record%/*/*}/$entry" "$SCRATCH"; done
+  if [ -f "$record" ]; then echo "$SCRATCH"; fi
+}
+
 # What `rewind` leaves in place.
 # shellcheck disable=SC2034
 CACHES=(~/.cache/{uv,pypoetry/artifacts} ~/.local/share/uv/tools "$UV_TOOL_BIN_DIR")

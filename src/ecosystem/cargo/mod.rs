@@ -138,7 +138,7 @@ impl Ecosystem for Cargo {
 }
 
 /// The examples in its doc comments, and all from its first test on, where Rust files keep them.
-fn tests_in(source: &str) -> String {
+pub(super) fn tests_in(source: &str) -> String {
     let first_test = pattern!(r"#\[(cfg\(.*\btest\b|(\w+::)*\w*test\w*\b)")
         .find(source)
         .map_or(source.len(), |found| found.start());

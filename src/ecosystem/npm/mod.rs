@@ -230,6 +230,21 @@ impl Project for NpmProject {
         self.manager.install()
     }
 
+    fn rebuild(&self) -> Option<String> {
+        let commands = self.workspaces.iter().chain([&self.root]).flat_map(|manifest| {
+            let own = ["install", "postinstall", "prepublish", "prepare"]
+                .into_iter()
+                .filter(|name| manifest.script(name).is_some());
+            own.map(|name| {
+                format!(
+                    "(cd {} && npm run --ignore-scripts {name})",
+                    quote(&format!("./{}", manifest.folder))
+                )
+            })
+        });
+        commands.reduce(|all, next| format!("{all}\n{next}"))
+    }
+
     fn owns(&self, manifest: &str) -> bool {
         LOCKFILES.contains(&manifest)
             || manifest == PNPM_WORKSPACE

@@ -26,7 +26,7 @@ const MOST_FACTS: usize = 50_000;
 /// For each package, the versions that the project's code resolves. Empty when it is not installed.
 pub type Installed = BTreeMap<String, BTreeSet<String>>;
 
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bundle {
     pub tests: Tests,
     /// `None` when the versions could not be read.

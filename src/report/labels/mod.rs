@@ -1,6 +1,7 @@
 //! Short words for a receipt's values, shared by the page and the terminal.
 
 pub mod audit;
+mod fix;
 
 use super::{InstalledUpgrade, ProjectSummary, Receipt, Status, Step, StepState, Toolchain, Wait, Wanted};
 use crate::evidence::audit::Verdict;
@@ -26,6 +27,7 @@ impl Receipt {
     /// The sandboxes' and the model's, as far as they are known.
     pub fn cost_usd(&self) -> Option<f64> {
         let model = self.audit.as_ref().and_then(|audit| audit.model.as_ref()?.cost_usd);
+        let model = model.or_else(|| self.fix.as_ref()?.model.as_ref()?.cost_usd);
         self.steps.iter().filter_map(|step| step.cost_usd).chain(model).reduce(|sum, cost| sum + cost)
     }
 

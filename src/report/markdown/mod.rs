@@ -1,9 +1,11 @@
 //! A run as Markdown for GitHub. What comes from a repository stays text, links nowhere and mentions nobody.
 
 mod audit;
+mod fix;
 
 use super::{Receipt, labels};
 use crate::text::{clip, last_lines, printable};
+pub use fix::proposal;
 
 /// GitHub takes 65,535 bytes, and a comment adds a line of its own.
 const MOST_BYTES: usize = 60_000;
@@ -26,8 +28,12 @@ fn code(text: &str) -> String {
 }
 
 fn block(text: &str) -> String {
+    block_in("text", text)
+}
+
+fn block_in(language: &str, text: &str) -> String {
     let text = printable(text);
-    format!("{0}text\n{text}\n{0}", fence(&text, 3))
+    format!("{0}{language}\n{text}\n{0}", fence(&text, 3))
 }
 
 /// Our own sentence, with names between backticks. A name may hold one too, so the rest is disarmed as well.
@@ -59,6 +65,7 @@ pub fn summary(receipt: &Receipt, page: &str) -> String {
     parts.push(bullets(receipt.upgrade_lines().map(|line| code(&line))));
     parts.extend(receipt.next.iter().map(|next| format!("**Next:** {}", prose(next))));
     parts.push(bullets(receipt.notes.iter().map(|note| prose(note))));
+    parts.extend(receipt.fix.iter().flat_map(fix::parts));
     parts.extend(receipt.audit.as_ref().map_or_else(|| verify_parts(receipt), audit::parts));
     let footer = format!(
         "[The whole run]({page}), on {}: {}",
@@ -126,6 +133,13 @@ mod tests {
         let mut receipt = Receipt::start(String::new(), String::new(), String::new(), Backend::Local, "why");
         receipt.reason = Some(format!("The `{text}` check fails."));
         receipt.notes = vec![text.to_owned()];
+        let said = Some(text.to_owned());
+        receipt.fix = Some(crate::report::Fix {
+            reason: text.into(),
+            summary: said.clone(),
+            patch: said,
+            ..Default::default()
+        });
         let kinds = [DetailKind::Broken, DetailKind::Gone].into_iter().flat_map(|kind| vec![kind; details]);
         receipt.findings.details = kinds
             .map(|kind| Detail { kind, check: String::new(), id: text.into(), message: text.into() })

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::{class, prose, words};
 use crate::ecosystem::CONFIG_PATH;
-use crate::evidence::{DetailKind, SideSummary};
+use crate::evidence::{CheckSummary, DetailKind, SideSummary};
 use crate::report::{Receipt, labels};
 use crate::text::{counted, last_lines};
 
@@ -69,26 +69,27 @@ pub fn details(receipt: &Receipt) -> Markup {
 
 pub fn side_by_side(receipt: &Receipt) -> Markup {
     let checks = &receipt.findings.comparison;
-    let any_held = checks.iter().any(|check| check.after_with_base_tests.is_some());
     html! {
         @if !checks.is_empty() {
-            section #comparison {
-                h2 { "Before and after" }
-                div.card {
-                    table {
-                        thead { tr {
-                            th scope="col" { "Check" } th scope="col" { "Before" } th scope="col" { "After" }
-                            @if any_held { th scope="col" { "After, with base's tests" } }
-                        } }
-                        tbody {
-                            @for check in checks {
-                                tr {
-                                    th scope="row" { (check.name) @if check.flaky { small { "varies" } } }
-                                    (cell(&check.before)) (cell(&check.after))
-                                    @if let Some(held) = &check.after_with_base_tests { (cell(held)) }
-                                }
-                            }
-                        }
+            section #comparison { h2 { "Before and after" } div.card { (comparison_table(checks, "After")) } }
+        }
+    }
+}
+
+pub fn comparison_table(checks: &[CheckSummary], after: &str) -> Markup {
+    let any_held = checks.iter().any(|check| check.after_with_base_tests.is_some());
+    html! {
+        table {
+            thead { tr {
+                th scope="col" { "Check" } th scope="col" { "Before" } th scope="col" { (after) }
+                @if any_held { th scope="col" { "After, with base's tests" } }
+            } }
+            tbody {
+                @for check in checks {
+                    tr {
+                        th scope="row" { (check.name) @if check.flaky { small { "varies" } } }
+                        (cell(&check.before)) (cell(&check.after))
+                        @if let Some(held) = &check.after_with_base_tests { (cell(held)) }
                     }
                 }
             }

@@ -3,6 +3,7 @@
 mod audit;
 mod comparison;
 mod findings;
+mod fix;
 mod forms;
 mod lists;
 mod plot;
@@ -63,6 +64,7 @@ fn run_page_at(home: Home, receipt: &Receipt) -> String {
                 (verdict(receipt, &headline, tone))
             }
             @if let Some(audit) = &receipt.audit { (audit::sections(audit)) }
+            @if let Some(fix) = &receipt.fix { (fix::section(fix)) }
             (findings::projects(receipt))
             (findings::details(receipt))
             (findings::side_by_side(receipt))
@@ -124,6 +126,7 @@ fn verdict(receipt: &Receipt, headline: &str, tone: Tone) -> Markup {
                     pre { (fault.message) }
                 },
                 _ if receipt.status == Status::Closed => p.reason { "The run was closed before it had " (result) "." },
+                _ if receipt.fix.is_some() => p.reason { "The upgrade is a regression, and is being repaired. This page updates itself." },
                 _ => p.reason { "Both sides are being " (work) ". This page updates itself." },
             }
             @if let Some(wait) = receipt.waiting.iter().min_by_key(|wait| wait.ahead) { p #waiting { (wait.sentence()) } }

@@ -6,7 +6,7 @@ mod comparison;
 use std::collections::BTreeSet;
 
 use super::labels::{self, Tone, side};
-use super::{Receipt, Step, StepState};
+use super::{Fix, Receipt, Step, StepState};
 use crate::text::{clip, last_lines, printable};
 pub use comparison::comparison;
 
@@ -92,7 +92,21 @@ pub fn summary(receipt: &Receipt, colour: Colour) -> String {
     );
     screen.section("Notes", receipt.notes.clone());
     screen.section("Next", receipt.next.iter().cloned().collect());
+    receipt.fix.iter().for_each(|fix| fix_section(&mut screen, fix));
     screen.text
+}
+
+fn fix_section(screen: &mut Screen, fix: &Fix) {
+    let (headline, tone) = fix.headline();
+    let mut lines = vec![fix.reason.clone()];
+    lines.extend(fix.summary.iter().map(|words| format!("The model's words: {words}")));
+    let failed = fix.attempts.iter().enumerate().filter(|(_, attempt)| !attempt.passed);
+    lines.extend(failed.map(|(index, attempt)| format!("Attempt {}: {}", index + 1, attempt.reason)));
+    lines.extend(fix.refused.iter().take(DETAILS_PER_KIND).map(|line| format!("Refused {line}")));
+    lines.extend(fix.effort());
+    screen.toned_section(headline, tone, lines);
+    // Not indented, so that it can be copied or piped.
+    fix.patch.iter().for_each(|patch| screen.text += &format!("\n{}", printable(patch)));
 }
 
 fn lines_of(text: &str) -> Vec<String> {

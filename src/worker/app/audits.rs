@@ -53,16 +53,17 @@ impl AppObject {
     }
 
     pub(super) async fn obey(&self, repository: &Repository, pull: u64, comment: u64) -> Result<(), Refusal> {
-        let key = command_key(repository, pull);
-        if self.store.get::<Command>(&key)?.is_some_and(|latest| latest.comment >= comment) {
-            return Ok(());
-        }
         let client = self.client_for(repository, Purpose::Report)?;
         let Some((writer, text)) = client.comment(repository, comment).await? else { return Ok(()) };
-        let Some(targets) = asking::command(&text) else { return Ok(()) };
         if !client.may_write(repository, &writer).await? {
             return Ok(());
         }
+        if asking::asks_for_fix(&text) {
+            return self.ask_for_fix(repository, pull, comment).await;
+        }
+        let key = command_key(repository, pull);
+        let is_new = self.store.get::<Command>(&key)?.is_none_or(|latest| latest.comment < comment);
+        let Some(targets) = asking::command(&text).filter(|_| is_new) else { return Ok(()) };
         self.store.put(&key, &Command { comment, targets }, FOREVER)?;
         let audit = self.change(repository, &Subject::Audit(pull))?;
         match audit.filter(|audit| audit.verdict.conclusion.is_some()) {

@@ -8,7 +8,7 @@ use super::runs::Listed;
 use super::store::FOREVER;
 use super::tasks::Task;
 use super::{Access, AppObject};
-use crate::ecosystem::{self, CONFIG_PATH, GitHubSettings};
+use crate::ecosystem::{self, CONFIG_PATH, FixSettings, GitHubSettings};
 use crate::fault::Fault;
 use crate::github::api::Purpose;
 use crate::github::check::Verdict;
@@ -18,7 +18,7 @@ use crate::sandbox::{Backend, Visibility};
 use crate::text;
 use crate::worker::run_object::{NewRun, Origin, RunHandle};
 use crate::worker::{backends, settings};
-use crate::{audit, run};
+use crate::{audit, repair, run};
 
 /// A run says when it ends; this is for when that word is lost.
 const POLL: Duration = Duration::from_secs(60);
@@ -68,6 +68,10 @@ pub struct Change {
     /// The functions and classes that a command named for an audit.
     #[serde(default)]
     pub callables: Vec<String>,
+    /// The head's branch, if that is in this repository.
+    pub branch: Option<String>,
+    /// `Some` when its run repairs a regression.
+    pub fix: Option<FixSettings>,
     pub run: Option<String>,
     pub verdict: Verdict,
     pub settings: GitHubSettings,
@@ -84,6 +88,7 @@ struct Current {
     head: Sha,
     target: String,
     callables: Vec<String>,
+    branch: Option<String>,
 }
 
 impl AppObject {
@@ -126,6 +131,7 @@ impl AppObject {
                 open.zip(callables).map(|(pull, callables)| Current {
                     callables,
                     title: text::clip(&text::printable(&pull.title), 300),
+                    branch: pull.head.is_in(repository).then_some(pull.head.name),
                     head: pull.head.sha,
                     target: format!("refs/heads/{}", pull.base.name),
                 })
@@ -138,6 +144,7 @@ impl AppObject {
                     head: head.clone(),
                     target,
                     callables: Vec::new(),
+                    branch: None,
                 })
             }
         })
@@ -172,6 +179,8 @@ impl AppObject {
             head: current.head.clone(),
             target: current.target.clone(),
             callables: current.callables,
+            branch: current.branch,
+            fix: None,
             run: None,
             verdict: Verdict::running(kind, self.page(format_args!("/repos/{}", repository.name))?),
             settings: GitHubSettings::default(),
@@ -236,7 +245,9 @@ impl AppObject {
         }
         // From the branch as it is now: an author can choose the merge base.
         let config = client.file(repository, CONFIG_PATH, &tip).await?;
-        change.settings = GitHubSettings::in_config(&text::decode(&config.unwrap_or_default()));
+        let config = text::decode(&config.unwrap_or_default());
+        change.settings = GitHubSettings::in_config(&config);
+        change.fix = self.wanted_fix(repository, change, FixSettings::in_config(&config))?;
         if let Some(fault) = self.cap_reached(repository.installation, 1)? {
             return Ok(Err(fault));
         }
@@ -263,6 +274,7 @@ impl AppObject {
             github: Some(repository.name.clone()),
             backend: None,
             fresh,
+            fix: change.fix.map(|settings| repair::Options { private: Some(settings.private) }),
         };
         let receipt = request.open(route.backend, &route.reason);
         let access = Access { visibility, repository: Some(repository.id) };
@@ -285,7 +297,12 @@ impl AppObject {
         client.visibility(repository).await.ok().flatten().unwrap_or(Visibility::Private)
     }
 
-    pub(super) async fn collect(&self, repository: &Repository, subject: &Subject) -> Result<(), Refusal> {
+    pub(super) async fn collect(
+        &self,
+        repository: &Repository,
+        subject: &Subject,
+        failures: u32,
+    ) -> Result<(), Refusal> {
         let running = self
             .change(repository, subject)?
             .filter(|change| change.verdict.conclusion.is_none() && !change.is_stale);
@@ -304,7 +321,12 @@ impl AppObject {
             {
                 return Ok(self.start_again(repository, change)?);
             }
-            Some(receipt) => Verdict::of(&receipt, change.settings, page),
+            Some(receipt) => {
+                let mut verdict = Verdict::of(&receipt, change.settings, page);
+                let line = Box::pin(self.deliver_fix(repository, &change, &receipt, failures)).await?;
+                line.iter().for_each(|line| verdict.lead_with(line));
+                verdict
+            }
             None => Verdict::cancelled(page),
         };
         Ok(self.announce(repository, &change)?)

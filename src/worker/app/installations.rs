@@ -59,7 +59,7 @@ impl AppObject {
         if self.app_client()?.installation(&repository.name).await?.is_some() {
             return Ok(());
         }
-        for kind in ["task", "change", "check", "comment", "command", "families", "ended"] {
+        for kind in ["task", "change", "check", "comment", "command", "fix", "families", "ended"] {
             self.store.remove_all(&format!("{kind}/{}/", repository.id))?;
         }
         Ok(self.store.remove(&format!("repository/{}", repository.id))?)

@@ -7,6 +7,7 @@
 //! | `task/ID/…` | What is still to do there |
 //! | `change/ID/…`, `check/ID/SHA…` | Each open pull request, audit or merge group, and what GitHub was told of a commit |
 //! | `command/ID/PULL` | The latest `/twinrun audit` |
+//! | `fix/ID/PULL/…` | The latest `/twinrun fix`, and the fix's own pull request |
 //! | `families/ID/`, `families/pypi/NAME` | The input families that a public project's audits kept |
 //! | `run/TIME/ID` | Each run, for the listing |
 //! | `spent/INSTALLATION/TIME/ID` | Its sandbox seconds, for the caps |
@@ -18,6 +19,7 @@ mod audits;
 mod changes;
 mod checks;
 mod families;
+mod fixes;
 mod installations;
 mod runs;
 mod store;

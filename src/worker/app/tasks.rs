@@ -189,7 +189,7 @@ impl AppObject {
                 Ok(self.queue_now(repository, queued.task.clone())?)
             }
             Task::Follow(subject) => self.follow(repository, subject, queued.failures).await,
-            Task::Collect(subject) => self.collect(repository, subject).await,
+            Task::Collect(subject) => self.collect(repository, subject, queued.failures).await,
             Task::Rerun(head) => Ok(self.rerun(repository, head, Kind::Verify)?),
             Task::RerunAudit(head) => Ok(self.rerun(repository, head, Kind::Audit)?),
             Task::Check(head) => {
