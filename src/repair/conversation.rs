@@ -86,7 +86,7 @@ impl<'a, S: Sandbox, J: Journal, H: Http> Conversation<'a, S, J, H> {
                 "was cut off at the limit on tokens, which reasoning counts against",
                 "Do not reason at length, and make smaller edits.",
             ),
-            Err(Failure::Timeout | Failure::Unreachable(_)) if step > 1 => {
+            Err(Failure::Timeout) => {
                 ("never arrived", "Go on, with a shorter one.")
             }
             Err(failure) => return Turn::Failed(failure),

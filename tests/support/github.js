@@ -2,6 +2,7 @@
 // and it checks JWTs, tokens and their scopes as GitHub does.
 import { execFileSync } from "node:child_process";
 import { createHmac, generateKeyPairSync, randomUUID, verify } from "node:crypto";
+import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { exchange, payload } from "./github-spec.js";
 import { scratch, until, write } from "./processes.js";
@@ -53,9 +54,18 @@ class Repository {
     return { id, full_name: name, default_branch: "main", private: visibility !== "public" && visibility !== "unstated", ...(visibility !== "unstated" && { visibility }) };
   }
 
-  /** As from a fork that has been deleted. Like GitHub's, its base does not follow the branch. */
-  describe({ number, state, title, head, base, forkedAt, labels = [] }) {
-    const branch = (ref) => ({ ref, sha: this.git("rev-parse", ref) });
+  /** Stores a tree that differs from `base` by these files, and touches neither the index nor the working tree. */
+  makeTree(base, entries) {
+    const options = { cwd: this.folder, env: { ...process.env, GIT_INDEX_FILE: join(scratch(), "index") }, encoding: "utf8" };
+    const git = (args, input) => execFileSync("git", args, { ...options, input }).trim();
+    if (base) git(["read-tree", base]);
+    for (const { path, mode, content } of entries) git(["update-index", "--add", "--cacheinfo", `${mode},${git(["hash-object", "-w", "--stdin"], content)},${path}`]);
+    return git(["write-tree"]);
+  }
+
+  /** Like GitHub's, its base does not follow the branch. */
+  describe({ number, state, title, head, base, forkedAt, isFork, labels = [] }) {
+    const branch = (ref) => ({ ref, sha: this.git("rev-parse", ref), repo: { id: isFork ? 0 : this.id } });
     return { number, state, title, labels: labels.map((name) => ({ name })), head: branch(head), base: { ref: base, sha: forkedAt } };
   }
 }
@@ -84,6 +94,10 @@ function routes(github) {
       const asked = github.repositories.filter(({ id, name }) => body.repository_ids?.includes(id) || body.repositories?.includes(name.split("/")[1]));
       if (asked.length !== 1) github.faults.push("a token is not for one repository");
       if (asked[0]?.installation !== Number(installation_id)) return [404];
+      const { granted } = asked[0];
+      if (granted && Object.entries(body.permissions).some(([name, level]) => ![level, "write"].includes(granted[name]))) {
+        return [422, { message: "The permissions requested are not granted to this installation." }];
+      }
       const token = `ghs_${randomUUID().repeat(15)}`;
       github.tokens.set(token, { repository: asked[0], permissions: body.permissions });
       return [201, { token, expires_at: new Date(Date.now() + 3_600_000).toISOString() }];
@@ -95,7 +109,31 @@ function routes(github) {
     }],
     [`GET ${R}/installation`]: ["jwt", ({ repository }) => (repository?.installation ? [200, { id: repository.installation }] : [404])],
     [`GET ${R}`]: ["metadata", ({ repository }) => [200, repository.described()]],
-    [`GET ${R}/pulls`]: ["pull_requests", (call) => paged(call, call.repository.pulls.filter(({ state }) => state === "open").map((pull) => call.repository.describe(pull)))],
+    [`GET ${R}/pulls`]: ["pull_requests", (call) => {
+      const { repository, query } = call;
+      const isAsked = ({ state, head }) => ["all", state].includes(query.get("state")) && [null, `owner:${head}`].includes(query.get("head"));
+      return paged(call, repository.pulls.filter(isAsked).map((pull) => repository.describe(pull)));
+    }],
+    [`POST ${R}/pulls`]: ["pull_requests:write", ({ repository, body }) => {
+      const pull = { ...body, number: repository.pulls.length + 1, state: "open", forkedAt: repository.git("rev-parse", body.base) };
+      repository.pulls.push(pull);
+      return [201, repository.describe(pull)];
+    }],
+    [`PATCH ${R}/pulls/{pull_number}`]: ["pull_requests:write", ({ repository, pull_number, body }) => [200, repository.describe(Object.assign(repository.pulls[pull_number - 1], body))]],
+    [`GET ${R}/git/commits/{commit_sha}`]: ["contents", ({ repository, commit_sha }) => {
+      const [tree, ...parents] = repository.git("show", "--no-patch", "--format=%T %P", commit_sha).split(" ").map((sha) => ({ sha }));
+      return [200, { sha: commit_sha, tree, parents }];
+    }],
+    [`GET ${R}/git/ref/{ref}`]: ["contents", ({ repository, ref }) => [200, { object: { sha: repository.git("rev-parse", "--verify", `refs/${ref}`) } }]],
+    [`POST ${R}/git/trees`]: ["contents:write", ({ repository, body }) => [201, { sha: repository.makeTree(body.base_tree, body.tree) }]],
+    [`POST ${R}/git/commits`]: ["contents:write", ({ repository, body }) => {
+      return [201, { sha: repository.git("commit-tree", body.tree, "-m", body.message, ...body.parents.flatMap((sha) => ["-p", sha])) }];
+    }],
+    [`POST ${R}/git/refs`]: ["contents:write", ({ repository, body: { ref, sha } }) => {
+      if (repository.git("for-each-ref", ref)) return [422, { message: "Reference already exists" }];
+      repository.git("update-ref", ref, sha);
+      return [201, { ref, object: { sha } }];
+    }],
     [`GET ${R}/pulls/{pull_number}`]: ["pull_requests", ({ repository, pull_number }) => [200, repository.describe(repository.pulls[pull_number - 1])]],
     [`GET ${R}/compare/{basehead}`]: ["contents", ({ repository: { git }, basehead }) => {
       const files = git("diff", "--name-only", basehead).split("\n").filter(Boolean).slice(0, 300);
@@ -177,7 +215,7 @@ function website(github, url, form, response) {
 export async function startGitHub() {
   const github = { repositories: [], deliveries: [], calls: [], faults: [], tokens: new Map(), archives: new Map(), manifests: new Set() };
   const table = Object.entries(routes(github)).map(([route, [needs, answer]]) => {
-    return { route, needs, answer, pattern: new RegExp(`^${route.replace("{path}", "(?<path>.+)").replace(/\{(\w+)\}/g, "(?<$1>[^/]+)")}$`) };
+    return { route, needs, answer, pattern: new RegExp(`^${route.replace("{path}", "(?<path>.+)").replace("ref/{ref}", "ref/(?<ref>.+)").replace(/\{(\w+)\}/g, "(?<$1>[^/]+)")}$`) };
   });
   github.archiveHost = await listen((request, response) => {
     if (request.headers.authorization) github.faults.push("a token went to the archives' host");
