@@ -158,7 +158,7 @@ for (const [name, pattern, ...edits] of [
     edit("session.go", "jwt.StandardClaims", "jwt.RegisteredClaims"),
   ],
   ["cargo-rand-breaks", "fn random_range", edit("src/lib.rs", "rand::thread_rng().gen_range", "rand::random_range")],
-  ["bundler-tally-breaks", "def self.words", edit("lib/reading_time.rb", "Tally.words(text)", "text.split.size")],
+  ["bundler-tally-breaks", "def self.count", edit("lib/reading_time.rb", "Tally.words(text)", "Tally.count(text, of: :words)")],
   ["maven-guava-breaks", "toStringHelper\\(java.lang.Object", edit("report/src/main/java/shop/Summary.java", "Objects.to", "com.google.common.base.MoreObjects.to")],
 ]) {
   test(`the package of ${name} can be read, and a fix proved`, slow, async (t) => {

@@ -141,7 +141,7 @@ async fn examine_backend(backend: Backend, only: Option<&str>) -> Result<Vec<Fin
         for ecosystem in
             ecosystem::ALL.into_iter().filter(|one| works && only.is_none_or(|name| name == one.name()))
         {
-            let result = examine_ecosystem(&runner, ecosystem, connected.images).await;
+            let result = Box::pin(examine_ecosystem(&runner, ecosystem, connected.images)).await;
             findings.push(Finding::new(
                 ecosystem.name(),
                 result.map_err(|halt| if let Halt::Fault(fault) = halt { fault } else { interrupted() }),

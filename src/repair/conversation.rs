@@ -86,9 +86,7 @@ impl<'a, S: Sandbox, J: Journal, H: Http> Conversation<'a, S, J, H> {
                 "was cut off at the limit on tokens, which reasoning counts against",
                 "Do not reason at length, and make smaller edits.",
             ),
-            Err(Failure::Timeout) => {
-                ("never arrived", "Go on, with a shorter one.")
-            }
+            Err(Failure::Timeout) => ("never arrived", "Go on, with a shorter one."),
             Err(failure) => return Turn::Failed(failure),
         };
         // Some chat templates take no two turns of the user in a row.

@@ -45,8 +45,9 @@ impl<S: Sandbox, J: Journal, R: Source> Workbench<'_, S, J, R> {
         let failing = findings.comparison.iter().filter(|check| check.after.result != Ending::Passed);
         let failing = listed(failing.map(|check| format!("`{}`", check.name)));
         let is_verified = conclusion.evidence == Evidence::Verified;
-        // A verify run takes a test that is gone for renamed, if another is new.
-        let hides_a_test = !lost_ids.is_empty() && !(is_verified && self.edited_tests(edits).is_empty());
+        // The rules take a test that is gone for renamed if another is new. Only the upgrade may do that.
+        let may_rename = is_verified && self.edited_tests(edits).is_empty();
+        let hides_a_test = !lost_ids.is_empty() && !may_rename;
         let reason = if !failing.is_empty() {
             format!("With the edits, {failing} still failed.")
         } else if hides_a_test {
