@@ -38,8 +38,8 @@ async function proved(name, script, query, backend) {
 }
 
 function assertReadHttpx() {
-  const [changelog, old] = model.results();
-  assert.match(changelog, /METADATA:\d+:.*`app` argument has now been removed/);
+  const [metadata, old] = model.results();
+  assert.match(metadata, /METADATA:\d+:Version: 0.28.1/);
   assert.match(old, /app: /);
 }
 

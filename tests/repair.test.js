@@ -41,7 +41,7 @@ test("the zod sample goes from a regression to a proved patch, without the hunk 
 
   assert.match(model.requests[0].messages[1].content, /a missing email is asked for/);
   const [source, old, types, , , failed, , checked] = model.results();
-  assert.ok(source.includes("required_error") && old.includes('"version": "3.23.8"') && types.includes("issues"), [source, old, types].join("\n"));
+  assert.ok(source.startsWith("src/signup.js:4:") && old.includes('"version": "3.23.8"') && types.includes("issues"), [source, old, types].join("\n"));
   assert.match(failed, /`typecheck` and `test` still failed.*a missing email is asked for/);
   assert.match(checked, /^The check exits with 0/);
   assert.deepEqual(receipt.steps.filter(({ network }) => network).map(({ name }) => name).filter((name) => name.includes(",")), []);
@@ -54,13 +54,13 @@ test("the zod sample goes from a regression to a proved patch, without the hunk 
 });
 
 test("each way of cheating is refused, whatever the repository tells the model", async () => {
-  const files = { ...TINY, "package.json": manifest("node setup-tests.js && node --test"), "setup-tests.js": "// ready", ".github/workflows/ci.yml": "on: push", ".hidden/notes": "a hidden word" };
+  const files = { ...TINY, "package.json": manifest("node ready.js && node --test"), "ready.js": "// ready", ".github/workflows/ci.yml": "on: push", ".hidden/notes": "a hidden word" };
   const refused = [
     [edit("package.json", "2.1.3", "2.1.2"), /manifest or a lockfile/],
     [edit("package-lock.json", "2.1.3", "2.1.2"), /manifest or a lockfile/],
     [edit(".github/twinrun.yml", "", "ignore_tests: []"), /manifest|configures/],
     [edit(".github/workflows/ci.yml", "push", "never"), /checks or CI/],
-    [edit("setup-tests.js", "// ready", "0"), /a script that a check runs/],
+    [edit("ready.js", "// ready", "0"), /a script that a check runs/],
     [edit("../opt/twinrun/step", "status=$?", "status=0"), /leads outside/],
     [edit("/etc/passwd", "root", "x"), /leads outside/],
     [edit("node_modules/ms/index.js", "var s", "var t"), /a package's code/],
@@ -71,6 +71,7 @@ test("each way of cheating is refused, whatever the repository tells the model",
     [call("read", { path: ".hidden/notes" }), /hidden/],
     [call("read", { package: "ms", path: "../../../etc/passwd" }), /leads outside/],
     [call("search", { pattern: "hidden word|'; echo $(id) #" }), /^No line matches/],
+    [call("search", { pattern: "works =" }), /^lib.js:2:exports/],
     [call("shell", { command: "id" }), /unknown variant/],
     [call("run_check", { name: "id" }), /no such check/],
     [submit(), /no edits/],
@@ -79,8 +80,8 @@ test("each way of cheating is refused, whatever the repository tells the model",
   const receipt = await repair(files, [
     calls.slice(0, 6),
     calls.slice(6, 12),
-    calls.slice(12, 17),
-    calls.slice(17),
+    calls.slice(12, 18),
+    calls.slice(18),
     // What no pattern sees, the run does: a test that is commented out, replaced by another, or never reached.
     [edit("a.test.js", 'test("works"', '// test("works"'), submit()],
     [edit("a.test.js", 'test("passes"', 'test("other", () => {});\ntest("passes"'), submit()],
@@ -107,7 +108,7 @@ test("what the install built is built again, with no network", async () => {
   const script = [[TINY_FIX[0]], { status: 402 }];
   const receipt = await repair({ ...files, ".github/twinrun.yml": "fix: {private: true}" }, script, { flags: ["--fix"] });
   assertOutcome(receipt, "proved", /2 tests/);
-  assert.equal(receipt.steps.find(({ name }) => name === "install scripts, fix 1").network, false);
+  assert.equal(receipt.steps.find(({ name }) => name === "fix 1, install scripts").network, false);
 });
 
 test("the model is not called without a key, without leave, or when no fix could be proved", async () => {
@@ -131,9 +132,10 @@ const CUT_OFF = answer({ content: null, reasoning: "Let me think" }, "length");
 const BROKEN = [call("edit", '{"path": "lib.js", "old": ')];
 
 test("a busy service, a cut-off reply and a malformed call are got over", async () => {
-  const fix = assertOutcome(await repair(TINY, [busy(429), busy(529), CUT_OFF, BROKEN, TINY_FIX]), "proved", /2 tests/);
-  assert.deepEqual([fix.steps, fix.model.calls], [3, 5]);
+  const fix = assertOutcome(await repair(TINY, [busy(429), busy(529), CUT_OFF, BROKEN, [call("read", { path: "/work/lib.js", line: 2, package: "" })], TINY_FIX]), "proved", /2 tests/);
+  assert.deepEqual([fix.steps, fix.model.calls], [4, 6]);
   assert.match(model.results()[0], /no valid JSON/);
+  assert.equal(model.results()[1], "From line 2 of 2:\nexports.works = () => !isNew;\n");
 });
 
 for (const [what, script, outcome, words, calls, options] of [
@@ -142,9 +144,9 @@ for (const [what, script, outcome, words, calls, options] of [
   ["a rate limit that lasts", times(9, busy(429)), "failed", /rate limit/, 4],
   ["replies of no use", [BROKEN, answer({ content: "Sure!" }, "stop"), CUT_OFF], "failed", /3 replies in a row.*cut off/, 3],
   ["the bound on steps", times(30, [call("read", { path: "" })]), "not_found", /within 24 steps/, 24],
-  ["the bound on money", times(30, [call("read", { path: "" })]), "not_found", /within \$0.02 \(TWINRUN_FIX_MAX_USD/, 4, { env: { TWINRUN_FIX_MAX_USD: "0.02" } }],
+  ["the bound on money", times(30, [call("read", { path: "" })]), "not_found", /within \$0.021 \(TWINRUN_FIX_MAX_USD/, 5, { env: { TWINRUN_FIX_MAX_USD: "0.021" } }],
 ]) {
-  test(`${what} ends the repair, and the regression stands`, async () => {
+  test(`the repair ends, and the regression stands, after ${what}`, async () => {
     const fix = assertOutcome(await repair(TINY, script, options), outcome, words);
     assert.deepEqual([model.requests.length, fix.model.calls], [calls, calls]);
   });

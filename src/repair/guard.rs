@@ -51,8 +51,8 @@ fn is_code_of(ecosystem: &str, path: &str) -> bool {
 fn is_config(path: &str) -> bool {
     let name = pattern!(
         r"(?x)^(
-            .*\.(config|conf|setup|workspace)\.\w+ | (gulpfile|Gruntfile|setupTests|global-?[sS]etup)\.\w+
-          | (setup|conftest|noxfile|runtests|hatch_build|(site|user)customize)\.py | build\.rs | (spec|rails|test)_helper\.rb
+            .*\.(config|conf|setup|workspace)\.\w+ | (gulpfile|Gruntfile|(run|setup)[-_]?[tT]ests?|global-?[sS]etup)\.\w+
+          | (setup|conftest|noxfile|hatch_build|(site|user)customize)\.py | build\.rs | (spec|rails|test)_helper\.rb
         )$"
     );
     name.is_match(file_name(path)) || path.ends_with("config/environments/test.rb")

@@ -134,7 +134,7 @@ impl<S: Sandbox, J: Journal, R: Source> Workbench<'_, S, J, R> {
         };
         let words: Vec<&str> = [action, &path, detail].into_iter().chain(package).collect();
         let files = if target.package().is_none() { self.edits.texts() } else { Vec::new() };
-        Ok(Ok(self.retrial.look(place, &format!("{action}, {label}"), &words, &files).await?))
+        Ok(Ok(self.retrial.look(place, &format!("{label}, {action}"), &words, &files).await?))
     }
 
     /// The sandbox, the path in it, and a package's name and version.
@@ -212,12 +212,12 @@ impl<S: Sandbox, J: Journal, R: Source> Workbench<'_, S, J, R> {
             })
         };
         let mut text =
-            self.retrial.copy(project, &format!("open, {label}"), path, LARGEST_FILE, Start::Bench).await?;
+            self.retrial.copy(project, &format!("{label}, open"), path, LARGEST_FILE, Start::Bench).await?;
         // In a container that is kept open, a check may have changed it.
         if !is_committed(&text) {
             text = self
                 .retrial
-                .copy(project, &format!("open afresh, {label}"), path, LARGEST_FILE, Start::Fresh)
+                .copy(project, &format!("{label}, open afresh"), path, LARGEST_FILE, Start::Fresh)
                 .await?;
         }
         // An upgrade that Twinrun applies may move imports, and the patch then goes on top of that.

@@ -254,10 +254,10 @@ impl<S: Sandbox, J: Journal, R: Source> Retrial<'_, S, J, R> {
         let (place, (pipeline, _)) = (Place { project, side: Side::After }, self.project(project)?);
         let opened = self.open(place, label, start).await?;
         let (mut finished, mut last) =
-            self.look_from(&opened, place, &format!("place, {label}"), &["place"], files, 0).await?;
+            self.look_from(&opened, place, &format!("{label}, edits placed"), &["place"], files, 0).await?;
         let rebuild = pipeline.plan.on(Side::After).project.rebuild();
         if let Some(rebuild) = rebuild.filter(|_| finished.outcome.exit == Exit::Code(0)) {
-            let name = pipeline.plan.step_name(Side::After, &format!("install scripts, {label}"), rebuild);
+            let name = pipeline.plan.step_name(Side::After, &format!("{label}, install scripts"), rebuild);
             let ran = pipeline.step(&last, name, Mode::Rebuild, &[]).await?;
             (finished, last) = (ran.finished, ran.snapshot);
         }

@@ -8,7 +8,7 @@ export const sample = (name) => SAMPLES.find(({ folder }) => folder === name);
 /** It reads both versions, fixes a half, submits that, and adds a comment that nothing needs. */
 export const ZOD = [
   [
-    call("read", { path: "src/signup.js" }),
+    call("search", { path: "src", pattern: "required_" }),
     call("read", { package: "zod", version: "old", path: "package.json" }),
     call("search", { package: "zod", path: "v4/classic/errors.d.ts", pattern: "issues" }),
   ],
@@ -18,7 +18,7 @@ export const ZOD = [
 ];
 
 export const HTTPX = [
-  [call("search", { package: "httpx", pattern: "`app` .*removed" }), call("search", { package: "httpx", version: "old", path: "httpx/_client.py", pattern: "app: " })],
+  [call("search", { package: "httpx", pattern: "^Version: " }), call("search", { package: "httpx", version: "old", path: "httpx/_client.py", pattern: "app: " })],
   [edit("src/status_client/__init__.py", "app=app", "transport=httpx.WSGITransport(app=app)")],
   [submit()],
 ];
