@@ -54,8 +54,8 @@ impl Scope {
         if request.needs_source() {
             scope.read(
                 options,
-                &source.survey(Revision::Base).await?,
-                &source.survey(Revision::Head).await?,
+                source.survey(Revision::Base).await?,
+                source.survey(Revision::Head).await?,
             )?;
             for gap in source.gaps() {
                 if gap.doubt.is_some() { &mut scope.doubts } else { &mut scope.notes }.push(gap.note.clone());

@@ -35,6 +35,15 @@ impl Survey {
         Some(self.files.get(path)?.trim_end_matches(Self::EXECUTABLE))
     }
 
+    /// Of all the files. No path or digest holds a NUL.
+    pub fn digest(&self) -> String {
+        let mut digest = blake3::Hasher::new();
+        for part in self.files.iter().flat_map(|(path, content)| [path, content]) {
+            digest.update(part.as_bytes()).update(b"\0");
+        }
+        digest.finalize().to_string()
+    }
+
     pub fn has(&self, path: &str) -> bool {
         self.files.contains_key(path)
     }

@@ -55,8 +55,8 @@ fn mutated_text(rng: &mut Rng, corpus: &[&str]) -> String {
 struct Surveys(Survey, Survey);
 
 impl Source for Surveys {
-    async fn survey(&self, revision: Revision) -> Result<Survey, Fault> {
-        Ok(if revision == Revision::Base { &self.0 } else { &self.1 }.clone())
+    async fn survey(&self, revision: Revision) -> Result<&Survey, Fault> {
+        Ok(if revision == Revision::Base { &self.0 } else { &self.1 })
     }
 
     async fn deliver(&self, _: Revision, _: &impl Sandbox) -> Result<Archive, Fault> {

@@ -128,8 +128,8 @@ impl<H, C> GitHubSource<'_, H, C> {
 }
 
 impl<H: Http, C: Credentials> Source for GitHubSource<'_, H, C> {
-    async fn survey(&self, revision: Revision) -> Result<Survey, Fault> {
-        Ok(self.side(revision)?.survey.clone())
+    async fn survey(&self, revision: Revision) -> Result<&Survey, Fault> {
+        Ok(&self.side(revision)?.survey)
     }
 
     fn gaps(&self) -> &[Gap] {

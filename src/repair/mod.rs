@@ -67,7 +67,7 @@ impl<'a, S: Sandbox, J: Journal, R: Source, H: Http> Repair<'a, S, J, R, H> {
         mut retrial: Retrial<'a, S, J, R>,
     ) -> Result<(), Halt> {
         let base = self.source.survey(Revision::Base).await?;
-        let is_opted_in = self.options.private.unwrap_or(Config::fix_settings(&base)?.private);
+        let is_opted_in = self.options.private.unwrap_or(Config::fix_settings(base)?.private);
         let obstacle = match self.client {
             None => Some(NO_KEY.to_owned()),
             _ if self.visibility == Visibility::Private && !is_opted_in => Some(NOT_OPTED_IN.to_owned()),
@@ -78,9 +78,9 @@ impl<'a, S: Sandbox, J: Journal, R: Source, H: Http> Repair<'a, S, J, R, H> {
             return Ok(());
         };
         let survey = if retrial.has_head() { self.source.survey(Revision::Head).await? } else { base };
-        let opening = prompts::opening(regression, retrial.checks(), &survey, retrial.first_failure());
+        let opening = prompts::opening(regression, retrial.checks(), survey, retrial.first_failure());
         let guard = Guard::new(
-            survey,
+            survey.clone(),
             retrial.projects().collect(),
             retrial.checks().collect(),
             retrial.test_files(),

@@ -50,7 +50,7 @@ impl Gap {
 }
 
 pub trait Source {
-    async fn survey(&self, revision: Revision) -> Result<Survey, Fault>;
+    async fn survey(&self, revision: Revision) -> Result<&Survey, Fault>;
 
     fn gaps(&self) -> &[Gap] {
         &[]
@@ -69,7 +69,7 @@ pub trait Source {
 pub struct NoSource;
 
 impl Source for NoSource {
-    async fn survey(&self, _: Revision) -> Result<Survey, Fault> {
+    async fn survey(&self, _: Revision) -> Result<&Survey, Fault> {
         Err(Fault::infrastructure("this run has no source"))
     }
 

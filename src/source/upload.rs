@@ -77,8 +77,8 @@ impl Upload {
 }
 
 impl Source for Upload {
-    async fn survey(&self, revision: Revision) -> Result<Survey, Fault> {
-        Ok(self.tree(revision)?.survey.clone())
+    async fn survey(&self, revision: Revision) -> Result<&Survey, Fault> {
+        Ok(&self.tree(revision)?.survey)
     }
 
     async fn deliver(&self, revision: Revision, _: &impl Sandbox) -> Result<Archive, Fault> {

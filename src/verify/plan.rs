@@ -93,7 +93,7 @@ impl Plan {
         Ok(Self {
             label,
             base,
-            base_digest: crate::text::sha256(serde_json::json!(survey.files).to_string()),
+            base_digest: survey.digest(),
             after,
             targets,
             packages,

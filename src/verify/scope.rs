@@ -34,8 +34,8 @@ impl Scope {
     pub async fn new(request: &Request, source: &impl Source) -> Result<Self, Fault> {
         let base = source.survey(Revision::Base).await?;
         match &request.change {
-            Change::Upgrades(upgrades) => Self::of_upgrades(&base, upgrades),
-            Change::Revisions { .. } => Self::of_revisions(&base, &source.survey(Revision::Head).await?)
+            Change::Upgrades(upgrades) => Self::of_upgrades(base, upgrades),
+            Change::Revisions { .. } => Self::of_revisions(base, source.survey(Revision::Head).await?)
                 .map_err(|fault| {
                     // The upgrade may be in what the source lacks.
                     match source.gaps().iter().find(|gap| gap.doubt.is_some()) {
