@@ -2,9 +2,9 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, test } from "node:test";
 import { APP, startGitHub } from "./support/github.js";
-import { edit, startModel, submit } from "./support/model.js";
+import { call, edit, startModel, submit } from "./support/model.js";
 import { until } from "./support/processes.js";
-import { UPGRADE } from "./support/projects.js";
+import { MS, UPGRADE } from "./support/projects.js";
 import { HTTPX, TINY, TINY_FIX, ZOD, sample } from "./support/repairs.js";
 import { SANDBOX_TOKEN, startStack } from "./support/stack.js";
 
@@ -56,6 +56,17 @@ test("on Token Factory, a crash during a call repeats none", async () => {
   assert.equal(new Set(model.requests.map((request) => JSON.stringify(request))).size, 4);
   assert.equal(model.requests.length, 4);
   assertReadHttpx();
+});
+
+test("a run that is closed during its repair keeps its regression, and what the model cost", async () => {
+  const look = [call("read", { path: "" })];
+  const close = async () => (await stack.call(`/api/runs/${id}`, { method: "DELETE" }), look);
+  model.play(look, close, TINY_FIX);
+  const id = await stack.start(TINY, `upgrade=${MS}&public=true&fix=true`);
+  const { status, evidence, notes, fix } = await stack.ended(id);
+  assert.deepEqual([status, evidence, fix.outcome, fix.patch, model.requests.length], ["finished", "regression", "failed", null, 2]);
+  assert.ok(fix.model.tokens.input >= 1000);
+  assert.match(notes.join(), /The repair was stopped: the run was closed/);
 });
 
 test("the zod sample on Token Factory, with its page", async () => {

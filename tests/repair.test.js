@@ -4,9 +4,10 @@ import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
+import { ROOT } from "../scripts/lib/paths.js";
 import { useGemServer } from "./support/gems.js";
 import { MODEL, answer, call, edit, startModel, submit } from "./support/model.js";
-import { project, scratch, slow, twinrun, verify } from "./support/processes.js";
+import { project, run, scratch, slow, twinrun, verify } from "./support/processes.js";
 import { MS, manifest, nodeTest } from "./support/projects.js";
 import { TINY, TINY_FIX, ZOD, sample } from "./support/repairs.js";
 
@@ -124,6 +125,17 @@ test("the model is not called without a key, without leave, or when no fix could
   assert.ok(!existsSync(saved));
   const { code, stderr } = await twinrun(["verify", project(TINY), "--upgrade", MS, "--fix", "--patch", join(saved, "no/folder")]);
   assert.deepEqual([code, /cannot write/.test(stderr)], [2, true]);
+});
+
+test("the repair rate counts a proved fix, and is refused when the model was not reached", slow, async () => {
+  const measure = (env) => run(process.execPath, [join(ROOT, "benches/repair/main.js"), "npm-zod-breaks"], { ...model.settings, ...env });
+  assert.equal((await measure({ TOKEN_FACTORY_API_KEY: "" })).code, 2);
+  for (const [script, code, words] of [[[{ status: 401 }], 4, /^No rate: 1 of 1 never/m], [ZOD, 0, /^1 of 1 proved/m]]) {
+    model.play(...script);
+    const measured = await measure({});
+    assert.match(measured.stdout, words, measured.stderr);
+    assert.equal(measured.code, code);
+  }
 });
 
 const times = (count, reply) => Array.from({ length: count }, () => reply);

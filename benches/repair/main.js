@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import { startGemServer } from "../../scripts/lib/gems.js";
 import { CACHE, ROOT, TWINRUN } from "../../scripts/lib/paths.js";
 
-/** @typedef {{ outcome: string, reason: string, steps: number, attempts: object[], model: { name: string, cost_usd: number | null } | null }} Fix */
+/** @typedef {{ outcome: string, reason: string, steps: number, attempts: object[], model: { name: string, tokens: { output: number }, cost_usd: number | null } | null }} Fix */
 
 /** @type {(message: string) => never} */
 function refuse(message) {
@@ -33,10 +33,11 @@ for (const { folder, upgrade } of samples) {
   /** @type {{ fix?: Fix, reason?: string, error?: { message: string } }} */
   const { fix, reason, error } = JSON.parse(json);
   proved += Number(fix?.outcome === "proved");
-  unmeasured += Number(!fix?.model);
+  unmeasured += Number(!fix?.model?.tokens.output);
   const effort = fix?.model ? `, by ${fix.model.name} in ${fix.steps} steps and ${fix.attempts.length} attempts, for $${fix.model.cost_usd ?? "?"}` : "";
   console.log(`${folder}: ${fix?.outcome ?? "no regression"}${effort}. ${fix?.reason ?? error?.message ?? reason}`);
 }
 gems.server.close();
-console.log(`${proved} of ${samples.length} proved; ${unmeasured} never reached the model. The receipts are in ${out}.`);
+const rate = unmeasured > 0 ? `No rate: ${unmeasured} of ${samples.length} never got a reply from the model` : `${proved} of ${samples.length} proved`;
+console.log(`${rate}. The receipts are in ${out}.`);
 if (unmeasured > 0) process.exitCode = 4;

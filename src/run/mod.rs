@@ -20,6 +20,7 @@ use crate::{audit, clock, model, verify};
 pub use request::{Change, Request, backend_named};
 
 const LEFTOVERS_KEY: &str = "leftovers";
+const UNDER_REPAIR_KEY: &str = "under repair";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
@@ -68,6 +69,7 @@ async fn verify_and_repair<S: Sandbox, J: Journal>(
     let (mut conclusion, retrial) =
         Box::pin(verify::verify(runner, request, source, means.images, means.reuse)).await?;
     if let Some(options) = request.fix.filter(|_| conclusion.evidence == Evidence::Regression) {
+        runner.once_per_run(UNDER_REPAIR_KEY, async { Ok(conclusion.clone()) }).await?;
         let repair = Repair { runner, source, options, visibility: request.visibility, client: means.model };
         conclusion.fix = Some(repair.run(&conclusion, retrial).await?);
     }
@@ -114,11 +116,25 @@ async fn conclude<S: Sandbox, J: Journal>(
         (Some(fault), RunResult::Closed) => RunResult::Failed(Fault::infrastructure(format!(
             "the run was closed, but a step may still be running: {fault}"
         ))),
-        (_, result) => result,
+        (_, result) => keeping_a_regression(runner.journal, result)?,
     };
     runner.journal.write(LEFTOVERS_KEY, &serde_json::json!(leftovers).to_string())?;
     runner.journal.publish(&Update::End { finished_at: clock::rfc3339(clock::now_ms()), result })?;
     Ok(Progress::Ended)
+}
+
+/// The evidence was reached before its repair began, so whatever stops the repair leaves it standing.
+fn keeping_a_regression(journal: &impl Journal, result: RunResult) -> Result<RunResult, Fault> {
+    let cause = match &result {
+        RunResult::Closed => "the run was closed",
+        RunResult::Failed(fault) => fault.message.trim_end_matches('.'),
+        RunResult::Finished(_) | RunResult::Audited(_) => return Ok(result),
+    };
+    let stored =
+        journal.read(UNDER_REPAIR_KEY)?.and_then(|json| serde_json::from_str::<Conclusion>(&json).ok());
+    let Some(mut regression) = stored else { return Ok(result) };
+    regression.notes.push(format!("The repair was stopped: {cause}."));
+    Ok(RunResult::Finished(Box::new(regression)))
 }
 
 /// Of a run that has ended. A host that lives on should `clear` them until they are empty.
