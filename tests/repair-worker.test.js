@@ -75,10 +75,10 @@ test("the zod sample on Token Factory, with its page", async () => {
   for (const words of ["A proved fix", 'id="attempt-2"', "+// Now on zod 4.", "With these edits", "Nemotron", "$0.0064", "&lt;script&gt;alert"]) assert.ok(page.includes(words), words);
 });
 
-test("the zod sample in containers, which install again only for a proof", async () => {
+test("the zod sample in containers, which install once more on each side, and then only for a proof", async () => {
   const { steps, fix } = await proved("npm-zod-breaks", ZOD, "fix=private", "containers");
   assert.deepEqual([fix.dropped_hunks, stack.proxy.exchanges], [1, []]);
-  assert.deepEqual(steps.filter(({ name }) => /^install .* for (step|fewer|open)/.test(name)), []);
+  assert.deepEqual(steps.filter(({ name }) => /^install .* for (step|fewer|open)/.test(name)).map(({ side }) => side), ["after", "before"]);
 });
 
 test("the httpx sample in containers", async () => {
