@@ -19,7 +19,8 @@ const BUSY_LIMIT_MS: u64 = 3_600_000;
 /// How long past its own timeout a job may go on, queueing included.
 const OVERRUN: Duration = Duration::from_secs(1800);
 /// A job may have ended while the host was down, so it is followed this long before it counts as overdue.
-const LEAST_FOLLOWING_MS: u64 = 60_000;
+/// That outlasts several requests that get no answer.
+const LEAST_FOLLOWING_SECONDS: u64 = 300;
 pub const JOB_KEYS: &str = "job/";
 
 fn pool_of(job: &Job) -> Pool {
@@ -133,7 +134,7 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
         output: Output,
     ) -> Result<Finished, Halt> {
         let deadline = OVERRUN + if let Job::Run(command) = job { command.timeout } else { Duration::ZERO };
-        let (mut saved, began_ms) = (output.cursor, clock::now_ms());
+        let mut saved = output.cursor;
         let output = RefCell::new(output);
         let on_output = |cursor, chunk: &[u8]| output.borrow_mut().push(cursor, chunk);
         let mut following = std::pin::pin!(self.sandbox.follow(job, operation, saved, &on_output));
@@ -150,8 +151,11 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
                 self.save(record)?;
             }
             followed?;
-            let is_overdue = Duration::from_millis(record.step.age_ms()) > deadline;
-            if is_overdue && clock::now_ms() > began_ms + LEAST_FOLLOWING_MS {
+            if Duration::from_millis(record.step.age_ms()) > deadline {
+                record.overdue_seconds += SAVE_PERIOD.as_secs();
+                self.store(&format!("{JOB_KEYS}{}", record.step.id), record)?;
+            }
+            if record.overdue_seconds > LEAST_FOLLOWING_SECONDS {
                 let message = format!("the sandbox service never ended the `{}` step", record.step.name);
                 return Err(Fault::infrastructure(message).into());
             }
@@ -159,7 +163,12 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
     }
 
     pub(super) fn save(&self, record: &Record) -> Result<(), Fault> {
-        self.store(&format!("{JOB_KEYS}{}", record.step.id), record)?;
-        self.journal.publish(&Update::Step(record.step.clone()))
+        let store = || self.store(&format!("{JOB_KEYS}{}", record.step.id), record);
+        let publish = || self.journal.publish(&Update::Step(record.step.clone()));
+        // A crash may come between the two. Winding up mends only the steps that are stored as unfinished.
+        match record.stage {
+            Stage::Finished(_) => publish().and_then(|()| store()),
+            _ => store().and_then(|()| publish()),
+        }
     }
 }

@@ -45,6 +45,9 @@ pub struct Record {
     /// When the service first answered "busy".
     #[serde(default)]
     pub busy_since_ms: Option<u64>,
+    /// How long it has been followed past its deadline, in all passes together.
+    #[serde(default)]
+    pub overdue_seconds: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -88,7 +91,7 @@ impl Record {
             reused: false,
             log: String::new(),
         };
-        Self { step, stage: Stage::Unsent, busy_since_ms: None }
+        Self { step, stage: Stage::Unsent, busy_since_ms: None, overdue_seconds: 0 }
     }
 
     pub fn running(&mut self, operation: &OperationId, output: &Output) {

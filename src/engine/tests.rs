@@ -20,6 +20,7 @@ struct Slow {
     tagged: Cell<bool>,
     busy_answers: Cell<u32>,
     loses_answers: bool,
+    never_ends: bool,
     cannot_branch: bool,
 }
 
@@ -93,6 +94,9 @@ impl Sandbox for Slow {
         cursor: Option<u64>,
         on_output: &dyn Fn(u64, &[u8]),
     ) -> Result<Outcome, Fault> {
+        if self.never_ends {
+            std::future::pending::<()>().await;
+        }
         for id in cursor.map_or(0, |seen| seen + 1)..4 {
             slowly(|| on_output(id, id.to_string().as_bytes())).await;
         }
@@ -178,6 +182,25 @@ async fn a_busy_service_is_asked_again_and_a_lost_answer_is_not() {
     let sandbox = Slow { busy_answers: Cell::new(3), loses_answers: true, ..Slow::default() };
     assert_eq!(run(&sandbox, &MemoryJournal::new(|_| {})).await.unwrap().log, "0123");
     assert_eq!(sandbox.started.borrow().len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_that_never_ends_is_given_up_however_short_the_passes() {
+    clock::simulate();
+    let (sandbox, journal) = (Slow { never_ends: true, ..Slow::default() }, MemoryJournal::new(|_| {}));
+    let (name, job) = (StepName::new(Side::Both, "step", "true"), job());
+    for passes in 1..200 {
+        let runner = runner(&sandbox, &journal, "run");
+        let pause = async {
+            clock::sleep(Duration::from_secs(30)).await;
+            runner.halt(Halt::Pause);
+        };
+        if let (Err(Halt::Fault(fault)), ()) = futures::join!(runner.run(&name, &job), pause) {
+            assert!(fault.message.contains("never ended") && passes >= 70, "{passes}: {fault}");
+            return assert_nothing_is_left(&sandbox, &journal).await;
+        }
+    }
+    panic!("it is still followed");
 }
 
 #[tokio::test(start_paused = true)]

@@ -17,7 +17,7 @@ use crate::sandbox::{Backend, ByteStream, Sandbox, Visibility};
 use crate::source::{self, Archive, Gap, Layout, Revision, Source, Upload};
 
 const STALL: Duration = Duration::from_secs(60);
-const TRIES: u32 = 3;
+const RETRY_SECONDS: [u64; 2] = [1, 5];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Commits {
@@ -104,14 +104,17 @@ impl<H: Http, C: Credentials> Client<H, C> {
 
 /// Unlike an upload, a download that breaks off is nobody's mistake.
 async fn again_if_broken<T>(transfer: impl AsyncFn() -> Result<T, Fault>) -> Result<T, Fault> {
-    let mut tries = 1;
+    let mut pauses = RETRY_SECONDS.into_iter();
     loop {
         match transfer().await {
             Err(fault) if !source::is_cut_short(&fault) && fault.kind != FaultKind::Infrastructure => {
                 return Err(fault);
             }
-            Err(_) if tries < TRIES => tries += 1,
-            result => return result.map_err(|fault| Fault::infrastructure(fault.message)),
+            Err(fault) => {
+                let seconds = pauses.next().ok_or_else(|| Fault::infrastructure(fault.message))?;
+                clock::sleep(Duration::from_secs(seconds)).await;
+            }
+            done => return done,
         }
     }
 }

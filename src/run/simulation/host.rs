@@ -36,6 +36,7 @@ pub struct Run {
     pub writes: Cell<u64>,
     /// The write to crash at, and whether it is stored all the same.
     pub crash_at: Cell<Option<(u64, bool)>>,
+    pub closes_at_crash: Cell<bool>,
     pub holders: RefCell<BTreeSet<String>>,
     pub is_closed: Cell<bool>,
     pub closing: Signal,
@@ -74,6 +75,7 @@ impl Life {
         let Some(is_stored) = planned.or_else(|| by_chance().then(|| weather.chance(0.5))) else {
             return true;
         };
+        self.run.is_closed.update(|is_closed| is_closed || self.run.closes_at_crash.get());
         self.has_crashed.set(true);
         self.crashing.notify();
         is_stored

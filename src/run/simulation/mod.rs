@@ -109,6 +109,7 @@ impl World {
                 weather.excuse("*", "does not give the end of its log");
                 // The last try may come just after it, and meet another fault.
                 weather.excuse("*", "the sandbox service answered");
+                weather.excuse("*", "the archive ");
             }
             if weather.strikes(Trap::AllRestart, &format!("restart {}", turn / 10)) {
                 self.desk.replace(Rc::new(Desk::new(self.leases.clone())));
@@ -132,6 +133,7 @@ impl World {
             entries: RefCell::default(),
             writes: Cell::new(0),
             crash_at: Cell::new(None),
+            closes_at_crash: Cell::new(false),
             holders: RefCell::default(),
             is_closed: Cell::new(false),
             closing: Signal::default(),
@@ -311,6 +313,23 @@ fn a_crash_at_each_write_loses_nothing() {
             undisturbed.steps.iter().filter(|step| !step.reused && !step.name.starts_with("import")).count();
         assert!((commands..=3 * commands).contains(&failures), "{failures} of {writes} writes");
     }
+}
+
+/// No later pass then replays the steps, to make up for an update that was lost.
+#[test]
+fn a_run_that_crashes_and_is_closed_shows_no_step_as_running() {
+    let play = |crash_at| {
+        on_simulated_time(async {
+            let world = World::new(Weather::calm(1), 1, true);
+            let run = world.new_run(0, Effect::Harmless);
+            run.crash_at.set(crash_at);
+            run.closes_at_crash.set(true);
+            (world.play(&run).await.status, run.writes.get())
+        })
+    };
+    let writes = play(None).1;
+    let closed = (0..writes).filter(|write| play(Some((*write, true))).0 == Status::Closed).count() as u64;
+    assert!(closed > writes / 2, "{closed} of {writes}");
 }
 
 #[test]
