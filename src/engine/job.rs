@@ -15,7 +15,7 @@ const SAVE_PERIOD: Duration = Duration::from_secs(1);
 /// A start that went unanswered may take a while to be listed.
 const SEARCH_DELAYS: [u64; 5] = [0, 1, 2, 4, 8];
 /// How long the service may keep answering "busy".
-const BUSY_LIMIT_MS: u64 = 3_600_000;
+const BUSY_LIMIT: Duration = Duration::from_secs(3600);
 /// How long past its own timeout a job may go on, queueing included.
 const OVERRUN: Duration = Duration::from_secs(1800);
 /// A job may have ended while the host was down, so it is followed this long before it counts as overdue.
@@ -95,8 +95,8 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
                 },
                 Err(StartError::Refused(fault)) => Err(fault),
                 Err(StartError::Busy(wait)) => {
-                    let since_ms = *record.busy_since_ms.get_or_insert_with(clock::now_ms);
-                    match clock::now_ms().saturating_sub(since_ms) > BUSY_LIMIT_MS {
+                    record.busy_for += wait;
+                    match record.busy_for > BUSY_LIMIT {
                         true => {
                             Err(Fault::infrastructure("the sandbox service has been too busy for an hour"))
                         }

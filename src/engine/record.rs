@@ -1,5 +1,7 @@
 //! What the journal holds for one job.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::report::{Side, Step, StepState};
@@ -42,9 +44,9 @@ pub struct Finished {
 pub struct Record {
     pub step: Step,
     pub stage: Stage,
-    /// When the service first answered "busy".
+    /// How long it has waited for a busy service. Time in which the host was down does not count.
     #[serde(default)]
-    pub busy_since_ms: Option<u64>,
+    pub busy_for: Duration,
     /// How long it has been followed past its deadline, in all passes together.
     #[serde(default)]
     pub overdue_seconds: u64,
@@ -91,7 +93,7 @@ impl Record {
             reused: false,
             log: String::new(),
         };
-        Self { step, stage: Stage::Unsent, busy_since_ms: None, overdue_seconds: 0 }
+        Self { step, stage: Stage::Unsent, busy_for: Duration::ZERO, overdue_seconds: 0 }
     }
 
     pub fn running(&mut self, operation: &OperationId, output: &Output) {

@@ -104,14 +104,18 @@ impl<H: Http, C: Credentials> Client<H, C> {
 
 /// Unlike an upload, a download that breaks off is nobody's mistake.
 async fn again_if_broken<T>(transfer: impl AsyncFn() -> Result<T, Fault>) -> Result<T, Fault> {
-    let mut pauses = RETRY_SECONDS.into_iter();
+    let (mut pauses, mut causes) = (RETRY_SECONDS.into_iter(), Vec::new());
     loop {
         match transfer().await {
             Err(fault) if !source::is_cut_short(&fault) && fault.kind != FaultKind::Infrastructure => {
                 return Err(fault);
             }
             Err(fault) => {
-                let seconds = pauses.next().ok_or_else(|| Fault::infrastructure(fault.message))?;
+                // The last try may meet a passing fault, which must not hide a lasting one.
+                if !causes.contains(&fault.message) {
+                    causes.push(fault.message);
+                }
+                let seconds = pauses.next().ok_or_else(|| Fault::infrastructure(causes.join("; then ")))?;
                 clock::sleep(Duration::from_secs(seconds)).await;
             }
             done => return done,

@@ -109,7 +109,6 @@ impl World {
                 weather.excuse("*", "does not give the end of its log");
                 // The last try may come just after it, and meet another fault.
                 weather.excuse("*", "the sandbox service answered");
-                weather.excuse("*", "the archive ");
             }
             if weather.strikes(Trap::AllRestart, &format!("restart {}", turn / 10)) {
                 self.desk.replace(Rc::new(Desk::new(self.leases.clone())));
@@ -172,8 +171,10 @@ impl World {
             (Status::Failed, None, Some(fault)) => {
                 assert!(
                     fault.kind == FaultKind::Infrastructure && is_excused(&fault.message),
-                    "{}: {fault}",
-                    run.id
+                    "{}: {fault}; after {:?}, in passes of {:?}",
+                    run.id,
+                    self.weather.met.borrow(),
+                    self.pass
                 )
             }
             (Status::Finished, Some(evidence), None) if evidence != run.effect.evidence() => {

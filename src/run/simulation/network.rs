@@ -159,6 +159,8 @@ impl Network {
                 weather.excuse(run, "cannot tell whether");
                 if trap == Some(SpawnLate) {
                     weather.may_overrun.set(true);
+                    // A slow search may find it and adopt it, and it outruns any timeout.
+                    weather.excuse(run, "never ended");
                     let request = serde_json::from_slice(&body).unwrap();
                     world.service.borrow_mut().spawn(
                         weather,
