@@ -86,7 +86,7 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
         let (marker, mut delays) = (self.marker_of(&record.step.id), SEARCH_DELAYS.into_iter());
         loop {
             record.stage = Stage::Sent { at_ms: clock::now_ms() };
-            self.store(&format!("{JOB_KEYS}{}", record.step.id), record)?;
+            self.store_record(record)?;
             let refusal = match self.sandbox.start(job, &marker).await {
                 Ok(operation) => return Ok(operation),
                 Err(StartError::Unanswered(fault)) => match self.sent_once(job) {
@@ -153,7 +153,7 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
             followed?;
             if Duration::from_millis(record.step.age_ms()) > deadline {
                 record.overdue_seconds += SAVE_PERIOD.as_secs();
-                self.store(&format!("{JOB_KEYS}{}", record.step.id), record)?;
+                self.store_record(record)?;
             }
             if record.overdue_seconds > LEAST_FOLLOWING_SECONDS {
                 let message = format!("the sandbox service never ended the `{}` step", record.step.name);
@@ -162,13 +162,16 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
         }
     }
 
+    fn store_record(&self, record: &Record) -> Result<(), Fault> {
+        self.store(&format!("{JOB_KEYS}{}", record.step.id), record)
+    }
+
     pub(super) fn save(&self, record: &Record) -> Result<(), Fault> {
-        let store = || self.store(&format!("{JOB_KEYS}{}", record.step.id), record);
         let publish = || self.journal.publish(&Update::Step(record.step.clone()));
         // A crash may come between the two. Winding up mends only the steps that are stored as unfinished.
         match record.stage {
-            Stage::Finished(_) => publish().and_then(|()| store()),
-            _ => store().and_then(|()| publish()),
+            Stage::Finished(_) => publish().and_then(|()| self.store_record(record)),
+            _ => self.store_record(record).and_then(|()| publish()),
         }
     }
 }

@@ -13,7 +13,7 @@ const LARGEST_DIFF: usize = 40_000;
 
 pub struct Guard<'a> {
     /// Of the after side.
-    pub survey: Survey,
+    pub survey: &'a Survey,
     projects: Vec<&'a Located>,
     /// The folders of all the repository's projects, outer ones first.
     folders: Vec<String>,
@@ -65,13 +65,13 @@ fn is_named_as_test(path: &str) -> bool {
 
 impl<'a> Guard<'a> {
     pub fn new(
-        survey: Survey,
+        survey: &'a Survey,
         projects: Vec<&'a Located>,
         checks: Vec<&'a Check>,
         test_files: BTreeSet<String>,
     ) -> Self {
         let mut folders: Vec<String> =
-            discover(&survey).projects.into_iter().map(|project| project.folder).collect();
+            discover(survey).projects.into_iter().map(|project| project.folder).collect();
         folders.sort();
         Self { survey, projects, folders, checks, test_files }
     }

@@ -80,7 +80,7 @@ impl<'a, S: Sandbox, J: Journal, R: Source, H: Http> Repair<'a, S, J, R, H> {
         let survey = if retrial.has_head() { self.source.survey(Revision::Head).await? } else { base };
         let opening = prompts::opening(regression, retrial.checks(), survey, retrial.first_failure());
         let guard = Guard::new(
-            survey.clone(),
+            survey,
             retrial.projects().collect(),
             retrial.checks().collect(),
             retrial.test_files(),

@@ -34,7 +34,7 @@ fn with_guard<T>(action: impl FnOnce(&Guard) -> T) -> T {
     survey.files.insert("src/link.js".into(), "link 0".into());
     let projects = discover(&survey).projects;
     let run = projects.iter().filter(|project| project.folder != "other").collect();
-    action(&Guard::new(survey, run, Vec::new(), ["src/reported.js".to_owned()].into()))
+    action(&Guard::new(&survey, run, Vec::new(), ["src/reported.js".to_owned()].into()))
 }
 
 fn edit(original: &str, text: &str) -> Edited {
