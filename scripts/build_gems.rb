@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# build_gems.rb FOLDER: writes a static gem source with the samples' own gem, and with the test runners that are
+# build_gems.rb FOLDER: writes a static gem source with the samples' own gems, and with the test runners that are
 # installed on this machine.
 require "fileutils"
 require "rubygems/package"
@@ -9,7 +9,7 @@ require "zlib"
 
 RUNNERS = %w[diff-lcs minitest rake rspec rspec-core rspec-expectations rspec-mocks rspec-support].freeze
 SOURCE = File.expand_path(ARGV.fetch(0))
-TALLY = File.expand_path("../samples/gems/tally", __dir__)
+OWN = File.expand_path("../samples/gems", __dir__)
 
 # Packs what the block puts into the current folder.
 # @return [Array(String, Gem::Version, String)] the gem's entry in the index
@@ -47,11 +47,13 @@ runners = RUNNERS.map do |name|
   publish(repacked) { FileUtils.cp_r("#{installed.gem_dir}/.", ".") }
 end
 
-own = Dir["#{TALLY}/*.rb"].map do |library|
-  publish(specification("tally", File.basename(library, ".rb")) { |spec| spec.extensions = ["ext/extconf.rb"] }) do
-    FileUtils.cp_r("#{TALLY}/ext", ".")
+own = Dir["#{OWN}/*/*.rb"].map do |library|
+  name = File.basename(File.dirname(library))
+  extensions = Dir["ext/extconf.rb", base: "#{OWN}/#{name}"]
+  publish(specification(name, File.basename(library, ".rb")) { |spec| spec.extensions = extensions }) do
+    FileUtils.cp_r("#{OWN}/#{name}/ext", ".") if extensions.any?
     FileUtils.mkdir("lib")
-    FileUtils.cp(library, "lib/tally.rb")
+    FileUtils.cp(library, "lib/#{name}.rb")
   end
 end
 

@@ -4,9 +4,10 @@
 const support = (name) => import(new URL(`../../tests/support/${name}.js`, import.meta.url).href);
 
 /**
- * @typedef {{ id: string, side: string, name: string, command: string, exit: number | null, seconds: number, result_image: string | null }} Step
+ * @typedef {{ id: string, side: string, name: string, command: string, exit: number | null, network: boolean, seconds: number, result_image: string | null }} Step
  * @typedef {{ id: string, status: string, evidence: string | null, error: { message: string } | null, steps: (Step & { reused?: boolean })[],
- *   images: { id: string, tag: string }[], started_at: string, finished_at: string }} Receipt
+ *   images: { id: string, tag: string }[], started_at: string, finished_at: string,
+ *   culprits: string[], tests: { broken: string[] }, blame: { safe: { upgrades: string[], evidence: string } | null }[] }} Receipt
  * @typedef {{ folder: string, path: string, upgrade: string, evidence: string }} Sample
  * @typedef {{ method: string, url: string, status?: number, requestBody: string }} Exchange
  * @typedef {{ uuid: string, created_at: string, duration: number, consumed_cpu: number | null, result_image_uuid: string | null }} Operation
@@ -31,13 +32,14 @@ const support = (name) => import(new URL(`../../tests/support/${name}.js`, impor
  * @typedef {Sandboxes & WorkerPart} Stack
  */
 
-/** @type {{ SAMPLES: Sample[], until<T>(what: string, condition: () => T | Promise<T>, seconds?: number, pauseMs?: number): Promise<T>, verify(evidence: string, folder: string, upgrade: string, env: object): Promise<Receipt> }} */
-export const { SAMPLES, until, verify } = await support("processes");
+/** @type {{ SAMPLES: Sample[], until<T>(what: string, condition: () => T | Promise<T>, seconds?: number, pauseMs?: number): Promise<T>, verify(evidence: string, folder: string, change: string | string[], env: object): Promise<Receipt>,
+ *   WITH_EXTRAS: object, project(files: object): string, twinrun(args: string[], env: object): Promise<{ stdout: string }> }} */
+export const { SAMPLES, WITH_EXTRAS, project, twinrun, until, verify } = await support("processes");
 
 /** @type {{ SANDBOX_TOKEN: string, startSandboxes(options: object): Promise<Sandboxes>, startStack(options: object): Promise<Stack>, tarball(files: string | object): Buffer }} */
 export const { SANDBOX_TOKEN, startSandboxes, startStack, tarball } = await support("stack");
 
-/** @type {{ BREAKING: string, MS: string, PASSING: string, UPGRADE: object, manifest(): object, reportingFiles(suite: object): object }} */
+/** @type {{ BREAKING: string, MS: string, PASSING: string, UPGRADE: object, manifest(test?: string, more?: object): object, reportingFiles(suite: object): object }} */
 export const { BREAKING, MS, PASSING, UPGRADE, manifest, reportingFiles } = await support("projects");
 
 /** @type {{ useGemServer(): Promise<{ stop(): void }> }} */

@@ -14,7 +14,7 @@ use crate::report::Receipt;
 use crate::run::{self, Means, Request};
 use crate::sandbox::{Backend, ByteStream, Clearance};
 use crate::source::{NoSource, Source, Upload};
-use crate::verify::Reuse;
+use crate::verify::{self, Reuse};
 
 pub async fn run_archive(
     request: &Request,
@@ -86,6 +86,7 @@ async fn drive<S: Source>(
     let model = (request.wants_model() || repairs).then(model_client).transpose()?;
     let shelf = shelf::Files(home()?.join("kept-v1"));
     let reuse = Reuse::new(&shelf, request, backend, &setting)?;
+    let most_extra_seconds = verify::Options::ceiling(&setting)?;
     let connected = Connected::to(backend).await?;
     let run = async {
         connected.sandbox.read_account().await?;
@@ -99,7 +100,7 @@ async fn drive<S: Source>(
             progress.show(update);
             receipt.borrow_mut().apply(update.clone());
         });
-        let means = Means { images: connected.images, model: model.as_ref(), reuse };
+        let means = Means { images: connected.images, model: model.as_ref(), reuse, most_extra_seconds };
         let mut reached = run::Progress::Paused;
         while reached == run::Progress::Paused {
             let runner = Runner::new(&connected.sandbox, &journal, Identity::of(&receipt.borrow()))?;

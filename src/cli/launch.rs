@@ -65,6 +65,7 @@ impl Place {
             audit: None,
             fresh: false,
             fix: None,
+            extras: Default::default(),
         }
     }
 }

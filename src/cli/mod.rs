@@ -43,8 +43,8 @@ enum Command {
     /// Does a change to a Python library alter its behaviour, or make some inputs slower?
     #[command(after_help = format!("{}\n\n{EXIT_CODES}", audit::EXAMPLES))]
     Audit(audit::Arguments),
-    /// Runs an audit again from its receipt, and checks that every card comes back
-    #[command(after_help = replay::EXIT_CODES)]
+    /// Checks a receipt's signature, derives its evidence again, and can run it again
+    #[command(after_help = replay::AFTER_HELP)]
     Replay(replay::Arguments),
     /// Do two runs, or two folders of runs, say the same?
     #[command(after_help = compare::AFTER_HELP)]

@@ -12,7 +12,8 @@ use super::http::Client;
 use super::progress::Progress;
 use super::{interrupted, setting};
 use crate::clock;
-use crate::fault::Fault;
+use crate::fault::{Fault, FaultKind};
+use crate::report::envelope::{Envelope, KEYS_PATH, KeyList};
 use crate::report::{Receipt, Update};
 use crate::run;
 use crate::sandbox::http::{Body, Http, Request, Response};
@@ -27,7 +28,7 @@ const RECONNECTS: u32 = 60;
 pub struct Remote {
     client: Client,
     url: String,
-    token: String,
+    token: Option<String>,
 }
 
 /// The server's own look at its credentials.
@@ -41,6 +42,13 @@ pub struct Examination {
 
 impl Remote {
     pub fn new(url: &str) -> Result<Self, Fault> {
+        Some(Self::to_read(url)?)
+            .filter(|remote| remote.token.is_some())
+            .ok_or_else(|| Fault::bad_input("`--server` needs the server's token in TWINRUN_TOKEN"))
+    }
+
+    /// What is public needs no token.
+    pub fn to_read(url: &str) -> Result<Self, Fault> {
         let parsed = url::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let parsed =
             parsed.ok_or_else(|| Fault::bad_input(format!("`--server {url}` is no http or https URL")))?;
@@ -49,17 +57,27 @@ impl Remote {
                 "`--server` must use https unless it is on this machine: your code and token go to it",
             ));
         }
-        let token = setting("TWINRUN_TOKEN")
-            .ok_or_else(|| Fault::bad_input("`--server` needs the server's token in TWINRUN_TOKEN"))?;
         Ok(Self {
             client: Client::new(url)?,
             url: url.trim_end_matches('/').to_owned(),
-            token: token.trim().to_owned(),
+            token: setting("TWINRUN_TOKEN").map(|token| token.trim().to_owned()),
         })
     }
 
     pub async fn examine(&self) -> Result<Examination, Fault> {
         self.call("GET", "/api/doctor", Body::Empty).await
+    }
+
+    pub async fn keys(&self) -> Result<KeyList, Fault> {
+        self.call("GET", KEYS_PATH, Body::Empty).await
+    }
+
+    /// `None` when the server does not have the run, or does not show it.
+    pub async fn envelope(&self, id: uuid::Uuid) -> Result<Option<Envelope>, Fault> {
+        match self.call("GET", &format!("/runs/{}/receipt.dsse.json", id.simple()), Body::Empty).await {
+            Err(fault) if fault.kind == FaultKind::BadInput => Ok(None),
+            answer => answer,
+        }
     }
 
     /// The backend that such a run would get.
@@ -136,7 +154,7 @@ impl Remote {
         Request {
             method,
             url: format!("{}{path}", self.url),
-            headers: vec![("Authorization", format!("Bearer {}", self.token))],
+            headers: self.token.iter().map(|token| ("Authorization", format!("Bearer {token}"))).collect(),
             body,
         }
     }

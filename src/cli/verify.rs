@@ -7,11 +7,12 @@ use super::{Common, tell};
 use crate::ecosystem::Upgrade;
 use crate::evidence::Evidence;
 use crate::fault::Fault;
-use crate::repair;
 use crate::run::{Change, Request};
+use crate::{repair, verify};
 
 pub const EXAMPLES: &str = "Examples:
   twinrun verify . --upgrade left-pad@1.3.0
+  twinrun verify . --upgrade left-pad@1.3.0 --upgrade ms@2.1.3 --bisect
   twinrun verify . --base main --head my-branch --json
   twinrun verify . --upgrade left-pad@1.3.0 --public --fix --patch fix.patch
   twinrun verify github:OWNER/REPO --upgrade left-pad@1.3.0";
@@ -35,6 +36,12 @@ pub struct Arguments {
     /// Run the before side even if an earlier run's could be reused
     #[arg(long)]
     fresh: bool,
+    /// After a regression, find the culprit's first release that fails
+    #[arg(long)]
+    bisect: bool,
+    /// Sandbox time for finding culprits and measuring reach; 0 turns those off [default: the config's, or 1800]
+    #[arg(long, value_name = "SECONDS")]
+    extra_seconds: Option<u32>,
     /// After a regression, have a model propose a fix, and prove it; needs TOKEN_FACTORY_API_KEY
     #[arg(long)]
     fix: bool,
@@ -49,7 +56,19 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
-    let Arguments { folder, upgrade, base, head, fresh, fix, fix_private, patch, common } = arguments;
+    let Arguments {
+        folder,
+        upgrade,
+        base,
+        head,
+        fresh,
+        bisect,
+        extra_seconds,
+        fix,
+        fix_private,
+        patch,
+        common,
+    } = arguments;
     let change = match base {
         Some(base) => Change::Revisions { base, head: head.unwrap_or_else(|| WORKING_TREE.to_owned()) },
         None => Change::Upgrades(upgrade),
@@ -57,7 +76,12 @@ pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
     let place = Place::named(&folder)?;
     patch.as_deref().map(require_writable).transpose()?;
     let fix = (fix || fix_private).then(|| repair::Options { private: fix_private.then_some(true) });
-    let request = Request { fresh, fix, ..place.request(change, &common) };
+    let request = Request {
+        fresh,
+        fix,
+        extras: verify::Options { seconds: extra_seconds, bisect },
+        ..place.request(change, &common)
+    };
     let ended = launch(place, &request, &common).await?;
     let code = ended.show(&common);
     if fix.is_none() && !common.json && ended.receipt.evidence == Some(Evidence::Regression) {

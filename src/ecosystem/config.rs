@@ -15,6 +15,8 @@ use crate::text::{listed, pattern, printable};
 pub const CONFIG_PATH: &str = ".github/twinrun.yml";
 const MOST_CHECKS: usize = 12;
 const LONGEST_TIMEOUT: u32 = 3300;
+const USUAL_EXTRA_SECONDS: u32 = 1800;
+pub const MOST_EXTRA_SECONDS: u32 = 36_000;
 const LONGEST_COMMAND: usize = 10_000;
 /// The pipeline's own steps.
 const RESERVED_NAMES: [&str; 4] = ["checkout", "resolve", "upgrade", "install"];
@@ -28,6 +30,14 @@ pub struct Config {
     github: GitHubSettings,
     audit: AuditSettings,
     fix: FixSettings,
+    extras: ExtraSettings,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ExtraSettings {
+    seconds: Option<Spanned<u32>>,
+    bisect: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -149,6 +159,11 @@ impl Config {
         if let Some(limit) = limits.find(|limit| !(1..=LONGEST_TIMEOUT).contains(&limit.value)) {
             return mistake(limit, format!("a timeout must be from 1 to {LONGEST_TIMEOUT} seconds"));
         }
+        if let Some(seconds) =
+            self.extras.seconds.as_ref().filter(|seconds| seconds.value > MOST_EXTRA_SECONDS)
+        {
+            return mistake(seconds, format!("`seconds` must be from 0 to {MOST_EXTRA_SECONDS}"));
+        }
         let Some(checks) = &self.checks else { return Ok(()) };
         if checks.value.is_empty() {
             return mistake(checks, "`checks` is empty; leave it out to have them picked".to_owned());
@@ -214,6 +229,14 @@ impl Config {
             .install
             .as_ref()
             .map_or(project.ecosystem.default_install_seconds(), |limit| limit.value)
+    }
+
+    pub fn extra_seconds(&self) -> u32 {
+        self.extras.seconds.as_ref().map_or(USUAL_EXTRA_SECONDS, |seconds| seconds.value)
+    }
+
+    pub fn bisects(&self) -> bool {
+        self.extras.bisect
     }
 
     pub fn check_seconds(&self) -> u32 {

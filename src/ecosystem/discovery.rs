@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Bound::{Included, Unbounded};
+use std::rc::Rc;
 
 use super::paths::{below, folder_of, folders_above, named_in};
 use super::{ALL, Ecosystem, Interest, Project, Survey, Wanted, is_test_folder};
@@ -9,10 +10,11 @@ use crate::fault::Fault;
 use crate::text::pattern;
 
 /// A project and its place. Its methods take paths from the repository's root.
+#[derive(Clone)]
 pub struct Located {
     pub folder: String,
     pub ecosystem: &'static dyn Ecosystem,
-    pub project: Box<dyn Project>,
+    pub project: Rc<dyn Project>,
     pub toolchain: Option<Wanted>,
 }
 
@@ -36,7 +38,12 @@ impl Located {
             _ => Fault { message: format!("in `{folder}`, {fault}"), ..fault },
         })?;
         let toolchain = project.as_ref().and_then(|_| ecosystem.wanted_toolchain(&survey));
-        Ok(project.map(|project| Self { folder: folder.to_owned(), ecosystem, project, toolchain }))
+        Ok(project.map(|project| Self {
+            folder: folder.to_owned(),
+            ecosystem,
+            project: project.into(),
+            toolchain,
+        }))
     }
 
     pub fn owns(&self, path: &str) -> bool {

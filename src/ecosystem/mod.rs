@@ -1,5 +1,6 @@
 //! What Twinrun knows of each package manager. Plans commands and reads their output; runs none.
 
+pub mod advice;
 mod audit_image;
 mod bundler;
 mod cargo;
@@ -13,6 +14,7 @@ mod npm;
 pub mod output;
 pub mod paths;
 mod python;
+pub mod releases;
 mod survey;
 mod toolchain;
 pub mod workflows;
@@ -23,8 +25,9 @@ use crate::evidence::CheckKind;
 use crate::fault::Fault;
 use crate::sandbox::Images;
 use crate::sandbox::recipe::{ContextFile, HOST_BASE, Recipe};
+use advice::Bots;
 pub use audit_image::audit_recipe;
-pub use config::{CONFIG_PATH, Config, FixSettings, Gate, GitHubSettings};
+pub use config::{CONFIG_PATH, Config, FixSettings, Gate, GitHubSettings, MOST_EXTRA_SECONDS};
 pub use dependencies::{Dependencies, Target, Upgrade};
 pub use discovery::{Discovery, Located, discover, is_aside};
 pub use formats::weight;
@@ -47,6 +50,7 @@ use embedded;
 /// The scripts that every image has.
 const COMMON_HARNESS: &[(&str, &str)] = &[
     embedded!("harness/common/container"),
+    embedded!("harness/common/extra"),
     embedded!("harness/common/library.sh"),
     embedded!("harness/common/look"),
     embedded!("harness/common/prepare"),
@@ -96,6 +100,13 @@ pub trait Ecosystem {
 
     /// Why a command of the package manager failed.
     fn diagnose(&self, log: &str, upgrades: &[Upgrade]) -> InstallFailure;
+
+    fn bots(&self) -> Bots;
+
+    /// What a manifest calls the package at this version.
+    fn name_at(&self, upgrade: &Upgrade) -> String {
+        upgrade.name.clone()
+    }
 
     /// Whether totals in a log may stand in for a test report.
     fn trusts_printed_counts(&self) -> bool {
@@ -172,12 +183,28 @@ impl Needs<'_> {
 }
 
 /// Files to replace, then a command to run.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Edit {
     pub files: Vec<(String, String)>,
     pub command: String,
     /// What it does that the user did not ask for.
     pub notes: Vec<String>,
+    pub by_hand: ByHand,
+}
+
+/// The command with which a person makes an edit in a checkout, without the harness.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ByHand {
+    /// Empty when the files are all there is to it.
+    AfterFiles(String),
+    /// It edits the files too.
+    Instead(String),
+}
+
+impl Default for ByHand {
+    fn default() -> Self {
+        Self::AfterFiles(String::new())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::future::{Either, select};
+use futures::future::{Either, join_all, select};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -160,6 +160,15 @@ impl<'a, S: Sandbox, J: Journal> Runner<'a, S, J> {
             (Ok(first), Ok(second)) => Ok((first, second)),
             (Err(halt), _) | (_, Err(halt)) => Err(self.stop.borrow().clone().unwrap_or(halt)),
         }
+    }
+
+    /// The same for any number of branches.
+    pub(super) async fn all<T>(
+        &self,
+        branches: impl IntoIterator<Item = impl Future<Output = Result<T, Halt>>>,
+    ) -> Result<Vec<T>, Halt> {
+        let ends = join_all(branches.into_iter().map(|branch| self.noting_halt(Box::pin(branch)))).await;
+        ends.into_iter().collect::<Result<_, _>>().map_err(|halt| self.stop.borrow().clone().unwrap_or(halt))
     }
 
     async fn noting_halt<T>(&self, branch: impl Future<Output = Result<T, Halt>>) -> Result<T, Halt> {

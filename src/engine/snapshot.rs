@@ -78,6 +78,21 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
         Ok(Snapshot { image: repeated?, ..snapshot.clone() })
     }
 
+    /// Runs branches of one side: at once, or in turn where a side has one container at a time.
+    pub async fn branches<T>(
+        &self,
+        branches: impl IntoIterator<Item = impl Future<Output = Result<T, Halt>>>,
+    ) -> Result<Vec<T>, Halt> {
+        if self.sandbox.can_branch() {
+            return self.all(branches).await;
+        }
+        let mut values = Vec::new();
+        for branch in branches {
+            values.push(Box::pin(branch).await?);
+        }
+        Ok(values)
+    }
+
     /// Ends the container that holds `snapshot`. A `branch` can still make it again.
     pub async fn retire(&self, snapshot: &Snapshot) -> Result<(), Halt> {
         if self.sandbox.can_branch() {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Cause {
     #[default]
     Code,
@@ -49,6 +50,17 @@ impl Cause {
     /// The words of the text that decide its cause, if any do.
     pub fn sign_in(text: &str) -> Option<&'static str> {
         [MEMORY, NETWORK, REFUSED].into_iter().flatten().copied().find(|sign| text.contains(sign))
+    }
+
+    /// Words that have this cause.
+    pub fn sign(self) -> &'static str {
+        let signs = match self {
+            Self::Code => &[],
+            Self::Network => NETWORK,
+            Self::LocalService => REFUSED,
+            Self::Memory => MEMORY,
+        };
+        signs.first().copied().unwrap_or_default()
     }
 
     pub fn of(text: &str) -> Self {

@@ -4,13 +4,11 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::difference::{Change, Indexed, Loss, Losses, Subject};
+use super::doubt::Alone;
 use super::{Allowances, Attempt, Cause, CheckResults, Counts, Ending, ReportLimit, Tests, Text};
 
-/// A loss must show in this many attempts on each side before it is blamed.
+/// A loss must show in this many attempts on each side before it is blamed. `doubt` asks for more.
 const ATTEMPTS_TO_BLAME: usize = 2;
-/// A loss that keeps showing is tried this often. A hang is not, as each try costs the whole timeout;
-/// nor is a compiler's error, which does not come by chance.
-const MOST_ATTEMPTS: usize = 3;
 /// A check that used this share of its time before can run out of it for no reason.
 const NEAR_TIMEOUT: f64 = 0.75;
 
@@ -39,7 +37,9 @@ pub struct Comparison<'a> {
     pub blamed: Vec<(Subject, Loss)>,
     pub excused: Vec<(Excuse, Loss)>,
     /// Losses that prevent `verified` but cannot be blamed, as the before side had them too at times.
-    pub suspected: Vec<Loss>,
+    pub suspected: Vec<(Subject, Loss)>,
+    /// What the tests in doubt did when they ran by themselves.
+    pub alone: BTreeMap<Subject, Alone>,
     pub flaky_tests: BTreeSet<String>,
     pub is_flaky: bool,
     pub fixed: Vec<String>,
@@ -49,16 +49,6 @@ pub struct Comparison<'a> {
     pub by_counts: bool,
     /// The limit that the reports of some attempt passed.
     pub over_limit: Option<ReportLimit>,
-}
-
-/// Whether running the check again, on both sides, could change what is said of it.
-pub fn wants_another_attempt(check: &CheckResults, after: &[Attempt], allowances: &Allowances) -> bool {
-    let Some(comparison) = Comparison::new(check, after, allowances) else { return false };
-    let hung = check.before.iter().chain(after).any(|attempt| attempt.ending == Ending::TimedOut);
-    let has_new_errors =
-        comparison.blamed.iter().any(|(subject, _)| matches!(subject, Subject::Errors { .. }));
-    let most = if hung || has_new_errors { ATTEMPTS_TO_BLAME } else { MOST_ATTEMPTS };
-    after.len() < most && (!comparison.blamed.is_empty() || !comparison.suspected.is_empty())
 }
 
 /// The tests that passed in the first attempt before, and not under the same id in the first after. No rename excuses one.
@@ -78,6 +68,8 @@ impl<'a> Comparison<'a> {
             Tests::OverLimit(limit) => Some(limit),
             _ => None,
         });
+        let alone =
+            if std::ptr::eq(after, check.after.as_slice()) { check.reruns.tally() } else { BTreeMap::new() };
         let index = |attempts: &'a [Attempt]| -> Vec<Indexed> {
             attempts.iter().map(|attempt| Indexed::new(attempt, &allowances.ignored_tests)).collect()
         };
@@ -87,6 +79,12 @@ impl<'a> Comparison<'a> {
         let persistent = persistent_losses(&before, &after);
         let mut varying = varying_within(&before);
         varying.extend(varying_within(&after));
+        varying.extend(
+            alone
+                .iter()
+                .filter(|(_, alone)| alone.varies())
+                .map(|(subject, alone)| (subject.clone(), alone.loss.clone())),
+        );
         let failed_before: BTreeSet<Subject> = best_before.failures().map(|(subject, _)| subject).collect();
         let mut comparison = Self {
             check,
@@ -96,6 +94,7 @@ impl<'a> Comparison<'a> {
             blamed: Vec::new(),
             excused: Vec::new(),
             suspected: Vec::new(),
+            alone,
             is_flaky: !varying.is_empty(),
             fixed: lost_in_all(best_after, &before)
                 .into_iter()
@@ -125,10 +124,17 @@ impl<'a> Comparison<'a> {
     }
 
     fn sort_losses(&mut self, persistent: BTreeMap<Subject, (Loss, usize)>, excuses: &Excuses) {
-        let repeated = excuses.before.len().min(excuses.after.len()) >= ATTEMPTS_TO_BLAME;
         // `Subject::Check` sorts last, so the tests that may explain it are settled by then.
         for (subject, (loss, times)) in persistent {
-            let always = times == excuses.before.len();
+            let alone = self.alone.get(&subject);
+            if alone.is_some_and(Alone::is_cleared) {
+                continue;
+            }
+            let always = times + excuses.never_reached(&subject) >= excuses.before.len()
+                && !alone.is_some_and(Alone::varies);
+            let repeated = times.min(excuses.after.len()) >= ATTEMPTS_TO_BLAME
+                || alone.is_some_and(Alone::shows_the_loss)
+                || (subject == Subject::Check && !self.blamed.is_empty());
             // Tests that failed account for the check's failure, and each is judged for itself.
             let follows_from_tests = loss.change == Change::Ended(Ending::Failed)
                 && self.blamed.is_empty()
@@ -139,7 +145,7 @@ impl<'a> Comparison<'a> {
                 self.blamed.push((subject, loss));
             } else if !follows_from_tests || self.excused.iter().all(|(excuse, _)| *excuse == Excuse::Edited)
             {
-                self.suspected.push(loss);
+                self.suspected.push((subject, loss));
             }
         }
     }
@@ -242,6 +248,15 @@ impl<'e, 'a> Excuses<'e, 'a> {
             edits_helper: allowances.edited_judges.iter().any(|file| !holds_tests(file)),
             last_cause: RefCell::default(),
         }
+    }
+
+    /// In how many attempts before another failure ended the command first, for a test that is seen to fail after.
+    fn never_reached(&self, subject: &Subject) -> usize {
+        let stopped = |side: &&Indexed| side.ending == Ending::Failed && side.counts_of(subject).total() == 0;
+        let fails = self.after.iter().any(|later| later.counts_of(subject).failed > 0);
+        let is_steady =
+            self.before.iter().all(|earlier| stopped(&earlier) || earlier.counts_of(subject).all_passed());
+        if fails && is_steady { self.before.iter().filter(stopped).count() } else { 0 }
     }
 
     fn cause_of(&self, message: &Text) -> Cause {

@@ -28,8 +28,8 @@ pub enum Change {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Loss {
     pub change: Change,
-    file: Text,
-    name: Text,
+    pub file: Text,
+    pub name: Text,
     pub message: Text,
 }
 
@@ -110,6 +110,16 @@ impl<'a> Indexed<'a> {
 
     pub fn has_tests_in(&self, file: &str) -> bool {
         self.files.contains_key(file)
+    }
+
+    /// All zero for what is no test of this attempt.
+    pub fn counts_of(&self, subject: &Subject) -> Counts {
+        let Subject::Test { file, name } = subject else { return Counts::default() };
+        self.files
+            .get(file)
+            .and_then(|tests| tests.get(name))
+            .map(|namesakes| namesakes.counts)
+            .unwrap_or_default()
     }
 
     /// One test for each id that failed.
@@ -205,7 +215,7 @@ impl<'a> Indexed<'a> {
 
 static NO_TESTS: FileTests<'static> = BTreeMap::new();
 
-fn subject(file: &Text, name: &Text) -> Subject {
+pub fn subject(file: &Text, name: &Text) -> Subject {
     Subject::Test { file: file.clone(), name: name.clone() }
 }
 

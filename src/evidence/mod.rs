@@ -5,9 +5,13 @@ mod cases;
 mod cause;
 mod comparison;
 mod difference;
+mod doubt;
 mod observations;
+mod reach;
+mod record;
 mod rules;
 mod summary;
+mod symptoms;
 mod test_id;
 mod wording;
 
@@ -18,10 +22,14 @@ use serde::{Deserialize, Serialize};
 
 pub use cases::{Cases, TestCase, TestStatus, Text};
 pub use cause::Cause;
-pub use comparison::{lost_ids, wants_another_attempt};
+pub use comparison::lost_ids;
+pub use doubt::{Again, Reruns, TestName, next_attempts, wants_another_attempt};
 pub use observations::*;
+pub use reach::{Level, Sighting, Use};
+pub use record::ProjectRecord;
 pub use rules::judge;
 pub use summary::*;
+pub use symptoms::{Ruling, Symptoms};
 
 /// The variants are in the order in which the rules try them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

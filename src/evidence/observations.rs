@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cases, Cause, TestCase, TestStatus};
+use super::{Cases, Cause, Level, Reruns, TestCase, TestStatus};
 
 #[derive(Debug, Clone, Default)]
 pub struct Observations {
@@ -18,7 +18,8 @@ pub struct Observations {
 }
 
 /// What may excuse a difference.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Allowances {
     /// Ids of the tests that the config leaves out. The harness keeps them from failing their check.
     pub ignored_tests: BTreeSet<String>,
@@ -39,6 +40,7 @@ pub struct CheckResults {
     pub after: Vec<Attempt>,
     /// The after side judged by base's tests, scripts and runner config. Empty when the change edits none.
     pub after_with_base_tests: Vec<Attempt>,
+    pub reruns: Reruns,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -102,6 +104,7 @@ pub const MOST_TESTS: usize = 100_000;
 pub const MOST_REPORT_BYTES: usize = 24 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum ReportLimit {
     Bytes,
     Tests,
@@ -144,8 +147,12 @@ impl Counts {
         }
     }
 
+    pub fn all_passed(self) -> bool {
+        self.passed > 0 && self.passed == self.total()
+    }
+
     pub fn total(self) -> usize {
-        self.passed + self.failed + self.skipped
+        self.passed.saturating_add(self.failed).saturating_add(self.skipped)
     }
 }
 
@@ -167,16 +174,19 @@ pub struct Diagnostic {
     pub text: String,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Package {
     pub name: String,
     pub arrival: Arrival,
-    /// Whether any check needs the package; `None` where that was not measured.
-    pub needed: Option<bool>,
+    /// `None` where that was not measured.
+    pub reach: Option<Level>,
 }
 
 /// Whether the checks on the after side ran with the package's new version.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
 pub enum Arrival {
     Upgraded,
     /// Both sides have this version, and it is the one asked for.

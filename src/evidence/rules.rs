@@ -97,7 +97,8 @@ fn decide<'c, 'a>(seen: &'a Observations, comparisons: &'c Comparisons<'a>) -> G
         if let Some((builds, folder)) = untested.map(|member| (has(member, &builds), member)).min() {
             return Ground::UntestedMember { folder, builds };
         }
-        let unneeded = seen.packages.iter().all(|package| package.needed == Some(false));
+        let mut upgraded = seen.packages.iter().filter(|package| package.arrival == Arrival::Upgraded);
+        let unneeded = upgraded.all(|package| package.reach.is_some_and(|level| !level.is_needed()));
         if unneeded { Ground::NotNeeded } else { Ground::AllStillPass }
     } else if comparisons.own.iter().any(builds) && !tests_passed(&comparisons.with_base_tests) {
         Ground::OnlyBuilds

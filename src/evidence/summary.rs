@@ -65,6 +65,9 @@ pub struct CheckSummary {
     pub compared_by_counts: bool,
     /// The result varied between attempts on one side.
     pub flaky: bool,
+    /// How often the tests in doubt ran again by themselves, on each side.
+    #[serde(default)]
+    pub reruns: usize,
 }
 
 /// A side's best attempt.
@@ -203,7 +206,7 @@ fn entries_of<'a>(comparison: &'a Comparison) -> Vec<Entry<'a>> {
         _ => (DetailKind::Inconclusive, loss),
     });
     (blamed.map(|(_, loss)| (kind(loss), loss)).chain(excused))
-        .chain(comparison.suspected.iter().map(|loss| (DetailKind::Inconclusive, loss)))
+        .chain(comparison.suspected.iter().map(|(_, loss)| (DetailKind::Inconclusive, loss)))
         .chain(comparison.failing_on_both.iter().map(|loss| (DetailKind::FailingOnBoth, loss)))
         .map(|(kind, loss)| Entry {
             kind,
@@ -227,6 +230,7 @@ fn summarise_check(own: &Comparison, comparisons: &Comparisons) -> CheckSummary 
         after_with_base_tests: held.map(|held| side(held.after, check.after_with_base_tests.len())),
         compared_by_counts: own.by_counts,
         flaky: own.is_flaky,
+        reruns: check.reruns.after.len(),
     }
 }
 

@@ -1,9 +1,11 @@
 //! The sentence of why, and the next thing to do, for each row of the rules.
 
 use super::comparison::Comparison;
-use super::difference::{Change, Loss, Subject};
+use super::difference::{Change, Subject};
 use super::rules::{Comparisons, Ground};
-use super::{Arrival, Cause, Ending, Judgement, MOST_REPORT_BYTES, MOST_TESTS, Observations, ReportLimit};
+use super::{
+    Arrival, Cause, Ending, Judgement, Level, MOST_REPORT_BYTES, MOST_TESTS, Observations, ReportLimit,
+};
 use crate::text::{counted, listed};
 
 const CONFIG: &str = "`.github/twinrun.yml`";
@@ -101,7 +103,7 @@ pub fn explain(
             "Run again with more memory, or split the check.",
         ),
         Ground::Suspect(check) => {
-            let what = match check.suspected.iter().map(Loss::id).find(|id| !id.is_empty()) {
+            let what = match check.suspected.iter().map(|(_, loss)| loss.id()).find(|id| !id.is_empty()) {
                 Some(id) => format!("`{id}`"),
                 None => named(check),
             };
@@ -143,13 +145,19 @@ pub fn explain(
             &format!("Add a test there, or name `checks` for the whole workspace in {CONFIG}."),
         ),
         Ground::NotNeeded => say(
-            "The tests pass, but no check needs any upgraded package.",
+            &format!("The tests pass, but no check needs {}.", reached(seen, |_| true).unwrap_or_default()),
             "Add a test that uses the package, or remove it if nothing does.",
         ),
         Ground::AllStillPass => say(
             &format!(
-                "The new version is installed, and all that passed still passes: {} on both sides.",
-                counted(tests.passing_on_both, "test")
+                "The new version is installed, and all that passed still passes: {} on both sides.{}{}",
+                counted(tests.passing_on_both, "test"),
+                reached(seen, |level| level == Level::Compiled)
+                    .map(|names| format!(" The checks only compile against {names}."))
+                    .unwrap_or_default(),
+                reached(seen, |level| !level.is_needed())
+                    .map(|names| format!(" Nothing exercised {names}."))
+                    .unwrap_or_default(),
             ),
             "Merge, if these tests cover how you use the package.",
         ),
@@ -166,6 +174,13 @@ pub fn explain(
             &format!("Add tests, or name the command that runs them under `checks` in {CONFIG}."),
         ),
     }
+}
+
+/// The upgraded packages with such a reach, if there are any.
+fn reached(seen: &Observations, is_wanted: fn(Level) -> bool) -> Option<String> {
+    let upgraded = seen.packages.iter().filter(|package| package.arrival == Arrival::Upgraded);
+    let wanted = upgraded.filter(|package| package.reach.is_some_and(is_wanted));
+    Some(listed(wanted.map(|package| format!("`{}`", package.name)))).filter(|names| !names.is_empty())
 }
 
 fn named(comparison: &Comparison) -> String {

@@ -148,6 +148,7 @@ fn logs() {
             other_printed_counts(&log),
             text::abridge(&log, limit),
             text::last_lines(&log, 3),
+            ecosystem::output::deprecations(&log),
         ));
         ecosystem::ALL.iter().for_each(|ecosystem| drop(ecosystem.diagnose(&log, &upgrades)));
         printed_counts(&log).is_some() | !diagnostics(&log, "a").is_empty()

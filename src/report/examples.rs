@@ -1,6 +1,6 @@
 //! Made-up receipts, for the tests of the views.
 
-use super::{Audit, Audited, Bench, Kind, Receipt, Status};
+use super::*;
 use crate::evidence::audit::{Class, Family, Finding, Rung, Speed, Target, Thresholds, Verdict};
 use crate::sandbox::Backend;
 
@@ -90,4 +90,32 @@ pub fn audit_saying(text: &str) -> Receipt {
     }
     fields.into_iter().for_each(|field| *field = text.into());
     receipt
+}
+
+/// Culprits, reach and side effects, with this text wherever a repository or a sandbox has a say.
+pub fn with_extras_saying(receipt: &mut Receipt, text: &str) {
+    let (one, some) = (|| text.to_owned(), || vec![text.to_owned()]);
+    let (level, evidence) = (Some(crate::evidence::Level::Unused), crate::evidence::Evidence::Unverified);
+    receipt.reach = vec![Reach {
+        name: one(),
+        needed: Some(false),
+        level,
+        tests_calling: None,
+        importers: some(),
+        folder: one(),
+    }];
+    receipt.extras.blame = vec![Blame {
+        folder: one(),
+        culprits: vec![CulpritSet { packages: some(), kind: CulpritKind::Alone }],
+        held: some(),
+        safe: Some(SafeSubset { upgrades: some(), evidence, reason: one(), command: one() }),
+        first_bad: vec![FirstBad { name: one(), last_good: one(), first_bad: one(), untested: some() }],
+        dependabot: Some(one()),
+        renovate: Some(one()),
+        trials: vec![TrialSummary { number: 1, upgrades: some(), result: TrialResult::Breaks }],
+        notes: some(),
+    }];
+    let packages = Some(vec![PackageChange { name: one(), from: some(), to: some() }]);
+    receipt.extras.side_effects =
+        vec![SideEffects { folder: one(), packages, new_install_scripts: some(), new_deprecations: some() }];
 }

@@ -2,8 +2,11 @@
 
 mod audit;
 pub mod comparison;
+mod derivation;
+pub mod envelope;
 #[cfg(test)]
 pub mod examples;
+mod extras;
 mod fix;
 mod labels;
 pub mod markdown;
@@ -12,6 +15,8 @@ mod receipt;
 pub mod terminal;
 
 pub use audit::{Audit, Audited, Bench};
+pub use derivation::Derivation;
+pub use extras::*;
 pub use fix::{Fix, FixAttempt, FixOutcome, FixedFile};
 pub use receipt::*;
 

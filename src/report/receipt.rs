@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Audit, Fix, FixOutcome};
+use super::{Audit, Extras, Fix, FixOutcome, Reach};
 use crate::clock;
 use crate::ecosystem::{Check, Located};
 use crate::evidence::audit::Verdict;
@@ -36,12 +36,14 @@ pub struct Receipt {
     /// Those of the repository that the change touches.
     pub projects: Vec<ProjectSummary>,
     pub upgrades: Vec<InstalledUpgrade>,
-    /// The packages known to be at fault. Empty for a group, whose culprits are not searched for.
+    /// The packages known to be at fault.
     pub culprits: Vec<String>,
     pub reach: Vec<Reach>,
     pub checks: Vec<Check>,
     #[serde(flatten)]
     pub findings: Findings,
+    #[serde(flatten)]
+    pub extras: Extras,
     /// When `kind` is `audit`.
     #[serde(flatten)]
     pub audit: Option<Audit>,
@@ -128,14 +130,6 @@ impl ProjectSummary {
         let (folder, ecosystem) = (project.folder.clone(), project.ecosystem.name().to_owned());
         Self { folder, ecosystem, evidence: None, reason: None, toolchain: None }
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Reach {
-    pub name: String,
-    /// Whether any check needs the package; null where that was not measured.
-    pub needed: Option<bool>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -289,6 +283,8 @@ pub struct Conclusion {
     pub upgrades: Vec<InstalledUpgrade>,
     pub culprits: Vec<String>,
     pub reach: Vec<Reach>,
+    #[serde(default)]
+    pub extras: Extras,
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fix: Option<Fix>,
@@ -343,6 +339,7 @@ impl Receipt {
             reach: Vec::new(),
             checks: Vec::new(),
             findings: Findings::default(),
+            extras: Extras::default(),
             audit: None,
             fix: None,
             notes: Vec::new(),
@@ -419,6 +416,7 @@ impl Receipt {
         self.upgrades = conclusion.upgrades;
         self.culprits = conclusion.culprits;
         self.reach = conclusion.reach;
+        self.extras = conclusion.extras;
         self.notes = conclusion.notes;
         self.fix = conclusion.fix.or(self.fix.take());
     }

@@ -20,7 +20,9 @@ use crate::{audit, clock, model, verify};
 pub use request::{Change, Request, backend_named};
 
 const LEFTOVERS_KEY: &str = "leftovers";
-const UNDER_REPAIR_KEY: &str = "under repair";
+/// A regression, stored before each stage that only adds to it, with that stage's name. The last comes first.
+const REPAIR: (&str, &str) = ("under repair", "The repair");
+const SEARCH: (&str, &str) = ("under search", "The search for culprits");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
@@ -34,6 +36,7 @@ pub struct Means<'a, H> {
     pub images: Images,
     pub model: Option<&'a model::Client<H>>,
     pub reuse: Option<Reuse<'a>>,
+    pub most_extra_seconds: u32,
 }
 
 /// Takes a run as far as its journal allows. When it ends, its last update is published, and all of it that may
@@ -66,14 +69,39 @@ async fn verify_and_repair<S: Sandbox, J: Journal>(
     source: &impl Source,
     means: &Means<'_, impl Http>,
 ) -> Result<Conclusion, Halt> {
-    let (mut conclusion, retrial) =
-        Box::pin(verify::verify(runner, request, source, means.images, means.reuse)).await?;
+    let (mut conclusion, retrial) = Box::pin(verify::verify(
+        runner,
+        request,
+        source,
+        means.images,
+        means.reuse,
+        means.most_extra_seconds,
+    ))
+    .await?;
+    if conclusion.evidence == Evidence::Regression {
+        if retrial.will_search() {
+            keep(runner, SEARCH, &conclusion)?;
+        }
+        Box::pin(retrial.explain(&mut conclusion)).await?;
+    }
     if let Some(options) = request.fix.filter(|_| conclusion.evidence == Evidence::Regression) {
-        runner.once_per_run(UNDER_REPAIR_KEY, async { Ok(conclusion.clone()) }).await?;
+        keep(runner, REPAIR, &conclusion)?;
         let repair = Repair { runner, source, options, visibility: request.visibility, client: means.model };
         conclusion.fix = Some(repair.run(&conclusion, retrial).await?);
     }
     Ok(conclusion)
+}
+
+fn keep<S, J: Journal>(
+    runner: &Runner<'_, S, J>,
+    (key, _): (&str, &str),
+    regression: &Conclusion,
+) -> Result<(), Fault> {
+    if !runner.journal.keys(key)?.is_empty() {
+        return Ok(());
+    }
+    let json = serde_json::to_string(regression).map_err(|error| Fault::infrastructure(error.to_string()))?;
+    runner.journal.write(key, &json)
 }
 
 /// Ends a run whose host cannot take it further.
@@ -123,18 +151,22 @@ async fn conclude<S: Sandbox, J: Journal>(
     Ok(Progress::Ended)
 }
 
-/// The evidence was reached before its repair began, so whatever stops the repair leaves it standing.
+/// The evidence was reached before the search and the repair began, so whatever stops those leaves it standing.
 fn keeping_a_regression(journal: &impl Journal, result: RunResult) -> Result<RunResult, Fault> {
     let cause = match &result {
         RunResult::Closed => "the run was closed",
         RunResult::Failed(fault) => fault.message.trim_end_matches('.'),
         RunResult::Finished(_) | RunResult::Audited(_) => return Ok(result),
     };
-    let stored =
-        journal.read(UNDER_REPAIR_KEY)?.and_then(|json| serde_json::from_str::<Conclusion>(&json).ok());
-    let Some(mut regression) = stored else { return Ok(result) };
-    regression.notes.push(format!("The repair was stopped: {cause}."));
-    Ok(RunResult::Finished(Box::new(regression)))
+    for (key, stage) in [REPAIR, SEARCH] {
+        if let Some(mut regression) =
+            journal.read(key)?.and_then(|json| serde_json::from_str::<Conclusion>(&json).ok())
+        {
+            regression.notes.push(format!("{stage} was stopped: {cause}."));
+            return Ok(RunResult::Finished(Box::new(regression)));
+        }
+    }
+    Ok(result)
 }
 
 /// Of a run that has ended. A host that lives on should `clear` them until they are empty.

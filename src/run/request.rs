@@ -10,7 +10,7 @@ use crate::report::{Audit, Audited, Kind, Receipt};
 use crate::sandbox::{Backend, Visibility};
 use crate::source::Layout;
 use crate::text::{clip, printable};
-use crate::{audit, repair};
+use crate::{audit, repair, verify};
 
 const MOST_UPGRADES: usize = 100;
 
@@ -33,6 +33,8 @@ pub struct Request {
     /// `Some` to have a regression repaired.
     #[serde(default)]
     pub fix: Option<repair::Options>,
+    #[serde(default)]
+    pub extras: verify::Options,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -53,7 +55,7 @@ impl Request {
         let (mut subject, mut base, mut head) = ("upload".to_owned(), None, None);
         let (mut upgrades, mut visibility) = (Vec::new(), Visibility::Private);
         let (mut github, mut backend, mut fresh) = (None, None, false);
-        let mut fix = None;
+        let (mut fix, mut extras) = (None, verify::Options::default());
         let (mut is_audit, mut options) = (false, audit::Options::default());
         for (key, value) in form_urlencoded::parse(query.as_bytes()) {
             let label = clip(&printable(&value).replace('\n', " "), 200);
@@ -87,6 +89,11 @@ impl Request {
                 ("model", _) => return Err(Fault::bad_input("`model` must be `true` or `false`")),
                 ("fresh", "true" | "false") => fresh = value == "true",
                 ("fresh", _) => return Err(Fault::bad_input("`fresh` must be `true` or `false`")),
+                ("bisect", "true" | "false") => extras.bisect = value == "true",
+                ("bisect", _) => return Err(Fault::bad_input("`bisect` must be `true` or `false`")),
+                ("extra_seconds", _) => {
+                    extras.seconds = Some(verify::Options::seconds_in("`extra_seconds`", &value)?)
+                }
                 ("fix", "false") => fix = None,
                 ("fix", "true") => fix = Some(repair::Options::default()),
                 ("fix", "private") => fix = Some(repair::Options { private: Some(true) }),
@@ -123,12 +130,16 @@ impl Request {
             audit: is_audit.then_some(options),
             fresh,
             fix,
+            extras,
         };
         request.validate().map(|()| request)
     }
 
     pub fn validate(&self) -> Result<(), Fault> {
-        let Some(options) = &self.audit else { return Ok(()) };
+        let Some(options) = &self.audit else { return self.extras.validate() };
+        if self.extras != verify::Options::default() {
+            return Err(Fault::bad_input("`bisect` and `extra_seconds` do not go with an audit"));
+        }
         if self.fix.is_some() {
             return Err(Fault::bad_input("`fix` repairs an upgrade, and does not go with an audit"));
         }
@@ -172,6 +183,8 @@ impl Request {
         query.extend_pairs(self.github.iter().map(|name| ("github", name.to_string())));
         query.extend_pairs(self.backend.map(|backend| ("backend", backend.name())));
         query.extend_pairs(self.fresh.then_some(("fresh", "true")));
+        query.extend_pairs(self.extras.bisect.then_some(("bisect", "true")));
+        query.extend_pairs(self.extras.seconds.map(|seconds| ("extra_seconds", seconds.to_string())));
         query.extend_pairs(
             self.fix.map(|fix| ("fix", if fix.private == Some(true) { "private" } else { "true" })),
         );

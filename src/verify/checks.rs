@@ -1,16 +1,19 @@
-//! Runs the checks, chained image to image, and runs again what differs.
+//! Runs the checks, chained image to image.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use super::plan::After;
-use super::steps::{Mode, Unpack};
+use super::steps::{Mode, Ran, Unpack};
 use super::{Pipeline, Plan, Sides};
 use crate::ecosystem::Check;
-use crate::ecosystem::output::{Installed, diagnostics, other_printed_counts, printed_counts};
+use crate::ecosystem::output::{
+    Bundle, Deprecations, Installed, Observed, deprecations, diagnostics, other_printed_counts,
+    printed_counts,
+};
 use crate::ecosystem::paths::inside;
 use crate::engine::{Halt, Journal, Snapshot, StepName};
-use crate::evidence::{Attempt, Cause, CheckResults, Ending, Tests, wants_another_attempt};
+use crate::evidence::{Attempt, Cause, CheckResults, Ending, Reruns, Tests};
 use crate::report::Side;
 use crate::sandbox::{ImageId, Sandbox};
 use crate::source::{Revision, Source};
@@ -21,22 +24,38 @@ const KEPT_LOG_BYTES: usize = 8000;
 #[derive(Clone, Default)]
 pub struct Lane {
     /// The side, and what the names of its steps end with.
-    label: Option<(Side, String)>,
-    checks: Vec<CheckRuns>,
+    pub(super) label: Option<(Side, String)>,
+    pub(super) checks: Vec<CheckRuns>,
     /// The versions read after each attempt that ran to its end.
     pub installed: Vec<Option<Installed>>,
     /// The steps of the first attempts, and the image that the last of them left.
     pub step_ids: Vec<String>,
     pub last: Option<ImageId>,
+    /// What the harness noted in the first attempts, and the warnings in their logs.
+    pub observed: Vec<Observed>,
+    pub deprecations: Deprecations,
 }
 
 #[derive(Clone)]
-struct CheckRuns {
+pub struct CheckRuns {
     /// What the first attempt started from.
-    start: Snapshot,
-    attempts: Vec<Attempt>,
+    pub start: Snapshot,
+    pub attempts: Vec<Attempt>,
+    /// Of the tests in doubt, by themselves.
+    pub reruns: Vec<Attempt>,
     /// Some of the first attempt's log.
     log: String,
+}
+
+impl CheckRuns {
+    fn new(start: &Snapshot, attempts: Vec<Attempt>) -> Self {
+        Self { start: start.clone(), attempts, reruns: Vec::new(), log: String::new() }
+    }
+
+    /// The first that passed, or else the first.
+    pub fn best(&self) -> Option<Attempt> {
+        self.attempts.iter().min_by_key(|attempt| attempt.ending).cloned()
+    }
 }
 
 impl Lane {
@@ -46,8 +65,25 @@ impl Lane {
 
     /// One attempt for each check, from an earlier run. It cannot run again.
     pub fn kept(image: &Snapshot, attempts: Vec<Attempt>) -> Self {
-        let runs = |attempt| CheckRuns { start: image.clone(), attempts: vec![attempt], log: String::new() };
+        let runs = |attempt| CheckRuns::new(image, vec![attempt]);
         Self { checks: attempts.into_iter().map(runs).collect(), ..Self::default() }
+    }
+
+    /// To compare another after side with. Its further attempts are its own.
+    pub fn borrowed(&self, suffix: &str) -> Self {
+        let checks =
+            self.checks.iter().map(|runs| CheckRuns::new(&runs.start, runs.best().into_iter().collect()));
+        Self { label: Some((Side::Before, suffix.to_owned())), checks: checks.collect(), ..self.clone() }
+    }
+
+    pub fn without_reruns(&self) -> Self {
+        let mut lane = self.clone();
+        lane.checks.iter_mut().for_each(|runs| runs.reruns.clear());
+        lane
+    }
+
+    pub fn unwatched(self) -> Self {
+        Self { observed: Vec::new(), ..self }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -77,9 +113,22 @@ impl Lane {
     fn attempts(&self, index: usize) -> Vec<Attempt> {
         self.checks.get(index).map(|runs| runs.attempts.clone()).unwrap_or_default()
     }
+
+    fn reruns(&self, index: usize) -> Vec<Attempt> {
+        self.checks.get(index).map(|runs| runs.reruns.clone()).unwrap_or_default()
+    }
 }
 
 impl Sides {
+    pub fn deprecations(&self, side: Side) -> Deprecations {
+        let (setup, lane) = if side == Side::After {
+            (&self.after_setup, &self.after)
+        } else {
+            (&self.before_setup, &self.before)
+        };
+        setup.deprecations.clone().into_iter().chain(lane.deprecations.clone()).collect()
+    }
+
     pub fn results(&self, plan: &Plan) -> Vec<CheckResults> {
         let results = self.checks.iter().enumerate().map(|(index, check)| CheckResults {
             name: check.name.clone(),
@@ -89,16 +138,10 @@ impl Sides {
             before: self.before.attempts(index),
             after: self.after.attempts(index),
             after_with_base_tests: self.after_with_base_tests.attempts(index),
+            reruns: Reruns { before: self.before.reruns(index), after: self.after.reruns(index) },
         });
         results.collect()
     }
-}
-
-type Span = Option<RangeInclusive<usize>>;
-
-/// From the first index to the last: a check between them may build what a later one tests.
-fn span(indices: &[usize]) -> Span {
-    Some(*indices.iter().min()?..=*indices.iter().max()?)
 }
 
 impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
@@ -146,38 +189,6 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         Ok(())
     }
 
-    /// Confirm before blame: what differs runs again on both sides, from the images it first ran on.
-    pub(super) async fn confirm(&self, sides: &mut Sides) -> Result<(), Halt> {
-        let (allowances, strict) = (&sides.allowances.clone(), sides.allowances.without_edits());
-        loop {
-            let results = sides.results(self.plan);
-            let wanting = |wants: &dyn Fn(&CheckResults) -> bool| -> Vec<usize> {
-                results.iter().enumerate().filter(|(_, check)| wants(check)).map(|(index, _)| index).collect()
-            };
-            let own = wanting(&|check| wants_another_attempt(check, &check.after, allowances));
-            let held = wanting(&|check| wants_another_attempt(check, &check.after_with_base_tests, &strict));
-            let Some(either) = span(&[own.as_slice(), &held].concat()) else { return Ok(()) };
-            let own = self.again(&mut sides.after, &sides.checks, span(&own));
-            let held = self.again(&mut sides.after_with_base_tests, &sides.checks, span(&held));
-            let after = async {
-                match self.runner.sandbox.can_branch() {
-                    true => self.runner.both(own, held).await,
-                    // The side has one container at a time.
-                    false => Ok((own.await?, held.await?)),
-                }
-            };
-            self.runner.both(self.again(&mut sides.before, &sides.checks, Some(either)), after).await?;
-        }
-    }
-
-    async fn again(&self, lane: &mut Lane, checks: &[Check], span: Span) -> Result<(), Halt> {
-        let (Some(span), Some((side, suffix))) = (span, lane.label.clone()) else { return Ok(()) };
-        let Some(first) = lane.checks.get(*span.start()) else { return Ok(()) };
-        let purpose = format!("check {}{suffix}, attempt {}", span.start() + 1, first.attempts.len() + 1);
-        let start = self.runner.branch(&first.start, side, &purpose).await?;
-        self.runner.retire(&self.run_checks(lane, checks, start, span).await?).await
-    }
-
     /// Gives what the last of them left.
     pub(super) async fn run_checks(
         &self,
@@ -189,48 +200,52 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         let Some((side, suffix)) = lane.label.clone() else { return Ok(from) };
         for (index, check) in checks.iter().enumerate().filter(|(index, _)| span.contains(index)) {
             if index == lane.checks.len() {
-                lane.checks.push(CheckRuns { start: from.clone(), attempts: Vec::new(), log: String::new() });
+                lane.checks.push(CheckRuns::new(&from, Vec::new()));
             }
             let earlier_tests = lane.tests_before(index);
             let Some(runs) = lane.checks.get_mut(index) else { break };
             let name = StepName::new(side, format!("{}{suffix}", check.name), &check.command);
             let name = StepName { attempt: runs.attempts.len() + 1, ..name };
             let ran = self.step(&from, name, Mode::Check, &[]).await?;
-            let bundle = self.bundle(&ran).await?;
-            let log = &ran.finished.log;
-            let (tests, other_counts) = match bundle.tests {
-                tests if !self.plan.base.ecosystem.trusts_printed_counts() => (tests, None),
-                Tests::NotReported => (printed_counts(log).map_or(Tests::NotReported, Tests::Counted), None),
-                tests => (tests, other_printed_counts(log)),
-            };
-            let tests = tests.kept_beside(runs.attempts.first().map(|first| &first.tests), earlier_tests);
-            let folder = inside(&self.plan.base.folder, check.member.as_deref().unwrap_or_default());
-            runs.attempts.push(Attempt {
-                ending: ran.ending,
-                seconds: ran.finished.outcome.seconds,
-                tests,
-                other_counts,
-                diagnostics: if ran.ending == Ending::Passed {
-                    Vec::new()
-                } else {
-                    diagnostics(log, &folder)
-                },
-                cause: Cause::of(log),
-                refused: (ran.finished.outcome.refused.iter())
-                    .flat_map(|refused| {
-                        let unrecorded = Cause::is_unrecorded_refusal(log).then(|| "unrecorded".to_owned());
-                        refused.requests.iter().map(|request| request.url.clone()).chain(unrecorded)
-                    })
-                    .collect(),
-            });
-            lane.installed.extend((!ran.ending.is_cut_short()).then_some(bundle.installed));
+            let Bundle { tests, installed, observed, .. } = self.bundle(&ran).await?;
+            let mut attempt = self.attempt_of(check, &ran, tests);
+            attempt.tests =
+                attempt.tests.kept_beside(runs.attempts.first().map(|first| &first.tests), earlier_tests);
+            runs.attempts.push(attempt);
+            lane.installed.extend((!ran.ending.is_cut_short()).then_some(installed));
             if runs.attempts.len() == 1 {
-                runs.log = crate::text::abridge(log, KEPT_LOG_BYTES);
+                runs.log = crate::text::abridge(&ran.finished.log, KEPT_LOG_BYTES);
                 lane.step_ids.push(ran.snapshot.step_id.clone());
                 lane.last = Some(ran.snapshot.image.clone());
+                lane.observed.push(observed);
+                lane.deprecations.extend(deprecations(&ran.finished.log));
             }
             from = ran.snapshot;
         }
         Ok(from)
+    }
+
+    pub(super) fn attempt_of(&self, check: &Check, ran: &Ran, tests: Tests) -> Attempt {
+        let log = &ran.finished.log;
+        let (tests, other_counts) = match tests {
+            tests if !self.plan.base.ecosystem.trusts_printed_counts() => (tests, None),
+            Tests::NotReported => (printed_counts(log).map_or(Tests::NotReported, Tests::Counted), None),
+            tests => (tests, other_printed_counts(log)),
+        };
+        let folder = inside(&self.plan.base.folder, check.member.as_deref().unwrap_or_default());
+        Attempt {
+            ending: ran.ending,
+            seconds: ran.finished.outcome.seconds,
+            tests,
+            other_counts,
+            diagnostics: if ran.ending == Ending::Passed { Vec::new() } else { diagnostics(log, &folder) },
+            cause: Cause::of(log),
+            refused: (ran.finished.outcome.refused.iter())
+                .flat_map(|refused| {
+                    let unrecorded = Cause::is_unrecorded_refusal(log).then(|| "unrecorded".to_owned());
+                    refused.requests.iter().map(|request| request.url.clone()).chain(unrecorded)
+                })
+                .collect(),
+        }
     }
 }

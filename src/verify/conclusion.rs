@@ -3,53 +3,55 @@
 use std::collections::BTreeSet;
 
 use super::plan::After;
+use super::side_effects::side_effects;
 use super::{Plan, Sides};
 use crate::ecosystem::Target;
 use crate::ecosystem::output::Installed;
 use crate::evidence::{Arrival, Evidence, Findings, Observations, Package, judge};
-use crate::report::{Conclusion, InstalledUpgrade, ProjectSummary, Reach, Side, Toolchain};
+use crate::report::{Conclusion, Extras, InstalledUpgrade, ProjectSummary, Side, Toolchain};
 use crate::text::{counted, listed};
 
 type Versions = BTreeSet<String>;
 
-pub fn conclude(plan: &Plan, sides: &Sides) -> Conclusion {
+/// Each package that the run is about, as the rules and as the receipt have it.
+fn packages(plan: &Plan, sides: &Sides) -> Vec<(Package, InstalledUpgrade)> {
     let before: Vec<_> =
         [&sides.before_setup.bundle.installed].into_iter().chain(&sides.before.installed).collect();
     let checked = sides.after.installed.iter().chain(&sides.after_with_base_tests.installed);
     let after: Vec<_> = [&sides.after_setup.bundle.installed].into_iter().chain(checked).collect();
-    let (mut packages, mut upgrades) = (Vec::new(), Vec::new());
-    for target in &plan.targets {
+    let package = |target: &Target| {
         let (from, to) = (ever_seen(&before, &target.name), ever_seen(&after, &target.name));
         let is_direct = plan.base.project.dependencies().declared.contains_key(&target.name);
         // A lockfile also lists packages for other platforms.
         if from.is_empty() && to.is_empty() && !is_direct && plan.upgrades().is_empty() {
-            continue;
+            return None;
         }
-        packages.push(Package {
-            name: target.name.clone(),
-            arrival: arrival(plan, target, &from, &after),
-            needed: None,
-        });
-        upgrades.push(InstalledUpgrade {
-            name: target.name.clone(),
-            from: joined(&from),
-            to: joined(&to),
-            folder: plan.base.folder.clone(),
-        });
-    }
-    let reach =
-        packages.iter().map(|package| Reach { name: package.name.clone(), needed: package.needed }).collect();
-    // With code edited too, the package may be innocent.
-    let sole_suspect =
-        Some(&plan.packages).filter(|names| names.len() == 1 && plan.edits_only_manifests()).cloned();
-    let judgement = judge(&Observations {
+        let (name, folder) = (target.name.clone(), plan.base.folder.clone());
+        let reach = sides.reach(plan, &name).level;
+        Some((
+            Package { name: name.clone(), arrival: arrival(plan, target, &from, &after), reach },
+            InstalledUpgrade { name, from: joined(&from), to: joined(&to), folder },
+        ))
+    };
+    plan.targets.iter().filter_map(package).collect()
+}
+
+pub fn observe(plan: &Plan, sides: &Sides) -> Observations {
+    Observations {
         before_install: sides.before_setup.ending,
         after_install: sides.after_setup.ending,
         checks: sides.results(plan),
         allowances: sides.allowances.clone(),
-        packages,
+        packages: packages(plan, sides).into_iter().map(|(package, _)| package).collect(),
         members: plan.members_to_prove(&sides.untouched),
-    });
+    }
+}
+
+pub fn conclude(plan: &Plan, sides: &Sides) -> Conclusion {
+    let upgrades: Vec<_> = packages(plan, sides).into_iter().map(|(_, upgrade)| upgrade).collect();
+    let reach = upgrades.iter().map(|upgrade| sides.reach(plan, &upgrade.name)).collect();
+    let sole_suspect = plan.has_sole_suspect().then(|| plan.packages.clone());
+    let judgement = judge(&observe(plan, sides));
     let toolchain = toolchain(plan, sides);
     let mut notes = notes(plan, sides, &judgement.findings, &upgrades);
     let mut next = judgement.next;
@@ -70,6 +72,7 @@ pub fn conclude(plan: &Plan, sides: &Sides) -> Conclusion {
         findings: judgement.findings,
         upgrades,
         reach,
+        extras: Extras { side_effects: side_effects(plan, sides).into_iter().collect(), ..Extras::default() },
         fix: None,
     }
 }

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::Plan;
 use crate::ecosystem::Check;
+use crate::ecosystem::output::Deprecations;
 use crate::evidence::Attempt;
 use crate::fault::Fault;
 use crate::report::Step;
@@ -16,7 +17,7 @@ use crate::sandbox::{Backend, ImageId, Visibility};
 use crate::text::sha256;
 
 /// It is part of the key, so another format's entries are never read.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const USUAL_HOURS: f64 = 24.0;
 
 /// Texts by key. An entry may be gone at any time, and a shelf that fails only costs time.
@@ -90,4 +91,6 @@ pub struct Kept {
     pub image: ImageId,
     pub checks: Vec<(Check, Attempt)>,
     pub steps: Vec<Step>,
+    /// Of its install and its checks.
+    pub deprecations: Deprecations,
 }

@@ -2,8 +2,9 @@
 
 use super::Scope;
 use crate::evidence::{Evidence, Findings};
-use crate::report::Conclusion;
+use crate::report::{Conclusion, Extras, Reach};
 use crate::source::Gap;
+use crate::text::listed;
 
 /// `parts` are in the order of the scope's plans. `None` when there are none.
 pub fn merge(scope: &Scope, parts: Vec<Conclusion>, source_gaps: &[Gap]) -> Option<Conclusion> {
@@ -15,9 +16,10 @@ pub fn merge(scope: &Scope, parts: Vec<Conclusion>, source_gaps: &[Gap]) -> Opti
     let reason = match weakest.evidence.exit_code() {
         _ if is_lone && scope.plans.iter().all(|plan| plan.label.is_empty()) => weakest.reason.clone(),
         0 if !is_lone => format!(
-            "In each of {} projects the new version is installed, and all that passed still passes: {} tests on both sides.",
+            "In each of {} projects the new version is installed, and all that passed still passes: {} tests on both sides.{}",
             parts.len(),
-            parts.iter().map(|part| part.findings.tests.passing_on_both).sum::<usize>()
+            parts.iter().map(|part| part.findings.tests.passing_on_both).sum::<usize>(),
+            unexercised(&parts),
         ),
         _ => format!("{deciding}: {}", weakest.reason),
     };
@@ -45,11 +47,23 @@ pub fn merge(scope: &Scope, parts: Vec<Conclusion>, source_gaps: &[Gap]) -> Opti
         notes: distinct(notes.iter().chain(gaps().map(|gap| &gap.note))),
         culprits: distinct(parts.iter().flat_map(|part| &part.culprits)),
         reach: distinct(parts.iter().flat_map(|part| &part.reach)),
+        extras: Extras {
+            side_effects: parts.iter().flat_map(|part| part.extras.side_effects.clone()).collect(),
+            ..Extras::default()
+        },
         upgrades: parts.iter().flat_map(|part| part.upgrades.clone()).collect(),
         projects: parts.iter().flat_map(|part| part.projects.clone()).collect(),
         checks: parts.iter().flat_map(|part| part.checks.clone()).collect(),
         findings: Findings::joined(parts.into_iter().map(|part| part.findings)),
     })
+}
+
+fn unexercised(parts: &[Conclusion]) -> String {
+    let unneeded = parts.iter().flat_map(|part| &part.reach).filter(|reach| reach.needed == Some(false));
+    match listed(unneeded.map(Reach::title)).as_str() {
+        "" => String::new(),
+        names => format!(" Nothing exercised {names}."),
+    }
 }
 
 fn distinct<'a, T: PartialEq + Clone + 'a>(items: impl Iterator<Item = &'a T>) -> Vec<T> {

@@ -7,28 +7,35 @@
 //!
 //! That runs for each project that the change touches, one after another.
 
+mod budget;
 mod checks;
 mod conclusion;
+mod confirm;
+mod culprits;
 mod kept;
 mod members;
 mod merge;
 mod plan;
+mod reach;
 mod retrial;
 mod reuse;
 mod scope;
 mod setup;
+mod side_effects;
 mod steps;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::ecosystem::{self, Check};
 use crate::engine::{Halt, Journal, Runner, Snapshot};
-use crate::evidence::{Allowances, Evidence};
+use crate::evidence::{Allowances, Evidence, Level, ProjectRecord};
 use crate::fault::Fault;
-use crate::report::{Conclusion, ProjectSummary, Side, Update};
-use crate::run::Request;
+use crate::report::{Conclusion, ProjectSummary, Record, Side, Update};
+use crate::run::{Change, Request};
 use crate::sandbox::{Images, Sandbox};
 use crate::source::{Gap, Source};
+use budget::Budget;
+pub use budget::Options;
 use checks::Lane;
 pub use kept::{Reuse, Shelf};
 use plan::Plan;
@@ -36,26 +43,31 @@ pub use retrial::{Place, Retrial, Start, Trial};
 pub use scope::Scope;
 use setup::Setup;
 
-/// The retrial has the sides only if the request asks for a fix.
 pub async fn verify<'a, S: Sandbox, J: Journal, R: Source>(
     runner: &'a Runner<'a, S, J>,
     request: &Request,
     source: &'a R,
     images: Images,
     reuse: Option<Reuse<'_>>,
+    most_extra_seconds: u32,
 ) -> Result<(Conclusion, Retrial<'a, S, J, R>), Halt> {
-    let scope = Scope::new(request, source).await?;
+    let scope = Scope::new(request, source).await?.with_extras(request.extras, most_extra_seconds);
+    let budget = Budget::new(scope.extra_seconds);
     runner.journal.publish(&Update::Plan {
         projects: scope.plans.iter().map(|plan| ProjectSummary::of(&plan.base)).collect(),
         checks: scope.plans.iter().flat_map(|plan| plan.checks.clone()).collect(),
     })?;
     let (mut parts, mut gaps) = (Vec::<Conclusion>::new(), source.gaps().to_vec());
-    let mut kept = Vec::new();
+    let (mut kept, mut regressed, mut records) = (Vec::new(), Vec::new(), Vec::new());
     for plan in &scope.plans {
-        match Box::pin(Pipeline { runner, plan, source, reuse }.run(images)).await {
+        match Box::pin(Pipeline { reuse, ..Pipeline::new(runner, plan, source) }.run(images, &budget)).await {
             Ok(sides) => {
-                parts.push(conclusion::conclude(plan, &sides));
-                kept.extend(request.fix.map(|_| sides));
+                records.push(ProjectRecord::of(&conclusion::observe(plan, &sides)));
+                let part = conclusion::conclude(plan, &sides);
+                let has_regressed = part.evidence == Evidence::Regression;
+                regressed.extend(has_regressed.then_some(parts.len()));
+                kept.push(if has_regressed || request.fix.is_some() { sides } else { Sides::default() });
+                parts.push(part);
             }
             // Nothing that the other projects could show would outweigh it.
             Err(Halt::Fault(fault))
@@ -68,9 +80,28 @@ pub async fn verify<'a, S: Sandbox, J: Journal, R: Source>(
             Err(halt) => return Err(halt),
         }
     }
-    let conclusion = merge::merge(&scope, parts, &gaps)
+    let mut conclusion = merge::merge(&scope, parts, &gaps)
         .ok_or_else(|| Fault::bad_input("the change touches no project"))?;
-    Ok((conclusion, Retrial { runner, source, scope, gaps, sides: kept, benches: Default::default() }))
+    conclusion.extras.extra_time = Some(budget.time());
+    conclusion.extras.record =
+        records.into_iter().collect::<Option<_>>().map(|all| record(request, &scope, &gaps, all));
+    let benches = Default::default();
+    Ok((conclusion, Retrial { runner, source, scope, gaps, budget, sides: kept, regressed, benches }))
+}
+
+fn record(request: &Request, scope: &Scope, gaps: &[Gap], projects: Vec<ProjectRecord>) -> Record {
+    let (upgrades, revisions) = match &request.change {
+        Change::Upgrades(upgrades) => (upgrades.iter().map(ToString::to_string).collect(), None),
+        Change::Revisions { base, head } => (Vec::new(), Some((base.clone(), head.clone()))),
+    };
+    Record {
+        upgrades,
+        revisions,
+        github: request.github.as_ref().map(ToString::to_string),
+        base_digest: scope.plans.first().map(|plan| plan.base_digest.clone()).unwrap_or_default(),
+        is_partial: scope.gaps.iter().chain(gaps).any(|gap| gap.doubt.is_some()),
+        projects,
+    }
 }
 
 struct Pipeline<'a, S, J, R> {
@@ -78,11 +109,15 @@ struct Pipeline<'a, S, J, R> {
     plan: &'a Plan,
     source: &'a R,
     reuse: Option<Reuse<'a>>,
+    /// Whether an install that fails is tried again, even if no registry seems to be down.
+    insists: bool,
 }
 
 /// All that the two sides of a project did.
 #[derive(Clone, Default)]
 struct Sides {
+    /// What both sides started from.
+    start: Option<Snapshot>,
     before_setup: Setup,
     after_setup: Setup,
     /// The plan's, but for those of the members in `untouched`.
@@ -95,25 +130,38 @@ struct Sides {
     allowances: Allowances,
     /// When the before side ran, if an earlier run's stands.
     reused_from_ms: Option<u64>,
+    /// What the checks showed without each package that they were not seen to load.
+    without: BTreeMap<String, Level>,
+    /// Whether the checks went far enough for what they did not load to count.
+    is_reach_settled: bool,
 }
 
-impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
-    async fn run(&self, images: Images) -> Result<Sides, Halt> {
+impl<'a, S: Sandbox, J: Journal, R: Source> Pipeline<'a, S, J, R> {
+    fn new(runner: &'a Runner<'a, S, J>, plan: &'a Plan, source: &'a R) -> Self {
+        Self { runner, plan, source, reuse: None, insists: true }
+    }
+
+    async fn run(&self, images: Images, budget: &Budget) -> Result<Sides, Halt> {
+        let mut sides = Box::pin(self.run_sides(images)).await?;
+        Box::pin(self.measure_reach(&mut sides, Some(budget))).await.map(|()| sides)
+    }
+
+    async fn run_sides(&self, images: Images) -> Result<Sides, Halt> {
         let ecosystem = self.plan.base.ecosystem;
         let image = self.runner.image(ecosystem.name(), &ecosystem::recipe(ecosystem, images)?).await?;
         if let Some(sides) = Box::pin(self.run_on_kept(&image)).await? {
             return Ok(sides);
         }
-        let (before_setup, after_setup) = Box::pin(self.set_up(&Snapshot::of(image.clone()))).await?;
-        let sides = Box::pin(self.check(self.sides(before_setup, after_setup))).await?;
+        let sides = Box::pin(self.set_up(&Snapshot::of(image.clone()))).await?;
+        let sides = Box::pin(self.check(sides)).await?;
         self.keep(&sides, &image).await?;
         Ok(sides)
     }
 
-    fn sides(&self, before_setup: Setup, after_setup: Setup) -> Sides {
+    fn sides(&self, start: Option<&Snapshot>, before_setup: Setup, after_setup: Setup) -> Sides {
         let (checks, untouched) = self.plan.narrow(&before_setup, &after_setup);
-        let allowances = self.plan.allowances.clone();
-        Sides { before_setup, after_setup, checks, untouched, allowances, ..Sides::default() }
+        let (start, allowances) = (start.cloned(), self.plan.allowances.clone());
+        Sides { start, before_setup, after_setup, checks, untouched, allowances, ..Sides::default() }
     }
 
     async fn check(&self, mut sides: Sides) -> Result<Sides, Halt> {

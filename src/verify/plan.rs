@@ -11,6 +11,7 @@ use crate::evidence::Allowances;
 use crate::fault::Fault;
 use crate::report::Side;
 
+#[derive(Clone)]
 pub struct Plan {
     /// Tells its steps and checks from those of the run's other projects. Empty at the root.
     pub label: String,
@@ -28,6 +29,10 @@ pub struct Plan {
     pub install_seconds: u32,
     pub check_seconds: u32,
     pub allowances: Allowances,
+    /// Whether the harness notes what the checks load and what the installs bring.
+    pub is_watched: bool,
+    /// What the names of its steps end with, if it is a trial of a part of another plan.
+    pub suffix: String,
 }
 
 /// What a change does to one project.
@@ -36,12 +41,14 @@ pub enum Touch<'a> {
     Head { survey: &'a Survey, project: Located, edited: &'a BTreeSet<String> },
 }
 
+#[derive(Clone)]
 pub enum After {
     Upgraded { upgrades: Vec<Upgrade>, edit: Edit },
     Head { head: Located, judges: Judges },
 }
 
 /// The tests, test scripts and runner config of each side.
+#[derive(Clone)]
 pub struct Judges {
     pub in_base: BTreeSet<String>,
     pub in_head: BTreeSet<String>,
@@ -77,10 +84,7 @@ impl Plan {
             Allowances { ignored_tests: config.ignore_tests.clone(), ..Allowances::default() };
         let after = match touch {
             Touch::Upgrades(upgrades) => {
-                let mut edit =
-                    base.project.upgrade(&upgrades, &Needs { packages: &packages, checks: &checks })?;
-                edit.files.iter_mut().for_each(|(path, _)| *path = beside(&inside(&base.folder, "."), path));
-                After::Upgraded { upgrades, edit }
+                After::of(&base, upgrades, &Needs { packages: &packages, checks: &checks })?
             }
             Touch::Head { survey: head_survey, project: head, edited } => {
                 let judges = Judges::new([survey, head_survey], [&base, &head], &checks, edited);
@@ -102,6 +106,19 @@ impl Plan {
             install_seconds,
             check_seconds,
             allowances,
+            is_watched: false,
+            suffix: String::new(),
+        })
+    }
+
+    /// Base's code with these upgrades alone. It installs and reads the versions of all that this plan does.
+    pub fn with_only(&self, upgrades: Vec<Upgrade>, suffix: String) -> Result<Self, Fault> {
+        Ok(Self {
+            targets: upgrades.iter().map(Target::requested).collect(),
+            after: After::of(&self.base, upgrades, &self.needs())?,
+            allowances: self.allowances.without_edits(),
+            suffix,
+            ..self.clone()
         })
     }
 
@@ -134,7 +151,7 @@ impl Plan {
     }
 
     pub fn step_name(&self, side: Side, name: &str, command: impl Into<String>) -> StepName {
-        StepName::new(side, labelled(&self.label, name), command)
+        StepName::new(side, labelled(&self.label, name) + &self.suffix, command)
     }
 
     /// The project as this side has it.
@@ -156,12 +173,25 @@ impl Plan {
         }
     }
 
+    /// With code edited too, the package may be innocent.
+    pub fn has_sole_suspect(&self) -> bool {
+        self.packages.len() == 1 && self.edits_only_manifests()
+    }
+
     /// Whether the change edits nothing in the project's folder but its manifests.
     pub fn edits_only_manifests(&self) -> bool {
         self.allowances
             .edited_files
             .iter()
             .all(|path| self.base.owns(path) || below(&self.base.folder, path).is_none())
+    }
+}
+
+impl After {
+    fn of(base: &Located, upgrades: Vec<Upgrade>, needs: &Needs) -> Result<Self, Fault> {
+        let mut edit = base.project.upgrade(&upgrades, needs)?;
+        edit.files.iter_mut().for_each(|(path, _)| *path = beside(&inside(&base.folder, "."), path));
+        Ok(Self::Upgraded { upgrades, edit })
     }
 }
 

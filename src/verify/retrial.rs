@@ -5,6 +5,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
+use super::budget::Budget;
 use super::checks::Lane;
 use super::plan::After;
 use super::steps::{Mode, command};
@@ -29,8 +30,11 @@ pub struct Retrial<'a, S, J, R> {
     pub(super) source: &'a R,
     pub(super) scope: Scope,
     pub(super) gaps: Vec<Gap>,
-    /// In the order of the scope's plans.
+    pub(super) budget: Budget,
+    /// In the order of the scope's plans. Those that did not regress are empty, unless a fix is asked for.
     pub(super) sides: Vec<Sides>,
+    /// The positions of those that did.
+    pub(super) regressed: Vec<usize>,
     /// Where a backend cannot branch: for each side, the project whose container is open, and its state.
     pub(super) benches: RefCell<Vec<(Side, usize, Snapshot)>>,
 }
@@ -90,15 +94,20 @@ impl<S: Sandbox, J: Journal, R: Source> Retrial<'_, S, J, R> {
         self.scope.plans.iter().any(|plan| matches!(plan.after, After::Head { .. }))
     }
 
-    fn project(&self, index: usize) -> Result<(Pipeline<'_, S, J, R>, &Sides), Fault> {
+    pub(super) fn project(&self, index: usize) -> Result<(Pipeline<'_, S, J, R>, &Sides), Fault> {
         let (plan, sides) = self.scope.plans.get(index).zip(self.sides.get(index)).ok_or_else(lost_side)?;
-        Ok((Pipeline { runner: self.runner, plan, source: self.source, reuse: None }, sides))
+        Ok((Pipeline::new(self.runner, plan, self.source), sides))
     }
 
     fn conclude(&self, after: Vec<Lane>) -> Result<Conclusion, Fault> {
         let judge = |((plan, sides), after): ((&Plan, &Sides), Lane)| {
             let allowances = sides.allowances.without_edits();
-            conclusion::conclude(plan, &Sides { after, allowances, ..sides.clone() })
+            // The upgrade broke something, so the checks need it, wherever a fix leaves its use.
+            let (after, before) = (after.without_reruns().unwatched(), sides.before.without_reruns());
+            conclusion::conclude(
+                plan,
+                &Sides { before, after, allowances, without: Default::default(), ..sides.clone() },
+            )
         };
         let parts = self.scope.plans.iter().zip(&self.sides).zip(after).map(judge).collect();
         merge::merge(&self.scope, parts, &self.gaps).ok_or_else(lost_side)
@@ -148,7 +157,7 @@ impl<S: Sandbox, J: Journal, R: Source> Retrial<'_, S, J, R> {
             else {
                 continue;
             };
-            let pipeline = Pipeline { runner: self.runner, plan, source: self.source, reuse: None };
+            let pipeline = Pipeline::new(self.runner, plan, self.source);
             let start = self.runner.branch(installed, Side::Before, "every member").await?;
             let lane = Lane::new(Side::Before, ", every member");
             sides.before = pipeline.first_checks(lane, &plan.checks, &start).await?;

@@ -41,11 +41,12 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             .await?;
         let Some(kept) = found else { return Ok(None) };
         let last = Snapshot::of(kept.image.clone());
-        let Some(start) = self.rewind(&last).await? else { return Ok(None) };
+        let Some(start) = self.rewind(&last, "rewind").await? else { return Ok(None) };
 
         let (read, after_setup) =
             self.runner.both(self.read_versions(&last), self.install_after(&start)).await?;
-        let mut sides = self.sides(read, after_setup);
+        let mut sides = self.sides(Some(&start), read, after_setup);
+        sides.before_setup.deprecations = kept.deprecations;
         if let (Some(_), Some(after)) = (&sides.before_setup.bundle.installed, sides.after_setup.snapshot()) {
             sides.after = self.first_checks(Lane::new(Side::After, ""), &sides.checks, after).await?;
             let attempts = sides.checks.iter().map(|check| {
@@ -108,10 +109,10 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         let before_setup = self.install_before(start).await?;
         self.require_comparable(&before_setup, &sides.after_setup)?;
         if sides.after.is_empty() {
-            return self.check(self.sides(before_setup, sides.after_setup)).await;
+            return self.check(self.sides(Some(start), before_setup, sides.after_setup)).await;
         }
         let Some(before) = before_setup.snapshot() else {
-            return Ok(self.sides(before_setup, sides.after_setup));
+            return Ok(self.sides(Some(start), before_setup, sides.after_setup));
         };
         sides.before = self.first_checks(Lane::new(Side::Before, ""), &sides.checks, before).await?;
         sides.before_setup = before_setup;
@@ -143,7 +144,13 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
                 .collect();
             let attempts = results.into_iter().filter_map(|check| check.before.into_iter().next());
             let checks = sides.checks.iter().cloned().zip(attempts).collect();
-            let kept = Kept { at_ms: clock::now_ms(), image: last.clone(), checks, steps };
+            let kept = Kept {
+                at_ms: clock::now_ms(),
+                image: last.clone(),
+                checks,
+                steps,
+                deprecations: sides.deprecations(Side::Before),
+            };
             // The local server removes untagged images. Token Factory would never let a tagged one expire.
             let is_held = reuse.backend != Backend::Local
                 || self.runner.sandbox.tag_image(last, &format!("twinrun/before:{key}")).await.is_ok();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::Options;
 use super::plan::{Plan, Touch};
 use crate::ecosystem::paths::{below, inside};
 use crate::ecosystem::{self, Config, Discovery, Ecosystem, Located, Survey, Upgrade, discover, is_aside};
@@ -17,6 +18,9 @@ pub struct Scope {
     /// Never empty.
     pub(super) plans: Vec<Plan>,
     pub(super) gaps: Vec<Gap>,
+    /// The config's, until `with_extras`.
+    pub(super) extra_seconds: u32,
+    pub(super) bisects: bool,
 }
 
 /// How surely an upgrade is meant for a project; the surest first.
@@ -46,6 +50,13 @@ impl Scope {
                     }
                 }),
         }
+    }
+
+    pub(super) fn with_extras(mut self, asked: Options, ceiling: u32) -> Self {
+        self.extra_seconds = asked.seconds.unwrap_or(self.extra_seconds).min(ceiling);
+        self.bisects |= asked.bisect;
+        self.plans.iter_mut().for_each(|plan| plan.is_watched = self.extra_seconds > 0);
+        self
     }
 
     fn of_upgrades(survey: &Survey, asked: &[Upgrade]) -> Result<Self, Fault> {
@@ -212,7 +223,12 @@ impl Scope {
             };
             Plan::new(survey, &config, label, project, touch)
         });
-        Ok(Self { plans: plans.collect::<Result<_, _>>()?, gaps })
+        Ok(Self {
+            plans: plans.collect::<Result<_, _>>()?,
+            gaps,
+            extra_seconds: config.extra_seconds(),
+            bisects: config.bisects(),
+        })
     }
 }
 

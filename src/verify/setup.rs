@@ -1,11 +1,11 @@
 //! From the toolchain's image to an installed project, on each side.
 
-use super::Pipeline;
 use super::plan::After;
 use super::scope::not_a_dependency;
 use super::steps::{Mode, Ran, Unpack};
+use super::{Pipeline, Sides};
 use crate::ecosystem::InstallFailure;
-use crate::ecosystem::output::Bundle;
+use crate::ecosystem::output::{Bundle, Deprecations, deprecations};
 use crate::ecosystem::paths::inside;
 use crate::engine::{Halt, Journal, Snapshot, StepName};
 use crate::evidence::Ending;
@@ -22,6 +22,7 @@ pub struct Setup {
     /// What its last step left.
     pub bundle: Bundle,
     last: Option<Snapshot>,
+    pub deprecations: Deprecations,
     /// The requests that its last step was refused, if that step failed.
     refused: Vec<String>,
 }
@@ -36,6 +37,10 @@ impl Setup {
         Self { bundle, ..Self::default() }
     }
 
+    pub fn was_refused(&self) -> bool {
+        !self.refused.is_empty()
+    }
+
     /// `None` when it failed.
     pub fn snapshot(&self) -> Option<&Snapshot> {
         self.last.as_ref().filter(|_| self.ending == Ending::Passed)
@@ -48,20 +53,19 @@ fn refused_in(ran: &Ran) -> Vec<String> {
 }
 
 impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
-    /// The before side and the after side.
-    pub(super) async fn set_up(&self, image: &Snapshot) -> Result<(Setup, Setup), Halt> {
+    pub(super) async fn set_up(&self, image: &Snapshot) -> Result<Sides, Halt> {
         let plan = self.plan;
         let name = plan.step_name(Side::Both, "checkout", "unpack the repository into /work");
         let checkout = self.unpack(image, name, Revision::Base, Unpack::All { keep: None }).await?;
         // With no lockfile, versions are resolved here, once, so that the sides differ by the upgrade alone.
         let shared =
             self.resolve(checkout, Side::Both, plan.base.project.resolve(&plan.needs(), &[])).await?;
-        let Some(start) = shared.snapshot() else { return Ok((shared, Setup::default())) };
+        let Some(start) = shared.snapshot() else { return Ok(self.sides(None, shared, Setup::default())) };
         let after =
             async { self.install_after(&self.runner.branch(start, Side::After, "the upgrade").await?).await };
         let (before, after) = self.runner.both(self.install_before(start), after).await?;
         self.require_comparable(&before, &after)?;
-        Ok((before, after))
+        Ok(self.sides(Some(start), before, after))
     }
 
     pub(super) fn require_comparable(&self, before: &Setup, after: &Setup) -> Result<(), Halt> {
@@ -148,11 +152,11 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         &self,
         from: &Snapshot,
         mut name: StepName,
-        mode: Mode,
+        mode: Mode<'_>,
         files: &[(String, String)],
     ) -> Result<Setup, Halt> {
         let mut ran = self.step(from, name.clone(), mode, files).await?;
-        if ran.ending == Ending::Failed {
+        if ran.ending == Ending::Failed && (self.insists || self.fault_in(&name, &ran).is_some()) {
             if let Some(fault @ Fault { kind: FaultKind::BadInput, .. }) = self.fault_in(&name, &ran) {
                 return Err(fault.into());
             }
@@ -167,7 +171,14 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         let mut bundle =
             if passed && mode == Mode::Resolve { Bundle::default() } else { self.bundle(&ran).await? };
         bundle.installed = bundle.installed.filter(|_| passed);
-        Ok(Setup { ending: ran.ending, bundle, refused: refused_in(&ran), last: Some(ran.snapshot) })
+        let deprecations = deprecations(&ran.finished.log);
+        Ok(Setup {
+            ending: ran.ending,
+            bundle,
+            deprecations,
+            refused: refused_in(&ran),
+            last: Some(ran.snapshot),
+        })
     }
 
     /// A failure that is no evidence about the project.

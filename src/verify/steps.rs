@@ -7,7 +7,7 @@ use serde_json::json;
 use super::Pipeline;
 use crate::ecosystem::output::Bundle;
 use crate::engine::{Finished, Halt, Journal, Snapshot, StepName};
-use crate::evidence::Ending;
+use crate::evidence::{Ending, TestName};
 use crate::fault::Fault;
 use crate::report::Side;
 use crate::sandbox::recipe::archive;
@@ -27,7 +27,7 @@ const EXIT_BAD_ARCHIVE: i32 = 65;
 const GRACE_SECONDS: u32 = 90;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub enum Mode<'a> {
     /// Changes manifests and lockfiles, with the network on.
     Resolve,
     Install,
@@ -36,6 +36,8 @@ pub enum Mode {
     /// Runs the project's own install scripts again, offline.
     Rebuild,
     Check,
+    /// A check whose runner is asked for these tests alone.
+    Alone(&'a BTreeSet<TestName>),
 }
 
 pub enum Unpack<'a> {
@@ -78,7 +80,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         &self,
         from: &Snapshot,
         name: StepName,
-        mode: Mode,
+        mode: Mode<'_>,
         files: &[(String, String)],
     ) -> Result<Ran, Halt> {
         let plan = self.plan;
@@ -87,7 +89,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             Mode::Install => ("install", Network::On, plan.install_seconds),
             Mode::Read => ("install", Network::Off, plan.install_seconds),
             Mode::Rebuild => ("check", Network::Off, plan.install_seconds),
-            Mode::Check => ("check", Network::Off, plan.check_seconds),
+            Mode::Check | Mode::Alone(_) => ("check", Network::Off, plan.check_seconds),
         };
         let files: Vec<_> = files.iter().map(|(path, text)| (format!("work/{path}"), text.clone())).collect();
         let script = format!("/opt/twinrun/step {word} {limit} {}", quote(&name.command));
@@ -102,8 +104,17 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         let env = env.map(|(name, value)| (name.to_owned(), value)).into();
         let results = [(BUNDLE_PATH.to_owned(), BUNDLE_BYTES)].into();
         let mut command = Command { network, env, results, ..command(from, script, limit, &files)? };
+        if plan.is_watched {
+            command.env.insert("TWINRUN_WATCH".to_owned(), "1".to_owned());
+        }
+        if let Mode::Alone(tests) = mode {
+            let lines: Vec<_> =
+                tests.iter().map(|(file, name)| format!("{}\t{}", &**file, &**name)).collect();
+            command.env.insert("TWINRUN_ONLY".to_owned(), lines.join("\n"));
+        }
         let will_be_repeated = mode == Mode::Resolve && !self.runner.sandbox.can_branch();
-        let may_be_rewound = mode == Mode::Resolve && name.side == Side::Both && self.reuse.is_some();
+        let may_be_rewound =
+            mode == Mode::Resolve && name.side == Side::Both && (self.reuse.is_some() || plan.is_watched);
         if will_be_repeated || may_be_rewound {
             command.env.insert("TWINRUN_PINS".to_owned(), PINS_PATH.to_owned());
             command.results.insert(PINS_PATH.to_owned(), PINS_BYTES);
@@ -166,7 +177,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
     }
 
     /// From a kept before side to where both sides started, with its caches. `None` when that fails.
-    pub(super) async fn rewind(&self, kept: &Snapshot) -> Result<Option<Snapshot>, Halt> {
+    pub(super) async fn rewind(&self, kept: &Snapshot, name: &str) -> Result<Option<Snapshot>, Halt> {
         let archive = self.archive(Revision::Base).await?;
         let pins = self.plan.base.project.resolve(&self.plan.needs(), &[]).map_or("", |_| PINS_PATH);
         let script = format!("/opt/twinrun/rewind {} {pins}", quote(&archive.folder));
@@ -174,8 +185,8 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         let command = Command { uploads, ..command(kept, script, UNPACK_SECONDS, &[])? };
         let name = self.plan.step_name(
             Side::Both,
-            "rewind",
-            "unpack the repository again, beside an earlier run's caches",
+            name,
+            "unpack the repository again, beside the caches of a before side",
         );
         let (finished, snapshot) = self.runner.extend(kept, name, command).await?;
         Ok((finished.outcome.exit == Exit::Code(0)).then_some(snapshot))

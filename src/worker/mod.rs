@@ -16,6 +16,7 @@ mod run_store;
 mod settings;
 mod setup;
 mod sign_in;
+mod signing;
 mod slots_object;
 mod start;
 mod streams;

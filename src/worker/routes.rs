@@ -5,10 +5,10 @@ use worker::{Env, Method, Request, Response};
 
 use super::app::{self, Call, Viewer};
 use super::run_object::RunHandle;
-use super::{backends, header, parameter, replies, setup, sign_in, start, webhooks};
+use super::{backends, header, parameter, replies, setup, sign_in, signing, start, webhooks};
 use crate::fault::Fault;
 use crate::report::page::{OpenChange, Role};
-use crate::report::{RECEIPT_SCHEMA, page};
+use crate::report::{RECEIPT_SCHEMA, envelope, page};
 use crate::run;
 use crate::sandbox::Visibility;
 
@@ -35,6 +35,13 @@ pub async fn route(request: Request, env: &Env) -> Result<Response, Fault> {
         (Method::Get, ["api", "runs", id] | ["runs", id, "receipt.json"]) => {
             ask_run(&request, env, id, "/receipt").await?.map_or_else(no_run, Ok)?
         }
+        (Method::Get, ["runs", id, "receipt.dsse.json"]) => {
+            match ask_run(&request, env, id, "/receipt").await? {
+                Some(plain) => signing::envelope(env, plain).await?,
+                None => no_run()?,
+            }
+        }
+        (Method::Get, _) if path == envelope::KEYS_PATH => signing::public_keys(env).await?,
         (Method::Get, ["api", "runs", id, "events"]) => {
             let after = header(&request, "last-event-id").parse::<u32>().unwrap_or(0);
             ask_run(&request, env, id, &format!("/events/{after}")).await?.map_or_else(no_run, Ok)?

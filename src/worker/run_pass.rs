@@ -17,7 +17,7 @@ use crate::report::{RunResult, Update};
 use crate::run::{self, Means, Progress};
 use crate::sandbox::{Backend, Images, Sandbox};
 use crate::source::NoSource;
-use crate::verify::Reuse;
+use crate::verify::{self, Reuse};
 
 /// Everything under this prefix is needed only while the run goes, and is removed when it ends.
 const WORKING: &str = "working/";
@@ -114,9 +114,11 @@ impl RunObject {
             from_json(&entries.read(REQUEST)?.unwrap_or_default())?;
         run_families::borrow(&self.env, &self.store, &mut request, &origin).await?;
         let (model, shelf) = (settings::model(&self.env).ok(), KeptObjects(&self.env));
-        let reuse = Reuse::new(&shelf, &request, backend, &|name| settings::setting(&self.env, name))
-            .map_err(|fault| Fault::infrastructure(format!("the server is not set up: {fault}")))?;
-        let means = &Means { images, model: model.as_ref(), reuse };
+        let setting = |name: &str| settings::setting(&self.env, name);
+        let unset = |fault| Fault::infrastructure(format!("the server is not set up: {fault}"));
+        let reuse = Reuse::new(&shelf, &request, backend, &setting).map_err(unset)?;
+        let most_extra_seconds = verify::Options::ceiling(&setting).map_err(unset)?;
+        let means = &Means { images, model: model.as_ref(), reuse, most_extra_seconds };
         let commits = match origin {
             Origin::Upload(upload) => return run::drive(runner, &request, &*upload, means).await,
             Origin::None => return run::drive(runner, &request, &NoSource, means).await,

@@ -1,6 +1,20 @@
 # frozen_string_literal: true
 
 module TwinrunHarness
+  # Leaves the tests that are to run by themselves.
+  module MinitestSelection
+    def self.prepended(test)
+      test.singleton_class.prepend(ClassMethods)
+    end
+
+    # Each class of tests inherits it.
+    module ClassMethods
+      def runnable_methods
+        super.select { |method| Report::ONLY.include?("#{name}##{method.sub(/\Atest_\d{4}_/, "")}") }
+      end
+    end
+  end
+
   # For the reporter that Minitest gives every result, whichever reporters the project puts inside it.
   module MinitestReporter
     # One file that does not load stops the whole run before it starts.
@@ -14,6 +28,7 @@ module TwinrunHarness
 
     def start(*)
       @twinrun = Report.start
+      Uses.tests_start
       super
     end
 

@@ -5,6 +5,7 @@
 require_relative "report"
 require_relative "minitest_hooks"
 require_relative "rspec_hooks"
+require_relative "uses"
 
 hooks = {
   "Minitest::CompositeReporter" => TwinrunHarness::MinitestReporter,
@@ -12,9 +13,14 @@ hooks = {
   "RSpec::Core::Reporter" => TwinrunHarness::RSpecReporter,
   "RSpec::Core::Runner" => TwinrunHarness::RSpecRunner
 }
+unless TwinrunHarness::Report::ONLY.empty?
+  hooks["Minitest::Test"] = TwinrunHarness::MinitestSelection
+  hooks["RSpec::Core::FilterManager"] = TwinrunHarness::RSpecSelection
+end
 # A class may define a `name` of its own.
 name_of = Module.instance_method(:name)
 
+TwinrunHarness::Uses.watch if ENV["TWINRUN_REPORTS"] && ENV["TWINRUN_WATCH"]
 # A runner that a test starts is that test's business.
 if ENV["TWINRUN_REPORTS"] && !ENV["TWINRUN_IN_RUNNER"]
   TracePoint.trace(:end) do |definition|

@@ -5,6 +5,7 @@ module TwinrunHarness
   class Report
     # Read now: a test may clear the environment.
     FOLDER, PACKAGES, IGNORED = ENV.values_at("TWINRUN_REPORTS", "TWINRUN_PACKAGES", "TWINRUN_IGNORED").map(&:to_s)
+    ONLY = ENV["TWINRUN_ONLY"].to_s.dup.force_encoding(Encoding::UTF_8).split("\n").map { |line| line[/\t(.*)/, 1] }
     START_FOLDER = Dir.pwd
 
     class << self
@@ -35,6 +36,7 @@ module TwinrunHarness
     def test(file, name, status, message = "")
       file = file.to_s.empty? ? "" : File.expand_path(file, START_FOLDER).delete_prefix("/work/")
       @count += 1
+      Uses.test_ended
       @failed << (name.empty? ? file : "#{file}::#{name}") if status == "failed"
       write(kind: "test", file: file, name: name, status: status, message: message)
     end
@@ -65,6 +67,11 @@ module TwinrunHarness
       escaped = text.gsub(/["\\]/) { |sign| "\\#{sign}" }.gsub(/[\x00-\x1f]/) { |sign| format("\\u%04x", sign.ord) }
       "\"#{escaped}\""
     end
+  end
+
+  # One fact, beside the step's reports.
+  def self.note(*fields)
+    File.write(File.join(Report::FOLDER, "#{Process.pid}.facts"), "#{fields.join("\t")}\n", mode: "a")
   end
 
   # @return [String] an error with its causes, which is where a client says that it had no network

@@ -20,6 +20,13 @@ module TwinrunHarness
     end
   end
 
+  # Leaves the examples that are to run by themselves. One with no description gets its name only as it runs.
+  module RSpecSelection
+    def prune(examples)
+      super.select { |example| Report::ONLY.any? { |name| name.start_with?(example.full_description.strip) } }
+    end
+  end
+
   # Hears every result, whichever formatters the project uses.
   module RSpecReporter
     class << self
@@ -28,6 +35,7 @@ module TwinrunHarness
 
     def start(expected_count, *)
       @twinrun_expected = expected_count
+      Uses.tests_start
       super
     end
 

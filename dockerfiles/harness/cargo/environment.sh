@@ -20,15 +20,20 @@ update_crate() {
 }
 export -f update_crate
 
-# The crates that the checks' features build. Of one that the workspace names itself, only those versions count.
-read_versions() {
+# Prints "depth name version" for each crate that the checks' features build, the nearest first.
+built_crates() {
   local tree
   local -a features=()
   if [ -f /var/twinrun/features ]; then mapfile -t features </var/twinrun/features; fi
   tree=$(timeout 60 cargo tree --offline --workspace "${features[@]}" --prefix depth --edges normal,build,dev) || return
-  sed -nE 's/^([0-9]+)([A-Za-z]\S*) v(\S+).*/\1 \2 \3/p' <<<"$tree" | sort -n |
-    awk '{ $2 = tolower($2); gsub("_", "-", $2) } $1 == 1 { direct[$2] = 1 } $1 == 1 || ($1 > 1 && !($2 in direct)) { print $2, $3 }' |
-    sort -u | report_versions
+  sed -nE 's/^([0-9]+)([A-Za-z]\S*) v(\S+).*/\1 \2 \3/p' <<<"$tree" | sort -n | awk '{ $2 = tolower($2); gsub("_", "-", $2); print }'
+}
+
+# Of a crate that the workspace names itself, only those versions count.
+read_versions() {
+  local crates
+  crates=$(built_crates) || return
+  awk '$1 == 1 { direct[$2] = 1 } $1 == 1 || ($1 > 1 && !($2 in direct)) { print $2, $3 }' <<<"$crates" | sort -u | report_versions
 }
 
 # For `look`: prints a folder with the files of the package NAME at VERSION.

@@ -93,3 +93,35 @@ record_tests() {
   if [ "$status" -lt 128 ]; then echo '{"kind":"end"}' >>"$report.jsonl"; fi
   return "$status"
 }
+
+# note KIND FIELD…: one fact, beside the step's reports.
+note() {
+  local IFS=$'\t'
+  printf '%s\n' "${*//$'\n'/ }" >>"$TWINRUN_REPORTS/harness.facts"
+}
+
+watched_packages() { tr -d '[]"' <<<"${TWINRUN_PACKAGES:-}" | tr , '\n' | grep .; }
+
+# note_importers NAME PATTERN GREP_FLAG…: the project's files with a line that matches. Fails if there are none.
+note_importers() {
+  local file found=1
+  while read -r file; do
+    note importer "$1" "$file"
+    found=0
+  done < <(timeout 10 grep -rlE "${@:3}" -e "$2" "$PWD" | sort | head -n 50)
+  return "$found"
+}
+
+# Reads lines of "name version [script]".
+note_inventory() {
+  local name version script
+  while read -r name version script; do
+    if [ -n "$version" ]; then note package "$name" "$version" "${script:--}"; fi
+  done
+  note packages_listed
+}
+
+# Prints the names, without their files, of the tests that are to run by themselves.
+names_in_doubt() { cut -f2 <<<"$TWINRUN_ONLY"; }
+
+regex_for() { sed -E 's/[][\\.^$*+?(){}|/]/\\&/g'; }

@@ -17,11 +17,27 @@ read_versions() {
     {{- if eq .Path $path}}{{.Version}}{{else}}replaced by {{.Path}}{{end}}{{else}}{{.Version}}{{end}}{{end}}{{end}}'
   mapfile -t packages < <(go list -m -f '{{.Dir}}/...')
   listing=$(timeout 60 go list -e -deps -test -f "$format" "${packages[@]}") || return
+  built_modules=$(without_majors <<<"$listing")
   # A major version that only other modules import does not count beside the one that the project does.
-  sed -E 's,^(\S+ \S+)/v[0-9]+ ,\1 ,; s,^(\S+ gopkg\.in/\S+)\.v[0-9]+ ,\1 ,' <<<"$listing" | sort -u |
-    awk '$1 == "false" { direct[$2] = 1 } $1 == "false" || ($1 == "true" && !($2 in direct)) { $1 = ""; print }' |
-    report_versions
+  { echo "$built_modules" && unimported_modules; } |
+    awk 'NF && (!($2 in rank) || rank[$2] == $1) { rank[$2] = $1; $1 = ""; print }' | report_versions
 }
+
+without_majors() { sed -E 's,^(\S+ \S+)/v[0-9]+ ,\1 ,; s,^(\S+ gopkg\.in/\S+)\.v[0-9]+ ,\1 ,' | sort -u; }
+
+# A module that nothing imports has a version only where reach is measured, which keeps it from being verified.
+unimported_modules() {
+  [ -n "${TWINRUN_WATCH:-}" ] || return 0
+  go list -m -f '{{.GoMod}}' | xargs -rd'\n' -n1 go mod edit -print |
+    sed -nE '/^(exclude|replace|retract) \(/,/^\)/d; s,^(require |\t)(\S+ v\S+)( //.*)?$,required \2,p' | without_majors
+}
+
+# keep_required MODULE@VERSION…: `go mod tidy` drops what nothing imports, though it was asked for.
+keep_required() {
+  local query
+  for query; do grep -qF "${query%@*} v" go.mod || go get "$query"; done
+}
+export -f keep_required
 
 # For `look`: prints a folder with the files of the package NAME at VERSION.
 package_folder() {

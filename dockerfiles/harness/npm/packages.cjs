@@ -39,4 +39,36 @@ function resolveFrom(folder, name) {
   return folder === dirname(folder) ? undefined : resolveFrom(dirname(folder), name);
 }
 
-module.exports = { DEPENDENCY_KEYS, entries, manifestIn, ownFolders, resolveFrom, subfolders };
+/** The folders of all packages installed below this one. @type {(folder: string) => string[]} */
+function installedBelow(folder) {
+  const modules = join(folder, "node_modules");
+  // pnpm keeps each package, with what it needs, in a folder of `.pnpm`.
+  const names = subfolders(modules).flatMap((name) =>
+    name.startsWith("@") || name === ".pnpm" ? subfolders(join(modules, name)).map((inner) => join(name, inner)) : name,
+  );
+  return names.flatMap((name) => [join(modules, name), ...installedBelow(join(modules, name))]);
+}
+
+/** @type {<T>(make: () => T) => () => T} */
+function once(make) {
+  /** @type {ReturnType<typeof make> | undefined} */
+  let made;
+  return () => (made = made ?? make());
+}
+
+const projectFolders = once(() => ownFolders(process.cwd()).map((folder) => ({ folder, manifest: manifestIn(folder) })));
+const installedPackages = once(() => projectFolders().flatMap(({ folder }) => installedBelow(folder)));
+
+/** The copies that the project's own code resolves; of a transitive package, all. @param {string} name */
+function copiesOf(name) {
+  const [root, own] = [process.cwd(), projectFolders()];
+  const hasCopy = (/** @type {string} */ folder) => existsSync(join(folder, "node_modules", name));
+  const declaring = own.filter(({ manifest }) => DEPENDENCY_KEYS.some((key) => manifest?.[key]?.[name] !== undefined));
+  // A copy beside some of the code is what that code gets, whatever the manifest says.
+  const shadowed = own.filter(({ folder }) => folder !== root && hasCopy(folder));
+  const users = [...declaring, ...shadowed].map(({ folder }) => folder);
+  if (declaring.length === 0) users.push(root, ...installedPackages().filter(hasCopy));
+  return [...new Set(users.flatMap((folder) => resolveFrom(folder, name) ?? []))];
+}
+
+module.exports = { DEPENDENCY_KEYS, copiesOf, entries, installedPackages, manifestIn, ownFolders, resolveFrom, subfolders };

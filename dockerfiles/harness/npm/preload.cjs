@@ -2,6 +2,7 @@
 // the arguments so that the runner writes a report and does not stop at the first failure.
 "use strict";
 const { readFileSync, realpathSync, writeFileSync } = require("node:fs");
+const only = require("./only.cjs");
 const { forgiveIgnored, newReportPath } = require("./report.cjs");
 
 /** @param {{ name: string, status: string, assertionResults: { status: string, ancestorTitles: string[], title: string }[] }} file */
@@ -19,25 +20,28 @@ function emptyJestReport() {
   return path;
 }
 
-/** @type {{ script: RegExp, switches: string[], options: string[], added: () => string[] }[]} */
+/** @type {{ script: RegExp, switches: string[], options: string[], added: () => string[], narrowed: string[] }[]} */
 const RUNNERS = [
   {
     script: /\/node_modules\/jest(-cli)?\/bin\/jest\.js$/,
     switches: ["--json", "--bail", "-b"],
     options: ["--outputFile"],
     added: () => ["--json", `--outputFile=${emptyJestReport()}`, "--bail=0"],
+    narrowed: [`--testNamePattern=${only.pattern}`, ...only.files.map(only.escaped)],
   },
   {
     script: /\/node_modules\/vitest\/vitest\.mjs$/,
     switches: ["--bail"],
     options: ["--reporter", "--outputFile"],
     added: () => ["--reporter=default", "--reporter=json", `--outputFile.json=${emptyJestReport()}`, "--bail=0"],
+    narrowed: [`--testNamePattern=${only.pattern}`, ...only.files],
   },
   {
     script: /\/node_modules\/mocha\/bin\/_?mocha(\.[cm]?js)?$/,
     switches: ["--bail", "-b"],
     options: ["--reporter", "-R"],
     added: () => ["--no-bail", "--reporter", require.resolve("./mocha-reporter.cjs")],
+    narrowed: [`--grep=/${only.pattern}/`],
   },
 ];
 
@@ -67,6 +71,10 @@ function mainScript() {
   }
 }
 
+if (process.env.TWINRUN_LOADED) require("./watch.cjs");
+const isNarrowed = only.files.length > 0 && !process.env.TWINRUN_IN_RUNNER;
+if (isNarrowed && process.env.NODE_TEST_CONTEXT && !only.files.includes(mainScript())) process.exit(0);
+
 // A runner that a test starts is that test's business, and its results are not the suite's.
 if (process.env.NODE_TEST_CONTEXT) process.env.TWINRUN_IN_RUNNER = "1";
 if (process.env.TWINRUN_REPORTS && !process.env.TWINRUN_IN_RUNNER) {
@@ -76,6 +84,6 @@ if (process.env.TWINRUN_REPORTS && !process.env.TWINRUN_IN_RUNNER) {
   if (runner && !words.some((word) => RUNS_NO_TESTS.includes(word))) {
     process.env.TWINRUN_IN_RUNNER = "1";
     const end = words.includes("--") ? words.indexOf("--") : words.length;
-    process.argv.splice(2, end, ...withoutOwnFlags(words.slice(0, end), runner), ...runner.added());
+    process.argv.splice(2, end, ...withoutOwnFlags(words.slice(0, end), runner), ...runner.added(), ...(isNarrowed ? runner.narrowed : []));
   }
 }

@@ -27,6 +27,11 @@ function openReport() {
   return (line) => appendFileSync(path, `${JSON.stringify(line, wellFormed)}\n`);
 }
 
+/** Facts beside the step's reports, each a kind and its fields. @param {string[][]} facts */
+function note(...facts) {
+  appendFileSync(newReportPath("facts"), facts.map((fields) => `${fields.map((field) => field.replace(/[\t\n]/g, " ")).join("\t")}\n`).join(""));
+}
+
 /**
  * An error with its causes, which is where `fetch` says that it had no network.
  * @param {any} error
@@ -72,4 +77,4 @@ function openTestReport() {
   };
 }
 
-module.exports = { describe, forgiveIgnored, openTestReport, newReportPath, openReport };
+module.exports = { describe, forgiveIgnored, note, openTestReport, newReportPath, openReport };

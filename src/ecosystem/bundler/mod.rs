@@ -66,12 +66,15 @@ impl Ecosystem for Bundler {
             host_programs: &["ruby", "bundle"],
             harness: &[
                 embedded!("harness/bundler/environment.sh"),
+                embedded!("harness/bundler/extras.rb"),
+                embedded!("harness/bundler/extras.sh"),
                 embedded!("harness/bundler/install"),
                 embedded!("harness/bundler/instrument.sh"),
                 embedded!("harness/bundler/minitest_hooks.rb"),
                 embedded!("harness/bundler/preload.rb"),
                 embedded!("harness/bundler/report.rb"),
                 embedded!("harness/bundler/rspec_hooks.rb"),
+                embedded!("harness/bundler/uses.rb"),
             ],
         }
     }
@@ -134,6 +137,10 @@ impl Ecosystem for Bundler {
 
     fn satisfies(&self, version: &str, range: &str) -> Option<bool> {
         version::satisfies(version, range)
+    }
+
+    fn bots(&self) -> Bots {
+        Bots { dependabot: "bundler", renovate: "rubygems", has_intervals: false }
     }
 
     fn diagnose(&self, log: &str, upgrades: &[Upgrade]) -> InstallFailure {
@@ -214,7 +221,8 @@ impl Project for BundlerProject {
         }
         texts.retain(|path, text| self.texts.get(path) != Some(text));
         let command = update_command(upgrades.iter().map(|upgrade| &upgrade.name));
-        Ok(Edit { files: texts.into_iter().collect(), command, notes: Vec::new() })
+        let by_hand = ByHand::AfterFiles(command.clone());
+        Ok(Edit { files: texts.into_iter().collect(), command, by_hand, notes: Vec::new() })
     }
 
     fn install(&self, _: &Needs) -> String {

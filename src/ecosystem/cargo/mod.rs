@@ -48,6 +48,7 @@ impl Ecosystem for Cargo {
             host_programs: &["cargo"],
             harness: &[
                 embedded!("harness/cargo/environment.sh"),
+                embedded!("harness/cargo/extras.sh"),
                 embedded!("harness/cargo/instrument.sh"),
                 embedded!("harness/cargo/shim/cargo"),
             ],
@@ -118,6 +119,10 @@ impl Ecosystem for Cargo {
     fn satisfies(&self, version: &str, range: &str) -> Option<bool> {
         let Ok(version) = semver::Version::parse(version) else { return Some(false) };
         Some(semver::VersionReq::parse(&requirement(range)).ok()?.matches(&version))
+    }
+
+    fn bots(&self) -> Bots {
+        Bots { dependabot: "cargo", renovate: "crate", has_intervals: false }
     }
 
     fn diagnose(&self, log: &str, upgrades: &[Upgrade]) -> InstallFailure {
@@ -225,7 +230,9 @@ impl Project for CargoProject {
         }
         let edited = manifests.iter().zip(&self.manifests).filter(|(new, old)| new.text() != old.text());
         let files = edited.map(|(new, _)| (new.path.clone(), new.text())).collect();
-        Ok(Edit { files, command: commands.join("\n"), notes: Vec::new() })
+        let command = commands.join("\n");
+        let by_hand = ByHand::AfterFiles(command.replace("update_crate", "cargo update"));
+        Ok(Edit { files, command, notes: Vec::new(), by_hand })
     }
 
     fn install(&self, needs: &Needs) -> String {

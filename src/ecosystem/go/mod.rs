@@ -35,10 +35,12 @@ impl Ecosystem for Go {
             host_programs: &["go"],
             harness: &[
                 embedded!("harness/go/environment.sh"),
+                embedded!("harness/go/extras.sh"),
                 embedded!("harness/go/instrument.sh"),
                 embedded!("harness/go/move-imports"),
                 embedded!("harness/go/shim/go"),
                 embedded!("harness/go/warm-cache"),
+                embedded!("harness/go/watch"),
             ],
         }
     }
@@ -94,6 +96,14 @@ impl Ecosystem for Go {
         let is_same = version.trim_end_matches("+incompatible") == wanted.trim_end_matches("+incompatible");
         // A replacement has no version, and so satisfies no query.
         (pattern!(r"^v\d").is_match(&wanted) || !version.starts_with('v')).then_some(is_prefix || is_same)
+    }
+
+    fn bots(&self) -> Bots {
+        Bots { dependabot: "gomod", renovate: "go", has_intervals: false }
+    }
+
+    fn name_at(&self, upgrade: &Upgrade) -> String {
+        module::path_for(&upgrade.name, &go_version(&upgrade.version))
     }
 
     fn diagnose(&self, log: &str, upgrades: &[Upgrade]) -> InstallFailure {
@@ -161,9 +171,9 @@ impl Project for GoProject {
 
     fn upgrade(&self, upgrades: &[Upgrade], _: &Needs) -> Result<Edit, Fault> {
         let mut edit = Edit::default();
-        let mut commands = Vec::new();
+        let (mut commands, mut by_hand) = (Vec::new(), Vec::new());
         for module in &self.modules {
-            let (mut moves, mut queries) = (Vec::new(), Vec::new());
+            let (mut moves, mut queries, mut renames) = (Vec::new(), Vec::new(), String::new());
             for upgrade in upgrades {
                 let Some(old) = module.path_of(&upgrade.name) else { continue };
                 let version = go_version(&upgrade.version);
@@ -180,24 +190,28 @@ impl Project for GoProject {
                         quote(old),
                         quote(&new)
                     ));
+                    let script = quote(&format!(r#"s,"\Q{old}\E(?!/v\d)(?=[/"]),"{new},"#));
+                    renames += &format!("find . -name '*.go' -exec perl -pi -e {script} {{}} + && ");
                     edit.notes.push(format!(
                         "Imports of `{old}` were changed to `{new}`, the new major version's path."
                     ));
                 }
             }
             if !queries.is_empty() {
-                let folder = quote(&format!("./{}", module.folder));
+                let (folder, queries) = (quote(&format!("./{}", module.folder)), queries.join(" "));
                 // `tidy` drops the old major version, and adds the checksums that the new one's own needs bring.
                 commands.push(format!(
-                    "(\ncd {folder}\n{}go get {}\ngo mod tidy -e\n)",
+                    "(\ncd {folder}\n{}go get {queries}\ngo mod tidy -e\nkeep_required {queries}\n)",
                     moves.concat(),
-                    queries.join(" ")
                 ));
+                let get = format!("{renames}go get {queries} && go mod tidy");
+                by_hand.push(if module.folder.is_empty() { get } else { format!("(cd {folder} && {get})") });
             }
         }
         commands.extend(self.vendor_command.map(str::to_owned));
+        by_hand.extend(self.vendor_command.map(str::to_owned));
         edit.notes.dedup();
-        Ok(Edit { command: commands.join("\n"), ..edit })
+        Ok(Edit { command: commands.join("\n"), by_hand: ByHand::Instead(by_hand.join("\n")), ..edit })
     }
 
     fn install(&self, _: &Needs) -> String {

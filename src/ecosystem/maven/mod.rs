@@ -29,6 +29,7 @@ impl Ecosystem for Maven {
             harness: &[
                 embedded!("harness/maven/Trust.java"),
                 embedded!("harness/maven/environment.sh"),
+                embedded!("harness/maven/extras.sh"),
                 embedded!("harness/maven/fetch"),
                 embedded!("harness/maven/instrument.sh"),
                 embedded!("harness/maven/no-tests/bin/java"),
@@ -86,6 +87,10 @@ impl Ecosystem for Maven {
 
     fn satisfies(&self, version: &str, range: &str) -> Option<bool> {
         (range != LATEST && !range.starts_with(['[', '('])).then(|| version == range)
+    }
+
+    fn bots(&self) -> Bots {
+        Bots { dependabot: "maven", renovate: "maven", has_intervals: true }
     }
 
     fn diagnose(&self, log: &str, upgrades: &[Upgrade]) -> InstallFailure {
@@ -161,7 +166,12 @@ impl Project for MavenProject {
             );
         }
         // Editing the POMs is the whole upgrade, and the install finds out whether it resolves.
-        Ok(Edit { files: reactor.edits_since(&self.reactor), command: "true".to_owned(), notes })
+        Ok(Edit {
+            files: reactor.edits_since(&self.reactor),
+            command: "true".to_owned(),
+            notes,
+            ..Edit::default()
+        })
     }
 
     fn install(&self, needs: &Needs) -> String {

@@ -116,6 +116,10 @@ impl Manager {
         })
     }
 
+    pub fn install_by_hand(&self) -> &'static str {
+        if self.tool == Tool::Pnpm { "pnpm install --no-frozen-lockfile" } else { "yarn install" }
+    }
+
     pub fn install(&self) -> String {
         self.with_tool(match self.tool {
             Tool::Npm => "npm ci",

@@ -41,16 +41,21 @@ impl Ecosystem for Npm {
             host_programs: &["node", "npm"],
             harness: &[
                 embedded!("harness/npm/environment.sh"),
+                embedded!("harness/npm/extras.cjs"),
+                embedded!("harness/npm/extras.sh"),
                 embedded!("harness/npm/instrument.sh"),
                 embedded!("harness/npm/members.cjs"),
                 embedded!("harness/npm/mocha-reporter.cjs"),
                 embedded!("harness/npm/node-test-reporter.cjs"),
+                embedded!("harness/npm/only.cjs"),
                 embedded!("harness/npm/packages.cjs"),
                 embedded!("harness/npm/preload.cjs"),
                 embedded!("harness/npm/report.cjs"),
                 embedded!("harness/npm/shim/node"),
                 embedded!("harness/npm/toolchain.cjs"),
+                embedded!("harness/npm/uses.cjs"),
                 embedded!("harness/npm/versions.cjs"),
+                embedded!("harness/npm/watch.cjs"),
             ],
         }
     }
@@ -117,6 +122,10 @@ impl Ecosystem for Npm {
         Some(nodejs_semver::Version::parse(version).is_ok_and(|version| range.satisfies(&version)))
     }
 
+    fn bots(&self) -> Bots {
+        Bots { dependabot: "npm", renovate: "npm", has_intervals: false }
+    }
+
     fn diagnose(&self, log: &str, upgrades: &[Upgrade]) -> InstallFailure {
         let codes = pattern!(r"(?m)^npm (?:error|ERR!) code (\w+)$").captures(log);
         let code = codes.and_then(|found| found.get(1)).map_or("", |code| code.as_str());
@@ -157,6 +166,19 @@ fn update_command<'a>(names: impl Iterator<Item = &'a String>) -> String {
 impl NpmProject {
     fn manifests(&self) -> impl Iterator<Item = &Manifest> {
         [&self.root].into_iter().chain(&self.workspaces)
+    }
+
+    fn upgrade_by_hand(&self, upgrades: &[Upgrade]) -> ByHand {
+        let spec = |one: &Upgrade| Some(quote(&format!("{}@{}", one.name, self.root.spec_for(one)?)));
+        let is_plain =
+            self.workspaces.is_empty() && self.root.stated().all(|(place, _)| !place.contains(" overrides "));
+        match upgrades.iter().map(spec).collect::<Option<Vec<_>>>().filter(|_| is_plain) {
+            Some(specs) => ByHand::Instead(format!("npm install --save-exact {}", specs.join(" "))),
+            None => {
+                let names: Vec<_> = upgrades.iter().map(|one| quote(&one.name)).collect();
+                ByHand::AfterFiles(format!("npm update {}", names.join(" ")))
+            }
+        }
     }
 }
 
@@ -204,7 +226,8 @@ impl Project for NpmProject {
             .chain(in_settings.clone().map(|text| (PNPM_WORKSPACE.to_owned(), text)))
             .collect();
         if !is_npm {
-            return Ok(Edit { files, command: self.manager.relock(), notes: Vec::new() });
+            let by_hand = ByHand::AfterFiles(self.manager.install_by_hand().to_owned());
+            return Ok(Edit { files, command: self.manager.relock(), notes: Vec::new(), by_hand });
         }
         // npm moves packages whose peer ranges bind them together only when one command names them.
         let install = |manifest: &Manifest| {
@@ -223,7 +246,8 @@ impl Project for NpmProject {
         let mut transitive =
             upgrades.iter().map(|upgrade| &upgrade.name).filter(|name| !is_direct(name)).peekable();
         commands.extend(transitive.peek().is_some().then(|| update_command(transitive)));
-        Ok(Edit { files, command: self.manager.with_tool(&commands.join("\n")), notes: Vec::new() })
+        let by_hand = self.upgrade_by_hand(upgrades);
+        Ok(Edit { files, command: self.manager.with_tool(&commands.join("\n")), notes: Vec::new(), by_hand })
     }
 
     fn install(&self, _: &Needs) -> String {

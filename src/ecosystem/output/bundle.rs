@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::collector::{Collector, one_line};
+use super::observed::{FactReader, Observed};
 use super::{ReadReport, go_test, jest, junit, libtest};
 use crate::evidence::{Cases, ReportLimit, TestStatus, Tests};
 
@@ -35,6 +36,8 @@ pub struct Bundle {
     pub toolchain: Option<String>,
     /// For each member of a workspace, a digest of all that it depends on.
     pub members: BTreeMap<String, String>,
+    #[serde(default)]
+    pub observed: Observed,
 }
 
 /// A line of a `.jsonl` report, as the harness's reporters write it.
@@ -67,6 +70,7 @@ enum LineKind {
 #[derive(Default)]
 struct Reader {
     tests: Collector,
+    observed: FactReader,
     facts: usize,
     runners: usize,
     finished: usize,
@@ -96,6 +100,8 @@ impl Bundle {
                 for line in content.lines() {
                     reader.damaged |= reader.read_line(line).is_none();
                 }
+            } else if name.ends_with(".facts") {
+                reader.observed.read(content);
             } else if let Some((_, read)) = FORMATS.iter().find(|(ending, _)| name.ends_with(ending)) {
                 reader.runners += 1;
                 reader.finished += usize::from(read(content, &mut reader.tests));
@@ -114,6 +120,7 @@ impl Bundle {
             installed: reader.versions_read.then_some(reader.installed),
             toolchain: reader.toolchain,
             members: reader.members,
+            observed: reader.observed.finish(),
         }
     }
 }

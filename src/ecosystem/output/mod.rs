@@ -3,15 +3,19 @@
 mod bundle;
 mod collector;
 mod counts;
+mod deprecations;
 mod diagnostics;
 mod go_test;
 mod jest;
 mod junit;
 mod libtest;
+mod observed;
 
 pub use bundle::{Bundle, Installed};
 pub use counts::{other_printed_counts, printed_counts};
+pub use deprecations::{Deprecations, deprecations};
 pub use diagnostics::diagnostics;
+pub use observed::{Inventory, Observed};
 
 use collector::Collector;
 

@@ -7,7 +7,7 @@ use super::manifests::{
 };
 use super::poetry;
 use super::requirement::{canonical_name, specifier};
-use crate::ecosystem::{Edit, Needs, Upgrade, file_name};
+use crate::ecosystem::{ByHand, Edit, Needs, Upgrade, file_name};
 use crate::fault::Fault;
 use crate::text::{pattern, quote};
 
@@ -220,8 +220,25 @@ pub fn upgrade(manifests: &Manifests, upgrades: &[Upgrade], needs: &Needs) -> Re
     } else {
         format!("{ENVIRONMENT}\n{}{flags}", compile(manifests, &Selection::new(manifests, needs)))
     };
+    let by_hand = if manifests.uses_poetry || manifests.has_lockfile_or_members() {
+        command.replace("use_poetry\n", "")
+    } else {
+        // No file of the project holds the version of a transitive package.
+        let others = upgrades.iter().filter(|upgrade| !manifests.declares(&upgrade.name));
+        let others =
+            others.filter_map(|one| Some(quote(&format!("{}{}", one.name, specifier(&one.version)?))));
+        others
+            .map(|requirement| format!("pip install --upgrade {requirement}"))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
     let files = files.into_iter().map(|(path, text)| (path.to_owned(), text)).collect();
-    Ok(Edit { files, command: format!("{}{command}", version_stand_in(manifests)), notes: Vec::new() })
+    Ok(Edit {
+        files,
+        command: format!("{}{command}", version_stand_in(manifests)),
+        notes: Vec::new(),
+        by_hand: ByHand::AfterFiles(by_hand),
+    })
 }
 
 /// Swaps one requirement for another, and leaves the rest of the file as it is.

@@ -32,15 +32,18 @@ impl Ecosystem for Python {
             host_programs: &["python3"],
             harness: &[
                 embedded!("harness/python/environment.sh"),
+                embedded!("harness/python/extras.sh"),
                 embedded!("harness/python/install-uv"),
                 embedded!("harness/python/instrument.sh"),
                 embedded!("harness/python/site/twinrun_harness-1.dist-info/METADATA"),
                 embedded!("harness/python/site/twinrun_harness-1.dist-info/entry_points.txt"),
                 embedded!("harness/python/site/twinrun_harness/__init__.py"),
+                embedded!("harness/python/site/twinrun_harness/extras.py"),
                 embedded!("harness/python/site/twinrun_harness/pytest_plugin.py"),
                 embedded!("harness/python/site/twinrun_harness/report.py"),
                 embedded!("harness/python/site/twinrun_harness/startup.py"),
                 embedded!("harness/python/site/twinrun_harness/unittest_hook.py"),
+                embedded!("harness/python/site/twinrun_harness/uses.py"),
                 embedded!("harness/python/site/twinrun_harness/versions.py"),
             ],
         }
@@ -122,6 +125,10 @@ impl Ecosystem for Python {
     fn satisfies(&self, version: &str, range: &str) -> Option<bool> {
         let Ok(version) = version.parse() else { return Some(false) };
         Some(requirement::specifier(range)?.parse::<pep440_rs::VersionSpecifiers>().ok()?.contains(&version))
+    }
+
+    fn bots(&self) -> Bots {
+        Bots { dependabot: "pip, or uv", renovate: "pypi", has_intervals: false }
     }
 
     fn diagnose(&self, log: &str, upgrades: &[Upgrade]) -> InstallFailure {

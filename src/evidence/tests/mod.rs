@@ -1,3 +1,4 @@
+mod flakes;
 mod properties;
 mod table;
 
@@ -45,8 +46,9 @@ fn attempts(before: Vec<Attempt>, after: Vec<Attempt>) -> Observations {
         before,
         after,
         after_with_base_tests: Vec::new(),
+        reruns: Reruns::default(),
     };
-    let package = Package { name: "dep".into(), arrival: Arrival::Upgraded, needed: None };
+    let package = Package { name: "dep".into(), arrival: Arrival::Upgraded, reach: None };
     Observations { checks: vec![check], packages: vec![package], ..Observations::default() }
 }
 

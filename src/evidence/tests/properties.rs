@@ -115,6 +115,25 @@ proptest! {
     }
 
     #[test]
+    fn a_record_gives_the_same_evidence(
+        before in prop::collection::vec(any_attempt(), 1..3),
+        after in prop::collection::vec(any_attempt(), 1..3),
+        (related_before, related_after) in related_sides(),
+        alone in prop::collection::vec((cases(), cases()), 0..2),
+    ) {
+        let mut related = steady(listing(related_before), listing(related_after));
+        (related.checks[0].reruns.before, related.checks[0].reruns.after) =
+            alone.into_iter().map(|(before, after)| (listing(before), listing(after))).unzip();
+        for seen in [attempts(before, after), related] {
+            let stored = serde_json::to_string(&ProjectRecord::of(&seen).unwrap()).unwrap();
+            let again = judge(&serde_json::from_str::<ProjectRecord>(&stored).unwrap().observations().unwrap());
+            let first = judge(&seen);
+            prop_assert_eq!((again.evidence, again.findings.tests), (first.evidence, first.findings.tests));
+            prop_assert_eq!(again.findings.comparison, first.findings.comparison);
+        }
+    }
+
+    #[test]
     fn verified_needs_a_passing_attempt(
         before in prop::collection::vec(any_attempt(), 0..3),
         after in prop::collection::vec(any_attempt(), 0..3),

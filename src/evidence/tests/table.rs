@@ -176,7 +176,7 @@ fn verified_needs_the_new_version_whole_reports_and_a_test() {
         expect(&seen, Unverified);
     }
     let mut seen = good;
-    seen.packages[0].needed = Some(false);
+    seen.packages[0].reach = Some(Level::Unused);
     expect(&seen, NotExercised);
 
     let mut cut = ran("a/x=pass");

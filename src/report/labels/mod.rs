@@ -1,6 +1,7 @@
 //! Short words for a receipt's values, shared by the page and the terminal.
 
 pub mod audit;
+pub mod extras;
 mod fix;
 
 use super::{InstalledUpgrade, ProjectSummary, Receipt, Status, Step, StepState, Toolchain, Wait, Wanted};

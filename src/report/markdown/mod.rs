@@ -3,6 +3,7 @@
 mod audit;
 mod fix;
 
+use super::labels::extras::{Item, Topic};
 use super::{Receipt, labels};
 use crate::text::{clip, last_lines, printable};
 pub use fix::proposal;
@@ -82,9 +83,21 @@ pub fn summary(receipt: &Receipt, page: &str) -> String {
     text + &footer
 }
 
+fn topic_parts(topic: &Topic) -> Vec<String> {
+    let part = |item: &Item| match item {
+        Item::Sentence(sentence) => prose(sentence),
+        Item::List(caption, lines) => {
+            format!("{}:\n\n{}", prose(caption), bullets(lines.iter().map(|line| code(line))))
+        }
+        Item::Paste(caption, text) => format!("{}:\n\n{}", prose(caption), block(text.trim_end())),
+    };
+    [format!("### {}", prose(&topic.heading))].into_iter().chain(topic.items.iter().map(part)).collect()
+}
+
 fn verify_parts(receipt: &Receipt) -> Vec<String> {
     let findings = &receipt.findings;
-    let mut parts = vec!["### Checks".to_owned()];
+    let mut parts: Vec<String> = receipt.culprit_topics().iter().flat_map(topic_parts).collect();
+    parts.push("### Checks".to_owned());
     parts.push(bullets(findings.comparison.iter().map(|check| {
         format!(
             "{}: before {}; after {}",
@@ -93,6 +106,13 @@ fn verify_parts(receipt: &Receipt) -> Vec<String> {
             labels::side(&check.after)
         )
     })));
+    parts.extend(receipt.other_topics().iter().flat_map(topic_parts));
+    if !findings.tests.flaky.is_empty() {
+        parts.push(format!(
+            "### Flaky tests, which are not blamed\n\n{}",
+            bullets(findings.tests.flaky.iter().map(|id| code(id)))
+        ));
+    }
     if let Some(lines) = &findings.suggested_config {
         parts.push(format!("### To leave those tests out\n\n{}", block(lines)));
     }
@@ -140,6 +160,7 @@ mod tests {
             patch: said,
             ..Default::default()
         });
+        examples::with_extras_saying(&mut receipt, text);
         let kinds = [DetailKind::Broken, DetailKind::Gone].into_iter().flat_map(|kind| vec![kind; details]);
         receipt.findings.details = kinds
             .map(|kind| Detail { kind, check: String::new(), id: text.into(), message: text.into() })

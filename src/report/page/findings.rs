@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use super::{class, prose, words};
 use crate::ecosystem::CONFIG_PATH;
 use crate::evidence::{CheckSummary, DetailKind, SideSummary};
+use crate::report::labels::extras::{Item, Topic};
 use crate::report::{Receipt, labels};
 use crate::text::{counted, last_lines};
 
@@ -25,6 +26,31 @@ pub fn projects(receipt: &Receipt) -> Markup {
                                 " " span.result.(class(labels::tone(evidence))) { (words(&evidence.name())) }
                                 br; (prose(reason))
                             }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub fn topics(topics: &[Topic]) -> Markup {
+    html! {
+        @for topic in topics {
+            section.topic.(topic.id) {
+                h2 { (prose(&topic.heading)) }
+                div.card {
+                    @for item in &topic.items {
+                        @match item {
+                            Item::Sentence(sentence) => p.row { (prose(sentence)) },
+                            Item::List(caption, lines) => div.row {
+                                span.muted { (prose(caption)) }
+                                ul { @for line in lines { li { code.id { (line) } } } }
+                            },
+                            Item::Paste(caption, text) => div {
+                                p.row.muted { (prose(caption)) }
+                                pre.paste tabindex="0" { (text.trim_end()) }
+                            },
                         }
                     }
                 }
@@ -87,7 +113,8 @@ pub fn comparison_table(checks: &[CheckSummary], after: &str) -> Markup {
             tbody {
                 @for check in checks {
                     tr {
-                        th scope="row" { (check.name) @if check.flaky { small { "varies" } } }
+                        th scope="row" { (check.name) @if check.flaky { small { "varies" } }
+                            @if check.reruns > 0 { small { "tests in doubt ran " (counted(check.reruns, "more time")) } } }
                         (cell(&check.before)) (cell(&check.after))
                         @if let Some(held) = &check.after_with_base_tests { (cell(held)) }
                     }

@@ -66,8 +66,10 @@ fn run_page_at(home: Home, receipt: &Receipt) -> String {
             @if let Some(audit) = &receipt.audit { (audit::sections(audit)) }
             @if let Some(fix) = &receipt.fix { (fix::section(fix)) }
             (findings::projects(receipt))
+            (findings::topics(&receipt.culprit_topics()))
             (findings::details(receipt))
             (findings::side_by_side(receipt))
+            (findings::topics(&receipt.other_topics()))
             (findings::remarks(receipt))
             (timeline::steps(receipt))
             (about(receipt, home))
@@ -178,6 +180,10 @@ fn about(receipt: &Receipt, home: Home) -> Markup {
                     time datetime=(receipt.started_at) { (format!("{:.19} UTC", receipt.started_at.replace('T', " "))) }
                     @if let Some(end) = &receipt.finished_at { ", took " (labels::duration(took(end))) }
                 }
+                @if let Some(time) = receipt.extras.extra_time.filter(|time| time.budget > 0) {
+                    dt { "Extra time" }
+                    dd { (labels::duration(time.spent)) " for culprits and reach, of " (labels::duration(time.budget.into())) }
+                }
                 @for reason in &receipt.restarts { dt { "Started again" } dd { (prose(reason)) } }
                 @if let Some(cost) = receipt.cost_usd() { dt { "Cost" } dd { (format!("${cost:.4}")) } }
                 dt { "Receipt" }
@@ -186,6 +192,9 @@ fn about(receipt: &Receipt, home: Home) -> Markup {
                         Home::Server => {
                             a href={ "/runs/" (receipt.id) "/receipt.json" } { "receipt.json" } " and its "
                             a href="/receipt.schema.json" { "schema" }
+                            @if receipt.status != Status::Running {
+                                "; " a href={ "/runs/" (receipt.id) "/receipt.dsse.json" } { "signed" }
+                            }
                         },
                         Home::File => { code { "--json" } " prints it; run " code { (receipt.id) } },
                     }

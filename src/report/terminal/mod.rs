@@ -5,6 +5,7 @@ mod comparison;
 
 use std::collections::BTreeSet;
 
+use super::labels::extras::{Item, Topic};
 use super::labels::{self, Tone, side};
 use super::{Fix, Receipt, Step, StepState};
 use crate::text::{clip, last_lines, printable};
@@ -109,6 +110,24 @@ fn fix_section(screen: &mut Screen, fix: &Fix) {
     fix.patch.iter().for_each(|patch| screen.text += &format!("\n{}", printable(patch)));
 }
 
+fn topic_section(screen: &mut Screen, topic: &Topic) {
+    screen.text += &format!("\n{}\n", paint(&one_line(&topic.heading), Tone::Plain, screen.colour));
+    for item in &topic.items {
+        screen.text += &match item {
+            Item::Sentence(sentence) => format!("  {}\n", one_line(sentence)),
+            Item::List(caption, lines) => {
+                let lines: String = lines.iter().map(|line| format!("    {}\n", one_line(line))).collect();
+                format!("  {}:\n{lines}", one_line(caption))
+            }
+            // Not indented, so that it can be copied.
+            Item::Paste(caption, text) => {
+                format!("  {}:\n\n{}\n\n", one_line(caption), printable(text).trim_end())
+            }
+        };
+    }
+    screen.text.truncate(screen.text.trim_end().len() + 1);
+}
+
 fn lines_of(text: &str) -> Vec<String> {
     text.lines().map(str::to_owned).collect()
 }
@@ -120,6 +139,7 @@ fn verify_sections(screen: &mut Screen, receipt: &Receipt) {
         Some(format!("{}: {}. {}", project.title(), project.evidence?.name(), project.reason.as_ref()?))
     });
     screen.section("Projects", projects.collect());
+    receipt.culprit_topics().iter().for_each(|topic| topic_section(screen, topic));
     for group in findings.details.chunk_by(|a, b| a.kind == b.kind) {
         let mut lines = Vec::new();
         for detail in group.iter().take(DETAILS_PER_KIND) {
@@ -150,4 +170,5 @@ fn verify_sections(screen: &mut Screen, receipt: &Receipt) {
         )
     });
     screen.section("Checks", checks.collect());
+    receipt.other_topics().iter().for_each(|topic| topic_section(screen, topic));
 }

@@ -195,7 +195,12 @@ async fn pass(life: &Rc<Life>) {
         let source = GitHubSource { client, repository: &commits.repository, surveyed, backend };
         let reuse =
             Reuse::new(&**life, &request, backend, &|_| None).unwrap().filter(|_| life.world.can_branch);
-        let means = Means::<Network> { images: Images::Dockerfiles, model: None, reuse };
+        let means = Means::<Network> {
+            images: Images::Dockerfiles,
+            model: None,
+            reuse,
+            most_extra_seconds: u32::MAX,
+        };
         Box::pin(run::drive(&runner, &request, &source, &means)).await.unwrap();
     };
     let watch = async {

@@ -274,6 +274,7 @@ impl AppObject {
             github: Some(repository.name.clone()),
             backend: None,
             fresh,
+            extras: Default::default(),
             fix: change.fix.map(|settings| repair::Options { private: Some(settings.private) }),
         };
         let receipt = request.open(route.backend, &route.reason);

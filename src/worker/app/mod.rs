@@ -3,6 +3,7 @@
 //! | Key | Holds |
 //! |---|---|
 //! | `app`, `origin` | The App's credentials, and the Worker's public address |
+//! | `signing-key` | What signs receipts, unless a secret does |
 //! | `repository/ID` | Its name and installation |
 //! | `task/ID/…` | What is still to do there |
 //! | `change/ID/…`, `check/ID/SHA…` | Each open pull request, audit or merge group, and what GitHub was told of a commit |
@@ -43,6 +44,7 @@ use crate::github::api::Purpose;
 use crate::github::app::App;
 use crate::github::webhook::Notice;
 use crate::github::{FullName, Refusal, Repository};
+use crate::report::envelope::SecretKey;
 use crate::run::Change;
 pub use access::{Access, SESSION_LIFE, Session, Viewer};
 pub use families::Project;
@@ -88,6 +90,8 @@ pub enum Call {
     SignOut(String),
     /// `Option<Session>`.
     Session(String),
+    /// `String`: made at the first call.
+    SigningKey,
 }
 
 pub async fn ask<T: DeserializeOwned>(env: &Env, call: &Call) -> Result<T, Refusal> {
@@ -180,12 +184,18 @@ impl AppObject {
             Call::SignIn(session) => reply(self.sign_in(&session)?),
             Call::SignOut(cookie) => reply(self.sign_out(&cookie)?),
             Call::Session(cookie) => reply(self.session(&cookie)?),
+            Call::SigningKey => reply(self.signing_key()?),
         }
     }
 
     fn app(&self) -> Result<Option<App>, Fault> {
         App::from_settings(&|name| settings::setting(&self.env, name))?
             .map_or_else(|| self.store.get("app"), |app| Ok(Some(app)))
+    }
+
+    fn signing_key(&self) -> Result<String, Fault> {
+        let key = self.store.get("signing-key")?.unwrap_or_else(SecretKey::random_text);
+        self.store.keep("signing-key", &key).map(|()| key)
     }
 
     fn page(&self, path: std::fmt::Arguments) -> Result<String, Fault> {

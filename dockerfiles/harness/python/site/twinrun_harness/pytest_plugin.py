@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from twinrun_harness.report import TestReport, is_ignored, worse
+from twinrun_harness.report import TestReport, is_ignored, is_passed_over, worse
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -28,7 +28,8 @@ def _locate(config: pytest.Config, node_id: str) -> tuple[str, str]:
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    items[:] = [item for item in items if not is_ignored(*_locate(config, item.nodeid))]
+    located = [(item, _locate(config, item.nodeid)) for item in items]
+    items[:] = [item for item, place in located if not is_ignored(*place) and not is_passed_over(*place)]
 
 
 @pytest.hookimpl(tryfirst=True)

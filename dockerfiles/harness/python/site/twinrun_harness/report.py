@@ -9,6 +9,7 @@ import time
 # Read now: a test may clear the environment.
 _FOLDER = os.environ.get("TWINRUN_REPORTS")
 _IGNORED = frozenset(json.loads(os.environ.get("TWINRUN_IGNORED", "[]")))
+_ONLY = frozenset(os.environ.get("TWINRUN_ONLY", "").splitlines())
 _IN_RUNNER = "TWINRUN_IN_RUNNER"
 
 
@@ -44,6 +45,17 @@ class TestReport(Report):
         os.environ.pop(_IN_RUNNER, None)
         if finished:
             self.write("end")
+
+
+def note(*fields: str) -> None:
+    """One fact, beside the step's reports."""
+    with open(os.path.join(_FOLDER or "", f"{os.getpid()}.facts"), "a", encoding="utf-8", errors="replace") as file:
+        file.write("\t".join(fields) + "\n")
+
+
+def is_passed_over(file: str, name: str) -> bool:
+    """Whether other tests are to run by themselves."""
+    return bool(_ONLY) and f"{os.path.relpath(file or '.', '/work')}\t{name}" not in _ONLY
 
 
 def worse(status: str | None, other: str) -> str:

@@ -26,8 +26,19 @@ class _UnittestFinder:
         return None
 
 
+class _WatchingFinder:
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        uses.saw_import(name)
+        return None
+
+
 if os.environ.get("TWINRUN_REPORTS"):
     from twinrun_harness import versions
 
     sys.meta_path.insert(0, _UnittestFinder())
     atexit.register(versions.report_loaded)
+    if os.environ.get("TWINRUN_WATCH"):
+        from twinrun_harness import uses
+
+        sys.meta_path.insert(0, _WatchingFinder())
+        atexit.register(uses.report)

@@ -10,8 +10,9 @@ from typing import Any
 from unittest.case import TestCase
 from unittest.result import TestResult
 from unittest.runner import TextTestRunner
+from unittest.suite import BaseTestSuite
 
-from twinrun_harness.report import TestReport, is_ignored, worse
+from twinrun_harness.report import TestReport, is_ignored, is_passed_over, worse
 
 _STATUS_BY_METHOD = {
     "addSuccess": "passed",
@@ -74,6 +75,13 @@ class _Recorder:
         self.outcomes[id(test)] = (test, worse(earlier, status), message)
 
 
+def _narrow(suite: Any) -> None:
+    if isinstance(suite, BaseTestSuite):
+        suite._tests = [test for test in suite if not (isinstance(test, TestCase) and is_passed_over(*_identify(test)))]
+        for test in suite:
+            _narrow(test)
+
+
 def install() -> None:
     original_run = TextTestRunner.run
 
@@ -83,6 +91,8 @@ def install() -> None:
         if report is None:
             return original_run(self, test)
         self.failfast = False
+        if "TWINRUN_ONLY" in os.environ:
+            _narrow(test)
         result = self._makeResult()
         recorder = _Recorder(result)
         self._makeResult = lambda: result  # type: ignore[method-assign]

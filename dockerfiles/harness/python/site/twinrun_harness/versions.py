@@ -1,4 +1,4 @@
-"""Reports the versions of $TWINRUN_PACKAGES: those installed, and those a process really loaded."""
+"""Reports the versions of $TWINRUNPACKAGES: those installed, and those a process really loaded."""
 
 from __future__ import annotations
 
@@ -12,10 +12,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
 
-_PACKAGES: list[str] = json.loads(os.environ.get("TWINRUN_PACKAGES", "[]"))
+PACKAGES: list[str] = json.loads(os.environ.get("TWINRUN_PACKAGES", "[]"))
+# Folders of tests and examples that a wheel ships share their names with everyone's.
+SHIPPED_BY_MISTAKE = {"test", "tests", "docs", "examples", "scripts", "conftest"}
 
 
-def _copies(name: str) -> list[Distribution]:
+def copies(name: str) -> list[Distribution]:
     from importlib import metadata
 
     return list(metadata.distributions(name=name))
@@ -34,21 +36,20 @@ def _modules(copy: Distribution) -> dict[str, str]:
 
 def report_installed() -> None:
     report = Report()
-    for name in _PACKAGES:
-        for copy in _copies(name)[:1]:
+    for name in PACKAGES:
+        for copy in copies(name)[:1]:
             report.write("version", name=name, version=copy.version)
     report.write("versions_read")
 
 
 def report_loaded() -> None:
     """Another environment, an entry on the path or a vendored folder can each bring another copy."""
-    for name in _PACKAGES:
-        copies = [(copy.version, _modules(copy)) for copy in _copies(name)]
-        owners = {os.path.realpath(file): version for version, modules in copies for file in modules.values()}
+    for name in PACKAGES:
+        found = [(copy.version, _modules(copy)) for copy in copies(name)]
+        owners = {os.path.realpath(file): version for version, modules in found for file in modules.values()}
         # Only outermost modules: some packages replace their inner ones as they load.
-        provided = {module for _, modules in copies for module in modules if module.rpartition(".")[0] not in modules}
-        # Folders of tests and examples that a wheel ships by mistake share their names with everyone's.
-        provided -= {"test", "tests", "docs", "examples", "scripts", "conftest"}
+        provided = {module for _, modules in found for module in modules if module.rpartition(".")[0] not in modules}
+        provided -= SHIPPED_BY_MISTAKE
         files = (getattr(sys.modules.get(module), "__dict__", {}).get("__file__") for module in provided)
         # A compiled module stands beside the source that the package lists.
         sources = (file for file in files if isinstance(file, str) and file.endswith(".py"))

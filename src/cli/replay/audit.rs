@@ -1,37 +1,23 @@
-//! `twinrun replay`: runs an audit again from its image and seed, and says whether each card comes back.
+//! Runs an audit again from its image and seed, and says whether each card comes back.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::launch::{Place, launch};
-use super::receipts::read_receipt;
-use super::{Common, print, tell};
+use super::{Signature, show};
 use crate::audit::{Archive, Options};
+use crate::cli::Common;
+use crate::cli::launch::{Place, launch};
 use crate::evidence::audit::{Class, Finding, Verdict};
 use crate::fault::Fault;
 use crate::report::{Audit, Receipt};
 use crate::run::Change;
 use crate::sandbox::{Backend, Visibility};
-use crate::text::{clip, printable};
-
-pub const EXIT_CODES: &str =
-    "Exit codes: 0 the verdict and every card came back, 1 not so, 2 bad input, 4 infrastructure.";
-
-#[derive(clap::Args)]
-pub struct Arguments {
-    /// An audit's receipt, as `--json` prints it
-    #[arg(value_name = "RECEIPT")]
-    receipt: PathBuf,
-    /// The repository, or github:OWNER/REPO, to make the image again when it is gone
-    #[arg(value_name = "DIR")]
-    folder: Option<PathBuf>,
-    #[command(flatten)]
-    pub common: Common,
-}
+use crate::text::clip;
 
 #[derive(Serialize)]
 struct Replay<'a> {
+    #[serde(skip)]
     reproduced: bool,
     recorded_verdict: Option<Verdict>,
     verdict: Option<Verdict>,
@@ -47,19 +33,19 @@ struct Card<'a> {
     reproduced: bool,
 }
 
-pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
-    let Arguments { receipt: path, folder, mut common } = arguments;
-    let receipt = read_receipt(&path)?;
+pub async fn replay(
+    receipt: &Receipt,
+    folder: Option<PathBuf>,
+    signature: &Signature,
+    common: &Common,
+) -> Result<u8, Fault> {
     let Some(recorded @ Audit { bench: Some(bench), audited, .. }) = &receipt.audit else {
-        return Err(Fault::bad_input(format!("`{}` is not the receipt of a finished audit", path.display())));
+        return Err(Fault::bad_input("the audit probed nothing, so there is nothing to replay"));
     };
-    if common.server.is_none() && receipt.backend == Backend::TokenFactory {
-        common.backend.get_or_insert(Backend::TokenFactory);
-    }
     let place =
         folder.filter(|_| audited.pypi.is_none()).as_deref().map_or(Ok(Place::Nowhere), Place::named)?;
     let mut request =
-        place.request(Change::Revisions { base: audited.base.clone(), head: audited.head.clone() }, &common);
+        place.request(Change::Revisions { base: audited.base.clone(), head: audited.head.clone() }, common);
     let is_from_image = matches!(place, Place::Nowhere);
     if is_from_image {
         request.subject.clone_from(&receipt.subject);
@@ -81,18 +67,12 @@ pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
         archive,
         model: false,
     });
-    let ended = launch(place, &request, &common).await?;
+    let ended = launch(place, &request, common).await?;
     let Some(again @ Audit { bench: Some(_), .. }) = &ended.receipt.audit else {
-        return Ok(ended.show(&common));
+        return Ok(ended.show(common));
     };
     let replay = Replay::of(recorded, again, &ended.receipt);
-    if common.json {
-        print(&format!("{:#}\n", serde_json::json!(replay)));
-    } else {
-        tell("");
-        print(&printable(&replay.text()));
-    }
-    Ok(u8::from(!replay.reproduced))
+    Ok(show(replay.reproduced, signature, &replay, &replay.text(), common))
 }
 
 impl<'a> Replay<'a> {

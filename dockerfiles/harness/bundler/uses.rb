@@ -1,0 +1,92 @@
+# frozen_string_literal: true
+
+module TwinrunHarness
+  # Tells on whose behalf this process loaded each upgraded gem, and how many tests called into it.
+  module Uses
+    PACKAGES = Report::PACKAGES.scan(/"([^"]+)"/).flatten.freeze
+    RUNNER = /\A(rspec(-core|-expectations|-mocks|-support)?|minitest|rake|bundler)\z/.freeze
+    @called = {}
+    @callers = Hash.new(0)
+
+    class << self
+      # Only the gems' own methods are traced, so all else runs at its usual speed.
+      def watch
+        TracePoint.trace(:script_compiled) do |compiled|
+          code = compiled.instruction_sequence
+          name = code.path[%r{.*/gems/([^/]+?)-\d[^/]*/}, 1]
+          TracePoint.new(:call) { @called[name] = true }.enable(target: code) if PACKAGES.include?(name)
+        rescue ArgumentError
+          # The file defines no method.
+        end
+        at_exit { report }
+      end
+
+      # What was called while the tests loaded is no test's.
+      def tests_start
+        @called.clear
+      end
+
+      def test_ended
+        @called.keys.each { |name| @callers[name] += 1 } # rubocop:disable Style/HashEachMethods -- a thread may add one
+        @called.clear
+      end
+
+      # @return [Array<String>] the paths that a file requires
+      def required_in(file)
+        text_of(file).scan(%r{^[^#\n]*\b(?:require[ (]+|autoload[ (]+\S+ +)["']([\w./-]+)["']}).flatten
+      end
+
+      private
+
+      def text_of(file)
+        File.binread(file, 1 << 20).to_s
+      rescue SystemCallError
+        ""
+      end
+
+      def report
+        loaded = Gem.loaded_specs.select { |_, gem| loaded?(gem) }
+        loaded.slice(*PACKAGES).each do |name, gem|
+          TwinrunHarness.note("use", name, use_of(gem, loaded))
+          TwinrunHarness.note("callers", name, @callers[name]) if @callers[name].positive?
+        end
+      end
+
+      # A gemspec that is read from source may load a version file, whoever uses the gem.
+      def loaded?(gem)
+        folders = gem.full_require_paths.map { |folder| "#{folder}/" }
+        $LOADED_FEATURES.any? { |file| file.start_with?(*folders) && !file.end_with?("/version.rb") }
+      end
+
+      def use_of(gem, loaded)
+        return "program" if gem.executables.include?(File.basename($0)) || gem.name == "rspec-core"
+        return "code" if for_code(loaded).include?(gem.name)
+
+        needed = loaded.values.flat_map(&:runtime_dependencies).map(&:name)
+        needed.include?(gem.name) ? "runner" : "code"
+      end
+
+      # The loaded gems that the project's loaded files lead to.
+      def for_code(loaded)
+        names = named_by(own_files, loaded)
+        names.each do |name|
+          needs = loaded[name]&.runtime_dependencies unless RUNNER.match?(name)
+          names.concat((needs || []).map(&:name) - names)
+        end
+      end
+
+      def named_by(files, loaded)
+        required = files.flat_map { |file| required_in(file) }.uniq
+        names = loaded.select { |_, gem| required.any? { |path| gem.contains_requirable_file?(path) } }.keys
+        requires_all = defined?(::Bundler) && files.any? { |file| text_of(file).match?(/^[^#\n]*Bundler\.require/) }
+        requires_all ? names | ::Bundler.definition.dependencies.map(&:name) : names
+      end
+
+      # RSpec loads its files without `require`, and so does Ruby its main script.
+      def own_files
+        specs = defined?(::RSpec.configuration) ? ::RSpec.configuration.loaded_spec_files.to_a : []
+        [*$LOADED_FEATURES, *specs, File.expand_path($0, Report::START_FOLDER)].grep(%r{\A/work/})
+      end
+    end
+  end
+end

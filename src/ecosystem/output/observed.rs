@@ -1,0 +1,112 @@
+//! What the harness notes beside the tests, in `.facts` files: one fact to a line, its fields parted by tabs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::collector::one_line;
+use crate::evidence::Use;
+
+const FIELD_BYTES: usize = 300;
+const MOST_FACTS: usize = 30_000;
+const MOST_IMPORTERS: usize = 50;
+
+/// For each installed package and each of its versions, whether it has an install script.
+pub type Inventory = BTreeMap<String, BTreeMap<String, bool>>;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Observed {
+    /// What a check did with each upgraded package.
+    pub uses: BTreeMap<String, BTreeSet<Use>>,
+    /// How many tests called into each, where the runner's hooks can tell.
+    pub callers: BTreeMap<String, usize>,
+    /// Some of the repository's files that import each.
+    pub importers: BTreeMap<String, BTreeSet<String>>,
+    /// `None` unless it is whole.
+    pub inventory: Option<Inventory>,
+    pub releases: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct FactReader {
+    observed: Observed,
+    inventory: Inventory,
+    is_listed: bool,
+    facts: usize,
+}
+
+impl FactReader {
+    /// A damaged line is passed over.
+    pub fn read(&mut self, text: &str) {
+        for line in text.lines() {
+            self.facts += 1;
+            if self.facts > MOST_FACTS {
+                return;
+            }
+            let fields: Vec<String> =
+                line.splitn(5, '\t').map(|field| one_line(field, FIELD_BYTES)).collect();
+            let Self { observed, inventory, .. } = self;
+            match fields.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+                ["use", name, how] => {
+                    observed
+                        .uses
+                        .entry(name.to_owned())
+                        .or_default()
+                        .extend(serde_json::from_value::<Use>(how.into()));
+                }
+                ["callers", name, count] => {
+                    let known = observed.callers.entry(name.to_owned()).or_default();
+                    *known += usize::from(count.parse::<u16>().unwrap_or(0));
+                }
+                ["importer", name, file] => {
+                    let files = observed.importers.entry(name.to_owned()).or_default();
+                    files.extend(
+                        (files.len() < MOST_IMPORTERS).then(|| file.trim_start_matches("/work/").to_owned()),
+                    );
+                }
+                ["package", name, version, script] => {
+                    *inventory.entry(name.to_owned()).or_default().entry(version.to_owned()).or_default() |=
+                        script == "script";
+                }
+                ["packages_listed"] => self.is_listed = true,
+                ["release", version] => observed.releases.push(version.to_owned()),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn finish(self) -> Observed {
+        let inventory = (self.is_listed && self.facts <= MOST_FACTS).then_some(self.inventory);
+        Observed { inventory, ..self.observed }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Observed {
+        let mut reader = FactReader::default();
+        reader.read(text);
+        reader.finish()
+    }
+
+    #[test]
+    fn reads_each_kind_and_passes_over_damage() {
+        let seen = read(
+            "use\ta\tcode\nuse\ta\twhat\nuse\nimporter\ta\t/work/x.js\npackage\tb\t1\tscript\npackages_listed\n",
+        );
+        assert_eq!(seen.uses["a"], [Use::Code].into());
+        assert_eq!(seen.importers["a"], ["x.js".to_owned()].into());
+        assert!(seen.inventory.unwrap()["b"]["1"]);
+    }
+
+    #[test]
+    fn a_part_of_an_inventory_is_none() {
+        assert_eq!(read("package\tb\t1\t-\n").inventory, None);
+        assert_eq!(
+            read(&format!("packages_listed\n{}", "package\tb\t1\t-\n".repeat(MOST_FACTS))).inventory,
+            None
+        );
+    }
+}

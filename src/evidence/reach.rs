@@ -1,0 +1,93 @@
+//! How far the checks reach into an upgraded package.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Attempt, CheckKind};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    /// A check loads it, or links it into a test, for the repository's code.
+    Loaded,
+    /// A check runs it as a program, or as a plugin of one.
+    Tool,
+    /// It was not seen to be loaded, but a check fails without it.
+    Needed,
+    /// A check compiles or type-checks against it, and no test was seen to run it.
+    Compiled,
+    /// Only a test runner or another tool loads it, for itself.
+    RunnerOnly,
+    /// No check was seen to load it, and they could not be tried without it.
+    Unseen,
+    /// No check loads it, and all pass without it.
+    Unused,
+}
+
+/// What the harness saw a check do with a package.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Use {
+    Code,
+    Program,
+    /// A tool loaded it without depending on it.
+    Plugin,
+    Compiled,
+    Runner,
+}
+
+pub struct Sighting<'a> {
+    pub uses: &'a BTreeSet<Use>,
+    pub is_declared: bool,
+    /// Whether any file of the repository imports it.
+    pub is_imported: bool,
+}
+
+impl Level {
+    pub fn is_needed(self) -> bool {
+        self <= Self::Compiled
+    }
+
+    /// `None` when no check was seen to touch it.
+    pub fn watched(Sighting { uses, is_declared, is_imported }: Sighting) -> Option<Self> {
+        let level = |one: &Use| match one {
+            Use::Code => Self::Loaded,
+            Use::Program => Self::Tool,
+            // A library may bring a plugin along, which a runner loads unasked.
+            Use::Plugin if is_declared && !is_imported => Self::Tool,
+            Use::Compiled => Self::Compiled,
+            Use::Plugin | Use::Runner => Self::RunnerOnly,
+        };
+        uses.iter().map(level).min()
+    }
+
+    /// Of a package without which a check of this kind did worse.
+    pub fn missed_by(kind: CheckKind, attempt: &Attempt) -> Self {
+        match kind {
+            CheckKind::Build | CheckKind::Typecheck => Self::Compiled,
+            _ if !attempt.diagnostics.is_empty() => Self::Compiled,
+            CheckKind::Lint | CheckKind::Test => Self::Needed,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_runners_own_use_does_not_count() {
+        let level = |uses: &[Use], is_declared, is_imported| {
+            Level::watched(Sighting { uses: &uses.iter().copied().collect(), is_declared, is_imported })
+        };
+        assert_eq!(level(&[], true, true), None);
+        assert_eq!(level(&[Use::Runner], true, true), Some(Level::RunnerOnly));
+        assert_eq!(level(&[Use::Runner, Use::Code], false, false), Some(Level::Loaded));
+        assert_eq!(level(&[Use::Runner, Use::Compiled], true, true), Some(Level::Compiled));
+        assert_eq!(level(&[Use::Plugin], true, false), Some(Level::Tool));
+        assert_eq!(level(&[Use::Plugin], true, true), Some(Level::RunnerOnly));
+        assert_eq!(level(&[Use::Plugin], false, false), Some(Level::RunnerOnly));
+    }
+}

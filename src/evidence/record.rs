@@ -1,0 +1,295 @@
+//! All that the rules were given, in the form that a receipt carries, so that anyone can apply them again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::*;
+
+/// Of one check. Past it there is no record, as a Worker could not hold the receipt.
+const MOST_NAMES: usize = 20_000;
+/// A record from a file may claim any number.
+const MOST_RESULTS: usize = 40 * MOST_TESTS;
+const ABSENT: char = '-';
+const PASSED: char = 'p';
+const SKIPPED: char = 's';
+const FAILURES: [(char, Cause); 4] =
+    [('f', Cause::Code), ('n', Cause::Network), ('l', Cause::LocalService), ('m', Cause::Memory)];
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct ProjectRecord {
+    before_install: Ending,
+    after_install: Ending,
+    packages: Vec<Package>,
+    allowances: Allowances,
+    members: Vec<String>,
+    checks: Vec<CheckRecord>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct CheckRecord {
+    name: String,
+    kind: CheckKind,
+    member: Option<String>,
+    timeout_seconds: u32,
+    attempts: Vec<AttemptRecord>,
+    /// By file, how many tests passed in every whole attempt.
+    always_passed: BTreeMap<String, usize>,
+    /// All other tests.
+    tests: Vec<TestsRecord>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+enum Series {
+    Before,
+    After,
+    AfterWithBaseTests,
+    BeforeAlone,
+    AfterAlone,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct AttemptRecord {
+    series: Series,
+    ending: Ending,
+    seconds: f64,
+    report: Report,
+    other_counts: Option<Counts>,
+    /// Each compiler's or linter's error: its file, its code, and what its words point to.
+    errors: Vec<(String, String, Cause)>,
+    cause: Cause,
+    refused: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+enum Report {
+    None,
+    Complete,
+    Incomplete,
+    Counted(Counts),
+    OverLimit(ReportLimit),
+}
+
+/// Tests of one file that have the same results.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct TestsRecord {
+    file: String,
+    /// A letter for each of the `attempts`: `p` passed, `s` skipped, `-` not reported, `f` failed, and `n`, `l` or `m`
+    /// failed for want of the network, a local service or memory.
+    results: String,
+    names: Vec<String>,
+}
+
+impl Series {
+    fn is_whole(self) -> bool {
+        !matches!(self, Self::BeforeAlone | Self::AfterAlone)
+    }
+}
+
+impl ProjectRecord {
+    /// `None` when too many tests do anything but pass.
+    pub fn of(seen: &Observations) -> Option<Self> {
+        let checks = seen.checks.iter().map(|check| CheckRecord::of(check, &seen.allowances));
+        let checks: Vec<CheckRecord> = checks.collect::<Option<_>>()?;
+        // The rules ask only whether a file with tests was edited, and a change may edit thousands of others.
+        let mut allowances = seen.allowances.clone();
+        allowances
+            .edited_files
+            .retain(|file| checks.iter().flat_map(|check| &check.tests).any(|tests| tests.file == *file));
+        Some(Self {
+            before_install: seen.before_install,
+            after_install: seen.after_install,
+            packages: seen.packages.clone(),
+            allowances,
+            members: seen.members.clone(),
+            checks,
+        })
+    }
+
+    /// `None` for a record that no run could have written.
+    pub fn observations(&self) -> Option<Observations> {
+        let size = self.checks.iter().map(CheckRecord::size).fold(0, usize::saturating_add);
+        let checks = self.checks.iter().map(|check| (size <= MOST_RESULTS).then(|| check.results())?);
+        Some(Observations {
+            before_install: self.before_install,
+            after_install: self.after_install,
+            checks: checks.collect::<Option<_>>()?,
+            packages: self.packages.clone(),
+            allowances: self.allowances.clone(),
+            members: self.members.clone(),
+        })
+    }
+}
+
+fn letter(case: &TestCase) -> char {
+    match case.status {
+        TestStatus::Passed => PASSED,
+        TestStatus::Skipped => SKIPPED,
+        TestStatus::Failed => {
+            let cause = Cause::of(&case.message);
+            FAILURES.iter().find(|(_, known)| *known == cause).map_or('f', |(letter, _)| *letter)
+        }
+    }
+}
+
+impl CheckRecord {
+    fn of(check: &CheckResults, allowances: &Allowances) -> Option<Self> {
+        let series = [
+            (Series::Before, &check.before),
+            (Series::After, &check.after),
+            (Series::AfterWithBaseTests, &check.after_with_base_tests),
+            (Series::BeforeAlone, &check.reruns.before),
+            (Series::AfterAlone, &check.reruns.after),
+        ];
+        let attempts: Vec<(Series, &Attempt)> =
+            series.iter().flat_map(|(series, all)| all.iter().map(|one| (*series, one))).collect();
+        let steady: String =
+            attempts.iter().map(|(series, _)| if series.is_whole() { PASSED } else { ABSENT }).collect();
+
+        // Sorted, each attempt's tests are walked in step, which takes far less memory than a map of them all.
+        let mut lists: Vec<Vec<&TestCase>> =
+            attempts.iter().map(|(_, one)| one.tests.cases().iter().collect()).collect();
+        for list in &mut lists {
+            list.reverse();
+            list.sort_by(|a, b| (&b.file, &b.name).cmp(&(&a.file, &a.name)));
+        }
+        let (mut always_passed, mut others, mut named) =
+            (BTreeMap::new(), BTreeMap::<_, Vec<String>>::new(), 0);
+        while let Some(id) =
+            lists.iter().filter_map(|list| list.last().copied()).map(|case| (&case.file, &case.name)).min()
+        {
+            let take = |list: &mut Vec<&TestCase>| {
+                list.pop_if(|case| (&case.file, &case.name) == id).map_or(ABSENT, letter)
+            };
+            let (results, (file, name)): (String, _) = (lists.iter_mut().map(take).collect(), id);
+            let is_ignored = || allowances.ignored_tests.contains(&test_id::display(file, name));
+            if results == steady && !name.is_empty() && (allowances.ignored_tests.is_empty() || !is_ignored())
+            {
+                *always_passed.entry(file.as_str()).or_default() += 1;
+            } else if named == MOST_NAMES {
+                return None;
+            } else {
+                named += 1;
+                others.entry((file.as_str(), results)).or_default().push(name.to_string());
+            }
+        }
+        Some(Self {
+            name: check.name.clone(),
+            kind: check.kind,
+            member: check.member.clone(),
+            timeout_seconds: check.timeout_seconds,
+            attempts: attempts.iter().map(|(series, attempt)| AttemptRecord::of(*series, attempt)).collect(),
+            always_passed: always_passed.into_iter().map(|(file, count)| (file.to_owned(), count)).collect(),
+            tests: (others.into_iter())
+                .map(|((file, results), names)| TestsRecord { file: file.to_owned(), results, names })
+                .collect(),
+        })
+    }
+
+    fn size(&self) -> usize {
+        let tests =
+            self.always_passed.values().copied().chain(self.tests.iter().map(|tests| tests.names.len()));
+        let attempts = self.attempts.len();
+        // Every pair of attempts is compared.
+        tests.fold(attempts.saturating_mul(attempts), usize::saturating_add).saturating_mul(attempts)
+    }
+
+    fn cases(&self, position: usize, series: Series) -> Option<Vec<TestCase>> {
+        let mut cases = Vec::new();
+        for (file, count) in self.always_passed.iter().filter(|_| series.is_whole()) {
+            // No runner's name for a test has a control character.
+            cases.extend((0..*count).map(|number| TestCase {
+                file: file.as_str().into(),
+                name: format!("\x01{number}").into(),
+                status: TestStatus::Passed,
+                message: Text::default(),
+            }));
+        }
+        for TestsRecord { file, results, names } in &self.tests {
+            let (status, message) = match results.chars().nth(position)? {
+                ABSENT => continue,
+                PASSED => (TestStatus::Passed, ""),
+                SKIPPED => (TestStatus::Skipped, ""),
+                other => (TestStatus::Failed, FAILURES.iter().find(|(letter, _)| *letter == other)?.1.sign()),
+            };
+            cases.extend(names.iter().map(|name| TestCase {
+                file: file.as_str().into(),
+                name: name.as_str().into(),
+                status,
+                message: message.into(),
+            }));
+        }
+        Some(cases)
+    }
+
+    fn results(&self) -> Option<CheckResults> {
+        let series = |wanted: Series| -> Option<Vec<Attempt>> {
+            let own = self.attempts.iter().enumerate().filter(|(_, attempt)| attempt.series == wanted);
+            own.map(|(position, attempt)| Some(attempt.with(self.cases(position, wanted)?))).collect()
+        };
+        Some(CheckResults {
+            name: self.name.clone(),
+            kind: self.kind,
+            member: self.member.clone(),
+            timeout_seconds: self.timeout_seconds,
+            before: series(Series::Before)?,
+            after: series(Series::After)?,
+            after_with_base_tests: series(Series::AfterWithBaseTests)?,
+            reruns: Reruns { before: series(Series::BeforeAlone)?, after: series(Series::AfterAlone)? },
+        })
+    }
+}
+
+impl AttemptRecord {
+    fn of(series: Series, attempt: &Attempt) -> Self {
+        let error = |one: &Diagnostic| (one.file.clone(), one.code.clone(), Cause::of(&one.text));
+        Self {
+            series,
+            ending: attempt.ending,
+            seconds: attempt.seconds,
+            report: match attempt.tests {
+                Tests::NotReported => Report::None,
+                Tests::Counted(counts) => Report::Counted(counts),
+                Tests::Listed { complete: true, .. } => Report::Complete,
+                Tests::Listed { complete: false, .. } => Report::Incomplete,
+                Tests::OverLimit(limit) => Report::OverLimit(limit),
+            },
+            other_counts: attempt.other_counts,
+            errors: attempt.diagnostics.iter().map(error).collect(),
+            cause: attempt.cause,
+            refused: attempt.refused.clone(),
+        }
+    }
+
+    fn with(&self, cases: Vec<TestCase>) -> Attempt {
+        let diagnostic = |(file, code, cause): &(String, String, Cause)| Diagnostic {
+            file: file.clone(),
+            code: code.clone(),
+            text: cause.sign().to_owned(),
+        };
+        Attempt {
+            ending: self.ending,
+            seconds: self.seconds,
+            tests: match self.report {
+                Report::None => Tests::NotReported,
+                Report::Counted(counts) => Tests::Counted(counts),
+                Report::OverLimit(limit) => Tests::OverLimit(limit),
+                Report::Complete | Report::Incomplete => {
+                    Tests::Listed { cases: cases.into(), complete: self.report == Report::Complete }
+                }
+            },
+            other_counts: self.other_counts,
+            diagnostics: self.errors.iter().map(diagnostic).collect(),
+            cause: self.cause,
+            refused: self.refused.clone(),
+        }
+    }
+}

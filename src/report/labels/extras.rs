@@ -1,0 +1,177 @@
+//! Culprits, reach and side effects in words, which the page, the Markdown and the terminal each lay out.
+
+use crate::evidence::{Evidence, Level};
+use crate::report::{
+    Blame, CulpritKind, CulpritSet, FirstBad, PackageChange, Reach, Receipt, SideEffects, TrialResult,
+};
+use crate::text::{counted, listed};
+
+const MOST_LISTED: usize = 25;
+const REACH_LIMITS: &str = "Reach shows that the checks touch a package. It does not show that they run the code that changed, or that they would notice a wrong result.";
+
+pub struct Topic {
+    pub id: &'static str,
+    pub heading: String,
+    pub items: Vec<Item>,
+}
+
+pub enum Item {
+    /// Ours, with names between backticks.
+    Sentence(String),
+    /// A caption and what it is about, which may be any text.
+    List(String, Vec<String>),
+    /// A caption and a text to copy.
+    Paste(String, String),
+}
+
+fn place(folder: &str) -> String {
+    if folder.is_empty() { String::new() } else { format!(" in `{folder}`") }
+}
+
+fn all_named(names: &[String]) -> String {
+    listed(names.iter().map(|name| format!("`{name}`")))
+}
+
+fn list(caption: &str, lines: impl Iterator<Item = String>) -> Option<Item> {
+    let mut lines: Vec<String> = lines.collect();
+    if let more @ 1.. = lines.len().saturating_sub(MOST_LISTED) {
+        lines.truncate(MOST_LISTED);
+        lines.push(format!("… and {more} more, in the receipt"));
+    }
+    (!lines.is_empty()).then(|| Item::List(caption.to_owned(), lines))
+}
+
+impl Receipt {
+    /// These come before the broken tests.
+    pub fn culprit_topics(&self) -> Vec<Topic> {
+        let topic = |blame: &Blame| Topic {
+            id: "culprits",
+            heading: format!("Culprits{}", place(&blame.folder)),
+            items: blame.items(),
+        };
+        self.extras.blame.iter().map(topic).collect()
+    }
+
+    pub fn other_topics(&self) -> Vec<Topic> {
+        let mut items: Vec<Item> = self.reach.iter().flat_map(Reach::items).collect();
+        items.extend((!items.is_empty()).then(|| Item::Sentence(REACH_LIMITS.to_owned())));
+        // Beside a regression it is plain that the checks reach something.
+        let reach = Some(Topic { id: "reach", heading: "Reach".to_owned(), items })
+            .filter(|_| self.evidence != Some(Evidence::Regression));
+        let effects = self.extras.side_effects.iter().map(|effects| Topic {
+            id: "side-effects",
+            heading: format!("What else changed{}", place(&effects.folder)),
+            items: effects.items(),
+        });
+        reach.into_iter().chain(effects).filter(|topic| !topic.items.is_empty()).collect()
+    }
+}
+
+impl Reach {
+    pub fn title(&self) -> String {
+        format!("`{}`{}", self.name, place(&self.folder))
+    }
+
+    fn items(&self) -> Vec<Item> {
+        let Some(level) = self.level else { return Vec::new() };
+        let what = match level {
+            Level::Loaded => "the checks load it",
+            Level::Tool => "a check runs it as a tool",
+            Level::Needed => "a check fails without it, though none was seen to load it",
+            Level::Compiled => "the checks compile against it, and no test was seen to run it",
+            Level::RunnerOnly => "only a test runner or another tool loads it, for itself",
+            Level::Unseen => "no check was seen to load it, and they could not be tried without it",
+            Level::Unused => "the checks never use it, and pass without it",
+        };
+        let calls =
+            self.tests_calling.map(|count| format!("; calls into it come from {}", counted(count, "test")));
+        let unimported =
+            if !level.is_needed() && self.importers.is_empty() { " No file imports it." } else { "" };
+        let sentence =
+            Item::Sentence(format!("{}: {what}{}.{unimported}", self.title(), calls.unwrap_or_default()));
+        let importers = self.importers.iter().filter(|_| level >= Level::Compiled).cloned();
+        [sentence].into_iter().chain(list(&format!("Files that import `{}`", self.name), importers)).collect()
+    }
+}
+
+impl Blame {
+    fn items(&self) -> Vec<Item> {
+        let mut sentences: Vec<String> = self.culprits.iter().map(CulpritSet::sentence).collect();
+        let is_innocent = |name: &&String| self.culprits.iter().all(|set| !set.packages.contains(name));
+        let bound: Vec<String> = self.held.iter().filter(is_innocent).cloned().collect();
+        sentences.extend(
+            (!bound.is_empty())
+                .then(|| format!("{} cannot move while that is held back.", all_named(&bound))),
+        );
+        sentences.extend(self.first_bad.iter().map(FirstBad::sentence).chain(self.notes.iter().cloned()));
+        let mut items: Vec<Item> = sentences.into_iter().map(Item::Sentence).collect();
+        if let Some(safe) = &self.safe {
+            let result = match safe.evidence {
+                Evidence::Verified => "`verified`.".to_owned(),
+                other => format!("no regression, but `{}`. {}", other.name(), safe.reason),
+            };
+            let (held, rest) = (all_named(&self.held), counted(safe.upgrades.len(), "upgrade"));
+            items
+                .push(Item::Sentence(format!("Without {held}, a run of the remaining {rest} gave {result}")));
+            items.push(Item::Paste("To apply the rest, on the base branch".to_owned(), safe.command.clone()));
+        }
+        let rules = [("`.github/dependabot.yml`", &self.dependabot), ("`renovate.json`", &self.renovate)];
+        items.extend(rules.into_iter().filter_map(|(file, rule)| {
+            Some(Item::Paste(format!("To hold back {}, in {file}", all_named(&self.held)), rule.clone()?))
+        }));
+        let trials = self.trials.iter().map(|trial| {
+            let result = match trial.result {
+                TrialResult::Holds => "holds",
+                TrialResult::Breaks => "breaks",
+                TrialResult::DoesNotInstall => "does not install",
+                TrialResult::Unclear => "unclear",
+            };
+            format!("{}. {result}: {}", trial.number, listed(&trial.upgrades))
+        });
+        items.extend(list("Trials", trials));
+        items
+    }
+}
+
+impl CulpritSet {
+    fn sentence(&self) -> String {
+        let names = self.packages.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" and ");
+        match self.kind {
+            CulpritKind::Alone => format!("{names} breaks it by itself."),
+            CulpritKind::OnlyTogether => format!("{names} break it only together."),
+            CulpritKind::Inseparable => format!("{names} break it, and can only move together."),
+        }
+    }
+}
+
+impl FirstBad {
+    fn sentence(&self) -> String {
+        let Self { name, last_good, first_bad, untested } = self;
+        match untested.len() {
+            0 => format!("`{name}` passes at {last_good} and first fails at {first_bad}."),
+            count => format!(
+                "`{name}` passes at {last_good} and fails at {first_bad}; {} between them could not be judged.",
+                counted(count, "release")
+            ),
+        }
+    }
+}
+
+impl SideEffects {
+    fn items(&self) -> Vec<Item> {
+        let line = |PackageChange { name, from, to }: &PackageChange| match (from.join(", "), to.join(", ")) {
+            (from, to) if from.is_empty() => format!("{name} {to}, added"),
+            (from, to) if to.is_empty() => format!("{name} {from}, removed"),
+            (from, to) => format!("{name} {from} → {to}"),
+        };
+        let unlisted = || Item::Sentence("The other packages could not be listed.".to_owned());
+        let items = [
+            list("These now run a script as they install or build", self.new_install_scripts.iter().cloned()),
+            list("New deprecation warnings", self.new_deprecations.iter().cloned()),
+            self.packages
+                .as_ref()
+                .map_or_else(|| Some(unlisted()), |all| list("Other packages", all.iter().map(line))),
+        ];
+        items.into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,84 @@
+//! The newest release of a culprit that still passes, and the first that fails.
+
+use super::search::Subset;
+use super::trials::{Depth, Stop, Trials};
+use crate::ecosystem::{Upgrade, releases};
+use crate::engine::{Halt, Journal};
+use crate::evidence::{Ruling, Symptoms};
+use crate::report::{FirstBad, Side};
+use crate::sandbox::Sandbox;
+use crate::source::Source;
+use crate::text::quote;
+use crate::verify::steps::Mode;
+
+/// Of releases that cannot be judged. Past that, the rest most likely cannot either.
+const MOST_SKIPS: usize = 6;
+
+impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
+    /// `beside` stay at their new versions. `found` has the narrowest range so far, should the search stop.
+    pub async fn bisect(
+        &self,
+        culprit: &Upgrade,
+        beside: &Subset,
+        found: &mut Vec<FirstBad>,
+    ) -> Result<(), Stop> {
+        let Upgrade { name, version: to } = culprit;
+        let installed = self.sides.before_setup.bundle.installed.as_ref().and_then(|all| all.get(name));
+        let from = installed.and_then(releases::newest).map_or("", String::as_str);
+        let unordered =
+            || Stop::Because(format!("`{name}` does not move from one numbered release to a later one"));
+        releases::between(&[], from, to).ok_or_else(unordered)?;
+        let listed = self.spend(self.releases(name, from, to)).await?;
+        if listed.is_empty() {
+            return Err(Stop::Because(format!("the registry gave no list of the releases of `{name}`")));
+        }
+        let untested = releases::between(&listed, from, to).unwrap_or_default();
+        found.push(FirstBad {
+            name: name.clone(),
+            last_good: from.to_owned(),
+            first_bad: to.clone(),
+            untested,
+        });
+        let (Some(range), mut skipped) = (found.last_mut(), Vec::new()) else { return Ok(()) };
+        while skipped.len() < MOST_SKIPS {
+            let open: Vec<_> =
+                range.untested.iter().enumerate().filter(|(_, one)| !skipped.contains(*one)).collect();
+            let Some((position, version)) =
+                open.get(open.len() / 2).map(|(position, one)| (*position, one.to_string()))
+            else {
+                break;
+            };
+            let upgrades =
+                [self.upgrades(beside), vec![Upgrade { name: name.clone(), version: version.clone() }]]
+                    .concat();
+            match self.run(vec![upgrades], Depth::Quick).await?.pop().map(|tried| tried.ruling) {
+                Some(Ruling::Holds) => {
+                    range.untested.drain(..=position);
+                    range.last_good = version;
+                }
+                // An old release that no longer installs says nothing of when the tests broke.
+                Some(Ruling::Breaks(symptoms))
+                    if symptoms != Symptoms::DoesNotInstall || symptoms == self.whole =>
+                {
+                    range.untested.truncate(position);
+                    range.first_bad = version;
+                }
+                _ => skipped.push(version),
+            }
+        }
+        Ok(())
+    }
+
+    async fn releases(&self, name: &str, from: &str, to: &str) -> Result<Vec<String>, Halt> {
+        let (pipeline, words) = (self.pipeline, [name, from, to].map(quote).join(" "));
+        let step = pipeline.plan.step_name(
+            Side::After,
+            &format!("releases of {name}"),
+            format!("/opt/twinrun/extra releases {words}"),
+        );
+        let start = pipeline.runner.branch(&self.start().await?, Side::After, &step.id()).await?;
+        let ran = pipeline.step(&start, step, Mode::Resolve, &[]).await?;
+        let releases = pipeline.bundle(&ran).await?.observed.releases;
+        pipeline.runner.retire(&ran.snapshot).await.map(|()| releases)
+    }
+}

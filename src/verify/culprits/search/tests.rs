@@ -1,0 +1,138 @@
+use std::cell::Cell;
+
+use proptest::prelude::*;
+
+use super::*;
+
+/// A project whose packages are `p00`, `p01` and so on.
+#[derive(Default)]
+struct Model {
+    /// Each set breaks a test of its own when all of it moves.
+    breaking: Vec<Subset>,
+    /// Each set fails to install when only a part of it moves.
+    bound: Vec<Subset>,
+    /// The first of each pair moves the second too.
+    brings: Vec<(usize, usize)>,
+    /// These fail to install.
+    uninstallable: Subset,
+    width: usize,
+    trials: Cell<usize>,
+}
+
+fn set(numbers: impl IntoIterator<Item = usize>) -> Subset {
+    numbers.into_iter().map(|number| format!("p{number:02}")).collect()
+}
+
+impl Model {
+    fn outcome(&self, subset: &Subset) -> Outcome {
+        let brought = self.brings.iter().filter(|(one, _)| set([*one]).is_subset(subset));
+        let moved = subset | &set(brought.map(|(_, other)| *other));
+        let is_parted = |bound: &Subset| !bound.is_subset(&moved) && !bound.is_disjoint(&moved);
+        let broken = self.breaking.iter().filter(|set| set.is_subset(&moved));
+        let broken: BTreeSet<String> = broken.map(|set| format!("{set:?}")).collect();
+        let ruling = if self.bound.iter().any(is_parted) || !self.uninstallable.is_disjoint(&moved) {
+            Ruling::Breaks(Symptoms::DoesNotInstall)
+        } else if broken.is_empty() {
+            Ruling::Holds
+        } else {
+            Ruling::Breaks(Symptoms::Checks { lost: [("test".to_owned(), broken)].into(), hangs: false })
+        };
+        Outcome { ruling, moved }
+    }
+
+    /// The culprit sets, and the packages held back.
+    fn search(&self, count: usize) -> (Vec<(Subset, CulpritKind)>, Subset) {
+        let all = set(0..count);
+        let Ruling::Breaks(whole) = self.outcome(&all).ruling else { panic!("the group must break") };
+        let mut search = Search::new(self, all.clone(), whole, true);
+        futures::executor::block_on(search.run()).unwrap();
+        let safe = search.safe.clone().unwrap_or_default();
+        assert_eq!((self.outcome(&safe).ruling, &all - &safe), (Ruling::Holds, search.held()));
+        let mut culprits: Vec<_> =
+            search.culprits().into_iter().map(|one| (Subset::from_iter(one.packages), one.kind)).collect();
+        culprits.sort_by(|a, b| a.0.cmp(&b.0));
+        (culprits, search.held())
+    }
+}
+
+impl Oracle for Model {
+    type Stop = String;
+
+    fn width(&self) -> usize {
+        self.width.max(1)
+    }
+
+    async fn try_out(&self, subsets: &[Subset]) -> Result<Vec<Outcome>, String> {
+        self.trials.set(self.trials.get() + subsets.len());
+        (self.trials.get() < 200)
+            .then(|| subsets.iter().map(|subset| self.outcome(subset)).collect())
+            .ok_or("endless".into())
+    }
+
+    async fn prove(&self, subset: &Subset) -> Result<Outcome, String> {
+        Ok(self.try_out(std::slice::from_ref(subset)).await?.remove(0))
+    }
+}
+
+#[test]
+fn one_culprit_among_sixteen_takes_nine_trials_at_most() {
+    for (culprit, width) in (0..16).flat_map(|culprit| [(culprit, 1), (culprit, 4)]) {
+        for model in [
+            Model { breaking: vec![set([culprit])], width, ..Model::default() },
+            Model { uninstallable: set([culprit]), width, ..Model::default() },
+        ] {
+            assert_eq!(model.search(16), (vec![(set([culprit]), CulpritKind::Alone)], set([culprit])));
+            assert!(model.trials.get() <= 9, "{}", model.trials.get());
+        }
+    }
+}
+
+#[test]
+fn the_package_that_several_conflicts_share_is_the_one_held() {
+    let model = Model { breaking: vec![set([0, 3]), set([0, 5])], ..Model::default() };
+    assert_eq!(model.search(6).1, set([0]));
+}
+
+#[test]
+fn a_group_that_no_upgrade_breaks_has_no_culprit() {
+    let model = Model::default();
+    let mut search = Search::new(&model, set(0..8), Symptoms::DoesNotInstall, false);
+    futures::executor::block_on(search.run()).unwrap();
+    assert_eq!((search.culprits(), search.safe, model.trials.get()), (vec![], None, 3));
+}
+
+proptest! {
+    #![proptest_config(crate::text::seeded(300))]
+
+    #[test]
+    fn finds_each_kind_of_culprit(order in Just(Vec::from_iter(0..12)).prop_shuffle(), width in 1..5usize) {
+        use CulpritKind::*;
+        let [a, b, c, d] = order[..4] else { unreachable!() };
+        let search = |model: Model| Model { width, ..model }.search(12);
+        let sorted = |mut sets: Vec<(Subset, CulpritKind)>| { sets.sort_by(|x, y| x.0.cmp(&y.0)); sets };
+
+        let (culprits, held) = search(Model { breaking: vec![set([a, b])], ..Model::default() });
+        prop_assert_eq!((culprits, held.len()), (vec![(set([a, b]), OnlyTogether)], 1));
+
+        let two = search(Model { breaking: vec![set([a]), set([b])], ..Model::default() });
+        prop_assert_eq!(two, (sorted(vec![(set([a]), Alone), (set([b]), Alone)]), set([a, b])));
+
+        let inseparable = search(Model { breaking: vec![set([a])], bound: vec![set([a, b])], ..Model::default() });
+        prop_assert_eq!(inseparable, (vec![(set([a, b]), Inseparable)], set([a, b])));
+
+        let bystanders = search(Model { breaking: vec![set([a])], bound: vec![set([b, c, d])], ..Model::default() });
+        prop_assert_eq!(bystanders, (vec![(set([a]), Alone)], set([a])));
+
+        let masked = search(Model { uninstallable: set([a]), bound: vec![set([b, c])], ..Model::default() });
+        prop_assert_eq!(masked, (vec![(set([a]), Alone)], set([a])));
+
+        let brought = search(Model { breaking: vec![set([a])], brings: vec![(b, a)], ..Model::default() });
+        prop_assert_eq!(brought, (vec![(set([a]), Alone)], set([a, b])));
+
+        let bringing = search(Model { breaking: vec![set([a])], brings: vec![(a, b)], ..Model::default() });
+        prop_assert_eq!(bringing, (vec![(set([a]), Alone)], set([a])));
+
+        let shared = search(Model { breaking: vec![set([a])], brings: vec![(a, b), (b, a)], ..Model::default() });
+        prop_assert_eq!(shared, (vec![(set([a, b]), Inseparable)], set([a, b])));
+    }
+}

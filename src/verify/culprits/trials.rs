@@ -1,0 +1,262 @@
+//! Runs a part of a change as an after side of its own, against the run's before side.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::search::{Oracle, Outcome, Subset};
+use crate::ecosystem::Upgrade;
+use crate::engine::{Halt, Journal, Snapshot};
+use crate::evidence::{Arrival, Evidence, Ruling, Symptoms, judge};
+use crate::fault::{Fault, FaultKind};
+use crate::report::{Side, TrialResult, TrialSummary};
+use crate::sandbox::Sandbox;
+use crate::source::Source;
+use crate::verify::budget::Budget;
+use crate::verify::checks::Lane;
+use crate::verify::conclusion::observe;
+use crate::verify::{Pipeline, Plan, Sides};
+
+const MOST_TRIALS: usize = 80;
+const MOST_AT_ONCE: usize = 4;
+
+pub enum Stop {
+    Halt(Halt),
+    /// The end of a sentence about the search.
+    Because(String),
+}
+
+impl From<Halt> for Stop {
+    fn from(halt: Halt) -> Self {
+        Self::Halt(halt)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// What breaks as the whole change does needs no confirming.
+    Quick,
+    /// All that a run of its own would do.
+    Whole,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Tried {
+    pub ruling: Ruling,
+    pub evidence: Evidence,
+    pub reason: String,
+    /// The packages of the change whose versions differ from the before side's.
+    moved: Subset,
+}
+
+pub struct Trials<'a, S, J, R> {
+    pub pipeline: &'a Pipeline<'a, S, J, R>,
+    pub sides: &'a Sides,
+    /// Of all the run's projects, as one may depend on another by path.
+    pub plans: &'a [Plan],
+    pub budget: &'a Budget,
+    /// The version that the change gives each package.
+    pub versions: BTreeMap<String, String>,
+    pub whole: Symptoms,
+    pub start: RefCell<Option<Snapshot>>,
+    pub done: RefCell<Vec<(Vec<Upgrade>, Depth, Tried)>>,
+}
+
+impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
+    pub fn upgrades(&self, subset: &Subset) -> Vec<Upgrade> {
+        let own = self.versions.iter().filter(|(name, _)| subset.contains(*name));
+        own.map(|(name, version)| Upgrade { name: name.clone(), version: version.clone() }).collect()
+    }
+
+    pub fn plan(&self, upgrades: &[Upgrade], suffix: &str) -> Result<Plan, Fault> {
+        let own = self.pipeline.plan;
+        let mut plans = vec![own.with_only(upgrades.to_vec(), suffix.to_owned())?];
+        let is_kin = |other: &&Plan| {
+            other.label != own.label && other.base.ecosystem.name() == own.base.ecosystem.name()
+        };
+        for other in self.plans.iter().filter(is_kin) {
+            let shared: Vec<_> =
+                upgrades.iter().filter(|one| other.packages.contains(&one.name)).cloned().collect();
+            plans.extend((!shared.is_empty()).then(|| other.with_only(shared, String::new())).transpose()?);
+        }
+        Plan::share_edits(&mut plans);
+        Ok(plans.swap_remove(0))
+    }
+
+    pub fn summaries(&self) -> Vec<TrialSummary> {
+        let summary = |((upgrades, _, tried), number): (&(Vec<Upgrade>, Depth, Tried), usize)| TrialSummary {
+            number,
+            upgrades: upgrades.iter().map(ToString::to_string).collect(),
+            result: match tried.ruling {
+                Ruling::Holds => TrialResult::Holds,
+                Ruling::Breaks(Symptoms::DoesNotInstall) => TrialResult::DoesNotInstall,
+                Ruling::Breaks(_) => TrialResult::Breaks,
+                Ruling::Unclear => TrialResult::Unclear,
+            },
+        };
+        self.done.borrow().iter().zip(1..).map(summary).collect()
+    }
+
+    pub fn proof_of(&self, upgrades: &[Upgrade]) -> Option<Tried> {
+        let done = self.done.borrow();
+        done.iter()
+            .rfind(|(own, depth, _)| own == upgrades && *depth == Depth::Whole)
+            .map(|(.., tried)| tried.clone())
+    }
+
+    /// Charges `work` to the budget, if some is left.
+    pub async fn spend<T>(&self, work: impl Future<Output = Result<T, Halt>>) -> Result<T, Stop> {
+        if self.budget.is_spent() {
+            let seconds = self.budget.time().budget;
+            return Err(Stop::Because(format!("its {seconds} s of extra sandbox time were spent")));
+        }
+        if self.done.borrow().len() >= MOST_TRIALS {
+            return Err(Stop::Because(format!("it reached {MOST_TRIALS} trials")));
+        }
+        Ok(self.budget.charge(self.pipeline.runner, work).await?)
+    }
+
+    /// Where both sides started, with the before side's downloads and builds if images branch.
+    pub async fn start(&self) -> Result<Snapshot, Halt> {
+        if let Some(start) = self.start.borrow().clone() {
+            return Ok(start);
+        }
+        let warm =
+            self.sides.before.last.clone().map(Snapshot::of).or(self.sides.before_setup.snapshot().cloned());
+        let warm = match warm.filter(|_| self.pipeline.runner.sandbox.can_branch()) {
+            Some(last) => self.pipeline.rewind(&last, "rewind for trials").await?,
+            None => None,
+        };
+        let start = warm
+            .or(self.sides.start.clone())
+            .ok_or_else(|| Fault::infrastructure("the run has no checkout"))?;
+        Ok(self.start.borrow_mut().insert(start).clone())
+    }
+
+    pub async fn run(&self, batch: Vec<Vec<Upgrade>>, depth: Depth) -> Result<Vec<Tried>, Stop> {
+        let (runner, earlier) = (self.pipeline.runner, self.done.borrow().len());
+        let work = async {
+            let start = &self.start().await?;
+            let trial = async |(upgrades, number): (&Vec<Upgrade>, usize)| {
+                let key = format!("trial/{}/{number}", self.pipeline.plan.label);
+                runner.once(&key, Box::pin(self.trial(start, upgrades, number, depth))).await
+            };
+            runner.branches(batch.iter().zip(earlier + 1..).map(|one| trial(one))).await
+        };
+        let all =
+            self.spend(work).await?.into_iter().collect::<Result<Vec<_>, _>>().map_err(Stop::Because)?;
+        self.done
+            .borrow_mut()
+            .extend(batch.into_iter().zip(&all).map(|(upgrades, tried)| (upgrades, depth, tried.clone())));
+        Ok(all)
+    }
+
+    /// The inner error is a fault that ends the search, and not the run.
+    async fn trial(
+        &self,
+        start: &Snapshot,
+        upgrades: &[Upgrade],
+        number: usize,
+        depth: Depth,
+    ) -> Result<Result<Tried, String>, Halt> {
+        let plan = match self.plan(upgrades, &format!(", trial {number}")) {
+            Ok(plan) => plan,
+            Err(fault) => return Ok(Err(fault.message)),
+        };
+        let Pipeline { runner, source, .. } = *self.pipeline;
+        let pipeline = Pipeline { insists: depth == Depth::Whole, ..Pipeline::new(runner, &plan, source) };
+        let start =
+            runner.branch(start, Side::After, &plan.step_name(Side::After, "the upgrade", "").name).await?;
+        let after_setup = match Box::pin(pipeline.install_after(&start)).await {
+            Ok(setup) => setup,
+            // The registry lists the release, and does not serve it.
+            Err(Halt::Fault(Fault { kind: FaultKind::BadInput, message, .. })) => {
+                let (ruling, moved) = (Ruling::Unclear, Subset::new());
+                return Ok(Ok(Tried { ruling, evidence: Evidence::Unverified, reason: message, moved }));
+            }
+            Err(Halt::Fault(fault)) if !fault.is_loss => return Ok(Err(fault.message)),
+            Err(halt) => return Err(halt),
+        };
+        let (checks, untouched) = (self.sides.checks.clone(), self.sides.untouched.clone());
+        let mut sides = Sides {
+            before_setup: self.sides.before_setup.clone(),
+            before: self.sides.before.borrowed(&plan.suffix),
+            allowances: plan.allowances.clone(),
+            after_setup,
+            checks,
+            untouched,
+            ..Sides::default()
+        };
+        let ruling = Box::pin(self.check(&pipeline, &mut sides, depth)).await?;
+        let (seen, [before, after]) = (observe(&plan, &sides), [&sides.before_setup, &sides.after_setup]);
+        let has_arrived = seen.packages.iter().all(|package| !matches!(package.arrival, Arrival::Missed(_)));
+        let has_moved = |name: &&String| {
+            let [was, is] = [before, after].map(|setup| setup.bundle.installed.as_ref()?.get(*name));
+            is.is_some() && was != is
+        };
+        let judgement = judge(&seen);
+        Ok(Ok(Tried {
+            ruling: if after.was_refused() || (ruling == Ruling::Holds && !has_arrived) {
+                Ruling::Unclear
+            } else {
+                ruling
+            },
+            evidence: judgement.evidence,
+            reason: judgement.reason,
+            moved: self.versions.keys().filter(has_moved).cloned().collect(),
+        }))
+    }
+
+    async fn check(
+        &self,
+        pipeline: &Pipeline<'_, S, J, R>,
+        sides: &mut Sides,
+        depth: Depth,
+    ) -> Result<Ruling, Halt> {
+        let plan = pipeline.plan;
+        let Some(mut last) = sides.after_setup.snapshot().cloned() else {
+            return Ok(Ruling::confirmed(&observe(plan, sides)));
+        };
+        sides.after = Lane::new(Side::After, &plan.suffix);
+        for index in 0..sides.checks.len() {
+            last = pipeline.run_checks(&mut sides.after, &sides.checks, last, index..=index).await?;
+            let mut so_far = observe(plan, sides);
+            so_far.checks.truncate(index + 1);
+            match Ruling::at_first_sight(&so_far) {
+                Ruling::Breaks(own) if depth == Depth::Quick && self.whole.is_named_in(&own) => {
+                    return pipeline.runner.retire(&last).await.map(|()| Ruling::Breaks(own));
+                }
+                _ => {}
+            }
+        }
+        pipeline.runner.retire(&last).await?;
+        pipeline.confirm(sides).await?;
+        if depth == Depth::Whole {
+            Box::pin(pipeline.measure_reach(sides, None)).await?;
+        }
+        Ok(Ruling::confirmed(&observe(plan, sides)))
+    }
+
+    async fn outcomes(&self, subsets: &[Subset], depth: Depth) -> Result<Vec<Outcome>, Stop> {
+        let all = self.run(subsets.iter().map(|subset| self.upgrades(subset)).collect(), depth).await?;
+        Ok(all.into_iter().map(|Tried { ruling, moved, .. }| Outcome { ruling, moved }).collect())
+    }
+}
+
+impl<S: Sandbox, J: Journal, R: Source> Oracle for Trials<'_, S, J, R> {
+    type Stop = Stop;
+
+    fn width(&self) -> usize {
+        if self.pipeline.runner.sandbox.can_branch() { MOST_AT_ONCE } else { 1 }
+    }
+
+    async fn try_out(&self, subsets: &[Subset]) -> Result<Vec<Outcome>, Stop> {
+        self.outcomes(subsets, Depth::Quick).await
+    }
+
+    async fn prove(&self, subset: &Subset) -> Result<Outcome, Stop> {
+        let outcome = self.outcomes(std::slice::from_ref(subset), Depth::Whole).await?.pop();
+        Ok(outcome.unwrap_or(Outcome { ruling: Ruling::Unclear, moved: Subset::new() }))
+    }
+}

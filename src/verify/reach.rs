@@ -1,0 +1,136 @@
+//! Whether the checks need each upgraded package: from what they were seen to load, and else by trying them without it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::budget::Budget;
+use super::checks::Lane;
+use super::conclusion::observe;
+use super::steps::Mode;
+use super::{Pipeline, Plan, Sides};
+use crate::engine::{Halt, Journal, Snapshot};
+use crate::evidence::{Arrival, CheckResults, Ending, Evidence, Level, Reruns, Sighting, judge, lost_ids};
+use crate::report::{Reach, Side};
+use crate::sandbox::Sandbox;
+use crate::source::Source;
+use crate::text::quote;
+
+/// A test that fails without the package must do so this often, or it may be a flake.
+const RUNS_TO_BELIEVE: usize = 3;
+
+impl Sides {
+    pub fn reach(&self, plan: &Plan, name: &str) -> Reach {
+        let uses =
+            self.after.observed.iter().filter_map(|seen| seen.uses.get(name)).flatten().copied().collect();
+        let importers = self.after_setup.bundle.observed.importers.get(name).cloned().unwrap_or_default();
+        let is_declared = plan.on(Side::After).project.dependencies().declared.contains_key(name);
+        let level = Level::watched(Sighting { uses: &uses, is_declared, is_imported: !importers.is_empty() });
+        // A check that stops early has not loaded all that it would.
+        let is_whole =
+            self.after.endings().all(|(ending, _)| ending == Ending::Passed) || self.is_reach_settled;
+        let level = level.filter(|level| is_whole || level.is_needed()).or(self.without.get(name).copied());
+        let callers = self.after.observed.iter().filter_map(|seen| seen.callers.get(name).copied());
+        Reach {
+            name: name.to_owned(),
+            needed: level.map(Level::is_needed),
+            level,
+            tests_calling: callers.max().filter(|_| level == Some(Level::Loaded)),
+            importers: importers.into_iter().collect(),
+            folder: plan.base.folder.clone(),
+        }
+    }
+
+    /// The packages that stand between these results and `verified` or `not_exercised`.
+    fn unseen(&mut self, plan: &Plan) -> Vec<String> {
+        let settled = Self { is_reach_settled: true, ..self.clone() };
+        let seen = observe(plan, &settled);
+        if !plan.is_watched || ![Evidence::Verified, Evidence::NotExercised].contains(&judge(&seen).evidence)
+        {
+            return Vec::new();
+        }
+        self.is_reach_settled = true;
+        let unseen =
+            seen.packages.into_iter().filter(|one| one.arrival == Arrival::Upgraded && one.reach.is_none());
+        unseen.map(|package| package.name).collect()
+    }
+}
+
+impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
+    /// `budget` is `None` within work that is being charged already.
+    pub(super) async fn measure_reach(&self, sides: &mut Sides, budget: Option<&Budget>) -> Result<(), Halt> {
+        let unseen = sides.unseen(self.plan);
+        let mut levels: BTreeMap<_, _> = unseen.iter().map(|name| (name.clone(), Level::Unseen)).collect();
+        // All at once first, as that settles it when none is needed.
+        let (mut groups, mut tried) = (Vec::from_iter((!unseen.is_empty()).then_some(unseen.as_slice())), 0);
+        while !groups.is_empty() && !budget.is_some_and(Budget::is_spent) {
+            let runs =
+                groups.iter().zip(tried + 1..).map(|(names, number)| self.without(sides, names, number));
+            let found = match budget {
+                Some(budget) => budget.charge(self.runner, self.runner.branches(runs)).await?,
+                None => self.runner.branches(runs).await?,
+            };
+            tried += groups.len();
+            for (names, level) in std::mem::take(&mut groups).into_iter().zip(found) {
+                if names.len() == 1 || level == Level::Unused {
+                    levels.extend(names.iter().map(|name| (name.clone(), level)));
+                } else {
+                    groups.extend(names.chunks(names.len().div_ceil(2)));
+                }
+            }
+        }
+        sides.without = levels;
+        Ok(())
+    }
+
+    /// Knocks the packages out of what the after side installed, and runs the checks until one does worse.
+    async fn without(&self, sides: &Sides, names: &[String], number: usize) -> Result<Level, Halt> {
+        let Some(installed) = sides.after_setup.snapshot() else { return Ok(Level::Unseen) };
+        let words: Vec<String> = names.iter().map(|name| quote(name)).collect();
+        let command = format!("/opt/twinrun/extra knock_out {}", words.join(" "));
+        let name = self.plan.step_name(Side::After, &format!("knock-out {number}"), command);
+        let start = self.runner.branch(installed, Side::After, &name.id()).await?;
+        let ran = self.step(&start, name, Mode::Rebuild, &[]).await?;
+        let mut lane = Lane::new(Side::After, &format!(", knock-out {number}{}", self.plan.suffix));
+        let (mut last, mut level) = (ran.snapshot, (ran.ending != Ending::Passed).then_some(Level::Unseen));
+        for index in 0..sides.checks.len() {
+            if level.is_none() {
+                (last, level) = Box::pin(self.check_without(sides, &mut lane, last, index)).await?;
+            }
+        }
+        self.runner.retire(&last).await.map(|()| level.unwrap_or(Level::Unused))
+    }
+
+    /// What the check left, and a level if it needs the packages or cannot tell.
+    async fn check_without(
+        &self,
+        sides: &Sides,
+        lane: &mut Lane,
+        start: Snapshot,
+        index: usize,
+    ) -> Result<(Snapshot, Option<Level>), Halt> {
+        let (mut from, mut always_lost) = (start.clone(), None::<BTreeSet<String>>);
+        let Some((check, with)) = sides.results(self.plan).into_iter().zip(&sides.after.checks).nth(index)
+        else {
+            return Ok((start, None));
+        };
+        for run in 1.. {
+            from = self.run_checks(lane, &sides.checks, from, index..=index).await?;
+            let Some(attempt) = lane.checks.get(index).and_then(|runs| runs.attempts.last()) else { break };
+            let (before, after) = (with.best().into_iter().collect(), vec![attempt.clone()]);
+            let pair = CheckResults { before, after, reruns: Reruns::default(), ..check.clone() };
+            let lost: BTreeSet<String> = lost_ids(&pair, &sides.allowances).into_iter().collect();
+            let (has_lost, level) = (!lost.is_empty(), Level::missed_by(check.kind, attempt));
+            let common = always_lost.take().map_or_else(|| lost.clone(), |earlier| &earlier & &lost);
+            let always = always_lost.insert(common);
+            match attempt.ending {
+                Ending::TimedOut | Ending::OutOfMemory => return Ok((from, Some(Level::Unseen))),
+                Ending::Passed if !has_lost => break,
+                _ if has_lost && always.is_empty() => break,
+                _ if level == Level::Compiled || run == RUNS_TO_BELIEVE => return Ok((from, Some(level))),
+                _ => {}
+            }
+            let purpose = format!("{}, attempt {}", from.step_id, run + 1);
+            from = self.runner.branch(&start, Side::After, &purpose).await?;
+        }
+        Ok((from, None))
+    }
+}

@@ -1,0 +1,53 @@
+//! What else an upgrade changed: other packages, install scripts and deprecation warnings.
+
+use std::collections::BTreeSet;
+
+use super::{Plan, Sides};
+use crate::ecosystem::output::Inventory;
+use crate::report::{PackageChange, Side, SideEffects};
+
+const MOST_DEPRECATIONS: usize = 50;
+
+/// `None` when nothing else changed, or nothing was looked at.
+pub fn side_effects(plan: &Plan, sides: &Sides) -> Option<SideEffects> {
+    sides
+        .before_setup
+        .bundle
+        .installed
+        .as_ref()
+        .and(sides.after_setup.snapshot())
+        .filter(|_| plan.is_watched)?;
+    let [before, after] =
+        [&sides.before_setup, &sides.after_setup].map(|setup| setup.bundle.observed.inventory.as_ref());
+    let (known, mut warnings) = (sides.deprecations(Side::Before), sides.deprecations(Side::After));
+    warnings.retain(|key, _| !known.contains_key(key));
+    let effects = SideEffects {
+        folder: plan.base.folder.clone(),
+        packages: before.zip(after).map(|(before, after)| changes(before, after, &plan.packages)),
+        new_install_scripts: before
+            .zip(after)
+            .map(|(before, after)| new_scripts(before, after))
+            .unwrap_or_default(),
+        new_deprecations: warnings.into_values().take(MOST_DEPRECATIONS).collect(),
+    };
+    let nothing =
+        SideEffects { folder: effects.folder.clone(), packages: Some(Vec::new()), ..SideEffects::default() };
+    (effects != nothing).then_some(effects)
+}
+
+fn changes(before: &Inventory, after: &Inventory, upgraded: &[String]) -> Vec<PackageChange> {
+    let names: BTreeSet<&String> =
+        before.keys().chain(after.keys()).filter(|name| !upgraded.contains(name)).collect();
+    let change = |name: &String| {
+        let [from, to] = [before, after]
+            .map(|side| side.get(name).into_iter().flatten().map(|one| one.0.clone()).collect());
+        PackageChange { name: name.clone(), from, to }
+    };
+    names.into_iter().map(change).filter(|change| change.from != change.to).collect()
+}
+
+fn new_scripts(before: &Inventory, after: &Inventory) -> Vec<String> {
+    let has_script =
+        |side: &Inventory, name| side.get::<String>(name).is_some_and(|all| all.values().any(|has| *has));
+    after.keys().filter(|name| has_script(after, name) && !has_script(before, name)).cloned().collect()
+}

@@ -1,0 +1,104 @@
+// On whose behalf a package is loaded, and what else an upgrade changes.
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { useGemServer } from "./support/gems.js";
+import { GROUPS, flagsFor, levels } from "./support/groups.js";
+import { WITH_EXTRAS, project, slow, verify } from "./support/processes.js";
+import { MS, manifest, npmFiles } from "./support/projects.js";
+
+await useGemServer();
+const run = (evidence, files, ...upgrades) => verify(evidence, project(files), flagsFor(...upgrades), WITH_EXTRAS);
+const knockOuts = (receipt) => receipt.steps.filter(({ name }) => name.includes("knock-out"));
+
+describe("reach", () => {
+  test("Mocha's own use of a package does not count, and the project's use of the same copy does", async () => {
+    const files = (body) => ({ "test/a.js": `it("a", () => { ${body} });`, "package.json": manifest("mocha", { devDependencies: { mocha: "10.8.2" }, dependencies: { debug: "4.3.7" } }) });
+    assert.deepEqual(levels(await run("not_exercised", files(""), "debug@4.4.1")), { debug: "runner_only" });
+    assert.deepEqual(levels(await run("verified", files(`require("debug")("a");`), "debug@4.4.1")), { debug: "loaded" });
+  });
+
+  for (const [runner, script, devDependencies, file, head] of [
+    ["an ES module", "node --test", {}, "a.test.mjs", `import ms from "ms"; import it from "node:test";`],
+    ["Jest", "jest", { jest: "29.7.0" }, "a.test.js", `const ms = require("ms");`],
+    ["Vitest", "vitest --globals", { vitest: "3.2.4" }, "a.test.ts", `import ms from "ms";`],
+  ]) {
+    test(`${runner} is seen to load a package, with no further step`, runner.includes("ES") ? {} : slow, async () => {
+      const receipt = await run("verified", { "package.json": manifest(script, { devDependencies }), [file]: `${head} it("a", () => void ms("1s"));` }, MS);
+      assert.deepEqual([levels(receipt), knockOuts(receipt)], [{ ms: "loaded" }, []]);
+    });
+  }
+
+  test("a package that is only read as data is found by knocking it out", async () => {
+    const files = { "package.json": manifest(), "a.test.js": `require("node:test")("a", () => void require("node:fs").readFileSync("node_modules/ms/readme.md"));` };
+    assert.deepEqual(levels(await run("verified", files, MS)), { ms: "needed" });
+  });
+
+  test("types are compiled against, and the compiler is a tool", async () => {
+    const files = npmFiles(`test("a", () => {});`, {
+      "package.json": manifest("node --test", { devDependencies: { "@types/ms": "0.7.31", typescript: "5.4.5" } }),
+      "tsconfig.json": { compilerOptions: { noEmit: true, strict: true, lib: ["es5"] }, files: ["a.ts"] },
+      "a.ts": `import ms = require("ms"); ms("1s");`,
+    });
+    assert.deepEqual(levels(await run("verified", files, "@types/ms@0.7.34", "typescript@5.5.4")), { "@types/ms": "compiled", typescript: "tool" });
+  });
+
+  test("pytest's own use does not count, and the project's use of the same package does", async () => {
+    const files = { "requirements.txt": "packaging==24.1\npluggy==1.5.0\npytest==8.3.4\n", "test_a.py": "import packaging.version\ndef test_a(): pass\n" };
+    const receipt = await run("verified", files, "packaging@24.2", "pluggy@1.6.0", "pytest@8.3.5");
+    assert.deepEqual(levels(receipt), { packaging: "loaded", pluggy: "runner_only", pytest: "tool" });
+    assert.match(receipt.reason, /Nothing exercised `pluggy`/);
+  });
+
+  test("a crate that no test can call is only compiled against", async () => {
+    const files = { ...GROUPS.cargo.files, "src/lib.rs": "pub fn text() -> Vec<u8> { hex::decode(\"61\").unwrap() }\n#[test] fn a() {}" };
+    const receipt = await run("verified", files, "hex@0.4.3");
+    assert.deepEqual([levels(receipt), receipt.reach[0].importers], [{ hex: "compiled" }, ["src/lib.rs"]]);
+  });
+});
+
+describe("what else changed", () => {
+  test("npm: a package added, an install script and a deprecation", async () => {
+    const files = { ...GROUPS.npm.files, "package.json": manifest("node --test", { dependencies: { ms: "2.1.2", uuid: "3.4.0", "es5-ext": "0.10.53" }, overrides: { d: "1.0.1", "es6-symbol": "3.1.3" } }) };
+    const [effects] = (await run("verified", files, "uuid@7.0.3", "es5-ext@0.10.64")).side_effects;
+    assert.deepEqual(effects.new_install_scripts, ["es5-ext"]);
+    assert.deepEqual(effects.packages.find(({ name }) => name === "esniff").from, []);
+    assert.match(effects.new_deprecations.join("\n"), /Deep requiring/);
+  });
+
+  test("Python: a package removed, and a deprecation", async () => {
+    const files = { "requirements.txt": "packaging==20.4\npytest==7.4.4\n", "test_a.py": `from packaging import version\ndef test_a(): version.parse("any text")\n` };
+    const [effects] = (await run("verified", files, "packaging@21.3")).side_effects;
+    assert.deepEqual(effects.packages.map(({ name, to }) => [name, to]), [["six", []]]);
+    assert.match(effects.new_deprecations.join("\n"), /LegacyVersion/);
+  });
+
+  test("Cargo: a crate removed, and a build script", async () => {
+    const files = {
+      "Cargo.toml": `[package]\nname = "a"\nversion = "0.1.0"\nedition = "2021"\n[dependencies]\nsemver = "=0.9.0"\n`,
+      "src/lib.rs": `#[test] fn a() { semver::Version::parse("1.0.0").unwrap(); }`,
+    };
+    const [effects] = (await run("verified", files, "semver@1.0.20")).side_effects;
+    assert.deepEqual([effects.packages, effects.new_install_scripts], [[{ name: "semver-parser", from: ["0.7.0"], to: [] }], ["semver"]]);
+  });
+
+  test("Go: a module removed", async () => {
+    const files = {
+      "go.mod": "module example.com/a\n\ngo 1.21\n\nrequire sigs.k8s.io/yaml v1.3.0\n",
+      "a_test.go": `package a\nimport ("testing"; "sigs.k8s.io/yaml")\nfunc TestA(t *testing.T) { yaml.Marshal(1) }`,
+    };
+    const [effects] = (await run("verified", files, "sigs.k8s.io/yaml@v1.4.0")).side_effects;
+    assert.deepEqual(effects.packages.map(({ name, to }) => [name, to]), [["gopkg.in/yaml", []]]);
+  });
+
+  test("Bundler: a deprecation, and how many tests call into the gem", async () => {
+    const { side_effects, reach } = await run("verified", GROUPS.bundler.files, GROUPS.bundler.used);
+    assert.deepEqual([side_effects[0].new_deprecations, reach[0].tests_calling], [["Plural.of is deprecated; use Plural.call"], 1]);
+  });
+
+  test("Maven: a package moved", slow, async () => {
+    const pom = GROUPS.maven.files["pom.xml"].replace("commons-lang3", "commons-text").replace("3.14.0", "1.11.0");
+    const source = `public class ATest { @org.junit.Test public void a() { org.apache.commons.text.WordUtils.capitalize("a"); } }`;
+    const [effects] = (await run("verified", { "pom.xml": pom, "src/test/java/ATest.java": source }, "org.apache.commons:commons-text@1.12.0")).side_effects;
+    assert.deepEqual(effects.packages, [{ name: "org.apache.commons:commons-lang3", from: ["3.13.0"], to: ["3.14.0"] }]);
+  });
+});
