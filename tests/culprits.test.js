@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { GROUPS, flagsFor } from "./support/groups.js";
-import { WITH_EXTRAS, project, repository, twinrun, verify } from "./support/processes.js";
+import { project, repository, twinrun, verify } from "./support/processes.js";
 import { MS, manifest, npmFiles } from "./support/projects.js";
 
 const { culprit, used, unused, files } = GROUPS.npm;
@@ -11,7 +11,7 @@ const using = (dependencies, body) => npmFiles(body, { "package.json": manifest(
 test("two packages that break only together", async () => {
   const body = `test("a", () => assert(!isNew || require("left-pad/package.json").version === "1.2.0" || !require("isarray")));`;
   const folder = project(using({ "left-pad": "1.2.0", isarray: "2.0.4" }, body));
-  const { culprits, blame } = await verify("regression", folder, flagsFor(MS, unused, "isarray@2.0.5"), WITH_EXTRAS);
+  const { culprits, blame } = await verify("regression", folder, flagsFor(MS, unused, "isarray@2.0.5"));
   assert.deepEqual([culprits, blame[0].culprits], [["left-pad", "ms"], [{ packages: ["left-pad", "ms"], kind: "only_together" }]]);
   assert.deepEqual([blame[0].held.length, blame[0].safe.upgrades.length], [1, 2]);
 });
@@ -19,7 +19,7 @@ test("two packages that break only together", async () => {
 test("packages that can only move together are blamed and held as one", async () => {
   const body = `test("a", () => assert(require("ms") && require("react-dom").render));`;
   const folder = project(using({ react: "18.2.0", "react-dom": "18.2.0" }, body));
-  const { blame } = await verify("regression", folder, flagsFor("react@19.0.0", MS, "react-dom@19.0.0"), WITH_EXTRAS);
+  const { blame } = await verify("regression", folder, flagsFor("react@19.0.0", MS, "react-dom@19.0.0"));
   assert.deepEqual([blame[0].held, blame[0].safe.upgrades, blame[0].safe.evidence], [["react", "react-dom"], [MS], "verified"]);
   assert.deepEqual(blame[0].culprits, [{ packages: ["react", "react-dom"], kind: "inseparable" }]);
 });
@@ -27,19 +27,19 @@ test("packages that can only move together are blamed and held as one", async ()
 test("when a change's own edit breaks it, no package is blamed", async () => {
   const base = { ...using({ "left-pad": "1.2.0" }, `test("a", () => assert(require("./ok.js") && require("ms")));`), "ok.js": "module.exports = true;" };
   const head = { "package.json": manifest("node --test", { dependencies: { ms: "2.1.3", "left-pad": "1.3.0" } }), "ok.js": "module.exports = false;" };
-  const { culprits, blame } = await verify("regression", repository(base, head), ["--base", "base", "--head", "head"], WITH_EXTRAS);
+  const { culprits, blame } = await verify("regression", repository(base, head), ["--base", "base", "--head", "head"]);
   assert.deepEqual(culprits, []);
   assert.match(blame[0].notes.join(), /look at the change's other edits/);
 });
 
 test("a search that spends its budget says so, and the regression stands", async () => {
-  const { blame, extra_time } = await verify("regression", project(files), [...flagsFor(culprit, used, unused), "--extra-seconds", "1"], WITH_EXTRAS);
+  const { blame, extra_time } = await verify("regression", project(files), [...flagsFor(culprit, used, unused), "--extra-seconds", "1"]);
   assert.deepEqual([blame[0].safe, extra_time.budget], [null, 1]);
   assert.match(blame[0].notes.join(), /1 s of extra sandbox time were spent/);
 });
 
 test("the terminal names the culprit, the command and the rules", async () => {
-  const { code, stdout } = await twinrun(["verify", project(files), ...flagsFor(culprit, used)], WITH_EXTRAS);
+  const { code, stdout } = await twinrun(["verify", project(files), ...flagsFor(culprit, used)]);
   assert.equal(code, 1);
   assert.match(stdout, /`uuid` breaks it by itself[^]*npm install .*ms@2\.1\.3[^]*dependency-name: "uuid"[^]*"allowedVersions":"<8\.3\.2"/);
 });

@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import { describe, test } from "node:test";
 import { useGemServer } from "./support/gems.js";
 import { GROUPS, flagsFor, levels, nameOf } from "./support/groups.js";
-import { WITH_EXTRAS, project, repository, scratch, slow, step, twinrun, verify } from "./support/processes.js";
+import { project, repository, scratch, slow, step, twinrun, verify } from "./support/processes.js";
 import { API_TOKEN, withStack } from "./support/stack.js";
 
 const gems = await useGemServer();
@@ -22,8 +22,8 @@ function assertBlame(receipt, { culprit, used, unused, range }) {
   assert.deepEqual(blame.first_bad, [{ name: nameOf(culprit), last_good: range[0], first_bad: range[1], untested: [] }]);
   for (const rule of [blame.dependabot, blame.renovate]) assert.ok(rule.includes(nameOf(culprit)) && rule.includes(range[1].replace("v", "")), rule);
 
-  const narrowed = receipt.steps.filter(({ side, name }) => side === "before" && name === "test, tests in doubt");
-  assert.deepEqual([narrowed.map(({ exit }) => exit), step(receipt, "after/test/2")], [[0, 0, 0], undefined]);
+  const narrowed = receipt.steps.filter(({ side, name }) => side === "before" && name.endsWith(", tests in doubt"));
+  assert.deepEqual([narrowed.map(({ exit }) => exit), step(receipt, `after/${receipt.checks.at(-1).name}/2`)], [[0, 0, 0], undefined]);
   assert.doesNotMatch(narrowed[0].log, /Tests run: 2/);
 }
 
@@ -32,21 +32,21 @@ for (const [ecosystem, group] of Object.entries(GROUPS)) {
 
   describe(ecosystem, ecosystem === "maven" ? slow : {}, () => {
     test("the culprit and its first bad release are found, and the command applies the rest", async () => {
-      const receipt = await verify("regression", project(files), [...flagsFor(used, culprit, unused), "--bisect"], WITH_EXTRAS);
+      const receipt = await verify("regression", project(files), [...flagsFor(used, culprit, unused), "--bisect"]);
       assertBlame(receipt, group);
       await assertReplays(receipt);
 
       const folder = repository(files, {});
       const env = { ...process.env, BUNDLE_PATH: scratch() };
       execFileSync("bash", ["-ec", receipt.blame[0].safe.command], { cwd: folder, env, stdio: "pipe" });
-      const applied = await verify("verified", folder, ["--base", "base"], WITH_EXTRAS);
+      const applied = await verify("verified", folder, ["--base", "base"]);
       const moved = applied.upgrades.map(({ name, to }) => `${name}@${to}`);
       assert.deepEqual([used, culprit, unused].map((upgrade) => moved.includes(upgrade)), [true, false, true]);
       assert.deepEqual([used, unused].map((upgrade) => levels(applied)[nameOf(upgrade)]), ["loaded", "unused"]);
     });
 
     test("a package that no check needs is not exercised, and the files that import it are named", async () => {
-      const receipt = await verify("not_exercised", project(files), unused, WITH_EXTRAS);
+      const receipt = await verify("not_exercised", project(files), unused);
       assert.deepEqual(receipt.reach, [{ name: nameOf(unused), needed: false, level: "unused", tests_calling: null, importers }]);
       await assertReplays(receipt);
     });
@@ -55,7 +55,7 @@ for (const [ecosystem, group] of Object.entries(GROUPS)) {
 
 describe("in containers, which cannot branch", () => {
   const registries = JSON.stringify([{ url: "https://gems.example", upstream: gems.url }]);
-  const stack = withStack({ backend: "token-factory", containers: true, settings: { ...WITH_EXTRAS, TWINRUN_IMAGES: "host", TWINRUN_REGISTRIES: registries } });
+  const stack = withStack({ backend: "token-factory", containers: true, settings: { TWINRUN_IMAGES: "host", TWINRUN_REGISTRIES: registries } });
 
   for (const [ecosystem, group] of Object.entries(GROUPS)) {
     test(ecosystem, ecosystem === "cargo" ? {} : slow, async () => {

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
 import { measure, screenshot, startBrowser } from "./support/browser.js";
+import { GROUPS } from "./support/groups.js";
 import { SAMPLES } from "./support/processes.js";
 import { MS, hangingFiles, npmFiles } from "./support/projects.js";
 import { API_TOKEN, startStack } from "./support/stack.js";
@@ -52,7 +53,7 @@ test("it follows a run without reloading, then shows the evidence first, on any 
   assert.equal(await page.title(), "Regression · signup-form · Twinrun");
 
   const receipt = await stack.receipt(id);
-  assert.deepEqual(await page.locator("h1, h2").allInnerTexts(), ["Regression", "Broken tests 2", "Files with new errors 1", "Before and after", "Steps", "About this run"]);
+  assert.deepEqual(await page.locator("h1, h2").allInnerTexts(), ["Regression", "Culprits", "Broken tests 2", "Files with new errors 1", "Before and after", "Steps", "About this run"]);
   assert.equal(await page.innerText(".reason"), receipt.reason.replaceAll("`", ""));
   assert.match(await page.locator(".details").first().innerText(), /a missing email is asked for\s+TypeError: Cannot read/);
   assert.match(await page.locator("#comparison tr").last().innerText(), /test\s+passes\s+4 passed[^]*fails\s+2 passed\s+2 failed/);
@@ -70,6 +71,19 @@ test("it follows a run without reloading, then shows the evidence first, on any 
       await screenshot(view, `regression-${size}-${colorScheme}`);
     }
   }
+});
+
+test("a group's page has the culprit, the rest's command and the rules, and fits a phone", async (t) => {
+  const { files, culprit, used, unused } = GROUPS.npm;
+  const [broken, idle] = await Promise.all([`upgrade=${culprit}&upgrade=${used}`, `upgrade=${unused}`].map((query) => stack.start(files, query)));
+  await Promise.all([broken, idle].map((id) => stack.ended(id)));
+  const page = await open(t, broken, { viewport: PHONE });
+  assert.match(await page.innerText("main"), /uuid breaks it by itself[^]*npm install .*ms@2\.1\.3[^]*allowedVersions/);
+  assert.equal((await page.evaluate(measure)).overflows, false);
+  await screenshot(page, "culprits");
+  const other = await open(t, idle);
+  assert.match(await other.innerText("main"), /never use it[^]*scripts\/report\.js[^]*does not show/);
+  await screenshot(other, "not-exercised");
 });
 
 test("a running step's log shows as it is written, and closing the run ends the page", async (t) => {

@@ -3,11 +3,11 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { useGemServer } from "./support/gems.js";
 import { GROUPS, flagsFor, levels } from "./support/groups.js";
-import { WITH_EXTRAS, project, slow, verify } from "./support/processes.js";
+import { project, slow, verify } from "./support/processes.js";
 import { MS, manifest, npmFiles } from "./support/projects.js";
 
 await useGemServer();
-const run = (evidence, files, ...upgrades) => verify(evidence, project(files), flagsFor(...upgrades), WITH_EXTRAS);
+const run = (evidence, files, ...upgrades) => verify(evidence, project(files), flagsFor(...upgrades));
 const knockOuts = (receipt) => receipt.steps.filter(({ name }) => name.includes("knock-out"));
 
 describe("reach", () => {

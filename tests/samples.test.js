@@ -1,9 +1,9 @@
 // The CLI alone, on this machine's toolchains.
 import { test } from "node:test";
 import { useGemServer } from "./support/gems.js";
-import { SAMPLES, WITH_EXTRAS, slow, verifySample } from "./support/processes.js";
+import { SAMPLES, slow, verifySample } from "./support/processes.js";
 
 await useGemServer();
 for (const sample of SAMPLES) {
-  test(`samples/${sample.folder}: ${sample.evidence}`, /^(maven|cargo)-.*-breaks$/.test(sample.folder) ? slow : {}, () => verifySample(sample, [], WITH_EXTRAS));
+  test(`samples/${sample.folder}: ${sample.evidence}`, /^(maven|cargo)-.*-breaks$/.test(sample.folder) ? slow : {}, () => verifySample(sample));
 }

@@ -33,8 +33,12 @@ const support = (name) => import(new URL(`../../tests/support/${name}.js`, impor
  */
 
 /** @type {{ SAMPLES: Sample[], until<T>(what: string, condition: () => T | Promise<T>, seconds?: number, pauseMs?: number): Promise<T>, verify(evidence: string, folder: string, change: string | string[], env: object): Promise<Receipt>,
- *   WITH_EXTRAS: object, project(files: object): string, twinrun(args: string[], env: object): Promise<{ stdout: string }> }} */
-export const { SAMPLES, WITH_EXTRAS, project, twinrun, until, verify } = await support("processes");
+ *   NO_EXTRAS: object, project(files: object): string, twinrun(args: string[], env: object): Promise<{ stdout: string }> }} */
+export const { NO_EXTRAS, SAMPLES, project, twinrun, until, verify } = await support("processes");
+
+// Culprits, reach and side effects are off but in the rows that are about them.
+Object.assign(process.env, NO_EXTRAS);
+export const WITH_EXTRAS = { TWINRUN_MOST_EXTRA_SECONDS: "" };
 
 /** @type {{ SANDBOX_TOKEN: string, startSandboxes(options: object): Promise<Sandboxes>, startStack(options: object): Promise<Stack>, tarball(files: string | object): Buffer }} */
 export const { SANDBOX_TOKEN, startSandboxes, startStack, tarball } = await support("stack");

@@ -22,10 +22,8 @@ export const slow = { skip: !process.env.SLOW_TESTS && "slow" };
 for (const name of Object.keys(process.env)) if (/^(TWINRUN|TOKEN_FACTORY)_/.test(name)) delete process.env[name];
 // Tests share a store and run the same files many times.
 process.env.TWINRUN_REUSE_HOURS = "0";
-// Most fixtures only read a package's version, and most tests count steps.
-process.env.TWINRUN_MOST_EXTRA_SECONDS = "0";
-/** Settings that leave culprits, reach and side effects on, as they are by default. */
-export const WITH_EXTRAS = { TWINRUN_MOST_EXTRA_SECONDS: "" };
+/** Turns culprits, reach and side effects off. */
+export const NO_EXTRAS = { TWINRUN_MOST_EXTRA_SECONDS: "0" };
 
 const scratchRoot = mkdtempSync(join(tmpdir(), "twinrun-test-"));
 process.on("exit", () => {

@@ -83,7 +83,7 @@ export async function startStack({ backend = "local", containers = false, settin
     backend === "local"
       ? { TWINRUN_LOCAL_URL: proxy.url, TWINRUN_LOCAL_TOKEN: SANDBOX_TOKEN }
       : { TOKEN_FACTORY_URL: proxy.url, TOKEN_FACTORY_API_KEY: SANDBOX_TOKEN, TOKEN_FACTORY_PROJECT: "tests" };
-  const variables = { TWINRUN_TOKEN: API_TOKEN, TWINRUN_BACKEND: backend, TWINRUN_REUSE_HOURS: "0", TWINRUN_MOST_EXTRA_SECONDS: "0", ...connection, ...engine?.settings, ...settings };
+  const variables = { TWINRUN_TOKEN: API_TOKEN, TWINRUN_BACKEND: backend, TWINRUN_REUSE_HOURS: "0", TWINRUN_MOST_EXTRA_SECONDS: process.env.TWINRUN_MOST_EXTRA_SECONDS ?? "", ...connection, ...engine?.settings, ...settings };
   const boot = (port) => startWorker(state, variables, port, engine?.forWorkerd() ?? (main && { main }));
   let worker = await boot(0);
   const { url } = worker;

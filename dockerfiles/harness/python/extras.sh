@@ -9,4 +9,4 @@ report_inventory() { PYTHONPATH=/opt/twinrun/ecosystem/site timeout 30 "$VIRTUAL
 
 knock_out() { uv pip uninstall --no-config -- "$1"; }
 
-list_releases() { uvx --quiet --no-config pip index versions -- "$1" | sed -n 's/^Available versions: //p' | tr , '\n'; }
+list_releases() { uv tool run --quiet --no-config pip index versions -- "$1" | sed -n 's/^Available versions: //p' | tr , '\n'; }

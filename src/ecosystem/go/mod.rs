@@ -16,6 +16,7 @@ struct GoProject {
     modules: Vec<Module>,
     dependencies: Dependencies,
     is_workspace: bool,
+    lacks_checksums: bool,
     vendor_command: Option<&'static str>,
 }
 
@@ -73,12 +74,14 @@ impl Ecosystem for Go {
             locked.entry(name).or_default().insert(required.version.clone());
         }
         let is_workspace = survey.has("go.work");
+        let lacks_checksums = !is_workspace && !survey.has("go.sum");
         let vendor = if is_workspace { "go work vendor" } else { "go mod vendor" };
         let vendor_command = survey.has("vendor/modules.txt").then_some(vendor);
         let stated = modules.iter().flat_map(|module| module.stated.clone()).collect();
         let dependencies = Dependencies { declared, locked: Some(locked), stated };
-        Ok((!modules.is_empty())
-            .then(|| Box::new(GoProject { modules, dependencies, is_workspace, vendor_command }) as _))
+        Ok((!modules.is_empty()).then(|| {
+            Box::new(GoProject { modules, dependencies, is_workspace, lacks_checksums, vendor_command }) as _
+        }))
     }
 
     fn manifest_names(&self) -> &'static str {
@@ -216,7 +219,15 @@ impl Project for GoProject {
 
     fn install(&self, _: &Needs) -> String {
         // With a vendor folder there is nothing to fetch but, perhaps, the toolchain that go.mod asks for.
-        if self.vendor_command.is_some() { "go version" } else { "go mod download" }.to_owned()
+        let command = match self.vendor_command {
+            Some(_) => "go version",
+            // Go builds nothing without its checksum, and a download alone does not write them all.
+            None if self.lacks_checksums => {
+                "go mod download && go list -mod=mod -e -deps -test ./... >/dev/null"
+            }
+            None => "go mod download",
+        };
+        command.to_owned()
     }
 
     fn owns(&self, manifest: &str) -> bool {

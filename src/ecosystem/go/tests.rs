@@ -30,7 +30,7 @@ fn upgrades_each_module_of_a_workspace_that_needs_it() {
     );
     let edit =
         project.upgrade(&["a.io/b@5.1.0".parse().unwrap()], &Needs { packages: &[], checks: &[] }).unwrap();
-    let expected = "(\ncd ./x\n/opt/twinrun/ecosystem/move-imports a.io/b/v4 a.io/b/v5\ngo get a.io/b/v5@v5.1.0\ngo mod tidy -e\n)";
+    let expected = "(\ncd ./x\n/opt/twinrun/ecosystem/move-imports a.io/b/v4 a.io/b/v5\ngo get a.io/b/v5@v5.1.0\ngo mod tidy -e\nkeep_required a.io/b/v5@v5.1.0\n)";
     assert_eq!(edit.command, expected);
 }
 

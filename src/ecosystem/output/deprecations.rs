@@ -21,9 +21,11 @@ pub fn deprecations(log: &str) -> Deprecations {
     let mut found = Deprecations::new();
     let may_warn = |line: &&str| ["eprecat", "EPRECAT", "Warning"].iter().any(|part| line.contains(part));
     for line in log.lines().filter(may_warn) {
-        let line = one_line(line.trim(), LINE_BYTES);
+        // A runner's marks of progress may come first, and differ in number from run to run.
+        let line = one_line(&pattern!(r"^[.FES*]*\.([^/.])").replace(line.trim(), "$1"), LINE_BYTES);
         if warning.is_match(&line) && !aside.is_match(&line) && found.len() < MOST_WARNINGS {
-            let key = pattern!(r"\S*/\S*/\S*|0x[0-9a-f]+|[\d\s]+").replace_all(&line, "").into_owned();
+            let key =
+                pattern!(r"^[FES*]+|\S*/\S*/\S*|0x[0-9a-f]+|[\d\s]+").replace_all(&line, "").into_owned();
             found.entry(key).or_insert_with(|| line.replace("/work/", ""));
         }
     }
@@ -38,7 +40,7 @@ mod tests {
     fn finds_each_tools_wording_once() {
         let log = "npm warn deprecated left-pad@1.3.0: use String.prototype.padStart()
 (node:41) [DEP0040] DeprecationWarning: The `punycode` module is deprecated.
-(node:97) [DEP0040] DeprecationWarning: The `punycode` module is deprecated.
+..F.(node:97) [DEP0040] DeprecationWarning: The `punycode` module is deprecated.
 (Use `node --trace-deprecation ...` to show where the warning was created)
 ✔ a deprecated option still works (1.2ms)
   /work/a/b.py:3: RemovedInThing20Warning: Use `x`.
