@@ -11,7 +11,7 @@ oxlint --deny-warnings
 ruff check
 ruff format --check
 rubocop --cache false --format simple dockerfiles samples scripts
-shellcheck .ci/run scripts/lint.sh
+shellcheck .ci/run scripts/*.sh scripts/*/*.sh
 grep -rlE '^(#!/bin/|# shellcheck)' dockerfiles | xargs shellcheck
 
 tsc

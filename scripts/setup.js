@@ -47,7 +47,8 @@ async function onceFor(file, stamp, install) {
 function systemPackages(packages) {
   const missing = Object.entries(packages).flatMap(([program, name]) => (has(program) ? [] : name));
   if (missing.length === 0) return;
-  if (!has("apt-get") || !(isRoot || has("sudo"))) fail(`install these packages first: ${missing.join(" ")}`);
+  if (!has("apt-get")) fail(`install your system's like of these Debian packages first: ${missing.join(" ")}`);
+  if (!isRoot && !has("sudo")) fail(`as root, first run: apt-get update && apt-get install -y ${missing.join(" ")}`);
   console.error(`Installing with apt-get: ${missing.join(" ")}`);
   const [program = "", ...apt] = [...(isRoot ? [] : ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-q"];
   for (const args of [["update"], ["install", "-y", "--no-install-recommends", ...missing]]) {
@@ -56,11 +57,14 @@ function systemPackages(packages) {
 }
 
 async function toolchains() {
-  if (!has("cargo")) fail("install Rust first, from https://rustup.rs");
+  if (process.platform !== "linux") fail("this needs Linux; elsewhere, `cargo install --locked --path .` gives a program that uses a server");
+  if (!has("cargo")) fail("install Rust first: curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh");
   systemPackages({ cc: "build-essential", make: "make", perl: "perl" });
   mkdirSync(CACHE, { recursive: true });
   const library = spawnSync("rustc", ["--print", "target-libdir", "--target", WASM], { encoding: "utf8" }).stdout.trim();
-  if (!existsSync(library)) await run(["rustup", "target", "add", WASM]);
+  if (existsSync(library)) return;
+  if (!has("rustup")) fail(`this Rust has no ${WASM} target; install rustup: curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh`);
+  await run(["rustup", "target", "add", WASM]);
 }
 
 function nodeTools() {

@@ -14,6 +14,7 @@ pub mod github;
 pub mod model;
 pub mod repair;
 pub mod report;
+pub mod request;
 pub mod run;
 pub mod sandbox;
 mod signal;
@@ -23,6 +24,8 @@ pub mod verify;
 
 #[cfg(test)]
 mod fuzz;
+#[cfg(test)]
+mod schemas;
 
 #[cfg(not(target_arch = "wasm32"))]
 pub mod cli;

@@ -69,7 +69,7 @@ pub fn quote(word: &str) -> String {
 
 /// For a URL's path or query. `+` for a space is a convention of forms, which not every server follows.
 pub fn percent_encoded(text: &str) -> String {
-    form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+    url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
 }
 
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
@@ -94,6 +94,16 @@ pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
         Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
         _ => items.concat(),
     }
+}
+
+/// As `listed`, with each between backticks.
+pub fn named(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    listed(items.into_iter().map(|item| format!("`{item}`")))
+}
+
+/// On one line, with single spaces.
+pub fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Property tests draw the same cases on every run.

@@ -61,7 +61,7 @@ test("the check run of a group names the culprit and how to apply the rest, or w
   const pinning = (ms, pad) => ({ "package.json": manifest("node --test", { dependencies: { ms, "left-pad": pad } }) });
   const base = { ...BROKEN, ...pinning("2.1.2", "1.2.0"), "pad.js": `require("left-pad");` };
   const [broken, idle] = await Promise.all([checked(base, pinning("2.1.3", "1.3.0")), checked(base, pinning("2.1.2", "1.3.0"))]);
-  assert.match(broken.output.summary, /`ms` breaks it by itself[^]*npm install .*left-pad@1\.3\.0[^]*dependency-name: "ms"/);
+  assert.match(broken.output.summary, /` ms ` breaks it by itself[^]*npm install .*left-pad@1\.3\.0[^]*dependency-name: "ms"/);
   assert.deepEqual([idle.conclusion, idle.output.title], ["action_required", "not_exercised"]);
   assert.match(idle.output.summary, /never use it[^]*pad\.js/);
 });

@@ -1,10 +1,9 @@
 // Culprits, bisecting, narrowed reruns and reach in every ecosystem, on both backends.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { describe, test } from "node:test";
 import { useGemServer } from "./support/gems.js";
 import { GROUPS, flagsFor, levels, nameOf } from "./support/groups.js";
-import { project, repository, scratch, slow, step, twinrun, verify } from "./support/processes.js";
+import { project, repository, run, scratch, slow, step, twinrun, verify } from "./support/processes.js";
 import { API_TOKEN, withStack } from "./support/stack.js";
 
 const gems = await useGemServer();
@@ -37,8 +36,8 @@ for (const [ecosystem, group] of Object.entries(GROUPS)) {
       await assertReplays(receipt);
 
       const folder = repository(files, {});
-      const env = { ...process.env, BUNDLE_PATH: scratch() };
-      execFileSync("bash", ["-ec", receipt.blame[0].safe.command], { cwd: folder, env, stdio: "pipe" });
+      const { code, stderr } = await run("env", ["-C", folder, "bash", "-ec", receipt.blame[0].safe.command], { BUNDLE_PATH: scratch() });
+      assert.equal(code, 0, stderr);
       const applied = await verify("verified", folder, ["--base", "base"]);
       const moved = applied.upgrades.map(({ name, to }) => `${name}@${to}`);
       assert.deepEqual([used, culprit, unused].map((upgrade) => moved.includes(upgrade)), [true, false, true]);

@@ -56,7 +56,7 @@ test("it follows a run without reloading, then shows the evidence first, on any 
   assert.deepEqual(await page.locator("h1, h2").allInnerTexts(), ["Regression", "Culprits", "Broken tests 2", "Files with new errors 1", "Before and after", "Steps", "About this run"]);
   assert.equal(await page.innerText(".reason"), receipt.reason.replaceAll("`", ""));
   assert.match(await page.locator(".details").first().innerText(), /a missing email is asked for\s+TypeError: Cannot read/);
-  assert.match(await page.locator("#comparison tr").last().innerText(), /test\s+passes\s+4 passed[^]*fails\s+2 passed\s+2 failed/);
+  assert.match(await page.locator("#comparison tr").last().innerText(), /test\s+tests in doubt ran 3 more times\s+passes\s+4 passed[^]*fails\s+2 passed\s+2 failed/);
   assert.equal(await page.locator(".step").count(), receipt.steps.length);
   assert.match(await page.innerText("#about"), new RegExp(`local[^]*${receipt.images[0].id}`));
   for (const link of await page.locator("#about a").all()) assert.ok((await stack.call(await link.getAttribute("href"))).ok);

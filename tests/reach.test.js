@@ -49,6 +49,24 @@ describe("reach", () => {
     assert.match(receipt.reason, /Nothing exercised `pluggy`/);
   });
 
+  test("a test whose name changes with each run does not make a package needed", async () => {
+    const files = { "package.json": manifest(), "a.test.js": `require("node:test")(Math.random().toString(36).replace(/\\d/g, ""), () => {});` };
+    assert.deepEqual(levels(await run("not_exercised", files, MS)), { ms: "unused" });
+  });
+
+  test("packages that were needed as a group are not called unused when the budget ends", async () => {
+    const source = `require("node:test")("a", () => void require("node:fs").readFileSync("node_modules/ms/readme.md"));`;
+    const flags = [...flagsFor(MS, GROUPS.npm.unused), "--extra-seconds", "1"];
+    const { reach } = await verify("verified", project({ ...GROUPS.npm.files, "a.test.js": source }), flags);
+    assert.notEqual(reach.find(({ name }) => name === "ms").needed, false);
+  });
+
+  test("a package with no code of its own stands for those that it brings", slow, async () => {
+    const pom = GROUPS.maven.files["pom.xml"].replace("<groupId>junit", "<groupId>org.junit.jupiter").replace(">junit</a", ">junit-jupiter</a").replace("4.13.2", "5.11.3");
+    const files = { "pom.xml": pom, "src/test/java/ATest.java": "class ATest { @org.junit.jupiter.api.Test void a() {} }" };
+    assert.deepEqual(levels(await run("verified", files, "org.junit.jupiter:junit-jupiter@5.11.4")), { "org.junit.jupiter:junit-jupiter": "tool" });
+  });
+
   test("a crate that no test can call is only compiled against", async () => {
     const files = { ...GROUPS.cargo.files, "src/lib.rs": "pub fn text() -> Vec<u8> { hex::decode(\"61\").unwrap() }\n#[test] fn a() {}" };
     const receipt = await run("verified", files, "hex@0.4.3");

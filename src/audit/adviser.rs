@@ -8,7 +8,7 @@ use crate::engine::{Halt, Journal, Runner};
 use crate::evidence::audit::Finding;
 use crate::model::{Client, Completion, Failure, Message, Spending};
 use crate::report::Update;
-use crate::run::Request;
+use crate::request::Request;
 use crate::sandbox::http::Http;
 use crate::sandbox::{Backend, Sandbox, Visibility};
 use crate::source::Source;

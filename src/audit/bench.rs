@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::answers::{Answer, Envelope, make_harmless};
 use super::scope::{Content, Scope};
 use crate::ecosystem::{self, Ecosystem, InstallFailure, Python};
-use crate::engine::{Finished, Halt, Journal, Runner, Snapshot, StepName};
+use crate::engine::{ARCHIVE_PATH, Finished, Halt, Journal, Runner, Snapshot, StepName};
 use crate::fault::Fault;
 use crate::report::Side;
 use crate::sandbox::{Command, Exit, Fetched, ImageId, Images, Network, Sandbox};
@@ -18,7 +18,6 @@ use crate::text::{last_lines, quote, sha256};
 const ANSWER_PATH: &str = "/var/twinrun/answer";
 const ANSWER_BYTES: usize = 4 << 20;
 const JOB_SECONDS: u32 = 900;
-const EXIT_BAD_ARCHIVE: i32 = 65;
 
 pub struct Workbench<'a, S, J> {
     runner: &'a Runner<'a, S, J>,
@@ -74,11 +73,10 @@ impl<'a, S: Sandbox, J: Journal> Workbench<'a, S, J> {
     }
 
     async fn check_out(&self, source: &impl Source, revision: Revision, side: &str) -> Result<(), Halt> {
-        let delivery = async { Ok(Box::pin(source.deliver(revision, self.runner.sandbox)).await?) };
-        let archive = self.runner.once(&format!("archive/{revision:?}"), delivery).await?;
+        let archive = self.runner.archive(source, revision).await?;
         let from = self.current.borrow().clone();
         let script = format!("exec /opt/twinrun/unpack into {} {side}/source", quote(&archive.folder));
-        let uploads = [("/var/twinrun/source.tar.gz".to_owned(), archive.upload)].into();
+        let uploads = [(ARCHIVE_PATH.to_owned(), archive.upload)].into();
         let command = Command { uploads, ..Command::offline(from.image.clone(), script, JOB_SECONDS) };
         let name = StepName::new(
             Side::Both,
@@ -87,17 +85,7 @@ impl<'a, S: Sandbox, J: Journal> Workbench<'a, S, J> {
         );
         let (finished, next) = self.runner.extend(&from, name, command).await?;
         self.current.replace(next);
-        let log = last_lines(&finished.log, 5);
-        match finished.outcome.exit {
-            Exit::Code(0) => Ok(()),
-            Exit::Code(EXIT_BAD_ARCHIVE) => {
-                Err(Fault::bad_input(format!("the archive does not unpack:\n{log}")).into())
-            }
-            _ => {
-                Err(Fault::infrastructure(format!("cannot unpack the repository in the sandbox:\n{log}"))
-                    .into())
-            }
-        }
+        Ok(finished.require_unpacked()?)
     }
 
     /// A job whose files the later ones need.

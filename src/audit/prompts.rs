@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::answers::{Brief, Planned};
 use crate::evidence::audit::Finding;
 use crate::model::{Failure, Message, json_in};
-use crate::text::{clip, printable};
+use crate::text::{clip, printable, squeezed};
 
 pub const MOST_PROPOSALS: usize = 3;
 /// More are looked at than are taken, as the harness drops some.
@@ -90,7 +90,7 @@ pub fn explanations_in(reply: &str, findings: usize) -> Result<Vec<String>, Fail
     if explanations.len() != findings.min(MOST_EXPLAINED) {
         return Err(Failure::Malformed);
     }
-    let line = |text: &String| printable(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let line = |text: &String| squeezed(&printable(text));
     Ok(explanations.iter().map(|text| clip(&line(text), LONGEST_EXPLANATION)).collect())
 }
 

@@ -10,7 +10,7 @@ use crate::ecosystem::{Config, Survey, is_aside};
 use crate::evidence::audit::Thresholds;
 use crate::fault::Fault;
 use crate::report::Audited;
-use crate::run::Request;
+use crate::request::Request;
 use crate::source::{Revision, Source};
 use crate::text::{pattern, sha256};
 

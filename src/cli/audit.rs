@@ -3,17 +3,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::launch::{Place, WORKING_TREE, launch};
-use super::{Common, backend, tell};
+use super::launch::{Place, launch};
+use super::saving::Saving;
+use super::{Common, backend, store, tell};
 use crate::audit::{Archive, Options};
 use crate::evidence::audit::Thresholds;
 use crate::fault::Fault;
-use crate::run::{Change, Request};
+use crate::request::Request;
 use crate::sandbox::Visibility;
 use crate::text::sha256;
 
 pub const EXAMPLES: &str = "Examples:
-  twinrun audit . --base main
+  twinrun audit
   twinrun audit . --base main --head my-branch --target mylib.text:normalise --html audit.html
   twinrun audit --pypi mylib --base 1.4.0 --head 1.5.0 --target mylib:Parser --json";
 
@@ -25,11 +26,11 @@ pub struct Arguments {
     /// Audit two releases of this package
     #[arg(long, value_name = "NAME", requires = "head")]
     pypi: Option<String>,
-    /// The git revision before the change; with --pypi, the version
+    /// The git revision before the change; with --pypi, the version [default: the merge base with the default branch]
     #[arg(long, value_name = "REF")]
-    base: String,
+    base: Option<String>,
     /// The one after it [default: the folder as it is now]
-    #[arg(long, value_name = "REF")]
+    #[arg(long, value_name = "REF", requires = "base")]
     head: Option<String>,
     /// A function, class or method; repeat it for several [default: those that the diff reaches]
     #[arg(long, value_name = "pkg.mod:name")]
@@ -43,18 +44,18 @@ pub struct Arguments {
     /// Let a model propose further input families and explain the findings. For public code only; needs TOKEN_FACTORY_API_KEY, and costs money
     #[arg(long)]
     model: bool,
-    /// Save the audit's page as one file
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
+    #[command(flatten)]
+    saving: Saving,
     #[command(flatten)]
     pub common: Common,
 }
 
 pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
-    let Arguments { folder, pypi, base, head, target, seed, ratios, model, html, common } = arguments;
+    let Arguments { folder, pypi, base, head, target, seed, ratios, model, saving, common } = arguments;
+    saving.check()?;
     let place =
         if pypi.is_some() { Place::Nowhere } else { Place::named(&folder.unwrap_or_else(|| ".".into()))? };
-    let change = Change::Revisions { base, head: head.unwrap_or_else(|| WORKING_TREE.to_owned()) };
+    let change = place.revisions(base, head)?;
     let mut request = place.request(change, &common);
     if let Some(name) = &pypi {
         (request.subject, request.visibility) = (name.clone(), Visibility::Public);
@@ -78,14 +79,7 @@ pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
             tell(&format!("note: cannot archive the families in `{}`: {error}", shelf.display()));
         }
     }
-    // The result is out already, and a page that cannot be saved must not pass for another.
-    if let Some(path) = html
-        && let Err(error) = fs::write(&path, crate::report::page::saved_page(&ended.receipt))
-    {
-        tell(&format!("error: cannot write `{}`: {error}", path.display()));
-        return Ok(if code == 0 { 2 } else { code });
-    }
-    Ok(code)
+    Ok(saving.save(&ended.receipt, code))
 }
 
 /// Families hold literals from the code, so each project has an archive of its own.
@@ -95,7 +89,7 @@ fn shelf(place: &Place, request: &Request) -> Result<PathBuf, Fault> {
         Place::GitHub(_) | Place::Nowhere => request.subject.to_lowercase(),
     };
     let name = sha256(format!("{:?} {project}", request.visibility));
-    Ok(backend::home()?.join("families-v1").join(format!("{name:.32}.json")))
+    Ok(backend::home()?.join(store::FAMILIES).join(format!("{name:.32}.json")))
 }
 
 fn replace(path: &Path, text: &str) -> std::io::Result<()> {

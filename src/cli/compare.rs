@@ -3,9 +3,9 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use super::print;
 use super::progress::colour;
 use super::receipts::read_receipt;
+use super::{print, saving};
 use crate::fault::Fault;
 use crate::report::comparison::{Comparison, Saved};
 use crate::report::{page, terminal};
@@ -33,14 +33,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<u8, Fault> {
     let comparison = compare(&arguments.a, &arguments.b)?;
     if let Some(path) = &arguments.html {
-        if read_receipt(path).is_ok() {
-            return Err(Fault::bad_input(format!(
-                "`--html` would overwrite the receipt `{}`",
-                path.display()
-            )));
-        }
-        std::fs::write(path, page::comparison_page(&comparison))
-            .map_err(|error| Fault::bad_input(format!("cannot write `{}`: {error}", path.display())))?;
+        saving::require_writable(path)?;
+        saving::write(path, &page::comparison_page(&comparison))?;
     }
     match arguments.json {
         true => print(&format!("{:#}\n", serde_json::json!(comparison))),

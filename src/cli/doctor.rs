@@ -11,7 +11,7 @@ use crate::ecosystem::{self, Ecosystem};
 use crate::engine::{Halt, Identity, Journal, MemoryJournal, Runner, StepName};
 use crate::fault::Fault;
 use crate::report::Side;
-use crate::run::Request;
+use crate::request::Request;
 use crate::sandbox::token_factory::wire::limit;
 use crate::sandbox::{Backend, Command, Exit, Images, Job, Network, Sandbox, UNPRIVILEGED_ID, recipe};
 use crate::text::{last_lines, printable, quote};

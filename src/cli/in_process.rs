@@ -5,16 +5,18 @@ use std::time::Duration;
 
 use super::backend::{Connected, home};
 use super::progress::Progress;
-use super::{http, interrupted, setting, shelf};
+use super::{http, interrupted, setting, shelf, store};
 use crate::engine::{Halt, Identity, MemoryJournal, Runner};
 use crate::fault::Fault;
 use crate::github::{Client, FullName, GitHubSource, Site};
 use crate::model;
 use crate::report::Receipt;
-use crate::run::{self, Means, Request};
+use crate::request;
+use crate::request::Request;
+use crate::run::{self, Means};
 use crate::sandbox::{Backend, ByteStream, Clearance};
 use crate::source::{NoSource, Source, Upload};
-use crate::verify::{self, Reuse};
+use crate::verify::Reuse;
 
 pub async fn run_archive(
     request: &Request,
@@ -84,9 +86,9 @@ async fn drive<S: Source>(
 ) -> Result<Receipt, Fault> {
     let repairs = request.fix.is_some() && model::Settings::has_key(&setting);
     let model = (request.wants_model() || repairs).then(model_client).transpose()?;
-    let shelf = shelf::Files(home()?.join("kept-v1"));
+    let shelf = shelf::Files(home()?.join(store::KEPT));
     let reuse = Reuse::new(&shelf, request, backend, &setting)?;
-    let most_extra_seconds = verify::Options::ceiling(&setting)?;
+    let most_extra_seconds = request::ExtraOptions::ceiling(&setting)?;
     let connected = Connected::to(backend).await?;
     let run = async {
         connected.sandbox.read_account().await?;

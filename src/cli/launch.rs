@@ -11,11 +11,11 @@ use super::{Common, in_process, interrupted, interruption, pack, print, report, 
 use crate::fault::Fault;
 use crate::github::FullName;
 use crate::report::{Receipt, Status, terminal};
-use crate::run::{Change, Request};
+use crate::request::{Change, Request};
 use crate::sandbox::{Backend, Visibility};
 
 /// What a revision is called when it is the folder as it is now.
-pub const WORKING_TREE: &str = "working tree";
+const WORKING_TREE: &str = "working tree";
 
 pub enum Place {
     Folder(PathBuf),
@@ -45,6 +45,24 @@ impl Place {
             ))),
             Err(error) => Err(Fault::bad_input(format!("cannot open `{shown}`: {error}"))),
         }
+    }
+
+    /// With no `base`, that is where the current branch left the default one.
+    pub fn revisions(&self, base: Option<String>, head: Option<String>) -> Result<Change, Fault> {
+        let base = match (base, self) {
+            (Some(base), _) => base,
+            (None, Self::Folder(folder)) => {
+                let (commit, what) = pack::merge_base(folder)?;
+                tell(&format!("Comparing the folder as it is now with {commit}, {what}."));
+                commit
+            }
+            (None, _) => {
+                return Err(Fault::bad_input(
+                    "only a folder has a current branch; name the change, as with `--base REF --head REF`",
+                ));
+            }
+        };
+        Ok(Change::Revisions { base, head: head.unwrap_or_else(|| WORKING_TREE.to_owned()) })
     }
 
     pub fn request(&self, change: Change, common: &Common) -> Request {
@@ -77,7 +95,7 @@ pub async fn launch(place: Place, request: &Request, common: &Common) -> Result<
         Change::Revisions { base, head } => {
             (Some(base.clone()), Some(head.clone()).filter(|head| head != WORKING_TREE))
         }
-        Change::Upgrades(_) => (None, None),
+        Change::Upgrades(_) | Change::Outdated => (None, None),
     };
     let (progress, stop) = (Progress::new(), interruption()?.shared());
     if let Place::GitHub(name) = &place {

@@ -13,23 +13,33 @@ mod receipts;
 mod remote;
 mod replay;
 mod sandboxd;
+mod saving;
 mod shelf;
 mod slots;
+mod store;
 mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::fault::Fault;
 use crate::sandbox::Backend;
 
+const EXAMPLES: &str = "Examples:
+  twinrun verify                       this branch against its merge base
+  twinrun verify --upgrade NAME        one upgrade, to the latest version
+  twinrun verify --outdated            which outdated dependencies are safe
+  twinrun audit                        this branch's performance change";
+const COMPLETIONS: &str = "Examples:
+  source <(twinrun completions bash)
+  twinrun completions fish > ~/.config/fish/completions/twinrun.fish";
 const EXIT_CODES: &str = "Exit codes: 0 verified or PASS, 1 regression or BLOCK, 2 bad input, 3 inconclusive or REVIEW, 4 infrastructure.";
 
 /// Runs a repository before and after a change, in sandboxes, and reports what differs.
 #[derive(Parser)]
-#[command(name = "twinrun", version, after_help = EXIT_CODES)]
+#[command(name = "twinrun", version, after_help = format!("{EXAMPLES}\n\n{EXIT_CODES}"))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -50,9 +60,17 @@ enum Command {
     #[command(after_help = compare::AFTER_HELP)]
     Compare(compare::Arguments),
     /// Checks that sandboxes, toolchains and credentials work
+    #[command(after_help = "Examples:\n  twinrun doctor\n  twinrun doctor --only npm")]
     Doctor(doctor::Arguments),
     /// Serves local sandboxes on loopback, through Token Factory's API
+    #[command(after_help = "Examples:\n  twinrun sandboxd --port 8788")]
     Sandboxd(sandboxd::Arguments),
+    /// Shows or clears what Twinrun keeps on this machine
+    #[command(after_help = store::EXAMPLES)]
+    Store(store::Arguments),
+    /// Prints a script that completes commands and flags in a shell
+    #[command(after_help = COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -82,6 +100,7 @@ pub fn main() -> ExitCode {
         | Command::Audit(audit::Arguments { common, .. })
         | Command::Replay(replay::Arguments { common, .. }) => common.json,
         Command::Compare(arguments) => arguments.json,
+        Command::Store(arguments) => arguments.json,
         _ => false,
     };
     let runtime = tokio::runtime::Runtime::new()
@@ -95,6 +114,14 @@ pub fn main() -> ExitCode {
                 Command::Compare(arguments) => compare::run(&arguments),
                 Command::Doctor(arguments) => doctor::run(&arguments).await,
                 Command::Sandboxd(arguments) => sandboxd::run(arguments).await,
+                Command::Store(arguments) => store::run(&arguments).await,
+                Command::Completions { shell } => {
+                    // Straight to a closed pipe, it would panic.
+                    let mut script = Vec::new();
+                    clap_complete::generate(shell, &mut Cli::command(), "twinrun", &mut script);
+                    print(&String::from_utf8_lossy(&script));
+                    Ok(0)
+                }
             }
         });
         // An interrupted run may leave a thread that is still packing.

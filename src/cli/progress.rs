@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use crate::report::terminal::{Colour, step_line};
+use crate::report::terminal::{Colour, TITLE_WIDTH, step_line};
 use crate::report::{Step, StepState, Update, Wanted};
 use crate::text::{last_lines, printable};
 
@@ -63,7 +63,7 @@ impl Progress {
             let spinner = spinner.unwrap_or_else(|| self.new_spinner());
             let latest =
                 if step.state == StepState::Waiting { step.outcome().0 } else { last_lines(&step.log, 1) };
-            spinner.set_prefix(printable(&format!("{:<7} {:<28}", step.side.name(), step.title())));
+            spinner.set_prefix(printable(&format!("{:<7} {:<TITLE_WIDTH$}", step.side.name(), step.title())));
             spinner.set_message(printable(&latest));
             Some(spinner)
         } else {

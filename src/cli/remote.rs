@@ -13,9 +13,9 @@ use super::progress::Progress;
 use super::{interrupted, setting};
 use crate::clock;
 use crate::fault::{Fault, FaultKind};
-use crate::report::envelope::{Envelope, KEYS_PATH, KeyList};
+use crate::report::envelope::{Envelope, KeyList};
 use crate::report::{Receipt, Update};
-use crate::run;
+use crate::request;
 use crate::sandbox::http::{Body, Http, Request, Response};
 use crate::sandbox::{Backend, ByteStream, Visibility};
 
@@ -69,7 +69,7 @@ impl Remote {
     }
 
     pub async fn keys(&self) -> Result<KeyList, Fault> {
-        self.call("GET", KEYS_PATH, Body::Empty).await
+        self.call("GET", "/.well-known/twinrun-keys.json", Body::Empty).await
     }
 
     /// `None` when the server does not have the run, or does not show it.
@@ -81,7 +81,7 @@ impl Remote {
     }
 
     /// The backend that such a run would get.
-    pub async fn backend(&self, request: &run::Request) -> Result<Backend, Fault> {
+    pub async fn backend(&self, request: &request::Request) -> Result<Backend, Fault> {
         #[derive(Deserialize)]
         struct Status {
             backend: Backend,
@@ -94,7 +94,7 @@ impl Remote {
     /// The final receipt, and the address of the run's page.
     pub async fn run(
         &self,
-        request: &run::Request,
+        request: &request::Request,
         archive: Option<ByteStream>,
         progress: &Progress,
         stop: impl Future<Output = ()> + Clone,

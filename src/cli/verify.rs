@@ -1,37 +1,42 @@
 //! `twinrun verify`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::launch::{Place, WORKING_TREE, launch};
-use super::{Common, tell};
+use super::launch::{Place, launch};
+use super::saving::{self, Saving};
+use super::{Common, print, tell};
 use crate::ecosystem::Upgrade;
 use crate::evidence::Evidence;
-use crate::fault::Fault;
-use crate::run::{Change, Request};
-use crate::{repair, verify};
+use crate::fault::{Fault, FaultKind};
+use crate::request::{Change, ExtraOptions, FixOptions, Request};
 
 pub const EXAMPLES: &str = "Examples:
-  twinrun verify . --upgrade left-pad@1.3.0
+  twinrun verify                                  this branch against its merge base
+  twinrun verify --upgrade left-pad               its latest version
+  twinrun verify --outdated --html run.html       which outdated dependencies are safe
   twinrun verify . --upgrade left-pad@1.3.0 --upgrade ms@2.1.3 --bisect
   twinrun verify . --base main --head my-branch --json
   twinrun verify . --upgrade left-pad@1.3.0 --public --fix --patch fix.patch
   twinrun verify github:OWNER/REPO --upgrade left-pad@1.3.0";
 
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("change").required(true).args(["upgrade", "base"])))]
+#[command(group(clap::ArgGroup::new("change").args(["upgrade", "outdated", "base"])))]
 #[command(group(clap::ArgGroup::new("repair").multiple(true).args(["fix", "fix_private"])))]
 pub struct Arguments {
     /// The project's folder, or github:OWNER/REPO; neither is ever written to
     #[arg(value_name = "DIR", default_value = ".")]
     folder: PathBuf,
-    /// An upgrade to apply; repeat it for a group
-    #[arg(long, value_name = "NAME@VERSION")]
+    /// An upgrade to apply, by default to the latest version; repeat it for a group
+    #[arg(long, value_name = "NAME[@VERSION]")]
     upgrade: Vec<Upgrade>,
-    /// The git revision before the upgrade
+    /// Try every direct dependency that has a newer release, and say which are safe
+    #[arg(long)]
+    outdated: bool,
+    /// The git revision before the upgrade [default: the merge base with the default branch]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
     /// The git revision after it [default: the folder as it is now]
-    #[arg(long, value_name = "REF", requires = "base", conflicts_with = "upgrade")]
+    #[arg(long, value_name = "REF", requires = "base", conflicts_with_all = ["upgrade", "outdated"])]
     head: Option<String>,
     /// Run the before side even if an earlier run's could be reused
     #[arg(long)]
@@ -52,44 +57,41 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", requires = "repair")]
     patch: Option<PathBuf>,
     #[command(flatten)]
+    saving: Saving,
+    #[command(flatten)]
     pub common: Common,
 }
 
 pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
-    let Arguments {
-        folder,
-        upgrade,
-        base,
-        head,
-        fresh,
-        bisect,
-        extra_seconds,
-        fix,
-        fix_private,
-        patch,
-        common,
-    } = arguments;
-    let change = match base {
-        Some(base) => Change::Revisions { base, head: head.unwrap_or_else(|| WORKING_TREE.to_owned()) },
-        None => Change::Upgrades(upgrade),
+    let Arguments { common, saving, patch, fix_private, .. } = arguments;
+    let place = Place::named(&arguments.folder)?;
+    saving.check()?;
+    patch.as_deref().map(saving::require_writable).transpose()?;
+    let change = match arguments.upgrade {
+        _ if arguments.outdated => Change::Outdated,
+        none if none.is_empty() => place.revisions(arguments.base, arguments.head)?,
+        upgrades => Change::Upgrades(upgrades),
     };
-    let place = Place::named(&folder)?;
-    patch.as_deref().map(require_writable).transpose()?;
-    let fix = (fix || fix_private).then(|| repair::Options { private: fix_private.then_some(true) });
-    let request = Request {
-        fresh,
-        fix,
-        extras: verify::Options { seconds: extra_seconds, bisect },
-        ..place.request(change, &common)
-    };
+    let fix = (arguments.fix || fix_private).then(|| FixOptions { private: fix_private.then_some(true) });
+    let extras = ExtraOptions { seconds: arguments.extra_seconds, bisect: arguments.bisect };
+    let request = Request { fresh: arguments.fresh, fix, extras, ..place.request(change, &common) };
     let ended = launch(place, &request, &common).await?;
-    let code = ended.show(&common);
+    let code = match &ended.receipt.error {
+        // That is the answer which was hoped for.
+        Some(Fault { kind: FaultKind::NothingToVerify, message, .. }) if arguments.outdated => {
+            let json = || format!("{:#}\n", serde_json::json!(ended.receipt));
+            print(&if common.json { json() } else { format!("Nothing to try: {message}.\n") });
+            0
+        }
+        _ => ended.show(&common),
+    };
+    let code = saving.save(&ended.receipt, code);
     if fix.is_none() && !common.json && ended.receipt.evidence == Some(Evidence::Regression) {
         tell("\nTo have a model propose a fix and prove it, set TOKEN_FACTORY_API_KEY and add `--fix`.");
     }
     match (patch, ended.receipt.fix.and_then(|fix| fix.patch)) {
         (Some(file), Some(text)) => {
-            std::fs::write(&file, text).map_err(|error| unwritable(&file, error))?;
+            saving::write(&file, &text)?;
             tell(&format!(
                 "\nThe patch is in `{}`. After the upgrade, `git apply` applies it.",
                 file.display()
@@ -99,17 +101,4 @@ pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
         (None, _) => {}
     }
     Ok(code)
-}
-
-fn unwritable(file: &Path, why: impl std::fmt::Display) -> Fault {
-    Fault::bad_input(format!("cannot write `{}`: {why}", file.display()))
-}
-
-/// Before anything is paid for.
-fn require_writable(file: &Path) -> Result<(), Fault> {
-    let opened = match file.exists() {
-        true => std::fs::File::options().append(true).open(file),
-        false => tempfile::tempfile_in(Path::new(".").join(file).parent().unwrap_or(file)),
-    };
-    opened.map(drop).map_err(|error| unwritable(file, error))
 }

@@ -42,6 +42,11 @@ const HARNESS: &[(&str, &str)] = &[
 
 pub fn audit_recipe(images: Images) -> Result<Recipe, Fault> {
     let dockerfile = embedded!("audit.Dockerfile").1;
-    let files = ImageFiles { dockerfile, host_programs: &["python3", "valgrind"], harness: HARNESS };
+    let files = ImageFiles {
+        dockerfile,
+        host_programs: &["python3", "valgrind"],
+        host_packages: "python3 python3-venv valgrind",
+        harness: HARNESS,
+    };
     recipe_of(&files, Python.image_files().harness, images)
 }

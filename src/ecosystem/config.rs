@@ -13,6 +13,8 @@ use crate::fault::Fault;
 use crate::text::{listed, pattern, printable};
 
 pub const CONFIG_PATH: &str = ".github/twinrun.yml";
+/// Generated from `Config`; a test keeps the file in step.
+pub const CONFIG_SCHEMA: &str = include_str!("../../docs/config.schema.json");
 const MOST_CHECKS: usize = 12;
 const LONGEST_TIMEOUT: u32 = 3300;
 const USUAL_EXTRA_SECONDS: u32 = 1800;
@@ -22,10 +24,14 @@ const LONGEST_COMMAND: usize = 10_000;
 const RESERVED_NAMES: [&str; 4] = ["checkout", "resolve", "upgrade", "install"];
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// In place of those that Twinrun would pick. Up to 12 for a project.
+    #[cfg_attr(test, schemars(with = "Option<Vec<ConfiguredCheck>>", length(min = 1)))]
     checks: Option<Spanned<Vec<ConfiguredCheck>>>,
     timeouts: Timeouts,
+    /// Tests to leave out, by the ids that the receipt gives them.
     pub ignore_tests: BTreeSet<String>,
     github: GitHubSettings,
     audit: AuditSettings,
@@ -34,13 +40,18 @@ pub struct Config {
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 struct ExtraSettings {
+    /// Sandbox time for culprits and reach; 0 turns them off. By default 1800.
+    #[cfg_attr(test, schemars(with = "Option<u32>", range(max = MOST_EXTRA_SECONDS)))]
     seconds: Option<Spanned<u32>>,
+    /// Whether to find a culprit's first release that fails.
     bisect: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct FixSettings {
     /// Whether the App repairs a regression without being asked.
@@ -59,6 +70,7 @@ impl FixSettings {
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct AuditSettings {
     pub targets: Vec<String>,
@@ -66,6 +78,7 @@ pub struct AuditSettings {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct GitHubSettings {
     /// For evidence that is neither `verified` nor `regression`, and for an audit's REVIEW.
@@ -76,6 +89,7 @@ pub struct GitHubSettings {
 
 /// What a check run concludes. As a required check, only the first blocks a merge.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Gate {
     ActionRequired,
@@ -96,9 +110,14 @@ impl GitHubSettings {
 }
 
 #[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 struct ConfiguredCheck {
+    /// With no slash, comma or backtick.
+    #[cfg_attr(test, schemars(with = "String", length(min = 1, max = 40)))]
     name: Spanned<String>,
+    /// A `bash -e` script that starts in its project's folder, with no network.
+    #[cfg_attr(test, schemars(with = "String", length(min = 1, max = LONGEST_COMMAND)))]
     run: Spanned<String>,
     kind: Option<CheckKind>,
     #[serde(default)]
@@ -108,9 +127,14 @@ struct ConfiguredCheck {
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 struct Timeouts {
+    /// Seconds. By default 600, and 1200 for Maven.
+    #[cfg_attr(test, schemars(with = "Option<u32>", range(min = 1, max = LONGEST_TIMEOUT)))]
     install: Option<Spanned<u32>>,
+    /// Seconds. By default 300.
+    #[cfg_attr(test, schemars(with = "Option<u32>", range(min = 1, max = LONGEST_TIMEOUT)))]
     check: Option<Spanned<u32>>,
 }
 
@@ -247,6 +271,22 @@ impl Config {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_schema_describes_the_config() {
+        crate::schemas::assert_current("config", schemars::schema_for!(Config), CONFIG_SCHEMA);
+    }
+
+    #[test]
+    fn the_manuals_example_is_a_config() {
+        let example = include_str!("../../docs/configuration.md").split("```").nth(1).unwrap();
+        assert!(
+            formats::yaml::<Config>(CONFIG_PATH, example.strip_prefix("yaml").unwrap())
+                .unwrap()
+                .checks
+                .is_some()
+        );
+    }
 
     fn read(text: &str) -> Result<(Config, Vec<Located>), Fault> {
         let survey = Survey::of(&[

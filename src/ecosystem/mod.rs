@@ -27,8 +27,8 @@ use crate::sandbox::Images;
 use crate::sandbox::recipe::{ContextFile, HOST_BASE, Recipe};
 use advice::Bots;
 pub use audit_image::audit_recipe;
-pub use config::{CONFIG_PATH, Config, FixSettings, Gate, GitHubSettings, MOST_EXTRA_SECONDS};
-pub use dependencies::{Dependencies, Target, Upgrade};
+pub use config::{CONFIG_PATH, CONFIG_SCHEMA, Config, FixSettings, Gate, GitHubSettings, MOST_EXTRA_SECONDS};
+pub use dependencies::{Dependencies, LATEST, Target, Upgrade};
 pub use discovery::{Discovery, Located, discover, is_aside};
 pub use formats::weight;
 use paths::{beside, file_name, inside, matches_glob, mentions_file};
@@ -63,6 +63,8 @@ pub struct ImageFiles {
     pub dockerfile: &'static str,
     /// What the host must have, for an image of its own toolchains.
     pub host_programs: &'static [&'static str],
+    /// The Debian packages that bring those.
+    pub host_packages: &'static str,
     pub harness: &'static [(&'static str, &'static str)],
 }
 
@@ -103,12 +105,18 @@ pub trait Ecosystem {
 
     fn bots(&self) -> Bots;
 
+    /// Whether its package manager finds a package's latest version by itself. If not, that is looked up first.
+    fn knows_latest(&self) -> bool {
+        true
+    }
+
     /// What a manifest calls the package at this version.
     fn name_at(&self, upgrade: &Upgrade) -> String {
         upgrade.name.clone()
     }
 
-    /// Whether totals in a log may stand in for a test report.
+    /// Whether totals in a log may stand in for a test report. Not where tests without a report may have had other
+    /// packages, as in a Python interpreter without the harness.
     fn trusts_printed_counts(&self) -> bool {
         false
     }
@@ -260,7 +268,8 @@ fn recipe_of(files: &ImageFiles, borrowed: &[ContextFile], images: Images) -> Re
 /// A Dockerfile installs its toolchain and then copies the harness. The host's toolchains replace the first part.
 fn host_dockerfile(files: &ImageFiles) -> String {
     let require = |program| {
-        format!("RUN command -v {program} || {{ echo '{program} must be on the PATH.'; exit 1; }}\n")
+        let cure = format!("On Debian or Ubuntu: sudo apt-get install {}", files.host_packages);
+        format!("RUN command -v {program} || {{ echo '{program} must be on the PATH. {cure}'; exit 1; }}\n")
     };
     let requirements: String = files.host_programs.iter().map(require).collect();
     let harness = files.dockerfile.split_once("\nCOPY ").map_or("", |(_, rest)| rest);

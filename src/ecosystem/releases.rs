@@ -38,6 +38,15 @@ pub fn between(releases: &[String], from: &str, to: &str) -> Option<Vec<String>>
     (low < high).then(|| found.into_iter().map(|(.., release)| release.clone()).collect())
 }
 
+/// The newest stable release after `installed`, of its flavour.
+pub fn latest(releases: &[String], installed: &str) -> Option<String> {
+    /// Some packages began with dates for versions, which would outrank all that came since.
+    const LEAST_DATE: u64 = 19_000_000;
+    let (numbers, flavour) = parts(installed)?;
+    let ceiling = if numbers.first() < Some(&LEAST_DATE) { LEAST_DATE } else { u64::MAX };
+    between(releases, installed, &format!("{ceiling}{flavour}"))?.pop()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -45,6 +54,17 @@ mod tests {
     fn listed(releases: &str, from: &str, to: &str) -> Option<String> {
         let releases: Vec<String> = releases.split(' ').map(str::to_owned).collect();
         Some(between(&releases, from, to)?.join(" "))
+    }
+
+    #[test]
+    fn the_latest_is_stable_newer_and_of_the_same_flavour() {
+        let latest = |releases: &str, installed| {
+            latest(&releases.split(' ').map(str::to_owned).collect::<Vec<_>>(), installed)
+        };
+        assert_eq!(latest("2.9 2.10 3.0-M1 20030203.000550", "2.4").unwrap(), "2.10");
+        assert_eq!(latest("33.1-android 33.1-jre", "32.0-jre").unwrap(), "33.1-jre");
+        assert_eq!(latest("20240303 20250107", "20231013").unwrap(), "20250107");
+        assert_eq!((latest("1.0 2.0.0", "2.0"), latest("1.0", "main")), (None, None));
     }
 
     #[test]

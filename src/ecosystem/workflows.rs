@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::paths::{beside, inside};
 use super::{Check, Located, Survey, formats};
 use crate::evidence::CheckKind;
-use crate::text::{pattern, quote};
+use crate::text::{pattern, quote, squeezed};
 
 /// A matrix of near-equal commands would multiply the time and add little.
 const MOST_OF_A_KIND: usize = 3;
@@ -132,10 +132,7 @@ fn lines<'a>(workflow: &'a Value, project_folder: &str) -> Vec<Line<'a>> {
             let mut folder = beside("", folder);
             let is_straight = !pattern!(r"(?m)(^|&&|;)\s*(if|for|export|source) ").is_match(&script);
             let of_step = assignments(step);
-            let lines = script
-                .lines()
-                .flat_map(|line| line.split("&&"))
-                .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+            let lines = script.lines().flat_map(|line| line.split("&&")).map(squeezed);
             for command in lines {
                 if folder.len() > LONGEST_FOLDER {
                     break;

@@ -1,5 +1,6 @@
 //! What every pipeline is written against: jobs as journaled steps, so that a restart repeats none.
 
+mod checkout;
 mod image;
 mod job;
 mod journal;
@@ -12,6 +13,7 @@ mod waiting;
 #[cfg(test)]
 mod tests;
 
+pub use checkout::ARCHIVE_PATH;
 pub use journal::{Halt, Journal, MemoryJournal};
 pub use leftovers::Leftovers;
 pub use record::{Finished, StepName};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::report::{Side, Step, StepState};
-use crate::sandbox::token_factory::wire::Encoded;
+use crate::sandbox::Encoded;
 use crate::sandbox::{Exit, Job, Network, OperationId, Outcome};
 use crate::{clock, text};
 

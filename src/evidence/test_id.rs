@@ -1,7 +1,7 @@
 //! Test ids, with the parts that move between runs taken out.
 
 use super::Text;
-use crate::text::pattern;
+use crate::text::{pattern, squeezed};
 
 /// How a test is shown, and named in the config.
 pub fn display(file: &str, name: &str) -> String {
@@ -27,7 +27,7 @@ pub fn normalise(name: &Text) -> Text {
     if *stable == **name && name.split(' ').all(is_tidy) {
         return name.clone();
     }
-    stable.split_whitespace().collect::<Vec<_>>().join(" ").into()
+    squeezed(&stable).into()
 }
 
 /// Most ids have no moving part, and the pattern takes far longer to tell than this does.

@@ -6,7 +6,7 @@ use super::rules::{Comparisons, Ground};
 use super::{
     Arrival, Cause, Ending, Judgement, Level, MOST_REPORT_BYTES, MOST_TESTS, Observations, ReportLimit,
 };
-use crate::text::{counted, listed};
+use crate::text::{counted, listed, named};
 
 const CONFIG: &str = "`.github/twinrun.yml`";
 
@@ -51,7 +51,7 @@ pub fn explain(
             let edits = &seen.allowances;
             let files = match edits.edited_judges.is_empty() {
                 true => "tests".to_owned(),
-                false => listed(edits.edited_judges.iter().map(|file| format!("`{file}`"))),
+                false => named(edits.edited_judges.iter()),
             };
             say(
                 &format!("The change passes only with its own edits to {files}."),
@@ -64,14 +64,17 @@ pub fn explain(
         ),
         Ground::TimedOutBefore(check) => {
             let limit = check.check.timeout_seconds;
-            (format!("{} ran out of its {limit} s before the upgrade.", named(check)), more_time)
+            (format!("{} ran out of its {limit} s before the upgrade.", check_named(check)), more_time)
         }
         Ground::NearTimeout(check) => (
-            format!("{} ran out of time, but was already close to its limit before.", named(check)),
+            format!("{} ran out of time, but was already close to its limit before.", check_named(check)),
             more_time,
         ),
         Ground::NewlyNeedsNetwork(check) => say(
-            &format!("{} tries to reach the network after the upgrade, and checks have none.", named(check)),
+            &format!(
+                "{} tries to reach the network after the upgrade, and checks have none.",
+                check_named(check)
+            ),
             "Find out why the new version makes that request, and run the check where it can.",
         ),
         Ground::FailsOnBoth(check) => {
@@ -96,7 +99,7 @@ pub fn explain(
                 }
                 None => format!("Make the check pass offline, or choose other `checks` in {CONFIG}."),
             };
-            (format!("{} fails on both sides{why}, and no worse after{others}.", named(check)), next)
+            (format!("{} fails on both sides{why}, and no worse after{others}.", check_named(check)), next)
         }
         Ground::OutOfMemory => say(
             "A step was killed or ran out of memory, which proves nothing either way.",
@@ -105,7 +108,7 @@ pub fn explain(
         Ground::Suspect(check) => {
             let what = match check.suspected.iter().map(|(_, loss)| loss.id()).find(|id| !id.is_empty()) {
                 Some(id) => format!("`{id}`"),
-                None => named(check),
+                None => check_named(check),
             };
             say(
                 &format!(
@@ -135,7 +138,7 @@ pub fn explain(
             }
         }
         Ground::IncompleteReport(check) => say(
-            &format!("{} did not finish its test report, so some results are unknown.", named(check)),
+            &format!("{} did not finish its test report, so some results are unknown.", check_named(check)),
             "Read the check's log: something ends the test runner early.",
         ),
         Ground::UntestedMember { folder, .. } => say(
@@ -180,10 +183,10 @@ pub fn explain(
 fn reached(seen: &Observations, is_wanted: fn(Level) -> bool) -> Option<String> {
     let upgraded = seen.packages.iter().filter(|package| package.arrival == Arrival::Upgraded);
     let wanted = upgraded.filter(|package| package.reach.is_some_and(is_wanted));
-    Some(listed(wanted.map(|package| format!("`{}`", package.name)))).filter(|names| !names.is_empty())
+    Some(named(wanted.map(|package| &package.name))).filter(|names| !names.is_empty())
 }
 
-fn named(comparison: &Comparison) -> String {
+fn check_named(comparison: &Comparison) -> String {
     format!("The `{}` check", comparison.check.name)
 }
 
@@ -192,7 +195,7 @@ fn unread(comparison: &Comparison, limit: ReportLimit) -> String {
         ReportLimit::Bytes => format!("wrote test reports larger than {} MB", MOST_REPORT_BYTES >> 20),
         ReportLimit::Tests => format!("brings the project to more than {MOST_TESTS} tests"),
     };
-    format!("{} {excess}, so its tests were not compared.", named(comparison))
+    format!("{} {excess}, so its tests were not compared.", check_named(comparison))
 }
 
 fn what_broke(comparisons: &[Comparison]) -> String {

@@ -343,7 +343,7 @@ impl<H: Http, C: Credentials> Client<H, C> {
         };
         let body = match repository {
             Ok(id) => json!({ "repository_ids": [id], "permissions": permissions }),
-            Err(name) => json!({ "repositories": [name.0.rsplit('/').next()], "permissions": permissions }),
+            Err(name) => json!({ "repositories": [name.owner_and_name().1], "permissions": permissions }),
         };
         self.call("POST", &format!("/app/installations/{installation}/access_tokens"), Some(&body)).await
     }

@@ -16,7 +16,7 @@ use crate::ecosystem::{self, paths::inside};
 use crate::fault::Fault;
 use crate::sandbox::http::Http;
 use crate::source::{self, Gap, Tree};
-use crate::text::{counted, listed};
+use crate::text::{counted, named};
 
 /// Each file costs a request of the installation's 5,000 an hour.
 const MOST_FILES: usize = 300;
@@ -148,7 +148,6 @@ impl Omitted {
         let paths = |part: fn(&Self) -> &BTreeMap<String, Sha>| -> BTreeSet<&String> {
             part(base).keys().chain(part(head).keys()).collect()
         };
-        let named = |paths: &BTreeSet<&String>| listed(paths.iter().map(|path| format!("`{path}`")));
         let (unfetched, submodules) = (paths(|side| &side.unfetched), paths(|side| &side.submodules));
         let moves_submodule = base.submodules != head.submodules;
         let next = "Verify the change from a clone, with `twinrun verify DIR --base REF`.";

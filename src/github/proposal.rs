@@ -61,7 +61,7 @@ impl<H: Http, C: Credentials> Client<H, C> {
     ) -> Result<Proposed, Refusal> {
         let branch = proposal.branch();
         let commit = self.make_branch(repository, proposal, &branch).await?;
-        let owner = repository.name.0.split('/').next().unwrap_or_default();
+        let (owner, _) = repository.name.owner_and_name();
         let query = format!("state=all&head={}", percent_encoded(&format!("{owner}:{branch}")));
         let earlier: Vec<Pull> = self.get(&repository.path(format_args!("pulls?{query}"))).await?;
         let pull = match earlier.into_iter().find(|pull| pull.head.name == branch) {

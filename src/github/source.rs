@@ -11,7 +11,7 @@ use super::{Client, Credentials, FullName, Refusal, Repository, Sha};
 use crate::clock;
 use crate::ecosystem::Survey;
 use crate::fault::{Fault, FaultKind};
-use crate::run::Change;
+use crate::request::Change;
 use crate::sandbox::http::{Broken, Http};
 use crate::sandbox::{Backend, ByteStream, Sandbox, Visibility};
 use crate::source::{self, Archive, Gap, Layout, Revision, Source, Upload};
@@ -63,7 +63,7 @@ impl<H: Http, C: Credentials> Client<H, C> {
             self.commit(&repository, revision).await?.ok_or_else(unknown)
         };
         let (base, head) = match change {
-            Change::Upgrades(_) => (commit(&described.default_branch).await?, None),
+            Change::Upgrades(_) | Change::Outdated => (commit(&described.default_branch).await?, None),
             Change::Revisions { base, head } => (commit(base).await?, Some(commit(head).await?)),
         };
         Ok((Commits { repository, base, head }, described.visibility()))

@@ -15,7 +15,8 @@ use super::scaffold::scaffold;
 use super::service::{MAX_SECONDS, Service};
 use super::store::ImageInfo;
 use crate::clock;
-use crate::sandbox::token_factory::wire::{Encoded, SpawnRequest};
+use crate::sandbox::Encoded;
+use crate::sandbox::token_factory::wire::SpawnRequest;
 
 const DEFAULT_OUTPUT_BYTES: usize = 1 << 20;
 const SIGKILL: i32 = 9;

@@ -13,6 +13,7 @@ mod registries;
 mod scaffold;
 mod service;
 mod store;
+pub mod upkeep;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;

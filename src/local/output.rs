@@ -7,7 +7,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::{Instant, timeout_at};
 
 use super::operation::{MAIN_PROCESS, Operation, with};
-use crate::sandbox::token_factory::wire::Encoded;
+use crate::sandbox::Encoded;
 
 const CHUNK_BYTES: usize = 16 << 10;
 

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::sandbox::CERTIFICATE_VARIABLES;
+use crate::sandbox::CERTIFICATES;
 use crate::text::{self, pattern};
 
-const CERTIFICATES: &str = "/run/twinrun/certificates.pem";
 const NPMRC: &str = "/run/twinrun/npmrc";
 const CARGO_CONFIG: &str = "/run/twinrun/cargo.toml";
 const MAVEN_SETTINGS: &str = "/run/twinrun/maven.xml";

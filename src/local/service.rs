@@ -12,7 +12,7 @@ use super::host::Host;
 use super::ledger::Ledger;
 use super::operation::{Kind, Operation};
 use super::registries::Registries;
-use super::store::{Occasion, Store};
+use super::store::{FOLDER, Occasion, Store};
 use super::{Options, instance};
 use crate::clock;
 use crate::sandbox::recipe::HOST_BASE;
@@ -43,7 +43,7 @@ impl Service {
             tokio::join!(tokio::task::spawn_blocking(move || Host::survey(&home)), Helper::find());
         let (host, helper) = (host?, helper?);
         // Layers hold owners, which mean different things under each kind of privilege.
-        let folder = options.home.join("store-v1").join(helper.privilege.name());
+        let folder = options.home.join(FOLDER).join(helper.privilege.name());
         let store = Store::open(&folder, options.life, options.max_store_bytes).with_context(|| {
             format!("cannot use the store in {}; TWINRUN_HOME names another place for it", folder.display())
         })?;

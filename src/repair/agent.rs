@@ -9,7 +9,7 @@ use crate::report::{Fix, FixOutcome, Update};
 use crate::sandbox::Sandbox;
 use crate::sandbox::http::Http;
 use crate::source::Source;
-use crate::text::{clip, printable};
+use crate::text::{clip, printable, squeezed};
 use crate::verify::Start;
 
 const MOST_USELESS_IN_A_ROW: u32 = 3;
@@ -25,7 +25,7 @@ pub struct Agent<'a, S, J, R, H> {
 type End = (FixOutcome, String);
 
 fn one_line(text: Option<String>) -> Option<String> {
-    let line = printable(&text?).split_whitespace().collect::<Vec<_>>().join(" ");
+    let line = squeezed(&printable(&text?));
     (!line.is_empty()).then(|| clip(&line, 600))
 }
 

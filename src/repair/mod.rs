@@ -9,12 +9,11 @@ mod proof;
 mod tools;
 mod trim;
 
-use serde::{Deserialize, Serialize};
-
 use crate::ecosystem::Config;
 use crate::engine::{Halt, Journal, Runner};
 use crate::model::{Client, Permit};
 use crate::report::{Conclusion, Fix, FixOutcome};
+use crate::request::FixOptions;
 use crate::sandbox::http::Http;
 use crate::sandbox::{Backend, Sandbox, Visibility};
 use crate::source::{Revision, Source};
@@ -32,16 +31,10 @@ pub const NO_KEY: &str = "Repair is off. To turn it on, set TOKEN_FACTORY_API_KE
 const NOT_OPTED_IN: &str = "The code counts as private, and the model would read it. To allow that, set `fix.private: true` in \
                             `.github/twinrun.yml`; from the command line, `--fix-private` or `--public` does too.";
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Options {
-    /// Whether the model may read private code. `None` leaves that to the base's config.
-    pub private: Option<bool>,
-}
-
 pub struct Repair<'a, S, J, R, H> {
     pub runner: &'a Runner<'a, S, J>,
     pub source: &'a R,
-    pub options: Options,
+    pub options: FixOptions,
     pub visibility: Visibility,
     /// `None` where there is no key.
     pub client: Option<&'a Client<H>>,

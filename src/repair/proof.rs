@@ -14,7 +14,7 @@ use crate::evidence::{Ending, Evidence};
 use crate::report::{Fix, FixAttempt, FixOutcome, FixedFile};
 use crate::sandbox::Sandbox;
 use crate::source::Source;
-use crate::text::{counted, listed};
+use crate::text::{counted, listed, named};
 use crate::verify::{Start, Trial};
 
 impl<S: Sandbox, J: Journal, R: Source> Workbench<'_, S, J, R> {
@@ -43,7 +43,7 @@ impl<S: Sandbox, J: Journal, R: Source> Workbench<'_, S, J, R> {
             };
         let findings = &conclusion.findings;
         let failing = findings.comparison.iter().filter(|check| check.after.result != Ending::Passed);
-        let failing = listed(failing.map(|check| format!("`{}`", check.name)));
+        let failing = named(failing.map(|check| &check.name));
         let is_verified = conclusion.evidence == Evidence::Verified;
         // The rules take a test that is gone for renamed if another is new. Only the upgrade may do that.
         let may_rename = is_verified && self.edited_tests(edits).is_empty();
@@ -85,7 +85,7 @@ impl<S: Sandbox, J: Journal, R: Source> Workbench<'_, S, J, R> {
         }
         let tests = self.edited_tests(&edits);
         let count = counted(passed.comparison.iter().map(|check| check.after.tests.passed).sum(), "test");
-        (fix.outcome, fix.evidence, fix.reason) = match listed(tests.iter().map(|path| format!("`{path}`"))) {
+        (fix.outcome, fix.evidence, fix.reason) = match named(tests.iter()) {
             none if none.is_empty() => (
                 FixOutcome::Proved,
                 Some(Evidence::Verified),

@@ -5,9 +5,7 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize};
 
-pub const PAYLOAD_TYPE: &str = "application/vnd.twinrun.receipt+json";
-/// Where a Worker publishes its `KeyList`.
-pub const KEYS_PATH: &str = "/.well-known/twinrun-keys.json";
+const PAYLOAD_TYPE: &str = "application/vnd.twinrun.receipt+json";
 /// Each costs a pass over the payload.
 const MOST_SIGNATURES: usize = 8;
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Outdated;
 use crate::evidence::{Evidence, Level, ProjectRecord};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +13,8 @@ pub struct Extras {
     pub blame: Vec<Blame>,
     /// One for each project in which more changed than was asked for.
     pub side_effects: Vec<SideEffects>,
+    /// With `--outdated`, each direct dependency that has a newer release.
+    pub outdated: Vec<Outdated>,
     /// Null in an audit, and until the run has finished.
     pub extra_time: Option<ExtraTime>,
     /// What `twinrun replay` derives the evidence from. Null also when over 20,000 tests of a check do anything but pass.
@@ -91,6 +94,8 @@ pub struct SafeSubset {
     /// Of their own run, which had base's code and tests.
     pub evidence: Evidence,
     pub reason: String,
+    /// The packages among them that no check needs.
+    pub unexercised: Vec<String>,
     /// A shell script that applies them, from the root of a checkout of the base.
     pub command: String,
 }

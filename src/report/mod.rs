@@ -10,15 +10,19 @@ mod extras;
 mod fix;
 mod labels;
 pub mod markdown;
+mod outdated;
 pub mod page;
 mod receipt;
 pub mod terminal;
+mod update;
 
 pub use audit::{Audit, Audited, Bench};
 pub use derivation::Derivation;
 pub use extras::*;
 pub use fix::{Fix, FixAttempt, FixOutcome, FixedFile};
+pub use outdated::{Outdated, Safety};
 pub use receipt::*;
+pub use update::{AuditConclusion, Conclusion, RunResult, Update};
 
 /// Generated from `Receipt`; a test keeps the file in step.
 pub const RECEIPT_SCHEMA: &str = include_str!("../../docs/receipt.schema.json");
@@ -29,14 +33,6 @@ mod tests {
     fn the_schema_describes_the_receipt() {
         let settings = schemars::generate::SchemaSettings::draft2020_12().for_serialize();
         let schema = settings.into_generator().into_root_schema_for::<super::Receipt>();
-        let generated = format!("{:#}\n", schema.as_value());
-        if std::env::var_os("UPDATE_SCHEMA").is_some() {
-            std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/receipt.schema.json"), &generated)
-                .unwrap();
-        }
-        assert!(
-            generated == super::RECEIPT_SCHEMA,
-            "stale; run `UPDATE_SCHEMA=1 cargo test schema`, then test again"
-        );
+        crate::schemas::assert_current("receipt", schema, super::RECEIPT_SCHEMA);
     }
 }

@@ -1,7 +1,5 @@
 //! A run of either kind: what it is asked, and how a host takes it to its end.
 
-mod request;
-
 #[cfg(test)]
 mod simulation;
 
@@ -12,12 +10,12 @@ use crate::evidence::Evidence;
 use crate::fault::Fault;
 use crate::repair::Repair;
 use crate::report::{Conclusion, RunResult, Update};
+use crate::request::Request;
 use crate::sandbox::http::Http;
 use crate::sandbox::{Images, Sandbox};
 use crate::source::Source;
 use crate::verify::Reuse;
 use crate::{audit, clock, model, verify};
-pub use request::{Change, Request, backend_named};
 
 const LEFTOVERS_KEY: &str = "leftovers";
 /// A regression, stored before each stage that only adds to it, with that stage's name. The last comes first.

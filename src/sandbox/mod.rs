@@ -3,6 +3,7 @@
 mod backend;
 pub mod egress;
 mod either;
+mod encoded;
 pub mod http;
 pub mod recipe;
 mod refusals;
@@ -18,12 +19,18 @@ use serde::{Deserialize, Serialize};
 use crate::fault::Fault;
 pub use backend::{Backend, Clearance, Connection, Images, Visibility, is_confidential, is_loopback};
 pub use either::Either;
+pub use encoded::Encoded;
 pub use http::ByteStream;
 pub use refusals::{Refusal, Refusals};
 pub use slots::{Claim, Desk, Lease, LeaseStore, Limit, Manner, Pool, Slots, Turn};
 
 /// Set in every command's environment, so that one whose start went unanswered can be found again.
 pub const MARKER_VARIABLE: &str = "TWINRUN_STEP";
+pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/// Where a sandbox finds the certificate authorities that its host adds.
+pub const CERTIFICATES: &str = "/run/twinrun/certificates.pem";
+/// Tags that start so name a result that is worth keeping for a day, but not worth syncing a disk for.
+pub const FLEETING_TAGS: &str = "twinrun/before:";
 
 /// The uid and gid of the user `twinrun`, who runs everything that comes from a repository.
 pub const UNPRIVILEGED_ID: u32 = 10001;

@@ -9,7 +9,7 @@ use crate::ecosystem::Target;
 use crate::ecosystem::output::Installed;
 use crate::evidence::{Arrival, Evidence, Findings, Observations, Package, judge};
 use crate::report::{Conclusion, Extras, InstalledUpgrade, ProjectSummary, Side, Toolchain};
-use crate::text::{counted, listed};
+use crate::text::{counted, listed, named};
 
 type Versions = BTreeSet<String>;
 
@@ -165,7 +165,7 @@ fn notes(plan: &Plan, sides: &Sides, findings: &Findings, upgrades: &[InstalledU
         ));
     }
     if !sides.untouched.is_empty() {
-        let members = listed(sides.untouched.iter().map(|folder| format!("`{folder}`")));
+        let members = named(sides.untouched.iter());
         notes.push(format!(
             "Checks of {members} were left out: the upgrade changes nothing that they depend on."
         ));
@@ -179,7 +179,7 @@ fn notes(plan: &Plan, sides: &Sides, findings: &Findings, upgrades: &[InstalledU
     }
     let by_counts: Vec<_> = findings.comparison.iter().filter(|check| check.compared_by_counts).collect();
     if !by_counts.is_empty() {
-        let names = listed(by_counts.iter().map(|check| format!("`{}`", check.name)));
+        let names = named(by_counts.iter().map(|check| &check.name));
         notes.push(format!(
             "The runner of {names} gave only totals, so counts were compared, not single tests."
         ));

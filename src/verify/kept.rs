@@ -12,7 +12,7 @@ use crate::ecosystem::output::Deprecations;
 use crate::evidence::Attempt;
 use crate::fault::Fault;
 use crate::report::Step;
-use crate::run::Request;
+use crate::request::Request;
 use crate::sandbox::{Backend, ImageId, Visibility};
 use crate::text::sha256;
 

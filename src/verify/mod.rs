@@ -5,7 +5,8 @@
 //!                             └─ after:  upgrade → install ─┴─ check → check …
 //! ```
 //!
-//! That runs for each project that the change touches, one after another.
+//! What differs then runs again, and reach is measured. That is done for each project that the change touches, one
+//! after another. The search for culprits comes last.
 
 mod budget;
 mod checks;
@@ -13,6 +14,7 @@ mod conclusion;
 mod confirm;
 mod culprits;
 mod kept;
+mod look_up;
 mod members;
 mod merge;
 mod plan;
@@ -31,11 +33,10 @@ use crate::engine::{Halt, Journal, Runner, Snapshot};
 use crate::evidence::{Allowances, Evidence, Level, ProjectRecord};
 use crate::fault::Fault;
 use crate::report::{Conclusion, ProjectSummary, Record, Side, Update};
-use crate::run::{Change, Request};
+use crate::request::{Change, Request};
 use crate::sandbox::{Images, Sandbox};
 use crate::source::{Gap, Source};
 use budget::Budget;
-pub use budget::Options;
 use checks::Lane;
 pub use kept::{Reuse, Shelf};
 use plan::Plan;
@@ -51,7 +52,9 @@ pub async fn verify<'a, S: Sandbox, J: Journal, R: Source>(
     reuse: Option<Reuse<'_>>,
     most_extra_seconds: u32,
 ) -> Result<(Conclusion, Retrial<'a, S, J, R>), Halt> {
-    let scope = Scope::new(request, source).await?.with_extras(request.extras, most_extra_seconds);
+    let (asked, only_outdated) = (Scope::new(request, source).await?, request.change == Change::Outdated);
+    let (scope, outdated) = Box::pin(look_up::settle(runner, source, images, asked, only_outdated)).await?;
+    let scope = scope.with_extras(request.extras, most_extra_seconds);
     let budget = Budget::new(scope.extra_seconds);
     runner.journal.publish(&Update::Plan {
         projects: scope.plans.iter().map(|plan| ProjectSummary::of(&plan.base)).collect(),
@@ -85,6 +88,8 @@ pub async fn verify<'a, S: Sandbox, J: Journal, R: Source>(
     conclusion.extras.extra_time = Some(budget.time());
     conclusion.extras.record =
         records.into_iter().collect::<Option<_>>().map(|all| record(request, &scope, &gaps, all));
+    conclusion.extras.outdated = outdated;
+    conclusion.rate_outdated();
     let benches = Default::default();
     Ok((conclusion, Retrial { runner, source, scope, gaps, budget, sides: kept, regressed, benches }))
 }
@@ -92,6 +97,11 @@ pub async fn verify<'a, S: Sandbox, J: Journal, R: Source>(
 fn record(request: &Request, scope: &Scope, gaps: &[Gap], projects: Vec<ProjectRecord>) -> Record {
     let (upgrades, revisions) = match &request.change {
         Change::Upgrades(upgrades) => (upgrades.iter().map(ToString::to_string).collect(), None),
+        Change::Outdated => {
+            let all: BTreeSet<_> =
+                scope.plans.iter().flat_map(Plan::upgrades).map(ToString::to_string).collect();
+            (all.into_iter().collect(), None)
+        }
         Change::Revisions { base, head } => (Vec::new(), Some((base.clone(), head.clone()))),
     };
     Record {
@@ -146,9 +156,13 @@ impl<'a, S: Sandbox, J: Journal, R: Source> Pipeline<'a, S, J, R> {
         Box::pin(self.measure_reach(&mut sides, Some(budget))).await.map(|()| sides)
     }
 
-    async fn run_sides(&self, images: Images) -> Result<Sides, Halt> {
+    async fn image(&self, images: Images) -> Result<Snapshot, Halt> {
         let ecosystem = self.plan.base.ecosystem;
-        let image = self.runner.image(ecosystem.name(), &ecosystem::recipe(ecosystem, images)?).await?;
+        self.runner.image(ecosystem.name(), &ecosystem::recipe(ecosystem, images)?).await.map(Snapshot::of)
+    }
+
+    async fn run_sides(&self, images: Images) -> Result<Sides, Halt> {
+        let image = self.image(images).await?.image;
         if let Some(sides) = Box::pin(self.run_on_kept(&image)).await? {
             return Ok(sides);
         }

@@ -8,7 +8,9 @@ use super::conclusion::observe;
 use super::steps::Mode;
 use super::{Pipeline, Plan, Sides};
 use crate::engine::{Halt, Journal, Snapshot};
-use crate::evidence::{Arrival, CheckResults, Ending, Evidence, Level, Reruns, Sighting, judge, lost_ids};
+use crate::evidence::{
+    Arrival, Attempt, CheckResults, Ending, Evidence, Level, Reruns, Sighting, TestStatus, judge, lost_ids,
+};
 use crate::report::{Reach, Side};
 use crate::sandbox::Sandbox;
 use crate::source::Source;
@@ -16,6 +18,8 @@ use crate::text::quote;
 
 /// A test that fails without the package must do so this often, or it may be a flake.
 const RUNS_TO_BELIEVE: usize = 3;
+/// The budget cannot stop a trial that has begun, so this does.
+const MOST_IN_A_TRIAL: usize = 7;
 
 impl Sides {
     pub fn reach(&self, plan: &Plan, name: &str) -> Reach {
@@ -61,7 +65,9 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         let mut levels: BTreeMap<_, _> = unseen.iter().map(|name| (name.clone(), Level::Unseen)).collect();
         // All at once first, as that settles it when none is needed.
         let (mut groups, mut tried) = (Vec::from_iter((!unseen.is_empty()).then_some(unseen.as_slice())), 0);
-        while !groups.is_empty() && !budget.is_some_and(Budget::is_spent) {
+        while !groups.is_empty()
+            && budget.map_or(tried + groups.len() <= MOST_IN_A_TRIAL, |budget| !budget.is_spent())
+        {
             let runs =
                 groups.iter().zip(tried + 1..).map(|(names, number)| self.without(sides, names, number));
             let found = match budget {
@@ -73,6 +79,8 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
                 if names.len() == 1 || level == Level::Unused {
                     levels.extend(names.iter().map(|name| (name.clone(), level)));
                 } else {
+                    // Until it is known which of them is needed, none may count as not needed.
+                    levels.retain(|name, _| !(level.is_needed() && names.contains(name)));
                     groups.extend(names.chunks(names.len().div_ceil(2)));
                 }
             }
@@ -116,6 +124,11 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             from = self.run_checks(lane, &sides.checks, from, index..=index).await?;
             let Some(attempt) = lane.checks.get(index).and_then(|runs| runs.attempts.last()) else { break };
             let (before, after) = (with.best().into_iter().collect(), vec![attempt.clone()]);
+            // A test whose name differs from run to run would seem lost each time.
+            let passed = |one: &Attempt| {
+                one.tests.cases().iter().filter(|case| case.status == TestStatus::Passed).count()
+            };
+            let is_no_worse = with.best().is_some_and(|best| passed(attempt) >= passed(&best));
             let pair = CheckResults { before, after, reruns: Reruns::default(), ..check.clone() };
             let lost: BTreeSet<String> = lost_ids(&pair, &sides.allowances).into_iter().collect();
             let (has_lost, level) = (!lost.is_empty(), Level::missed_by(check.kind, attempt));
@@ -123,7 +136,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             let always = always_lost.insert(common);
             match attempt.ending {
                 Ending::TimedOut | Ending::OutOfMemory => return Ok((from, Some(Level::Unseen))),
-                Ending::Passed if !has_lost => break,
+                Ending::Passed if is_no_worse || !has_lost => break,
                 _ if has_lost && always.is_empty() => break,
                 _ if level == Level::Compiled || run == RUNS_TO_BELIEVE => return Ok((from, Some(level))),
                 _ => {}

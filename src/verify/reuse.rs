@@ -19,6 +19,7 @@ use crate::engine::{Halt, Journal, Snapshot};
 use crate::evidence::{Attempt, Ending, Tests, wants_another_attempt};
 use crate::fault::Fault;
 use crate::report::{Side, Step, Update};
+use crate::sandbox::FLEETING_TAGS;
 use crate::sandbox::{Backend, ImageId, Sandbox};
 use crate::source::Source;
 
@@ -153,7 +154,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             };
             // The local server removes untagged images. Token Factory would never let a tagged one expire.
             let is_held = reuse.backend != Backend::Local
-                || self.runner.sandbox.tag_image(last, &format!("twinrun/before:{key}")).await.is_ok();
+                || self.runner.sandbox.tag_image(last, &format!("{FLEETING_TAGS}{key}")).await.is_ok();
             Ok(is_held
                 && reuse.shelf.put(&key, serde_json::json!(kept).to_string(), reuse.life).await.is_ok())
         };

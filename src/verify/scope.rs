@@ -1,15 +1,20 @@
 //! Which of a repository's projects a change touches. Most bad input is refused here, before any sandbox.
 
+mod claims;
+
 use std::collections::BTreeSet;
 
-use super::Options;
 use super::plan::{Plan, Touch};
 use crate::ecosystem::paths::{below, inside};
-use crate::ecosystem::{self, Config, Discovery, Ecosystem, Located, Survey, Upgrade, discover, is_aside};
+use crate::ecosystem::{
+    self, Config, Discovery, Ecosystem, LATEST, Located, Needs, Survey, Upgrade, discover, is_aside,
+};
 use crate::fault::{Fault, FaultKind};
-use crate::run::{Change, Request};
+use crate::request::{Change, ExtraOptions, Request};
 use crate::source::{Gap, Revision, Source};
-use crate::text::{listed, pattern};
+use crate::text::{named, pattern};
+use claims::described;
+pub(super) use claims::not_a_dependency;
 
 /// They run one after another.
 const MOST_PROJECTS: usize = 30;
@@ -23,22 +28,12 @@ pub struct Scope {
     pub(super) bisects: bool,
 }
 
-/// How surely an upgrade is meant for a project; the surest first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Claim {
-    Declares,
-    Locks,
-    AsideDeclares,
-    /// With no lockfile, only an install can tell.
-    MayInstall,
-    AsideLocks,
-}
-
 impl Scope {
     pub async fn new(request: &Request, source: &impl Source) -> Result<Self, Fault> {
         let base = source.survey(Revision::Base).await?;
         match &request.change {
             Change::Upgrades(upgrades) => Self::of_upgrades(base, upgrades),
+            Change::Outdated => Self::of_outdated(base),
             Change::Revisions { .. } => Self::of_revisions(base, source.survey(Revision::Head).await?)
                 .map_err(|fault| {
                     // The upgrade may be in what the source lacks.
@@ -52,7 +47,7 @@ impl Scope {
         }
     }
 
-    pub(super) fn with_extras(mut self, asked: Options, ceiling: u32) -> Self {
+    pub(super) fn with_extras(mut self, asked: ExtraOptions, ceiling: u32) -> Self {
         self.extra_seconds = asked.seconds.unwrap_or(self.extra_seconds).min(ceiling);
         self.bisects |= asked.bisect;
         self.plans.iter_mut().for_each(|plan| plan.is_watched = self.extra_seconds > 0);
@@ -61,46 +56,56 @@ impl Scope {
 
     fn of_upgrades(survey: &Survey, asked: &[Upgrade]) -> Result<Self, Fault> {
         let found = discover_some(survey)?;
-        let mut upgrades = vec![Vec::<Upgrade>::new(); found.projects.len()];
-        let mut gaps = Vec::new();
-        for upgrade in asked {
-            let mut claims = claims_on(upgrade, &found)?;
-            let best = claims.iter().flatten().map(|(claim, _)| *claim).min();
-            let chosen: Vec<&Located> = found
-                .projects
-                .iter()
-                .zip(&claims)
-                .filter(|(_, claimed)| claimed.as_ref().map(|one| one.0) == best)
-                .map(|one| one.0)
-                .collect();
-            // One that gets the package through a chosen project's folder is touched too.
-            for (project, claimed) in found.projects.iter().zip(&mut claims) {
-                if let (Some((claim @ Claim::Locks, _)), Some(best)) = (claimed, best)
-                    && chosen.iter().any(|other| project.depends_on(other, survey))
-                {
-                    *claim = best;
-                }
-            }
-            let mut others = Vec::new();
-            for ((claimed, own), project) in claims.into_iter().zip(&mut upgrades).zip(&found.projects) {
-                match claimed {
-                    Some((claim, name)) if Some(claim) == best => {
-                        if own.iter().any(|known| known.name == name) {
-                            return Err(Fault::bad_input(format!(
-                                "`{name}` is upgraded twice; name it once"
-                            )));
-                        }
-                        own.push(Upgrade { name, version: upgrade.version.clone() });
-                    }
-                    Some((claim, _)) if claim != Claim::MayInstall => others.push(described(project)),
-                    _ => {}
-                }
-            }
-            if !others.is_empty() {
-                let (name, others) = (&upgrade.name, listed(others));
-                gaps.push(Gap::noted(format!("`{name}` was left as it is in {others}: there it is transitive, or serves examples, docs or tests.")));
-            }
-        }
+        let (upgrades, gaps) = claims::assign(asked, &found, survey)?;
+        Self::of_assigned(survey, found, upgrades, gaps)
+    }
+
+    /// Every direct dependency from a registry, each at its latest version.
+    fn of_outdated(survey: &Survey) -> Result<Self, Fault> {
+        let found = discover_some(survey)?;
+        let has_main = found.projects.iter().any(|one| !is_aside(&one.folder));
+        let upgrades_of = |Located { folder, project, .. }: &Located| {
+            let declared = project.dependencies().declared.iter().filter(|_| !has_main || !is_aside(folder));
+            // A path, an address, an alias or a workspace's member.
+            let fetched =
+                declared.filter(|(_, ranges)| !ranges.iter().any(|range| range.contains([':', '/', '@'])));
+            let upgrades = fetched.filter_map(|(name, _)| format!("{name}@{LATEST}").parse::<Upgrade>().ok());
+            let needs = Needs { packages: &[], checks: &[] };
+            upgrades.filter(|one| project.upgrade(std::slice::from_ref(one), &needs).is_ok()).collect()
+        };
+        let upgrades = found.projects.iter().map(upgrades_of).collect();
+        Self::of_assigned(survey, found, upgrades, Vec::new())?
+            .unless_empty("no manifest names a package from a registry")
+    }
+
+    /// The same projects with other upgrades, which are in the order of the plans.
+    pub(super) fn with_upgrades(
+        self,
+        survey: &Survey,
+        mut upgrades: Vec<Vec<Upgrade>>,
+    ) -> Result<Self, Fault> {
+        let found = Discovery { unreadable: Vec::new(), ..discover(survey) };
+        let own = |project: &Located| {
+            let is_same = |plan: &Plan| {
+                plan.base.folder == project.folder && plan.base.ecosystem.name() == project.ecosystem.name()
+            };
+            let position = self.plans.iter().position(is_same);
+            position.and_then(|position| upgrades.get_mut(position)).map(std::mem::take).unwrap_or_default()
+        };
+        let upgrades = found.projects.iter().map(own).collect();
+        Self::of_assigned(survey, found, upgrades, self.gaps)
+    }
+
+    pub(super) fn unless_empty(self, why: &str) -> Result<Self, Fault> {
+        if self.plans.is_empty() { Err(Fault::nothing_to_verify(why)) } else { Ok(self) }
+    }
+
+    fn of_assigned(
+        survey: &Survey,
+        found: Discovery,
+        upgrades: Vec<Vec<Upgrade>>,
+        mut gaps: Vec<Gap>,
+    ) -> Result<Self, Fault> {
         let unread = found.unreadable.iter().filter(|(folder, _)| !is_aside(folder));
         gaps.extend(unread.map(|(_, fault)| Gap::noted(format!("A project was not looked at: {fault}"))));
         let touches = upgrades.into_iter().map(|own| (!own.is_empty()).then_some(Touch::Upgrades(own)));
@@ -159,7 +164,7 @@ impl Scope {
             ecosystem::is_manifest(path)
                 || (is_others && !pattern!(r"(^|/)(\.|docs?/)|\.(md|rst|txt)$").is_match(path))
         };
-        let unrun = listed(edited.iter().filter(is_unrun).map(|path| format!("`{path}`")));
+        let unrun = named(edited.iter().filter(is_unrun));
         let gap = Gap::doubted(
             format!("The change also edits {unrun}, of a project that was not run."),
             "Verify that edit apart from the upgrade.",
@@ -240,68 +245,6 @@ fn discover_some(survey: &Survey) -> Result<Discovery, Fault> {
     let manifests = ecosystem::ALL.map(Ecosystem::manifest_names).join(", ");
     let none = || Fault::bad_input(format!("no manifest in any folder; looked for {manifests}"));
     Err(found.unreadable.into_iter().next().map_or_else(none, |(_, fault)| fault))
-}
-
-/// For each project, its claim and its spelling of the package. An error unless the best claims agree.
-fn claims_on(upgrade: &Upgrade, found: &Discovery) -> Result<Vec<Option<(Claim, String)>>, Fault> {
-    let prefixed = upgrade
-        .name
-        .split_once(':')
-        .filter(|(prefix, _)| ecosystem::ALL.iter().any(|one| one.name() == *prefix));
-    let (only, asked) = prefixed.map_or((None, upgrade.name.as_str()), |(prefix, name)| (Some(prefix), name));
-    let claim_of = |Located { folder, ecosystem, project, .. }: &Located| {
-        let name =
-            ecosystem.canonical_name(asked).filter(|_| only.is_none_or(|only| only == ecosystem.name()))?;
-        let dependencies = project.dependencies();
-        let claim =
-            match (dependencies.declared.contains_key(&name), dependencies.includes(&name), is_aside(folder))
-            {
-                (true, _, false) => Claim::Declares,
-                (true, _, true) => Claim::AsideDeclares,
-                (_, Some(true), false) => Claim::Locks,
-                (_, Some(true), true) => Claim::AsideLocks,
-                (_, None, false) => Claim::MayInstall,
-                _ => return None,
-            };
-        Some((claim, name))
-    };
-    let claims: Vec<_> = found.projects.iter().map(claim_of).collect();
-    let best = claims.iter().flatten().map(|(claim, _)| *claim).min();
-    let unreadable = found.unreadable.first().filter(|(folder, _)| !is_aside(folder));
-    if let Some((_, fault)) = unreadable.filter(|_| best.is_none_or(|best| best > Claim::Locks)) {
-        return Err(fault.clone());
-    }
-    let is_best =
-        |claimed: &Option<(Claim, String)>| claimed.as_ref().is_some_and(|(claim, _)| Some(*claim) == best);
-    let chosen: Vec<&Located> = found
-        .projects
-        .iter()
-        .zip(&claims)
-        .filter(|(_, claimed)| is_best(claimed))
-        .map(|(project, _)| project)
-        .collect();
-    let ecosystems: BTreeSet<&str> = chosen.iter().map(|project| project.ecosystem.name()).collect();
-    let places = listed(chosen.iter().map(|project| described(project)));
-    match (ecosystems.first(), ecosystems.len()) {
-        (None, _) => Err(not_a_dependency(asked, &found.projects)),
-        (Some(first), 2..) => Err(Fault::bad_input(format!(
-            "`{asked}` may mean a package of {places}; name its ecosystem, as in `{first}:{upgrade}`"
-        ))),
-        _ if best == Some(Claim::MayInstall) && chosen.len() > 1 => Err(Fault::bad_input(format!(
-            "no manifest names `{asked}`, and {places} have no lockfile to tell which needs it; verify that folder alone"
-        ))),
-        _ => Ok(claims),
-    }
-}
-
-fn described(project: &Located) -> String {
-    let place = if project.folder.is_empty() { String::new() } else { format!(" in `{}`", project.folder) };
-    format!("the {} project{place}", project.ecosystem.name())
-}
-
-pub(super) fn not_a_dependency(name: &str, projects: &[Located]) -> Fault {
-    let projects = listed(projects.iter().map(described));
-    Fault::bad_input(format!("`{name}` is not a dependency of {projects}, direct or transitive"))
 }
 
 #[cfg(test)]

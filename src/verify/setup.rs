@@ -23,6 +23,7 @@ pub struct Setup {
     pub bundle: Bundle,
     last: Option<Snapshot>,
     pub deprecations: Deprecations,
+    pub log_end: String,
     /// The requests that its last step was refused, if that step failed.
     refused: Vec<String>,
 }
@@ -53,13 +54,17 @@ fn refused_in(ran: &Ran) -> Vec<String> {
 }
 
 impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
-    pub(super) async fn set_up(&self, image: &Snapshot) -> Result<Sides, Halt> {
+    /// What both sides start from.
+    pub(super) async fn check_out(&self, image: &Snapshot) -> Result<Setup, Halt> {
         let plan = self.plan;
         let name = plan.step_name(Side::Both, "checkout", "unpack the repository into /work");
         let checkout = self.unpack(image, name, Revision::Base, Unpack::All { keep: None }).await?;
         // With no lockfile, versions are resolved here, once, so that the sides differ by the upgrade alone.
-        let shared =
-            self.resolve(checkout, Side::Both, plan.base.project.resolve(&plan.needs(), &[])).await?;
+        self.resolve(checkout, Side::Both, plan.base.project.resolve(&plan.needs(), &[])).await
+    }
+
+    pub(super) async fn set_up(&self, image: &Snapshot) -> Result<Sides, Halt> {
+        let shared = self.check_out(image).await?;
         let Some(start) = shared.snapshot() else { return Ok(self.sides(None, shared, Setup::default())) };
         let after =
             async { self.install_after(&self.runner.branch(start, Side::After, "the upgrade").await?).await };
@@ -176,6 +181,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             ending: ran.ending,
             bundle,
             deprecations,
+            log_end: last_lines(&ran.finished.log, 8),
             refused: refused_in(&ran),
             last: Some(ran.snapshot),
         })

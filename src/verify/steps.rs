@@ -6,23 +6,21 @@ use serde_json::json;
 
 use super::Pipeline;
 use crate::ecosystem::output::Bundle;
-use crate::engine::{Finished, Halt, Journal, Snapshot, StepName};
+use crate::engine::{ARCHIVE_PATH, Finished, Halt, Journal, Snapshot, StepName};
 use crate::evidence::{Ending, TestName};
 use crate::fault::Fault;
 use crate::report::Side;
+use crate::sandbox::Encoded;
 use crate::sandbox::recipe::archive;
-use crate::sandbox::token_factory::wire::Encoded;
 use crate::sandbox::{Command, Exit, Fetched, Network, Sandbox};
-use crate::source::{Archive, Revision, Source};
-use crate::text::{last_lines, quote};
+use crate::source::{Revision, Source};
+use crate::text::quote;
 
 const BUNDLE_PATH: &str = "/var/twinrun/bundle";
 const BUNDLE_BYTES: usize = crate::evidence::MOST_REPORT_BYTES;
 const PINS_PATH: &str = "/var/twinrun/pins.tar.gz";
 const PINS_BYTES: usize = 8 << 20;
-const ARCHIVE_PATH: &str = "/var/twinrun/source.tar.gz";
 const UNPACK_SECONDS: u32 = 600;
-const EXIT_BAD_ARCHIVE: i32 = 65;
 /// For the step script's own work after a command's time is up.
 const GRACE_SECONDS: u32 = 90;
 
@@ -171,14 +169,9 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         self.runner.once(&format!("bundle/{step}"), read).await
     }
 
-    async fn archive(&self, revision: Revision) -> Result<Archive, Halt> {
-        let delivery = async { Ok(Box::pin(self.source.deliver(revision, self.runner.sandbox)).await?) };
-        self.runner.once(&format!("archive/{revision:?}"), delivery).await
-    }
-
     /// From a kept before side to where both sides started, with its caches. `None` when that fails.
     pub(super) async fn rewind(&self, kept: &Snapshot, name: &str) -> Result<Option<Snapshot>, Halt> {
-        let archive = self.archive(Revision::Base).await?;
+        let archive = self.runner.archive(self.source, Revision::Base).await?;
         let pins = self.plan.base.project.resolve(&self.plan.needs(), &[]).map_or("", |_| PINS_PATH);
         let script = format!("/opt/twinrun/rewind {} {pins}", quote(&archive.folder));
         let uploads = [(ARCHIVE_PATH.to_owned(), archive.upload)].into();
@@ -199,7 +192,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         revision: Revision,
         what: Unpack<'_>,
     ) -> Result<Snapshot, Halt> {
-        let archive = self.archive(revision).await?;
+        let archive = self.runner.archive(self.source, revision).await?;
         let folder = quote(&archive.folder);
         let list = |file: &str, paths: &BTreeSet<String>| {
             (format!("var/twinrun/{file}"), paths.iter().map(|path| format!("./{path}\0")).collect())
@@ -215,16 +208,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         let command = command(from, format!("/opt/twinrun/unpack {arguments}"), UNPACK_SECONDS, &files)?;
         let uploads = [(ARCHIVE_PATH.to_owned(), archive.upload)].into();
         let (finished, snapshot) = self.runner.extend(from, name, Command { uploads, ..command }).await?;
-        let log = last_lines(&finished.log, 5);
-        match finished.outcome.exit {
-            Exit::Code(0) => Ok(snapshot),
-            Exit::Code(EXIT_BAD_ARCHIVE) => {
-                Err(Fault::bad_input(format!("the archive does not unpack:\n{log}")).into())
-            }
-            _ => {
-                Err(Fault::infrastructure(format!("cannot unpack the repository in the sandbox:\n{log}"))
-                    .into())
-            }
-        }
+        finished.require_unpacked()?;
+        Ok(snapshot)
     }
 }

@@ -1,4 +1,4 @@
-//! The Cloudflare Worker: routes and Durable Objects. Glue only; every decision is made elsewhere.
+//! The Cloudflare Worker: routes and Durable Objects. Evidence and verdicts are decided elsewhere.
 
 mod app;
 mod backends;

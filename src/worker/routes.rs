@@ -6,11 +6,14 @@ use worker::{Env, Method, Request, Response};
 use super::app::{self, Call, Viewer};
 use super::run_object::RunHandle;
 use super::{backends, header, parameter, replies, setup, sign_in, signing, start, webhooks};
+use crate::ecosystem::CONFIG_SCHEMA;
 use crate::fault::Fault;
 use crate::report::page::{OpenChange, Role};
-use crate::report::{RECEIPT_SCHEMA, envelope, page};
-use crate::run;
+use crate::report::{RECEIPT_SCHEMA, page};
+use crate::request;
 use crate::sandbox::Visibility;
+
+const OPENAPI: &str = include_str!("../../docs/openapi.json");
 
 pub async fn route(request: Request, env: &Env) -> Result<Response, Fault> {
     let (method, path) = (request.method(), request.path());
@@ -41,14 +44,15 @@ pub async fn route(request: Request, env: &Env) -> Result<Response, Fault> {
                 None => no_run()?,
             }
         }
-        (Method::Get, _) if path == envelope::KEYS_PATH => signing::public_keys(env).await?,
+        (Method::Get, [".well-known", "twinrun-keys.json"]) => signing::public_keys(env).await?,
         (Method::Get, ["api", "runs", id, "events"]) => {
             let after = header(&request, "last-event-id").parse::<u32>().unwrap_or(0);
             ask_run(&request, env, id, &format!("/events/{after}")).await?.map_or_else(no_run, Ok)?
         }
         (Method::Get, ["api", "status"]) => {
             let is_private = parameter(&request, "public").as_deref() == Some("false");
-            let asked = parameter(&request, "backend").map(|name| run::backend_named(&name)).transpose()?;
+            let asked =
+                parameter(&request, "backend").map(|name| request::backend_named(&name)).transpose()?;
             let route = backends::route(
                 env,
                 if is_private { Visibility::Private } else { Visibility::Public },
@@ -63,6 +67,8 @@ pub async fn route(request: Request, env: &Env) -> Result<Response, Fault> {
         (Method::Get, ["api", "doctor"]) => setup::examine(env).await?,
         (Method::Get | Method::Head, ["healthz"]) => replies::json(200, json!({ "ok": true }).to_string())?,
         (Method::Get, ["receipt.schema.json"]) => replies::json(200, RECEIPT_SCHEMA.to_owned())?,
+        (Method::Get, ["config.schema.json"]) => replies::json(200, CONFIG_SCHEMA.to_owned())?,
+        (Method::Get, ["openapi.json"]) => replies::json(200, OPENAPI.to_owned())?,
         _ => route_page(request, env, &segments).await.or_else(|fault| replies::fault_page(&fault))?,
     };
     Ok(response)

@@ -10,7 +10,7 @@ use super::{from_json, to_json};
 use crate::audit::Archive;
 use crate::fault::Fault;
 use crate::report::Receipt;
-use crate::run::Request;
+use crate::request::Request;
 use crate::sandbox::Visibility;
 
 /// From the first pass until the run's families are handed in.

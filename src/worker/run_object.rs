@@ -15,7 +15,8 @@ use crate::clock;
 use crate::fault::Fault;
 use crate::github::Commits;
 use crate::report::{Receipt, page};
-use crate::run::{self, Progress};
+use crate::request;
+use crate::run::Progress;
 use crate::signal::Signal;
 use crate::source::Upload;
 
@@ -33,7 +34,7 @@ const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
 #[derive(Serialize, Deserialize)]
 pub struct NewRun {
     pub receipt: Receipt,
-    pub request: run::Request,
+    pub request: request::Request,
     pub origin: Origin,
     pub access: Access,
     /// The installation whose caps it counts against.

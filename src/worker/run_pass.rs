@@ -14,10 +14,11 @@ use crate::engine::{Halt, Identity, Journal, Leftovers, Runner};
 use crate::fault::Fault;
 use crate::github::GitHubSource;
 use crate::report::{RunResult, Update};
+use crate::request;
 use crate::run::{self, Means, Progress};
 use crate::sandbox::{Backend, Images, Sandbox};
 use crate::source::NoSource;
-use crate::verify::{self, Reuse};
+use crate::verify::Reuse;
 
 /// Everything under this prefix is needed only while the run goes, and is removed when it ends.
 const WORKING: &str = "working/";
@@ -110,14 +111,14 @@ impl RunObject {
             return Err(fault);
         }
         let entries = &self.store.entries;
-        let (mut request, origin): (run::Request, Origin) =
+        let (mut request, origin): (request::Request, Origin) =
             from_json(&entries.read(REQUEST)?.unwrap_or_default())?;
         run_families::borrow(&self.env, &self.store, &mut request, &origin).await?;
         let (model, shelf) = (settings::model(&self.env).ok(), KeptObjects(&self.env));
         let setting = |name: &str| settings::setting(&self.env, name);
         let unset = |fault| Fault::infrastructure(format!("the server is not set up: {fault}"));
         let reuse = Reuse::new(&shelf, &request, backend, &setting).map_err(unset)?;
-        let most_extra_seconds = verify::Options::ceiling(&setting).map_err(unset)?;
+        let most_extra_seconds = request::ExtraOptions::ceiling(&setting).map_err(unset)?;
         let means = &Means { images, model: model.as_ref(), reuse, most_extra_seconds };
         let commits = match origin {
             Origin::Upload(upload) => return run::drive(runner, &request, &*upload, means).await,

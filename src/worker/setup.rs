@@ -27,8 +27,9 @@ pub async fn form(request: &Request, env: &Env) -> Result<Response, Fault> {
     };
     let (state, cookie) = sign_in::new_state(request, "/setup");
     let action = format!("{web}{owner}/settings/apps/new?state={state}");
-    let manifest = manifest(&origin(request)?, settings::has_model_key(env));
-    let body = page::setup_page(&action, &manifest.to_string(), organization.as_deref());
+    let repairs = settings::has_model_key(env);
+    let manifest = manifest(&origin(request)?, repairs);
+    let body = page::setup_page(&action, &manifest.to_string(), organization.as_deref(), repairs);
     let mut response = replies::html_posting_to(&format!("'self' {web}"), 200, body)?;
     response.headers_mut().set("Set-Cookie", &cookie)?;
     Ok(response)

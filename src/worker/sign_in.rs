@@ -110,7 +110,9 @@ async fn begin_session(
 pub async fn with_token(mut request: Request, env: &Env) -> Result<Response, Fault> {
     let form = read_body(&mut request, 1 << 16).await?;
     let field = |name| {
-        form_urlencoded::parse(&form).find(|(key, _)| key == name).map(|(_, value)| value.trim().to_owned())
+        url::form_urlencoded::parse(&form)
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.trim().to_owned())
     };
     let digest = sha256(field("token").unwrap_or_default());
     if !settings::is_token(env, &digest) {
@@ -127,7 +129,7 @@ pub async fn to_github(request: &Request, env: &Env) -> Result<Response, Fault> 
         .await?
         .ok_or_else(|| Fault::bad_input("This Worker has no GitHub App to sign in with."))?;
     let (state, cookie) = new_state(request, &own_path(parameter(request, "next")));
-    let query = form_urlencoded::Serializer::new(String::new())
+    let query = url::form_urlencoded::Serializer::new(String::new())
         .extend_pairs([
             ("client_id", client_id),
             ("redirect_uri", format!("{}/auth/callback", origin(request)?)),

@@ -12,6 +12,7 @@ use super::streams::byte_stream;
 use super::{backends, header, origin, read_body, replies, settings};
 use crate::fault::Fault;
 use crate::github::Commits;
+use crate::request;
 use crate::run;
 use crate::sandbox::{ByteStream, Sandbox, Visibility};
 use crate::source::{MAX_ARCHIVE_BYTES, Upload, archive_too_large};
@@ -37,8 +38,8 @@ pub async fn from_api(http: Request, env: &Env) -> Result<Response, Fault> {
 
 pub async fn from_form(mut http: Request, env: &Env) -> Result<Response, Fault> {
     let form = read_body(&mut http, 1 << 16).await?;
-    let field = |name| form_urlencoded::parse(&form).find(|(key, _)| key == name).unwrap_or_default().1;
-    let query = form_urlencoded::Serializer::new(String::new())
+    let field = |name| url::form_urlencoded::parse(&form).find(|(key, _)| key == name).unwrap_or_default().1;
+    let query = url::form_urlencoded::Serializer::new(String::new())
         .append_pair(
             "github",
             field("repository").trim().trim_start_matches("https://github.com/").trim_end_matches('/'),
@@ -52,7 +53,7 @@ pub async fn from_form(mut http: Request, env: &Env) -> Result<Response, Fault> 
 }
 
 async fn start(query: &str, archive: ByteStream, env: &Env) -> Result<String, Fault> {
-    let mut request = run::Request::from_query(query)?;
+    let mut request = request::Request::from_query(query)?;
     let mut commits = None;
     if let Some(name) = request.github.clone() {
         let call = Call::Locate { name, change: request.change.clone() };

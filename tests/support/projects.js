@@ -36,7 +36,7 @@ export const SLOW = npmFiles(`test("breaks", () => assert.ok(!isNew));`, {
 /** That a run of `SLOW` has its evidence, and whole logs. */
 export function assertUndisturbed(receipt) {
   assert.deepEqual([receipt.evidence, receipt.tests.broken], ["regression", ["a.test.js::breaks"]], receipt.error?.message);
-  const checks = receipt.steps.filter(({ name, state }) => name === "test" && state === "finished");
+  const checks = receipt.steps.filter(({ name, state }) => name.startsWith("test") && state === "finished");
   assert.ok(checks.length >= 4);
   for (const { log } of checks) assert.equal(log.split(`\n${TEXT}\n`).length, 2, log);
 }

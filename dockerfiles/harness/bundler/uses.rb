@@ -46,10 +46,20 @@ module TwinrunHarness
 
       def report
         loaded = Gem.loaded_specs.select { |_, gem| loaded?(gem) }
-        loaded.slice(*PACKAGES).each do |name, gem|
-          TwinrunHarness.note("use", name, use_of(gem, loaded))
+        Gem.loaded_specs.slice(*PACKAGES).each do |name, gem|
+          loaded.slice(name, *parts_of(gem)).each_value { |one| TwinrunHarness.note("use", name, use_of(one, loaded)) }
           TwinrunHarness.note("callers", name, @callers[name]) if @callers[name].positive?
         end
+      rescue StandardError
+        # Watching must never be why a process fails.
+      end
+
+      # A gem with next to no code stands for those that are released with it.
+      def parts_of(gem)
+        return [] if gem.full_require_paths.sum { |folder| Dir["#{folder}/**/*.rb"].size } > 2
+
+        series = ->(one) { one&.version&.segments&.first(2) }
+        gem.runtime_dependencies.map(&:name).select { |name| series.call(Gem.loaded_specs[name]) == series.call(gem) }
       end
 
       # A gemspec that is read from source may load a version file, whoever uses the gem.

@@ -33,3 +33,14 @@ list_releases() {
     for path in $path; do (cd / && go list -m -versions -f '{{range .Versions}}{{println .}}{{end}}' "$path" 2>/dev/null); done
   done | sort -u
 }
+
+# As Go means it: within the module's path, and so its major version.
+list_latest() {
+  local path=$1 major=${2%%.*}
+  case $1@$2 in
+  gopkg.in/*) path+=.$major ;;
+  *@v[01].* | *+incompatible) ;;
+  *) path+=/$major ;;
+  esac
+  (cd / && go list -m -f '{{.Version}}' "$path@latest")
+}

@@ -42,8 +42,16 @@ report_inventory() {
   while read -r name; do report_importers "$name"; done < <(watched_packages)
 }
 
+# A package with no class of its own stands for those that it brings.
+jars_for() {
+  local part
+  jars_of "$1"
+  [ -z "$(entries_of "$1" '/[A-Z][A-Za-z0-9_]*\.class')" ] || return 0
+  resolved_packages | awk -v name="$1" '$3 == name { print $1 }' | while read -r part; do jars_of "$part"; done
+}
+
 # was_loaded tests|maven NAME
-was_loaded() { jars_of "$2" | grep -qsFf - $WATCH/"$1"-*.log*; }
+was_loaded() { jars_for "$2" | grep -qsFf - $WATCH/"$1"-*.log*; }
 
 report_uses() {
   local name

@@ -17,3 +17,5 @@ report_inventory() {
 knock_out() { node /opt/twinrun/ecosystem/extras.cjs knock_out "$1"; }
 
 list_releases() { npm view --json -- "$1" versions | tr -d '[]", '; }
+
+list_latest() { npm view -- "$1" dist-tags.latest; }

@@ -23,7 +23,9 @@ fn git(folder: &Path) -> Command {
 
 /// Its standard output, or what it said on failing.
 fn output(folder: &Path, arguments: &[&str]) -> Result<Vec<u8>, String> {
-    let output = git(folder).args(arguments).output().map_err(|error| format!("cannot run git: {error}"))?;
+    let output = git(folder).args(arguments).output().map_err(|error| {
+        format!("cannot run git ({error}); on Debian or Ubuntu: sudo apt-get install git")
+    })?;
     if output.status.success() {
         Ok(output.stdout)
     } else {
@@ -48,6 +50,50 @@ pub fn would_add(folder: &Path) -> bool {
         .args(["check-ignore", "--quiet", "."])
         .output()
         .is_ok_and(|output| output.status.code() == Some(1))
+}
+
+/// Where the current branch left the default one: the commit's short id, and a few words for it.
+pub fn merge_base(folder: &Path) -> Result<(String, String), Fault> {
+    const DEFAULTS: [&str; 9] = [
+        "refs/remotes/upstream/HEAD",
+        "refs/remotes/origin/HEAD",
+        "refs/remotes/upstream/main",
+        "refs/remotes/upstream/master",
+        "refs/remotes/origin/main",
+        "refs/remotes/origin/master",
+        "refs/heads/main",
+        "refs/heads/master",
+        "refs/heads/trunk",
+    ];
+    let text = |arguments: &[&str]| {
+        output(folder, arguments).map(|out| String::from_utf8_lossy(&out).trim().to_owned())
+    };
+    let unnamed = |why: &str| {
+        Fault::bad_input(format!("{why}; name the change, as with `--base REF` or `--upgrade NAME`"))
+    };
+    let last = text(&["rev-parse", "--verify", "--quiet", "--short=12", "HEAD"]).map_err(|why| match why
+        .as_str()
+    {
+        "" => unnamed("the repository has no commit yet"),
+        why => {
+            unnamed(&format!("there is no branch to compare ({})", why.lines().next().unwrap_or_default()))
+        }
+    })?;
+    let current = text(&["symbolic-ref", "--quiet", "HEAD"]).unwrap_or_default();
+    let others: Vec<&str> = DEFAULTS
+        .into_iter()
+        .filter(|name| *name != current && text(&["rev-parse", "--verify", "--quiet", name]).is_ok())
+        .collect();
+    if others.is_empty() {
+        return match DEFAULTS.contains(&current.as_str()) {
+            true => Ok((last, "the last commit".to_owned())),
+            false => Err(unnamed("the repository has no `main`, `master` or `origin/HEAD`")),
+        };
+    }
+    // Given several, git takes the nearest.
+    let commit = text(&[&["merge-base", "HEAD"], &others[..]].concat())
+        .map_err(|_| unnamed("this branch shares no commit with the default one, as in a shallow clone"))?;
+    Ok((format!("{commit:.12}"), "the merge base with the default branch".to_owned()))
 }
 
 pub fn add_revision(packer: &mut Packer, folder: &Path, revision: &str) -> Result<(), Fault> {

@@ -18,6 +18,7 @@ use crate::fault::Fault;
 use crate::sandbox::ByteStream;
 use crate::sandbox::http::Broken;
 use crate::source::{MAX_ARCHIVE_BYTES, archive_too_large};
+pub use git::merge_base;
 
 /// The same for every file, so that no build tool takes one for newer than another.
 const MODIFIED: u64 = 1_700_000_000;

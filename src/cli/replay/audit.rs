@@ -11,7 +11,7 @@ use crate::cli::launch::{Place, launch};
 use crate::evidence::audit::{Class, Finding, Verdict};
 use crate::fault::Fault;
 use crate::report::{Audit, Receipt};
-use crate::run::Change;
+use crate::request::Change;
 use crate::sandbox::{Backend, Visibility};
 use crate::text::clip;
 

@@ -11,9 +11,8 @@ use crate::cli::launch::{Place, launch};
 use crate::evidence::Evidence;
 use crate::fault::Fault;
 use crate::report::{Derivation, Receipt, Record, Status};
-use crate::run::{Change, Request};
-use crate::text::{clip, listed};
-use crate::verify::Options;
+use crate::request::{Change, ExtraOptions, Request};
+use crate::text::{clip, named};
 
 #[derive(Serialize)]
 struct Replay<'a> {
@@ -47,7 +46,8 @@ pub async fn replay(
     let mut again = None;
     if let Some(folder) = folder {
         let place = Place::named(&folder)?;
-        let extras = Options { seconds: receipt.extras.extra_time.map(|time| time.budget), bisect: false };
+        let extras =
+            ExtraOptions { seconds: receipt.extras.extra_time.map(|time| time.budget), bisect: false };
         // Commands are planned anew from the repository: a receipt is a file from anywhere, and installs have a network.
         let request = Request { fresh: true, extras, ..place.request(change_of(record)?, common) };
         let ended = launch(place, &request, common).await?;
@@ -103,10 +103,7 @@ fn line(title: &str, evidence: Option<Evidence>, differing: &[&str]) -> String {
     let evidence = evidence.map(Evidence::name).unwrap_or_default();
     match differing {
         [] => format!("{title}: {evidence}, with the same tests.\n"),
-        _ => format!(
-            "{title}: {evidence}. The receipt DIFFERS in {}.\n",
-            listed(differing.iter().map(|name| format!("`{name}`")))
-        ),
+        _ => format!("{title}: {evidence}. The receipt DIFFERS in {}.\n", named(differing.iter())),
     }
 }
 

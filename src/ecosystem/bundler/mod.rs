@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::dependencies::LATEST;
 use super::*;
-use crate::text::{pattern, quote};
+use crate::text::{pattern, quote, squeezed};
 use gemfile::Lockfile;
 
 /// Each name that a Gemfile can have, with its lockfile's.
@@ -64,6 +64,7 @@ impl Ecosystem for Bundler {
         ImageFiles {
             dockerfile: embedded!("bundler.Dockerfile").1,
             host_programs: &["ruby", "bundle"],
+            host_packages: "ruby-dev bundler build-essential",
             harness: &[
                 embedded!("harness/bundler/environment.sh"),
                 embedded!("harness/bundler/extras.rb"),
@@ -151,7 +152,7 @@ impl Ecosystem for Bundler {
             return InstallFailure::RegistryDown;
         }
         // Bundler wraps its messages at any space.
-        let flat = log.split_whitespace().collect::<Vec<_>>().join(" ");
+        let flat = squeezed(log);
         let is_unknown = |upgrade: &&Upgrade| {
             pattern!(r"Could not find gem '([\w.-]+)[^']*'(,| )")
                 .captures_iter(&flat)

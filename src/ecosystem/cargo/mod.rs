@@ -46,6 +46,7 @@ impl Ecosystem for Cargo {
         ImageFiles {
             dockerfile: embedded!("cargo.Dockerfile").1,
             host_programs: &["cargo"],
+            host_packages: "cargo",
             harness: &[
                 embedded!("harness/cargo/environment.sh"),
                 embedded!("harness/cargo/extras.sh"),

@@ -34,6 +34,7 @@ impl Ecosystem for Go {
         ImageFiles {
             dockerfile: embedded!("go.Dockerfile").1,
             host_programs: &["go"],
+            host_packages: "golang-go",
             harness: &[
                 embedded!("harness/go/environment.sh"),
                 embedded!("harness/go/extras.sh"),

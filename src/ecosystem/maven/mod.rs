@@ -26,6 +26,7 @@ impl Ecosystem for Maven {
         ImageFiles {
             dockerfile: embedded!("maven.Dockerfile").1,
             host_programs: &["javac", "mvn"],
+            host_packages: "default-jdk-headless maven",
             harness: &[
                 embedded!("harness/maven/Trust.java"),
                 embedded!("harness/maven/environment.sh"),
@@ -87,6 +88,10 @@ impl Ecosystem for Maven {
 
     fn satisfies(&self, version: &str, range: &str) -> Option<bool> {
         (range != LATEST && !range.starts_with(['[', '('])).then(|| version == range)
+    }
+
+    fn knows_latest(&self) -> bool {
+        false
     }
 
     fn bots(&self) -> Bots {
@@ -155,7 +160,7 @@ impl Project for MavenProject {
         let mut reactor = self.reactor.clone();
         let mut notes = Vec::new();
         for Upgrade { name, version } in upgrades {
-            if version == LATEST || !pattern!(r"^[\w.+-]+$").is_match(version) {
+            if !pattern!(r"^[\w.+-]+$").is_match(version) {
                 return Err(Fault::bad_input(format!("name one version of `{name}`, as in `{name}@1.2.3`")));
             }
             let properties = reactor.set_version(name, version)?;

@@ -39,6 +39,7 @@ impl Ecosystem for Npm {
         ImageFiles {
             dockerfile: embedded!("npm.Dockerfile").1,
             host_programs: &["node", "npm"],
+            host_packages: "nodejs npm",
             harness: &[
                 embedded!("harness/npm/environment.sh"),
                 embedded!("harness/npm/extras.cjs"),

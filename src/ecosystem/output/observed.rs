@@ -24,7 +24,8 @@ pub struct Observed {
     pub importers: BTreeMap<String, BTreeSet<String>>,
     /// `None` unless it is whole.
     pub inventory: Option<Inventory>,
-    pub releases: Vec<String>,
+    /// What the registry lists, by package.
+    pub releases: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Default)]
@@ -69,7 +70,9 @@ impl FactReader {
                         script == "script";
                 }
                 ["packages_listed"] => self.is_listed = true,
-                ["release", version] => observed.releases.push(version.to_owned()),
+                ["release", name, version] => {
+                    observed.releases.entry(name.to_owned()).or_default().push(version.to_owned())
+                }
                 _ => {}
             }
         }

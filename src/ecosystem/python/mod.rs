@@ -30,6 +30,7 @@ impl Ecosystem for Python {
         ImageFiles {
             dockerfile: embedded!("python.Dockerfile").1,
             host_programs: &["python3"],
+            host_packages: "python3 python3-venv",
             harness: &[
                 embedded!("harness/python/environment.sh"),
                 embedded!("harness/python/extras.sh"),
@@ -151,11 +152,6 @@ impl Ecosystem for Python {
             regex_lite::Regex::new(&format!("{signs}|{for_poetry}")).is_ok_and(|signs| signs.is_match(log))
         };
         upgrades.iter().find(is_unknown).cloned().map_or(InstallFailure::Project, InstallFailure::Unknown)
-    }
-
-    /// Tests that gave no report ran in an interpreter without the harness, whose packages are unknown.
-    fn trusts_printed_counts(&self) -> bool {
-        false
     }
 }
 

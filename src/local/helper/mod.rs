@@ -9,6 +9,7 @@ mod processes;
 mod root;
 mod watch;
 
+pub use crate::sandbox::SYSTEM_PATH;
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::io::Write;
@@ -29,7 +30,6 @@ pub use namespace::Privilege;
 
 /// The hidden subcommand that makes this program the helper.
 pub const SUBCOMMAND: &str = "sandbox-helper";
-pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// The first byte that `Task::Read` writes.
 pub mod read {

@@ -25,16 +25,17 @@ use tokio::sync::Notify;
 use uuid::Uuid;
 
 use super::helper::HostView;
+use crate::sandbox::FLEETING_TAGS;
 use crate::{clock, text};
 pub use sweep::Occasion;
 pub use uploads::upload_id;
 
+/// In Twinrun's home, with a store for each kind of privilege.
+pub const FOLDER: &str = "store-v1";
 /// An overlay's layers must be named within one page of mount options.
 const MOST_LAYERS: usize = 80;
 /// The files and folders beside an image's layer.
 const IMAGE_OVERHEAD_BYTES: u64 = 40 << 10;
-/// Tags that start so name a result that is worth keeping for a day, but not worth syncing the disk for.
-const FLEETING_TAGS: &str = "twinrun/before:";
 
 /// How long a server's uploads and untagged images are kept.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -273,6 +274,22 @@ impl Store {
         let taken = self.session_folder.join(format!("trash-{}", Uuid::new_v4()));
         fs::rename(&trash, &taken)?;
         Ok(Some(taken))
+    }
+
+    /// Moves every image, tag and upload to the trash, unless another server has the store open.
+    pub fn empty(&self) -> Result<()> {
+        let _exclusive = self.exclusive()?;
+        let others = self.sweep_sessions(Occasion::Closing)?;
+        anyhow::ensure!(
+            others.is_empty(),
+            "a run or `twinrun sandboxd` is using it; try again when that has ended"
+        );
+        for folder in ["tags", "images", "uploads"] {
+            for entry in fs::read_dir(self.root.join(folder))? {
+                self.throw_away(&entry?.path())?;
+            }
+        }
+        Ok(())
     }
 
     fn throw_away(&self, path: &Path) -> io::Result<()> {

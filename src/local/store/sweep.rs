@@ -124,7 +124,7 @@ impl Store {
     }
 
     /// Returns those that count as live.
-    fn sweep_sessions(&self, occasion: Occasion) -> Result<BTreeMap<Uuid, PathBuf>> {
+    pub(super) fn sweep_sessions(&self, occasion: Occasion) -> Result<BTreeMap<Uuid, PathBuf>> {
         let is_held =
             |folder: &Path| File::open(folder.join("lock")).is_ok_and(|lock| lock.try_lock().is_err());
         let mut sessions = listed(&self.root.join("sessions"))?;

@@ -2,9 +2,9 @@
 
 use crate::evidence::{Evidence, Level};
 use crate::report::{
-    Blame, CulpritKind, CulpritSet, FirstBad, PackageChange, Reach, Receipt, SideEffects, TrialResult,
+    Blame, CulpritKind, CulpritSet, FirstBad, PackageChange, Reach, Receipt, Safety, SideEffects, TrialResult,
 };
-use crate::text::{counted, listed};
+use crate::text::{counted, listed, named};
 
 const MOST_LISTED: usize = 25;
 const REACH_LIMITS: &str = "Reach shows that the checks touch a package. It does not show that they run the code that changed, or that they would notice a wrong result.";
@@ -28,10 +28,6 @@ fn place(folder: &str) -> String {
     if folder.is_empty() { String::new() } else { format!(" in `{folder}`") }
 }
 
-fn all_named(names: &[String]) -> String {
-    listed(names.iter().map(|name| format!("`{name}`")))
-}
-
 fn list(caption: &str, lines: impl Iterator<Item = String>) -> Option<Item> {
     let mut lines: Vec<String> = lines.collect();
     if let more @ 1.. = lines.len().saturating_sub(MOST_LISTED) {
@@ -49,7 +45,31 @@ impl Receipt {
             heading: format!("Culprits{}", place(&blame.folder)),
             items: blame.items(),
         };
-        self.extras.blame.iter().map(topic).collect()
+        self.outdated_topic().into_iter().chain(self.extras.blame.iter().map(topic)).collect()
+    }
+
+    /// Not cut short like other lists, as it is the whole answer.
+    fn outdated_topic(&self) -> Option<Topic> {
+        let groups = [
+            (Safety::Safe, "Safe"),
+            (Safety::NotExercised, "Break nothing, but no check needs them"),
+            (Safety::Breaks, "Not safe"),
+            (Safety::Held, "Cannot move without one that is not safe"),
+            (Safety::Unknown, "Not shown to be safe"),
+        ];
+        let group = |(safety, caption): (Safety, &str)| {
+            let own = self.extras.outdated.iter().filter(|one| one.safety == safety);
+            let lines: Vec<_> = own
+                .map(|one| format!("{} {} → {}{}", one.name, one.from, one.to, place(&one.folder)))
+                .collect();
+            (!lines.is_empty()).then(|| Item::List(caption.to_owned(), lines))
+        };
+        let items: Vec<Item> = groups.into_iter().filter_map(group).collect();
+        (!items.is_empty()).then(|| Topic {
+            id: "outdated",
+            heading: "Outdated dependencies".to_owned(),
+            items,
+        })
     }
 
     pub fn other_topics(&self) -> Vec<Topic> {
@@ -100,8 +120,7 @@ impl Blame {
         let is_innocent = |name: &&String| self.culprits.iter().all(|set| !set.packages.contains(name));
         let bound: Vec<String> = self.held.iter().filter(is_innocent).cloned().collect();
         sentences.extend(
-            (!bound.is_empty())
-                .then(|| format!("{} cannot move while that is held back.", all_named(&bound))),
+            (!bound.is_empty()).then(|| format!("{} cannot move while that is held back.", named(&bound))),
         );
         sentences.extend(self.first_bad.iter().map(FirstBad::sentence).chain(self.notes.iter().cloned()));
         let mut items: Vec<Item> = sentences.into_iter().map(Item::Sentence).collect();
@@ -110,14 +129,14 @@ impl Blame {
                 Evidence::Verified => "`verified`.".to_owned(),
                 other => format!("no regression, but `{}`. {}", other.name(), safe.reason),
             };
-            let (held, rest) = (all_named(&self.held), counted(safe.upgrades.len(), "upgrade"));
+            let (held, rest) = (named(&self.held), counted(safe.upgrades.len(), "upgrade"));
             items
                 .push(Item::Sentence(format!("Without {held}, a run of the remaining {rest} gave {result}")));
             items.push(Item::Paste("To apply the rest, on the base branch".to_owned(), safe.command.clone()));
         }
         let rules = [("`.github/dependabot.yml`", &self.dependabot), ("`renovate.json`", &self.renovate)];
         items.extend(rules.into_iter().filter_map(|(file, rule)| {
-            Some(Item::Paste(format!("To hold back {}, in {file}", all_named(&self.held)), rule.clone()?))
+            Some(Item::Paste(format!("To hold back {}, in {file}", named(&self.held)), rule.clone()?))
         }));
         let trials = self.trials.iter().map(|trial| {
             let result = match trial.result {

@@ -5,7 +5,7 @@ mod fix;
 
 use super::labels::extras::{Item, Topic};
 use super::{Receipt, labels};
-use crate::text::{clip, last_lines, printable};
+use crate::text::{clip, last_lines, printable, squeezed};
 pub use fix::proposal;
 
 /// GitHub takes 65,535 bytes, and a comment adds a line of its own.
@@ -14,7 +14,7 @@ const DETAILS_PER_KIND: usize = 20;
 const MESSAGE_LINES: usize = 15;
 
 fn one_line(text: &str) -> String {
-    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+    squeezed(&printable(text))
 }
 
 /// A run of backticks longer than any in the text.
@@ -61,7 +61,20 @@ fn bullets(items: impl Iterator<Item = String>) -> String {
     items.take(30).map(|item| format!("- {item}\n")).collect()
 }
 
+/// With a heading, for a place that shows no title of its own and for a run that has no page.
+pub fn document(receipt: &Receipt) -> String {
+    let body = match &receipt.error {
+        Some(fault) => block(&fault.message),
+        None => with_footer(receipt, "It ran"),
+    };
+    format!("## Twinrun: {}\n\n{body}\n", code(&receipt.headline().0))
+}
+
 pub fn summary(receipt: &Receipt, page: &str) -> String {
+    with_footer(receipt, &format!("[The whole run]({page}),"))
+}
+
+fn with_footer(receipt: &Receipt, opening: &str) -> String {
     let mut parts = vec![prose(receipt.reason.as_deref().unwrap_or_default())];
     parts.push(bullets(receipt.upgrade_lines().map(|line| code(&line))));
     parts.extend(receipt.next.iter().map(|next| format!("**Next:** {}", prose(next))));
@@ -69,7 +82,7 @@ pub fn summary(receipt: &Receipt, page: &str) -> String {
     parts.extend(receipt.fix.iter().flat_map(fix::parts));
     parts.extend(receipt.audit.as_ref().map_or_else(|| verify_parts(receipt), audit::parts));
     let footer = format!(
-        "[The whole run]({page}), on {}: {}",
+        "{opening} on {}: {}",
         code(receipt.backend.name()),
         prose(&format!("{}.", receipt.backend_reason))
     );

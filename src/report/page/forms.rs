@@ -36,11 +36,16 @@ pub fn sign_in_page(next: &str, offers_github: bool) -> String {
     document("Sign in", content)
 }
 
-pub fn setup_page(action: &str, manifest: &str, organization: Option<&str>) -> String {
+pub fn setup_page(action: &str, manifest: &str, organization: Option<&str>, repairs: bool) -> String {
     let content = html! {
         main {
             h1 { "Create the GitHub App" }
-            p { "GitHub asks for its name, and hands its keys to this Worker. The App can read code, and write check runs and comments. It cannot push or merge." }
+            p { "GitHub asks for its name, and hands its keys to this Worker. The App can read code, and write check runs and comments." }
+            @if repairs {
+                p { "As this Worker has a model's key, it also gets write access to contents, which Twinrun uses only for the branches of its fixes." }
+            } @else {
+                p { "It cannot push or merge." }
+            }
             form method="post" action=(action) {
                 input type="hidden" name="manifest" value=(manifest);
                 button { @if let Some(name) = organization { "Create it in " (name) } @else { "Create it in my account" } }

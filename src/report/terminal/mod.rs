@@ -33,10 +33,13 @@ fn paint(text: &str, tone: Tone, colour: Colour) -> String {
     if colour == Colour::On { format!("\x1b[{code}m{text}\x1b[0m") } else { text }
 }
 
+/// Of a step's title, in a line of progress.
+pub const TITLE_WIDTH: usize = 36;
+
 pub fn step_line(step: &Step, colour: Colour) -> String {
     let (outcome, tone) = step.outcome();
     let took = if step.state == StepState::Finished { labels::duration(step.seconds) } else { String::new() };
-    let start = printable(&format!("{:<7} {:<28} {took:>8}", step.side.name(), step.title()));
+    let start = printable(&format!("{:<7} {:<TITLE_WIDTH$} {took:>8}", step.side.name(), step.title()));
     format!("{start}  {}", paint(&outcome, tone, colour))
 }
 
@@ -134,7 +137,10 @@ fn lines_of(text: &str) -> Vec<String> {
 
 fn verify_sections(screen: &mut Screen, receipt: &Receipt) {
     let findings = &receipt.findings;
-    screen.section("Upgrades", receipt.upgrade_lines().collect());
+    screen.section(
+        "Upgrades",
+        receipt.upgrade_lines().filter(|_| receipt.extras.outdated.is_empty()).collect(),
+    );
     let projects = receipt.projects.iter().filter(|_| receipt.projects.len() > 1).filter_map(|project| {
         Some(format!("{}: {}. {}", project.title(), project.evidence?.name(), project.reason.as_ref()?))
     });

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use super::project::{self, Disk, LOG};
 use super::weather::{Trap, Weather};
 use crate::clock;
+use crate::sandbox::Encoded;
 use crate::sandbox::MARKER_VARIABLE;
-use crate::sandbox::token_factory::wire::{Encoded, SpawnRequest, limit};
+use crate::sandbox::token_factory::wire::{SpawnRequest, limit};
 
 const LAYER_BYTES: u64 = 1 << 30;
 const IMPORTS: u64 = 1;
@@ -87,7 +88,7 @@ impl Service {
     pub fn answer(&mut self, weather: &Weather, run: &str, method: &str, path: &str, body: &[u8]) -> Answer {
         let (route, query) = path.split_once('?').unwrap_or((path, ""));
         let parameter =
-            |name| form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == name).unwrap().1;
+            |name| url::form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == name).unwrap().1;
         let listed = |id: &str| self.operations.get(id).filter(|operation| operation.is_listed());
         match (method, route.split('/').skip(1).collect::<Vec<_>>().as_slice()) {
             ("GET", ["whoami"]) => {

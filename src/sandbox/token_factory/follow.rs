@@ -6,9 +6,10 @@ use futures::StreamExt;
 use sse_stream::SseStream;
 
 use super::api::{Api, Idempotent, PATIENT, Reply, backoff};
-use super::wire::{Encoded, Event, Operation};
+use super::wire::{Event, Operation};
 use crate::clock;
 use crate::fault::Fault;
+use crate::sandbox::Encoded;
 use crate::sandbox::OperationId;
 use crate::sandbox::http::{Body, Http};
 

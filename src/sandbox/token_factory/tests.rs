@@ -7,6 +7,7 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::sandbox::Encoded;
 use crate::sandbox::http::{Broken, Request, Response};
 
 const ID: &str = "11111111-1111-4111-8111-111111111111";
@@ -83,7 +84,7 @@ fn frame(id: u64, kind: &str, data: Value) -> String {
 }
 
 fn stdout(id: u64, bytes: &[u8]) -> String {
-    frame(id, "stdout", json!(wire::Encoded::new(bytes)))
+    frame(id, "stdout", json!(Encoded::new(bytes)))
 }
 
 fn ended(state: Value) -> Value {

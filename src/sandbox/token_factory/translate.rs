@@ -2,6 +2,7 @@
 
 use super::wire::{self, Status, WhoAmI, limit};
 use crate::fault::Fault;
+use crate::sandbox::Encoded;
 use crate::sandbox::{Command, Exit, ImageId, Job, MARKER_VARIABLE, Network, Outcome, UNPRIVILEGED_ID, User};
 use crate::text;
 
@@ -54,7 +55,7 @@ pub fn spawn(command: &Command, marker: &str, account: &WhoAmI) -> wire::SpawnRe
         hostname: None,
         timeout: capped(command.timeout.as_secs(), account, limit::SPAWN_SECONDS),
         truncate_output_at: Some(OUTPUT_BYTES),
-        stdin: (!command.stdin.is_empty()).then(|| wire::Encoded::new(&command.stdin)),
+        stdin: (!command.stdin.is_empty()).then(|| Encoded::new(&command.stdin)),
         resources_limits: account
             .limit(limit::LAYER_BYTES)
             .map(|bytes| wire::ResourceLimits { max_layer_bytes: Some(bytes) }),

@@ -3,9 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::sandbox::Encoded;
 
 pub mod limit {
     pub const SPAWNS: &str = "instance_max_concurrency";
@@ -105,39 +105,6 @@ pub struct PlacedFile {
     /// Octal digits.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<String>,
-}
-
-/// Bytes of a standard stream.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Encoded {
-    pub value: String,
-    #[serde(default)]
-    pub encoding: Encoding,
-}
-
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Encoding {
-    #[default]
-    Ascii,
-    Base64,
-}
-
-impl Encoded {
-    pub fn new(bytes: &[u8]) -> Self {
-        if bytes.iter().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t')) {
-            Self { value: String::from_utf8_lossy(bytes).into_owned(), encoding: Encoding::Ascii }
-        } else {
-            Self { value: BASE64_STANDARD.encode(bytes), encoding: Encoding::Base64 }
-        }
-    }
-
-    pub fn bytes(&self) -> Option<Vec<u8>> {
-        match self.encoding {
-            Encoding::Ascii => Some(self.value.clone().into_bytes()),
-            Encoding::Base64 => BASE64_STANDARD.decode(&self.value).ok(),
-        }
-    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -78,7 +78,7 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
         );
         let start = pipeline.runner.branch(&self.start().await?, Side::After, &step.id()).await?;
         let ran = pipeline.step(&start, step, Mode::Resolve, &[]).await?;
-        let releases = pipeline.bundle(&ran).await?.observed.releases;
+        let releases = pipeline.bundle(&ran).await?.observed.releases.remove(name).unwrap_or_default();
         pipeline.runner.retire(&ran.snapshot).await.map(|()| releases)
     }
 }

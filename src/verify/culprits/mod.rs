@@ -16,7 +16,7 @@ use crate::evidence::{Evidence, Ruling};
 use crate::report::{Blame, Conclusion, CulpritKind, CulpritSet, SafeSubset, Side};
 use crate::sandbox::Sandbox;
 use crate::source::{Revision, Source};
-use crate::text::{counted, listed};
+use crate::text::{counted, named};
 use search::{Search, Subset};
 use trials::{Stop, Trials};
 
@@ -69,6 +69,7 @@ impl<S: Sandbox, J: Journal, R: Source> Retrial<'_, S, J, R> {
             }
         }
         conclusion.notes.dedup();
+        conclusion.rate_outdated();
         conclusion.extras.extra_time = Some(self.budget.time());
         let blames = &conclusion.extras.blame;
         for name in blames.iter().flat_map(|blame| &blame.culprits).flat_map(|set| &set.packages) {
@@ -76,10 +77,12 @@ impl<S: Sandbox, J: Journal, R: Source> Retrial<'_, S, J, R> {
         }
         if let [Blame { safe: Some(safe @ SafeSubset { evidence: Evidence::Verified, .. }), held, .. }] =
             &blames[..]
+            && conclusion.projects.iter().filter(|one| one.evidence != Some(Evidence::Verified)).count() == 1
+            && conclusion.projects.len() == self.scope.plans.len()
         {
             conclusion.next = format!(
                 "Do not merge as it is. Hold back {}, and apply the rest: a run of its own verified {}.",
-                listed(held.iter().map(|name| format!("`{name}`"))),
+                named(held.iter()),
                 counted(safe.upgrades.len(), "upgrade"),
             );
         }
@@ -171,16 +174,23 @@ impl<S: Sandbox, J: Journal, R: Source> Retrial<'_, S, J, R> {
         safe: &Subset,
     ) -> Result<Option<SafeSubset>, Halt> {
         let upgrades = trials.upgrades(safe);
-        let (Some(proof), After::Upgraded { edit, .. }) =
-            (trials.proof_of(&upgrades), trials.plan(&upgrades, "")?.after)
-        else {
+        let (Some(proof), After::Upgraded { edit, .. }) = (
+            trials.proof_of(&upgrades),
+            trials.pipeline.plan.with_only(upgrades.clone(), String::new())?.after,
+        ) else {
             return Ok(None);
         };
         let base = self.source.survey(Revision::Base).await?;
+        let (evidence, reason) =
+            match self.scope.gaps.iter().chain(&self.gaps).find(|gap| gap.doubt.is_some()) {
+                Some(gap) if proof.evidence == Evidence::Verified => (Evidence::Unverified, gap.note.clone()),
+                _ => (proof.evidence, proof.reason),
+            };
         Ok(Some(SafeSubset {
             upgrades: upgrades.iter().map(ToString::to_string).collect(),
-            evidence: proof.evidence,
-            reason: proof.reason,
+            evidence,
+            reason,
+            unexercised: proof.unexercised,
             command: advice::command_for(&edit, &trials.pipeline.plan.base.folder, base),
         }))
     }

@@ -133,7 +133,9 @@ impl<'a, O: Oracle> Search<'a, O> {
             Some(known @ Outcome { ruling: Ruling::Breaks(_), .. }) => known.clone(),
             _ => self.oracle.prove(subset).await?,
         };
-        Ok(self.known.entry(subset.clone()).insert_entry(outcome).get().ruling.clone())
+        let ruling = outcome.ruling.clone();
+        self.known.insert(subset.clone(), outcome);
+        Ok(ruling)
     }
 
     /// The first of which `is_wanted` holds. Those after it may not be tried.

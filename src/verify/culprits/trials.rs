@@ -46,6 +46,7 @@ pub struct Tried {
     pub ruling: Ruling,
     pub evidence: Evidence,
     pub reason: String,
+    pub unexercised: Vec<String>,
     /// The packages of the change whose versions differ from the before side's.
     moved: Subset,
 }
@@ -69,7 +70,7 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
         own.map(|(name, version)| Upgrade { name: name.clone(), version: version.clone() }).collect()
     }
 
-    pub fn plan(&self, upgrades: &[Upgrade], suffix: &str) -> Result<Plan, Fault> {
+    fn plan(&self, upgrades: &[Upgrade], suffix: &str) -> Result<Plan, Fault> {
         let own = self.pipeline.plan;
         let mut plans = vec![own.with_only(upgrades.to_vec(), suffix.to_owned())?];
         let is_kin = |other: &&Plan| {
@@ -142,7 +143,7 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
                 let key = format!("trial/{}/{number}", self.pipeline.plan.label);
                 runner.once(&key, Box::pin(self.trial(start, upgrades, number, depth))).await
             };
-            runner.branches(batch.iter().zip(earlier + 1..).map(|one| trial(one))).await
+            runner.branches(batch.iter().zip(earlier + 1..).map(trial)).await
         };
         let all =
             self.spend(work).await?.into_iter().collect::<Result<Vec<_>, _>>().map_err(Stop::Because)?;
@@ -173,7 +174,13 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
             // The registry lists the release, and does not serve it.
             Err(Halt::Fault(Fault { kind: FaultKind::BadInput, message, .. })) => {
                 let (ruling, moved) = (Ruling::Unclear, Subset::new());
-                return Ok(Ok(Tried { ruling, evidence: Evidence::Unverified, reason: message, moved }));
+                return Ok(Ok(Tried {
+                    ruling,
+                    evidence: Evidence::Unverified,
+                    reason: message,
+                    unexercised: Vec::new(),
+                    moved,
+                }));
             }
             Err(Halt::Fault(fault)) if !fault.is_loss => return Ok(Err(fault.message)),
             Err(halt) => return Err(halt),
@@ -196,6 +203,8 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
             is.is_some() && was != is
         };
         let judgement = judge(&seen);
+        let unneeded =
+            seen.packages.iter().filter(|package| package.reach.is_some_and(|level| !level.is_needed()));
         Ok(Ok(Tried {
             ruling: if after.was_refused() || (ruling == Ruling::Holds && !has_arrived) {
                 Ruling::Unclear
@@ -204,6 +213,7 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
             },
             evidence: judgement.evidence,
             reason: judgement.reason,
+            unexercised: unneeded.map(|package| package.name.clone()).collect(),
             moved: self.versions.keys().filter(has_moved).cloned().collect(),
         }))
     }

@@ -8,17 +8,18 @@ use super::runs::Listed;
 use super::store::FOREVER;
 use super::tasks::Task;
 use super::{Access, AppObject};
+use crate::audit;
 use crate::ecosystem::{self, CONFIG_PATH, FixSettings, GitHubSettings};
 use crate::fault::Fault;
 use crate::github::api::Purpose;
 use crate::github::check::Verdict;
 use crate::github::{Commits, Refusal, Repository, Sha};
 use crate::report::{Kind, Status};
+use crate::request;
 use crate::sandbox::{Backend, Visibility};
 use crate::text;
 use crate::worker::run_object::{NewRun, Origin, RunHandle};
 use crate::worker::{backends, settings};
-use crate::{audit, repair, run};
 
 /// A run says when it ends; this is for when that word is lost.
 const POLL: Duration = Duration::from_secs(60);
@@ -260,13 +261,13 @@ impl AppObject {
             Err(fault) => return Ok(Err(Fault::infrastructure(fault.message))),
         };
         let base = comparison.merge_base_commit.sha;
-        let request = run::Request {
+        let request = request::Request {
             audit: options,
             subject: match change.subject.pull() {
                 Some(number) => format!("{}#{number}", repository.name),
                 None => format!("{}, merge queue", repository.name),
             },
-            change: run::Change::Revisions {
+            change: request::Change::Revisions {
                 base: format!("{base:.7}"),
                 head: format!("{:.7}", change.head),
             },
@@ -275,7 +276,7 @@ impl AppObject {
             backend: None,
             fresh,
             extras: Default::default(),
-            fix: change.fix.map(|settings| repair::Options { private: Some(settings.private) }),
+            fix: change.fix.map(|settings| request::FixOptions { private: Some(settings.private) }),
         };
         let receipt = request.open(route.backend, &route.reason);
         let access = Access { visibility, repository: Some(repository.id) };

@@ -7,6 +7,8 @@
 //! | `repository/ID` | Its name and installation |
 //! | `task/ID/…` | What is still to do there |
 //! | `change/ID/…`, `check/ID/SHA…` | Each open pull request, audit or merge group, and what GitHub was told of a commit |
+//! | `comment/ID/PULL…`, `ended/ID/SHA` | The comment on a pull request, and a merge group that is over |
+//! | `limited/INSTALLATION` | That GitHub has asked for a pause |
 //! | `command/ID/PULL` | The latest `/twinrun audit` |
 //! | `fix/ID/PULL/…` | The latest `/twinrun fix`, and the fix's own pull request |
 //! | `families/ID/`, `families/pypi/NAME` | The input families that a public project's audits kept |
@@ -45,7 +47,7 @@ use crate::github::app::App;
 use crate::github::webhook::Notice;
 use crate::github::{FullName, Refusal, Repository};
 use crate::report::envelope::SecretKey;
-use crate::run::Change;
+use crate::request::Change;
 pub use access::{Access, SESSION_LIFE, Session, Viewer};
 pub use families::Project;
 pub use runs::Listed;

@@ -50,12 +50,8 @@ impl Store {
     }
 
     /// By key, from the last.
-    pub fn last<T: DeserializeOwned>(&self, prefix: &str, count: u32) -> Result<Vec<T>, Fault> {
-        self.between(prefix, &format!("{prefix}~"), count)
-    }
-
     pub fn all<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<T>, Fault> {
-        self.last(prefix, u32::MAX)
+        self.between(prefix, &format!("{prefix}~"), u32::MAX)
     }
 
     pub fn between<T: DeserializeOwned>(&self, first: &str, last: &str, count: u32) -> Result<Vec<T>, Fault> {

@@ -14,7 +14,7 @@ use crate::fault::Fault;
 use crate::github::api::Purpose;
 use crate::github::app::App;
 use crate::github::{Client, Commits, Credentials, FullName, Refusal, Repository};
-use crate::run::Change;
+use crate::request::Change;
 use crate::sandbox::Visibility;
 use crate::worker::fetch::Fetcher;
 use crate::worker::settings;

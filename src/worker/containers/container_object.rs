@@ -18,8 +18,8 @@ use super::platform::Container;
 use super::protocol::{Call, FAULT, Order, Origin, Progress, Rules};
 use crate::clock;
 use crate::fault::Fault;
+use crate::sandbox::Encoded;
 use crate::sandbox::egress::Access;
-use crate::sandbox::token_factory::wire::Encoded;
 use crate::sandbox::{Exit, Refusals, Visibility};
 
 /// How long Cloudflare may have no instance to give.

@@ -8,10 +8,10 @@ use super::archive_object::Archives;
 use super::platform::{Container, SYSTEM_PATH};
 use super::protocol::Order;
 use crate::fault::Fault;
+use crate::sandbox::CERTIFICATES;
 use crate::sandbox::{CERTIFICATE_VARIABLES, Exit, MARKER_VARIABLE};
 use crate::text::{last_lines, printable};
 
-const CERTIFICATES: &str = "/run/twinrun/certificates.pem";
 const EXIT_NO_FILE: i32 = 66;
 const EXIT_LOST: i32 = 70;
 /// More than a whole log.

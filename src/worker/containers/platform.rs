@@ -11,8 +11,8 @@ use worker::{Response, ResponseBody, Result, State, web_sys};
 
 use super::protocol::Rules;
 use crate::clock;
+pub use crate::sandbox::SYSTEM_PATH;
 
-pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// The first process must stay alive, and reap the orphans that steps leave.
 const ENTRYPOINT: [&str; 3] = ["/bin/bash", "-c", "while :; do sleep 3600 & wait; done"];
 

@@ -8,8 +8,8 @@ use worker::{Env, Method, Response};
 
 use crate::clock;
 use crate::fault::Fault;
+use crate::sandbox::Encoded;
 use crate::sandbox::egress::Access;
-use crate::sandbox::token_factory::wire::Encoded;
 use crate::sandbox::{Exit, Refusal, Refusals, Visibility};
 use crate::worker::{call_object, to_json};
 

@@ -90,7 +90,8 @@ def _attribute(loaded: dict[str, object]) -> tuple[set[str], set[str]]:
     for copy in metadata.distributions():
         modules = modules_of(copy) & loaded.keys()
         if modules:
-            needs[name_of(copy)] = {canonical(re.split(r"[^\w.-]", line)[0]) for line in copy.requires or []}
+            always = (line for line in copy.requires or [] if not re.search(r"\bextra\s*==", line))
+            needs[name_of(copy)] = {canonical(re.split(r"[^\w.-]", line)[0]) for line in always}
             pending += [name_of(copy)] if modules & imported else []
     for_code = set()
     while pending:

@@ -1,16 +1,20 @@
 //! What a run is asked to do, and its form as the query of `POST /api/runs`.
 
+pub mod audit;
+mod full_name;
+mod verify;
+
 use serde::{Deserialize, Serialize};
 
 use crate::ecosystem::Upgrade;
 use crate::evidence::audit::Thresholds;
 use crate::fault::Fault;
-use crate::github::FullName;
 use crate::report::{Audit, Audited, Kind, Receipt};
 use crate::sandbox::{Backend, Visibility};
 use crate::source::Layout;
 use crate::text::{clip, printable};
-use crate::{audit, repair, verify};
+pub use full_name::FullName;
+pub use verify::{ExtraOptions, FixOptions};
 
 const MOST_UPGRADES: usize = 100;
 
@@ -32,15 +36,17 @@ pub struct Request {
     pub fresh: bool,
     /// `Some` to have a regression repaired.
     #[serde(default)]
-    pub fix: Option<repair::Options>,
+    pub fix: Option<FixOptions>,
     #[serde(default)]
-    pub extras: verify::Options,
+    pub extras: ExtraOptions,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Change {
     /// Twinrun applies these to the one revision that it is given.
     Upgrades(Vec<Upgrade>),
+    /// The same, with every direct dependency that has a newer release.
+    Outdated,
     /// The source has two revisions, known by these names.
     Revisions { base: String, head: String },
 }
@@ -54,11 +60,16 @@ impl Request {
     pub fn from_query(query: &str) -> Result<Self, Fault> {
         let (mut subject, mut base, mut head) = ("upload".to_owned(), None, None);
         let (mut upgrades, mut visibility) = (Vec::new(), Visibility::Private);
-        let (mut github, mut backend, mut fresh) = (None, None, false);
-        let (mut fix, mut extras) = (None, verify::Options::default());
+        let (mut github, mut backend, mut fresh, mut outdated) = (None, None, false, false);
+        let (mut fix, mut extras) = (None, ExtraOptions::default());
         let (mut is_audit, mut options) = (false, audit::Options::default());
-        for (key, value) in form_urlencoded::parse(query.as_bytes()) {
+        for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
             let label = clip(&printable(&value).replace('\n', " "), 200);
+            let switch = || {
+                value
+                    .parse::<bool>()
+                    .map_err(|_| Fault::bad_input(format!("`{key}` must be `true` or `false`")))
+            };
             match (&*key, &*value) {
                 ("upgrade", _) => upgrades.push(value.parse()?),
                 ("github", _) => github = Some(FullName::try_from(value.trim().to_owned())?),
@@ -85,33 +96,32 @@ impl Request {
                         |_| Fault::bad_input("`families` must be a JSON object of lists of strings");
                     options.archive = serde_json::from_str(&value).map_err(invalid)?;
                 }
-                ("model", "true" | "false") => options.model = value == "true",
-                ("model", _) => return Err(Fault::bad_input("`model` must be `true` or `false`")),
-                ("fresh", "true" | "false") => fresh = value == "true",
-                ("fresh", _) => return Err(Fault::bad_input("`fresh` must be `true` or `false`")),
-                ("bisect", "true" | "false") => extras.bisect = value == "true",
-                ("bisect", _) => return Err(Fault::bad_input("`bisect` must be `true` or `false`")),
+                ("model", _) => options.model = switch()?,
+                ("fresh", _) => fresh = switch()?,
+                ("outdated", _) => outdated = switch()?,
+                ("bisect", _) => extras.bisect = switch()?,
                 ("extra_seconds", _) => {
-                    extras.seconds = Some(verify::Options::seconds_in("`extra_seconds`", &value)?)
+                    extras.seconds = Some(ExtraOptions::seconds_in("`extra_seconds`", &value)?)
                 }
                 ("fix", "false") => fix = None,
-                ("fix", "true") => fix = Some(repair::Options::default()),
-                ("fix", "private") => fix = Some(repair::Options { private: Some(true) }),
+                ("fix", "true") => fix = Some(FixOptions::default()),
+                ("fix", "private") => fix = Some(FixOptions { private: Some(true) }),
                 ("fix", _) => return Err(Fault::bad_input("`fix` must be `true`, `false` or `private`")),
-                ("public", "true") => visibility = Visibility::Public,
-                ("public", "false") => visibility = Visibility::Private,
-                ("public", _) => return Err(Fault::bad_input("`public` must be `true` or `false`")),
+                ("public", _) => {
+                    visibility = if switch()? { Visibility::Public } else { Visibility::Private }
+                }
                 _ => return Err(Fault::bad_input(format!("{:?} is no parameter of a run", clip(&key, 40)))),
             }
         }
-        let change = match (upgrades.len(), base, head) {
-            (1..=MOST_UPGRADES, None, None) => Change::Upgrades(upgrades),
-            (0, Some(base), head) => {
+        let change = match (outdated, upgrades.len(), base, head) {
+            (true, 0, None, None) => Change::Outdated,
+            (false, 1..=MOST_UPGRADES, None, None) => Change::Upgrades(upgrades),
+            (false, 0, Some(base), head) => {
                 Change::Revisions { base, head: head.unwrap_or_else(|| "head".to_owned()) }
             }
             _ => {
                 return Err(Fault::bad_input(format!(
-                    "give either `base`, or from 1 to {MOST_UPGRADES} of `upgrade`"
+                    "give either `base`, or `outdated`, or from 1 to {MOST_UPGRADES} of `upgrade`"
                 )));
             }
         };
@@ -137,7 +147,7 @@ impl Request {
 
     pub fn validate(&self) -> Result<(), Fault> {
         let Some(options) = &self.audit else { return self.extras.validate() };
-        if self.extras != verify::Options::default() {
+        if self.extras != ExtraOptions::default() {
             return Err(Fault::bad_input("`bisect` and `extra_seconds` do not go with an audit"));
         }
         if self.fix.is_some() {
@@ -177,7 +187,7 @@ impl Request {
     }
 
     pub fn to_query(&self) -> String {
-        let mut query = form_urlencoded::Serializer::new(String::new());
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
         query.append_pair("name", &self.subject);
         query.append_pair("public", &(self.visibility == Visibility::Public).to_string());
         query.extend_pairs(self.github.iter().map(|name| ("github", name.to_string())));
@@ -192,6 +202,7 @@ impl Request {
             Change::Upgrades(upgrades) => {
                 query.extend_pairs(upgrades.iter().map(|one| ("upgrade", one.to_string())))
             }
+            Change::Outdated => query.append_pair("outdated", "true"),
             Change::Revisions { base, head } => query.append_pair("base", base).append_pair("head", head),
         };
         if let Some(options) = &self.audit {
@@ -216,7 +227,7 @@ impl Request {
 
     pub fn layout(&self) -> Layout {
         match self.change {
-            Change::Upgrades(_) => Layout::Single,
+            Change::Upgrades(_) | Change::Outdated => Layout::Single,
             Change::Revisions { .. } => Layout::BaseAndHead,
         }
     }
@@ -225,6 +236,7 @@ impl Request {
     pub fn open(&self, backend: Backend, reason: &str) -> Receipt {
         let change = match &self.change {
             Change::Upgrades(upgrades) => crate::text::listed(upgrades.iter().map(Upgrade::to_string)),
+            Change::Outdated => "every outdated dependency".to_owned(),
             Change::Revisions { base, head } => format!("{base} → {head}"),
         };
         let id = uuid::Uuid::new_v4().simple().to_string();

@@ -1,0 +1,114 @@
+//! Turns "the latest" into a version, by asking the registry from a sandbox in which the project is installed.
+
+use super::steps::Mode;
+use super::{Pipeline, Plan, Scope};
+use crate::ecosystem::{LATEST, Upgrade, releases};
+use crate::engine::{Halt, Journal, Runner};
+use crate::evidence::Ending;
+use crate::fault::Fault;
+use crate::report::{Outdated, Safety, Side};
+use crate::sandbox::{Images, Sandbox};
+use crate::source::{Gap, Revision, Source};
+use crate::text::{last_lines, named, quote};
+
+/// What was found of one project.
+#[derive(Default)]
+struct Found {
+    outdated: Vec<Outdated>,
+    current: Vec<Upgrade>,
+    unlisted: Vec<String>,
+}
+
+/// With `only_outdated`, what has no newer release is dropped.
+pub async fn settle<S: Sandbox, J: Journal, R: Source>(
+    runner: &Runner<'_, S, J>,
+    source: &R,
+    images: Images,
+    mut scope: Scope,
+    only_outdated: bool,
+) -> Result<(Scope, Vec<Outdated>), Halt> {
+    let is_open = |plan: &Plan, one: &Upgrade| {
+        one.version == LATEST && (only_outdated || !plan.base.ecosystem.knows_latest())
+    };
+    if !scope.plans.iter().any(|plan| plan.upgrades().iter().any(|one| is_open(plan, one))) {
+        return Ok((scope, Vec::new()));
+    }
+    let (mut upgrades, mut outdated, mut unlisted) = (Vec::new(), Vec::new(), Vec::new());
+    for plan in &scope.plans {
+        let (open, mut settled): (Vec<_>, Vec<_>) =
+            plan.upgrades().iter().cloned().partition(|one| is_open(plan, one));
+        // Watched, a side also has the versions of packages that nothing imports.
+        let own = Plan { suffix: ", look-up".to_owned(), is_watched: true, ..plan.clone() };
+        let found = Box::pin(Pipeline::new(runner, &own, source).look_up(&open, images)).await?;
+        settled.extend(
+            found.outdated.iter().map(|one| Upgrade { name: one.name.clone(), version: one.to.clone() }),
+        );
+        settled.extend(found.current.into_iter().filter(|_| !only_outdated));
+        upgrades.push(settled);
+        outdated.extend(found.outdated.into_iter().filter(|_| only_outdated));
+        unlisted.extend(found.unlisted);
+    }
+    if !unlisted.is_empty() {
+        let names = named(unlisted.iter());
+        if outdated.is_empty() {
+            return Err(Fault::infrastructure(format!("the registry lists no release of {names}")).into());
+        }
+        scope.gaps.push(Gap::noted(format!("The registry lists no release of {names}, so none was tried.")));
+    }
+    let scope = scope.with_upgrades(source.survey(Revision::Base).await?, upgrades)?;
+    Ok((scope.unless_empty("every direct dependency is at its latest version")?, outdated))
+}
+
+impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
+    async fn look_up(&self, open: &[Upgrade], images: Images) -> Result<Found, Halt> {
+        let mut found = Found::default();
+        if open.is_empty() {
+            return Ok(found);
+        }
+        let mut setup = Box::pin(self.check_out(&self.image(images).await?)).await?;
+        if let Some(start) = setup.snapshot() {
+            setup = Box::pin(self.install_before(start)).await?;
+        }
+        let (Some(snapshot), Some(installed)) = (setup.snapshot(), &setup.bundle.installed) else {
+            let why = &setup.log_end;
+            return Err(Fault::bad_input(format!(
+                "the project does not install, so its versions are unknown:\n{why}"
+            ))
+            .into());
+        };
+        // One that is not installed is for another platform, or of an extra that no check needs.
+        let versions: Vec<_> = open
+            .iter()
+            .filter_map(|one| Some((&one.name, releases::newest(installed.get(&one.name)?)?)))
+            .collect();
+        let words: Vec<String> =
+            versions.iter().flat_map(|(name, version)| [quote(name), quote(version)]).collect();
+        let name = self.plan.step_name(
+            Side::Before,
+            "releases",
+            format!("/opt/twinrun/extra latest {}", words.join(" ")),
+        );
+        let ran = self.step(snapshot, name, Mode::Resolve, &[]).await?;
+        let all = self.bundle(&ran).await?.observed.releases;
+        self.runner.retire(&ran.snapshot).await?;
+        if ran.ending != Ending::Passed {
+            let why = last_lines(&ran.finished.log, 8);
+            return Err(
+                Fault::infrastructure(format!("the latest versions could not be looked up:\n{why}")).into()
+            );
+        }
+        for (name, from) in versions {
+            // Parsed, since it goes into commands, and comes from a sandbox.
+            let upgrade = |version: &str| format!("{name}@{version}").parse::<Upgrade>().ok();
+            match all.get(name).map(|listed| releases::latest(listed, from).as_deref().and_then(upgrade)) {
+                None => found.unlisted.push(name.clone()),
+                Some(None) => found.current.extend(upgrade(from)),
+                Some(Some(Upgrade { name, version: to })) => {
+                    let (from, folder) = (from.clone(), self.plan.base.folder.clone());
+                    found.outdated.push(Outdated { name, from, to, folder, safety: Safety::Unknown });
+                }
+            }
+        }
+        Ok(found)
+    }
+}
