@@ -107,7 +107,7 @@ for (const [name, hang] of [
 
 test("a flood of output keeps its start and end, and a process left behind holds nothing up", async () => {
   const script = "echo first; setsid sleep 600 >/dev/null 2>&1 & sleep 600 & yes flood | head -c 30000000; echo '# pass 1'";
-  const receipt = await verify("verified", project({ "package.json": manifest(script) }), MS);
+  const receipt = await verify("not_exercised", project({ "package.json": manifest(script) }), MS);
   const { log } = step(receipt, "after/test/1");
   assert.ok(log.length < 40_000 && log.includes("\nfirst\n") && log.endsWith("# pass 1\n"), log.slice(-100));
 });

@@ -12,12 +12,13 @@ import { startStack } from "./support/stack.js";
 
 await useGemServer();
 const ON = { TWINRUN_REUSE_HOURS: "1" };
+const LOAD = `node -e 'require("ms")'`;
 const isReused = (receipt) => receipt.steps.some(({ reused }) => reused);
 /** The store outlives the tests, so their files must be new each time. */
 const unique = () => ({ unique: randomUUID() });
 
 test("another upgrade reuses the before side, but is never blamed on its word", async () => {
-  const tests = `const fs = require("node:fs");
+  const tests = `const fs = require("node:fs"); require("is-number"); require("isarray");
     test("starts clean", () => {
       for (const path of ["left", "node_modules/left", "/tmp/left", process.env.HOME + "/left"]) fs.writeFileSync(path, "", { flag: "wx" });
     });
@@ -37,7 +38,7 @@ test("another upgrade reuses the before side, but is never blamed on its word", 
 });
 
 test("a changed file or mode, a failing before side and `--fresh` each make it run again", async () => {
-  const folder = project({ "package.json": manifest("sh check"), check: "echo '# pass 1'", ...unique() });
+  const folder = project({ "package.json": manifest("sh check"), check: `${LOAD} && echo '# pass 1'`, ...unique() });
   const reuses = async (evidence, ...flags) => Boolean(step(await verify(evidence, folder, ["--upgrade", MS, ...flags], ON), "both/rewind/1"));
   assert.equal(await reuses("verified"), false);
   assert.equal(await reuses("verified", "--fresh"), false);
@@ -49,7 +50,7 @@ test("a changed file or mode, a failing before side and `--fresh` each make it r
 });
 
 test("a before side that fails only with the kept caches is run afresh", async () => {
-  const check = "set -e; mkdir -p ~/.npm/_cacache; mkdir ~/.npm/_cacache/once; echo '# pass 1'";
+  const check = `set -e; mkdir -p ~/.npm/_cacache; mkdir ~/.npm/_cacache/once; ${LOAD}; echo '# pass 1'`;
   const folder = project({ "package.json": manifest("sh check"), check, ...unique() });
   await verify("verified", folder, MS, ON);
   assert.match((await verify("verified", folder, MS, ON)).restarts.join(), /not with that run's caches/);
