@@ -84,6 +84,9 @@ async function workerTools() {
     const version = manifest.match(new RegExp(`^${library} = "=(.+)"`, "m"))?.[1] ?? fail(`Cargo.toml must pin ${library}`);
     const installed = spawnSync(join(RUST_TOOLS, "bin", program), ["--version"], { encoding: "utf8" }).stdout;
     if (installed?.includes(version)) continue;
+    // worker-build links OpenSSL.
+    systemPackages({ "pkg-config": "pkg-config" });
+    if (spawnSync("pkg-config", ["--exists", "openssl"]).status !== 0) systemPackages({ "openssl.pc": "libssl-dev" });
     // Unoptimised, they compile in half the time and are fast enough.
     const quickly = ["--debug", "--config", "profile.dev.debug=false", "--no-default-features", "--target-dir", sharedBuild];
     await run(["cargo", "install", ...quickly, "--locked", "--root", RUST_TOOLS, `${crate}@${version}`, "--bin", program]);

@@ -49,7 +49,7 @@ describe("the latest version", () => {
     assert.deepEqual([code, stdout], [0, "Nothing to try: every direct dependency is at its latest version.\n"]);
   });
 
-  for (const { folder, path, upgrade } of SAMPLES.filter(({ evidence }) => evidence === "verified")) {
+  for (const { folder, path, upgrade } of SAMPLES.filter((sample) => /^(?!bundler).*-clean$/.test(sample.folder))) {
     test(`--upgrade NAME in ${folder}`, /^(python|cargo)/.test(folder) ? {} : slow, async () => {
       const [{ from, to }] = (await verify("verified", path, nameOf(upgrade))).upgrades;
       assert.ok(to !== from && to.localeCompare(upgrade.split("@")[1], "en", { numeric: true }) >= 0, to);
@@ -62,7 +62,7 @@ test("--html saves a page that needs nothing else, and a file that cannot be wri
   await verify("verified", project(CLEAN), ["--upgrade", MS, "--html", file]);
   assert.match(readFileSync(file, "utf8"), /^(?![^]*(src|href)="(\/|http))[^]*<style>[^]*<h1[^>]*>Verified/);
   const { code, stderr } = await twinrun(["verify", project(CLEAN), "--upgrade", MS, "--html", join(file, "below")]);
-  assert.deepEqual([code, /^error: cannot write/.test(stderr)], [2, true]);
+  assert.deepEqual([code, stderr.startsWith("error: cannot write")], [2, true]);
 });
 
 test("the store is shown, and cleared unless it is in use", async () => {

@@ -6,6 +6,7 @@ mod cause;
 mod comparison;
 mod difference;
 mod doubt;
+mod excuses;
 mod observations;
 mod reach;
 mod record;

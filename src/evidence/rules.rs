@@ -1,6 +1,7 @@
 //! The evidence table. The first row that holds decides.
 
-use super::comparison::{Comparison, Excuse};
+use super::comparison::Comparison;
+use super::excuses::Excuse;
 use super::{Allowances, Arrival, Cause, CheckKind, Ending, Evidence, Judgement, Observations, ReportLimit};
 use super::{summary, wording};
 

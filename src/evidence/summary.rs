@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::comparison::{Best, Comparison, Excuse};
+use super::comparison::{Best, Comparison};
 use super::difference::{Change, Loss, Subject};
+use super::excuses::Excuse;
 use super::rules::Comparisons;
 use super::{Counts, Ending, Evidence, Observations, Text};
 

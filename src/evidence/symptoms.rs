@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::comparison::{Comparison, Excuse};
+use super::comparison::Comparison;
 use super::difference::{Change, Loss, Subject};
+use super::excuses::Excuse;
 use super::{Ending, Observations};
 
 const MOST_IDS: usize = 500;

@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod app;
+mod app_api;
 pub mod asking;
 pub mod check;
 mod client;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::request::FullName;
 use crate::text::pattern;
+pub use app_api::Purpose;
 pub use client::{Client, Credentials, Refusal, Site};
 pub use source::{Commits, GitHubSource, Surveyed};
 

@@ -58,8 +58,8 @@ module TwinrunHarness
       def parts_of(gem)
         return [] if gem.full_require_paths.sum { |folder| Dir["#{folder}/**/*.rb"].size } > 2
 
-        series = ->(one) { one&.version&.segments&.first(2) }
-        gem.runtime_dependencies.map(&:name).select { |name| series.call(Gem.loaded_specs[name]) == series.call(gem) }
+        needs = Gem.loaded_specs.slice(*gem.runtime_dependencies.map(&:name))
+        needs.select { |_, one| one.version.segments.first(2) == gem.version.segments.first(2) }.keys
       end
 
       # A gemspec that is read from source may load a version file, whoever uses the gem.
@@ -88,8 +88,11 @@ module TwinrunHarness
       def named_by(files, loaded)
         required = files.flat_map { |file| required_in(file) }.uniq
         names = loaded.select { |_, gem| required.any? { |path| gem.contains_requirable_file?(path) } }.keys
-        requires_all = defined?(::Bundler) && files.any? { |file| text_of(file).match?(/^[^#\n]*Bundler\.require/) }
-        requires_all ? names | ::Bundler.definition.dependencies.map(&:name) : names
+        requires_all?(files) ? names | ::Bundler.definition.dependencies.map(&:name) : names
+      end
+
+      def requires_all?(files)
+        defined?(::Bundler) && files.any? { |file| text_of(file).match?(/^[^#\n]*Bundler\.require/) }
       end
 
       # RSpec loads its files without `require`, and so does Ruby its main script.

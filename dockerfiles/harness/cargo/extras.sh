@@ -47,6 +47,7 @@ knock_out() {
     status=0
   done < <(built_folders "$1")
   # Cargo takes a registry's crate for unchanged, so it would use a build that it has.
+  # shellcheck disable=SC2086
   rm -rf "$CARGO_TARGET_DIR"/{*,*/*}/.fingerprint/${1//-/[-_]}-????????????????
   return "$status"
 }

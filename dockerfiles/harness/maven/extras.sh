@@ -51,6 +51,7 @@ jars_for() {
 }
 
 # was_loaded tests|maven NAME
+# shellcheck disable=SC2062
 was_loaded() { jars_for "$2" | grep -qsFf - $WATCH/"$1"-*.log*; }
 
 report_uses() {

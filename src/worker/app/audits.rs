@@ -7,7 +7,8 @@ use super::changes::Subject;
 use super::store::FOREVER;
 use super::tasks::Task;
 use crate::fault::Fault;
-use crate::github::api::{Pull, Purpose};
+use crate::github::Purpose;
+use crate::github::api::Pull;
 use crate::github::{Refusal, Repository, asking};
 
 /// The latest on a pull request. It holds for every push, until that closes.

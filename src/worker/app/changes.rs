@@ -11,7 +11,7 @@ use super::{Access, AppObject};
 use crate::audit;
 use crate::ecosystem::{self, CONFIG_PATH, FixSettings, GitHubSettings};
 use crate::fault::Fault;
-use crate::github::api::Purpose;
+use crate::github::Purpose;
 use crate::github::check::Verdict;
 use crate::github::{Commits, Refusal, Repository, Sha};
 use crate::report::{Kind, Status};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::AppObject;
 use super::changes::Subject;
-use crate::github::api::Purpose;
+use crate::github::Purpose;
 use crate::github::check::{Conclusion, Verdict};
 use crate::github::{Refusal, Repository, Sha};
 use crate::report::Kind;

@@ -8,7 +8,7 @@ use super::AppObject;
 use crate::audit::Archive;
 use crate::evidence::audit::Family;
 use crate::fault::Fault;
-use crate::github::api::Purpose;
+use crate::github::Purpose;
 use crate::github::{Refusal, Repository};
 use crate::sandbox::Visibility;
 use crate::text::pattern;

@@ -9,7 +9,7 @@ use super::changes::{Change, Subject};
 use crate::ecosystem::FixSettings;
 use crate::evidence::Evidence;
 use crate::fault::Fault;
-use crate::github::api::Purpose;
+use crate::github::Purpose;
 use crate::github::proposal::{BRANCH_PREFIX, Proposal, Proposed};
 use crate::github::{Refusal, Repository, Sha};
 use crate::report::{Fix, FixOutcome, Receipt, markdown};

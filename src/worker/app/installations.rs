@@ -11,7 +11,7 @@ use super::store::FOREVER;
 use super::tasks::{DELIVERY_LIFE, Task};
 use crate::clock;
 use crate::fault::Fault;
-use crate::github::api::Purpose;
+use crate::github::Purpose;
 use crate::github::{Refusal, Repository};
 use crate::worker::run_object::RunHandle;
 use crate::worker::settings;

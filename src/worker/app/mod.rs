@@ -42,7 +42,7 @@ use worker::{
 use super::{call_object, from_json, settings, to_json};
 use crate::evidence::audit::Family;
 use crate::fault::Fault;
-use crate::github::api::Purpose;
+use crate::github::Purpose;
 use crate::github::app::App;
 use crate::github::webhook::Notice;
 use crate::github::{FullName, Refusal, Repository};

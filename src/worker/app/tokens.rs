@@ -11,7 +11,7 @@ use worker::wasm_bindgen_futures::JsFuture;
 use super::{AppObject, Call, ask};
 use crate::clock;
 use crate::fault::Fault;
-use crate::github::api::Purpose;
+use crate::github::Purpose;
 use crate::github::app::App;
 use crate::github::{Client, Commits, Credentials, FullName, Refusal, Repository};
 use crate::request::Change;

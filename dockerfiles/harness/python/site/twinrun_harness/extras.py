@@ -32,7 +32,9 @@ def _note_inventory() -> None:
 def _note_importers() -> None:
     provided = {name: uses.modules_of(copy) for name in versions.PACKAGES for copy in versions.copies(name)}
     for folder, folders, files in os.walk(os.getcwd()):
-        folders[:] = sorted(name for name in folders if name[0] != "." and name not in ("node_modules", "site-packages"))
+        folders[:] = sorted(
+            name for name in folders if name[0] != "." and name not in ("node_modules", "site-packages")
+        )
         for path in sorted(os.path.join(folder, file) for file in files if file.endswith(".py")):
             imported = uses.imports_in(path)
             for name in (name for name, modules in provided.items() if modules & imported):

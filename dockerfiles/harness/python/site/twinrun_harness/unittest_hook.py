@@ -77,7 +77,8 @@ class _Recorder:
 
 def _narrow(suite: Any) -> None:
     if isinstance(suite, BaseTestSuite):
-        suite._tests = [test for test in suite if not (isinstance(test, TestCase) and is_passed_over(*_identify(test)))]
+        tests: list[Any] = list(suite)
+        suite._tests = [test for test in tests if not (isinstance(test, TestCase) and is_passed_over(*_identify(test)))]
         for test in suite:
             _narrow(test)
 
