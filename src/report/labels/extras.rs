@@ -130,8 +130,7 @@ impl Blame {
                 other => format!("no regression, but `{}`. {}", other.name(), safe.reason),
             };
             let (held, rest) = (named(&self.held), counted(safe.upgrades.len(), "upgrade"));
-            items
-                .push(Item::Sentence(format!("Without {held}, a run of the remaining {rest} gave {result}")));
+            items.push(Item::Sentence(format!("Without {held}, a run of the rest ({rest}) gave {result}")));
             items.push(Item::Paste("To apply the rest, on the base branch".to_owned(), safe.command.clone()));
         }
         let rules = [("`.github/dependabot.yml`", &self.dependabot), ("`renovate.json`", &self.renovate)];
@@ -143,9 +142,9 @@ impl Blame {
                 TrialResult::Holds => "holds",
                 TrialResult::Breaks => "breaks",
                 TrialResult::DoesNotInstall => "does not install",
-                TrialResult::Unclear => "unclear",
+                TrialResult::Unclear => "is unclear",
             };
-            format!("{}. {result}: {}", trial.number, listed(&trial.upgrades))
+            format!("trial {} {result}: {}", trial.number, listed(&trial.upgrades))
         });
         items.extend(list("Trials", trials));
         items
