@@ -56,7 +56,7 @@ test("past its cap, the store drops the least recently used images and keeps tho
   t.after(stop);
   const write = async () => (await execute("head -c 10M /dev/zero >/tmp/x")).result_image_uuid;
   const has = (image) => execFileSync("find", [home, "-maxdepth", "4", "-path", `*/images/${image}`]).length > 0;
-  const age = (image, when) => execFileSync("find", [home, "!", "-readable", "-prune", "-o", "-path", `*${image}*`, "-type", "f", "-exec", "touch", "-d", when, "{}", "+"]);
+  const age = (image, when) => execFileSync("find", [home, "-regex", ".*/images/[^/]*/\\(layer\\|work\\)", "-prune", "-o", "-path", `*${image}*`, "-type", "f", "-exec", "touch", "-d", when, "{}", "+"]);
   const [oldest, older, recent] = [await write(), await write(), await write()];
   age(oldest, "2 hours ago");
   age(older, "1 hour ago");

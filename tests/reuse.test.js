@@ -34,7 +34,7 @@ test("another upgrade reuses the before side, but is never blamed on its word", 
 
   const broken = await verify("regression", folder, MS, ON);
   assert.deepEqual([isReused(broken), Boolean(step(broken, "both/rewind/1")), broken.tests.broken], [false, true, ["a.test.js::breaks"]]);
-  assert.ok(step(broken, "before/test/2"));
+  assert.ok(step(broken, "before/test, tests in doubt/1"));
 });
 
 test("a changed file or mode, a failing before side and `--fresh` each make it run again", async () => {
