@@ -67,6 +67,16 @@ pub fn quote(word: &str) -> String {
     shlex::try_quote(&word.replace('\0', "")).map(Into::into).unwrap_or_default()
 }
 
+/// Each as one shell word, with spaces between them.
+pub fn quote_all(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+/// ` in FOLDER`, or nothing for the root.
+pub fn in_folder(folder: &str) -> String {
+    if folder.is_empty() { String::new() } else { format!(" in `{folder}`") }
+}
+
 /// For a URL's path or query. `+` for a space is a convention of forms, which not every server follows.
 pub fn percent_encoded(text: &str) -> String {
     url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")

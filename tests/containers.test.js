@@ -180,7 +180,7 @@ describe("repeated set-up", () => {
     const sides = { base: breaking({ "package.json": manifest() }), head: breaking({ "package.json": manifest(undefined, { dependencies: { ms: "2.1.3" } }), "a.test.js": `${PASSING}// Edited.` }) };
     const files = Object.fromEntries(Object.entries(sides).flatMap(([side, all]) => Object.entries(all).map(([path, text]) => [`${side}/${path}`, text])));
     const [receipt] = await Promise.all([expect("regression", files, "base=main"), expect("verified", CLEAN)]);
-    assert.ok(["before/test/2", "after/test/2", "after/test, base's tests/2"].every((id) => step(receipt, id)));
+    assert.ok(["before/test, tests in doubt/1", "after/test, tests in doubt/1", "after/test, base's tests/1"].every((id) => step(receipt, id)), receipt.steps.map(({ id }) => id).join("\n"));
     assert.ok(receipt.steps.every(({ state }) => state === "finished"));
     assert.equal(stack.containers.mostAtOnce, 2);
   });

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { GROUPS, flagsFor } from "./support/groups.js";
-import { project, repository, twinrun, verify } from "./support/processes.js";
+import { project, repository, slow, twinrun, verify } from "./support/processes.js";
 import { MS, manifest, npmFiles } from "./support/projects.js";
 
 const { culprit, used, unused, files } = GROUPS.npm;
@@ -30,6 +30,15 @@ test("when a change's own edit breaks it, no package is blamed", async () => {
   const { culprits, blame } = await verify("regression", repository(base, head), ["--base", "base", "--head", "head"]);
   assert.deepEqual(culprits, []);
   assert.match(blame[0].notes.join(), /look at the change's other edits/);
+});
+
+test("in a monorepo, the command for the rest leaves the other projects as they are", slow, async () => {
+  const inside = (folder, all) => Object.entries(all).map(([path, text]) => [`${folder}/${path}`, text]);
+  const overriding = { ...files, "package.json": { ...files["package.json"], overrides: { wrappy: "1.0.2" } } };
+  const both = Object.fromEntries([...inside("one", overriding), ...inside("other", { ...overriding, "a.test.js": `require("node:test")("a", () => void require("uuid"));` })]);
+  const { blame } = await verify("regression", project(both), flagsFor(culprit, used));
+  assert.deepEqual(blame.map(({ folder }) => folder), ["one"]);
+  assert.match(blame[0].safe.command, /^(?![^]*other\/)[^]*b\/one\/package\.json/);
 });
 
 test("a search that spends its budget says so, and the regression stands", async () => {

@@ -45,8 +45,20 @@ describe("the latest version", () => {
     const gems = (version) => ({ ...GROUPS.bundler.files, Gemfile: `source "https://gems.example"\ngem "plural", "${version}"\n`, ".github/twinrun.yml": { checks: [{ name: "build", run: "true" }] } });
     const old = await twinrun(["verify", project(gems("1.0.0")), "--outdated"]);
     assert.match(old.stdout, /Outdated dependencies\n {2}Not shown to be safe:\n {4}plural 1\.0\.0 → 1\.1\.0\n/);
-    const { code, stdout } = await twinrun(["verify", project(gems("1.1.0")), "--outdated"]);
+    const [page, summary] = ["run.html", "run.md"].map((name) => join(scratch(), name));
+    const { code, stdout } = await twinrun(["verify", project(gems("1.1.0")), "--outdated", "--html", page, "--markdown", summary]);
+    for (const file of [page, summary]) assert.match(readFileSync(file, "utf8"), /skipped[^]*There is nothing to try/i);
     assert.deepEqual([code, stdout], [0, "Nothing to try: every direct dependency is at its latest version.\n"]);
+  });
+
+  test("--outdated includes a pnpm catalog", slow, async () => {
+    const folder = project({
+      ...CLEAN,
+      "package.json": manifest("node --test", { packageManager: "pnpm@9.15.9", dependencies: { ms: "catalog:" } }),
+      "pnpm-workspace.yaml": "packages: [.]\ncatalog:\n  ms: 2.1.2\n",
+    });
+    const { outdated } = await verify("verified", folder, ["--outdated"]);
+    assert.deepEqual(outdated.map(({ name, from, safety }) => [name, from, safety]), [["ms", "2.1.2", "safe"]]);
   });
 
   for (const { folder, path, upgrade } of SAMPLES.filter((sample) => /^(?!bundler).*-clean$/.test(sample.folder))) {

@@ -49,6 +49,16 @@ describe("reach", () => {
     assert.match(receipt.reason, /Nothing exercised `pluggy`/);
   });
 
+  test("a plugin that pytest names only among its extras is tried without", slow, async () => {
+    const files = { "requirements.txt": "hypothesis==6.100.0\npytest==8.3.4\n", "pytest.ini": "[pytest]\naddopts = --hypothesis-seed=1\n", "test_a.py": "def test_a(): pass\n" };
+    assert.deepEqual(levels(await run("verified", files, "hypothesis@6.100.1")), { hypothesis: "needed" });
+  });
+
+  test("a Ruby test that leaves RubyGems stubbed does not fail for being watched", async () => {
+    const spec = `require "plural"\nRSpec.describe("A") { it("stubs") { at_exit { Gem.define_singleton_method(:loaded_specs) { raise "stubbed" } } } }`;
+    assert.deepEqual(levels(await run("verified", { ...GROUPS.bundler.files, "spec/a_spec.rb": spec }, GROUPS.bundler.used)), { plural: "needed" });
+  });
+
   test("a test whose name changes with each run does not make a package needed", async () => {
     const files = { "package.json": manifest(), "a.test.js": `require("node:test")(Math.random().toString(36).replace(/\\d/g, ""), () => {});` };
     assert.deepEqual(levels(await run("not_exercised", files, MS)), { ms: "unused" });

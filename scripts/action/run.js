@@ -44,6 +44,6 @@ const { evidence, verdict, error } = JSON.parse(stdout || "{}");
 const isSkipped = error?.kind === "nothing_to_verify";
 writeFileSync(join(folder, "receipt.json"), stdout ?? "");
 const unsaved = isSkipped ? "`skipped`\n\nThere is nothing to verify." : "`failed`\n\nThe run did not start; the step's log says why.";
-appendFileSync(GITHUB_STEP_SUMMARY, existsSync(markdown) && !isSkipped ? readFileSync(markdown) : `## Twinrun: ${unsaved}\n`);
+appendFileSync(GITHUB_STEP_SUMMARY, existsSync(markdown) ? readFileSync(markdown) : `## Twinrun: ${unsaved}\n`);
 appendFileSync(GITHUB_OUTPUT, `result=${evidence ?? verdict ?? (isSkipped ? "skipped" : "failed")}\nfolder=${folder}\n`);
 process.exitCode = isSkipped || (status === EXIT_INCONCLUSIVE && INPUT_INCONCLUSIVE === "pass") ? 0 : (status ?? EXIT_INFRASTRUCTURE);

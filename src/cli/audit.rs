@@ -1,10 +1,10 @@
 //! `twinrun audit`.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::launch::{Place, launch};
-use super::saving::Saving;
+use super::saving::{self, Saving};
 use super::{Common, backend, store, tell};
 use crate::audit::{Archive, Options};
 use crate::evidence::audit::Thresholds;
@@ -75,7 +75,7 @@ pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
     let code = ended.show(&common);
     if let Some(audit) = ended.receipt.audit.as_ref().filter(|audit| !audit.families.is_empty()) {
         archive.keep(&audit.families);
-        if let Err(error) = replace(&shelf, &serde_json::json!(archive).to_string()) {
+        if let Err(error) = saving::replace(&shelf, &serde_json::json!(archive).to_string()) {
             tell(&format!("note: cannot archive the families in `{}`: {error}", shelf.display()));
         }
     }
@@ -90,12 +90,4 @@ fn shelf(place: &Place, request: &Request) -> Result<PathBuf, Fault> {
     };
     let name = sha256(format!("{:?} {project}", request.visibility));
     Ok(backend::home()?.join(store::FAMILIES).join(format!("{name:.32}.json")))
-}
-
-fn replace(path: &Path, text: &str) -> std::io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    let draft = tempfile::NamedTempFile::new_in(folder)?;
-    fs::write(&draft, text)?;
-    Ok(draft.persist(path).map(drop)?)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::progress::colour;
 use super::receipts::read_receipt;
-use super::{print, saving};
+use super::{print, print_json, saving};
 use crate::fault::Fault;
 use crate::report::comparison::{Comparison, Saved};
 use crate::report::{page, terminal};
@@ -37,7 +37,7 @@ pub fn run(arguments: &Arguments) -> Result<u8, Fault> {
         saving::write(path, &page::comparison_page(&comparison))?;
     }
     match arguments.json {
-        true => print(&format!("{:#}\n", serde_json::json!(comparison))),
+        true => print_json(&comparison),
         false => print(&terminal::comparison(&comparison, colour(std::io::stdout().is_terminal()))),
     }
     Ok(comparison.exit_code())

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::backend::Connected;
 use super::progress::Progress;
 use super::remote::{Examination, Remote};
-use super::{Common, interrupted, interruption, print};
+use super::{Common, interrupted, interruption, print, print_json};
 use crate::ecosystem::{self, Ecosystem};
 use crate::engine::{Halt, Identity, Journal, MemoryJournal, Runner, StepName};
 use crate::fault::Fault;
@@ -66,7 +66,7 @@ pub async fn run(Arguments { only, common }: &Arguments) -> Result<u8, Fault> {
     let ok = basics.iter().all(|finding| finding.ok)
         && (ecosystems.is_empty() || ecosystems.iter().any(|finding| finding.ok));
     if common.json {
-        print(&format!("{:#}\n", serde_json::json!({ "ok": ok, "findings": findings })));
+        print_json(&serde_json::json!({ "ok": ok, "findings": findings }));
     } else {
         for Finding { name, ok, detail } in &findings {
             print(&format!(
@@ -99,9 +99,7 @@ async fn run_sample(
         "name=doctor&public=true&backend={}&upgrade={SAMPLE_UPGRADE}",
         backend.name()
     ))?;
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    let packed = std::io::Write::write_all(&mut gzip, &recipe::archive(SAMPLE)?).and_then(|()| gzip.finish());
-    let packed = packed.map_err(|error| Fault::infrastructure(error.to_string()))?;
+    let packed = recipe::gzip(&recipe::archive(SAMPLE)?)?;
     let archive = futures::stream::iter([Ok(packed.into())]).boxed_local();
     let (receipt, page) = remote.run(&request, Some(archive), &Progress::new(), stop).await?;
     let result = format!("`{}` on {}: {page}", receipt.headline().0, backend.name());

@@ -7,7 +7,7 @@ use futures::FutureExt;
 
 use super::progress::{Progress, colour};
 use super::remote::Remote;
-use super::{Common, in_process, interrupted, interruption, pack, print, report, tell};
+use super::{Common, in_process, interrupted, interruption, pack, print, print_json, report, tell};
 use crate::fault::Fault;
 use crate::github::FullName;
 use crate::report::{Receipt, Status, terminal};
@@ -152,7 +152,7 @@ impl Ended {
     pub fn show(&self, common: &Common) -> u8 {
         let receipt = &self.receipt;
         if common.json {
-            print(&format!("{:#}\n", serde_json::json!(receipt)));
+            print_json(&receipt);
         } else if receipt.status == Status::Finished {
             tell("");
             print(&terminal::summary(receipt, colour(std::io::stdout().is_terminal())));

@@ -130,7 +130,7 @@ pub fn main() -> ExitCode {
     });
     ExitCode::from(result.unwrap_or_else(|fault| {
         if wants_json {
-            print(&format!("{:#}\n", serde_json::json!({ "status": "failed", "error": fault })));
+            print_json(&serde_json::json!({ "status": "failed", "error": fault }));
         }
         report(&fault);
         fault.exit_code()
@@ -140,6 +140,10 @@ pub fn main() -> ExitCode {
 /// A closed pipe is the reader's choice, and changes neither the result nor the exit code.
 fn print(text: &str) {
     std::io::stdout().write_all(text.as_bytes()).ok();
+}
+
+fn print_json(value: &impl serde::Serialize) {
+    print(&format!("{:#}\n", serde_json::json!(value)));
 }
 
 fn tell(line: &str) {

@@ -40,6 +40,15 @@ pub fn write(file: &Path, text: &str) -> Result<(), Fault> {
     std::fs::write(file, text).map_err(|error| unwritable(file, error))
 }
 
+/// For the store's files: only its owner can read one, and nobody sees it half written.
+pub fn replace(file: &Path, text: &str) -> std::io::Result<()> {
+    let folder = file.parent().unwrap_or(file);
+    std::fs::create_dir_all(folder)?;
+    let draft = tempfile::NamedTempFile::new_in(folder)?;
+    std::fs::write(&draft, text)?;
+    Ok(draft.persist(file).map(drop)?)
+}
+
 pub fn require_writable(file: &Path) -> Result<(), Fault> {
     if file.is_file() && read_receipt(file).is_ok() {
         return Err(unwritable(file, "that would overwrite the receipt"));

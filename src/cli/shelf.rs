@@ -1,12 +1,12 @@
 //! Kept before sides, as files that all of a user's `twinrun` processes share.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
-use std::{fs, future};
+use std::{fs, future, io};
 
 use futures::future::LocalBoxFuture;
 
+use super::saving;
 use crate::fault::Fault;
 use crate::verify::Shelf;
 
@@ -22,10 +22,7 @@ impl Files {
                 fs::remove_file(entry.path()).ok();
             }
         }
-        // Only its owner can read such a file, and nobody sees it half written.
-        let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
-        draft.write_all(text.as_bytes())?;
-        Ok(draft.persist(self.0.join(key)).map(drop)?)
+        saving::replace(&self.0.join(key), text)
     }
 }
 

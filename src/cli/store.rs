@@ -7,7 +7,7 @@ use indicatif::DecimalBytes;
 use serde::Serialize;
 
 use super::backend::home;
-use super::print;
+use super::{print, print_json};
 use crate::fault::Fault;
 #[cfg(target_os = "linux")]
 use crate::local::upkeep;
@@ -54,16 +54,13 @@ pub async fn run(arguments: &Arguments) -> Result<u8, Fault> {
     let [before_sides, family_archives] =
         [KEPT, FAMILIES].map(|name| fs::read_dir(home.join(name)).map_or(0, Iterator::count));
     let folder = home.display().to_string();
-    print(&match arguments.json {
-        true => format!(
-            "{:#}\n",
-            serde_json::json!(Usage { folder, images, image_bytes, before_sides, family_archives })
-        ),
-        false => format!(
+    match arguments.json {
+        true => print_json(&Usage { folder, images, image_bytes, before_sides, family_archives }),
+        false => print(&format!(
             "{folder}\n  Images: {images}, in {}\n  Before sides kept for reuse: {before_sides}\n  Projects with audits' input families: {family_archives}\n",
             DecimalBytes(image_bytes)
-        ),
-    });
+        )),
+    }
     Ok(0)
 }
 

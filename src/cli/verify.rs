@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use super::launch::{Place, launch};
 use super::saving::{self, Saving};
-use super::{Common, print, tell};
+use super::{Common, print, print_json, tell};
 use crate::ecosystem::Upgrade;
 use crate::evidence::Evidence;
 use crate::fault::{Fault, FaultKind};
 use crate::request::{Change, ExtraOptions, FixOptions, Request};
+use crate::text::printable;
 
 pub const EXAMPLES: &str = "Examples:
   twinrun verify                                  this branch against its merge base
@@ -79,8 +80,10 @@ pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
     let code = match &ended.receipt.error {
         // That is the answer which was hoped for.
         Some(Fault { kind: FaultKind::NothingToVerify, message, .. }) if arguments.outdated => {
-            let json = || format!("{:#}\n", serde_json::json!(ended.receipt));
-            print(&if common.json { json() } else { format!("Nothing to try: {message}.\n") });
+            match common.json {
+                true => print_json(&ended.receipt),
+                false => print(&format!("Nothing to try: {}.\n", printable(message))),
+            }
             0
         }
         _ => ended.show(&common),

@@ -27,6 +27,9 @@ pub enum Interest {
 }
 
 impl Survey {
+    /// What the digest of a link starts with.
+    pub const LINK: &str = "link ";
+
     /// What the digest of an executable file ends with.
     pub const EXECUTABLE: &str = " x";
 
@@ -42,6 +45,10 @@ impl Survey {
             digest.update(part.as_bytes()).update(b"\0");
         }
         digest.finalize().to_string()
+    }
+
+    pub fn is_link(&self, path: &str) -> bool {
+        self.files.get(path).is_some_and(|digest| digest.starts_with(Self::LINK))
     }
 
     pub fn has(&self, path: &str) -> bool {

@@ -1,12 +1,9 @@
 //! What a tarball lacks of its commit. Files that `export-ignore` hides are fetched; the rest is named.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +12,7 @@ use super::{Client, Credentials, Repository, Sha};
 use crate::ecosystem::{self, paths::inside};
 use crate::fault::Fault;
 use crate::sandbox::http::Http;
+use crate::sandbox::recipe::gzip;
 use crate::source::{self, Gap, Tree};
 use crate::text::{counted, named};
 
@@ -51,11 +49,6 @@ pub struct Omitted {
 
 fn packing_failed(error: impl std::fmt::Display) -> Fault {
     Fault::infrastructure(format!("cannot pack the files that the archive lacks: {error}"))
-}
-
-fn gzip(bytes: &[u8]) -> Result<Vec<u8>, Fault> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(bytes).and_then(|()| encoder.finish()).map_err(packing_failed)
 }
 
 impl<H: Http, C: Credentials> Client<H, C> {

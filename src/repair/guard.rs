@@ -88,10 +88,11 @@ impl<'a> Guard<'a> {
         if pattern!(r"(^|/)(node_modules|site-packages|vendor)/").is_match(path) {
             return Err("it is a package's code, not the repository's");
         }
-        match self.survey.files.get(path) {
-            None => return Err("it is not in the repository, and a fix adds no file"),
-            Some(digest) if digest.starts_with("link ") => return Err("it is a link"),
-            Some(_) => {}
+        if !self.survey.has(path) {
+            return Err("it is not in the repository, and a fix adds no file");
+        }
+        if self.survey.is_link(path) {
+            return Err("it is a link");
         }
         let innermost = self.folders.iter().rfind(|folder| below(folder, path).is_some());
         let mut own = self

@@ -142,9 +142,8 @@ impl<S: Sandbox, J: Journal, R: Source> Workbench<'_, S, J, R> {
         let path = contained(target.path.as_deref().unwrap_or_default())?;
         let Some(name) = target.package() else {
             let survey = self.guard.survey;
-            let is_link = survey.files.get(&path).is_some_and(|digest| digest.starts_with("link "));
             let is_own = path.is_empty() || survey.has(&path) || survey.below(&path).next().is_some();
-            return match is_own && !is_link && !is_withheld(&path) {
+            return match is_own && !survey.is_link(&path) && !is_withheld(&path) {
                 true => Ok((Place { project: 0, side: Side::After }, path, Vec::new())),
                 false => Err("that is hidden, a link, or not in the repository".to_owned()),
             };

@@ -114,17 +114,24 @@ fn literal(text: &str) -> Result<&str, String> {
 
 /// A tar archive that depends on nothing but the paths and texts. Files that start with `#!` are executable.
 pub fn archive<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Vec<u8>, Fault> {
-    let failed =
-        |error: std::io::Error| Fault::infrastructure(format!("cannot pack files for the sandbox: {error}"));
     let mut builder = tar::Builder::new(Vec::new());
     for (path, text) in files {
         let mut header = tar::Header::new_gnu();
         header.set_size(text.len() as u64);
         header.set_mode(if text.starts_with("#!") { 0o755 } else { 0o644 });
         header.set_mtime(1_000_000_000);
-        builder.append_data(&mut header, path, text.as_bytes()).map_err(failed)?;
+        builder.append_data(&mut header, path, text.as_bytes()).map_err(cannot_pack)?;
     }
-    builder.into_inner().map_err(failed)
+    builder.into_inner().map_err(cannot_pack)
+}
+
+pub fn gzip(bytes: &[u8]) -> Result<Vec<u8>, Fault> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut encoder, bytes).and_then(|()| encoder.finish()).map_err(cannot_pack)
+}
+
+fn cannot_pack(error: std::io::Error) -> Fault {
+    Fault::infrastructure(format!("cannot pack files for the sandbox: {error}"))
 }
 
 #[cfg(test)]

@@ -186,7 +186,9 @@ impl Visitor for Listing {
                 });
             }
             Kind::Symlink(target) => {
-                self.survey.files.insert(path.clone(), format!("link {:.32}", text::sha256(&target)));
+                self.survey
+                    .files
+                    .insert(path.clone(), format!("{}{:.32}", Survey::LINK, text::sha256(&target)));
                 self.symlinks.insert(path, target);
             }
             Kind::HardLink(target) => {

@@ -130,7 +130,11 @@ impl Sides {
     }
 
     pub fn results(&self, plan: &Plan) -> Vec<CheckResults> {
-        let results = self.checks.iter().enumerate().map(|(index, check)| CheckResults {
+        (0..self.checks.len()).filter_map(|index| self.result(plan, index)).collect()
+    }
+
+    pub fn result(&self, plan: &Plan, index: usize) -> Option<CheckResults> {
+        self.checks.get(index).map(|check| CheckResults {
             name: check.name.clone(),
             kind: check.kind,
             member: check.member.clone(),
@@ -139,8 +143,7 @@ impl Sides {
             after: self.after.attempts(index),
             after_with_base_tests: self.after_with_base_tests.attempts(index),
             reruns: Reruns { before: self.before.reruns(index), after: self.after.reruns(index) },
-        });
-        results.collect()
+        })
     }
 }
 

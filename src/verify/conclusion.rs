@@ -47,11 +47,11 @@ pub fn observe(plan: &Plan, sides: &Sides) -> Observations {
     }
 }
 
-pub fn conclude(plan: &Plan, sides: &Sides) -> Conclusion {
+pub fn conclude(plan: &Plan, sides: &Sides, seen: &Observations) -> Conclusion {
     let upgrades: Vec<_> = packages(plan, sides).into_iter().map(|(_, upgrade)| upgrade).collect();
     let reach = upgrades.iter().map(|upgrade| sides.reach(plan, &upgrade.name)).collect();
     let sole_suspect = plan.has_sole_suspect().then(|| plan.packages.clone());
-    let judgement = judge(&observe(plan, sides));
+    let judgement = judge(seen);
     let toolchain = toolchain(plan, sides);
     let mut notes = notes(plan, sides, &judgement.findings, &upgrades);
     let mut next = judgement.next;

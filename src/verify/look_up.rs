@@ -3,13 +3,13 @@
 use super::steps::Mode;
 use super::{Pipeline, Plan, Scope};
 use crate::ecosystem::{LATEST, Upgrade, releases};
-use crate::engine::{Halt, Journal, Runner};
+use crate::engine::{Halt, Journal, Runner, Snapshot};
 use crate::evidence::Ending;
 use crate::fault::Fault;
 use crate::report::{Outdated, Safety, Side};
 use crate::sandbox::{Images, Sandbox};
 use crate::source::{Gap, Revision, Source};
-use crate::text::{last_lines, named, quote};
+use crate::text::{last_lines, named, quote_all};
 
 /// What was found of one project.
 #[derive(Default)]
@@ -65,7 +65,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         if open.is_empty() {
             return Ok(found);
         }
-        let mut setup = Box::pin(self.check_out(&self.image(images).await?)).await?;
+        let mut setup = Box::pin(self.check_out(&Snapshot::of(self.image(images).await?))).await?;
         if let Some(start) = setup.snapshot() {
             setup = Box::pin(self.install_before(start)).await?;
         }
@@ -81,13 +81,9 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             .iter()
             .filter_map(|one| Some((&one.name, releases::newest(installed.get(&one.name)?)?)))
             .collect();
-        let words: Vec<String> =
-            versions.iter().flat_map(|(name, version)| [quote(name), quote(version)]).collect();
-        let name = self.plan.step_name(
-            Side::Before,
-            "releases",
-            format!("/opt/twinrun/extra latest {}", words.join(" ")),
-        );
+        let words = quote_all(versions.iter().flat_map(|(name, version)| [name, version]));
+        let name =
+            self.plan.step_name(Side::Before, "releases", format!("/opt/twinrun/extra latest {words}"));
         let ran = self.step(snapshot, name, Mode::Resolve, &[]).await?;
         let all = self.bundle(&ran).await?.observed.releases;
         self.runner.retire(&ran.snapshot).await?;

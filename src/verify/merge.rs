@@ -30,8 +30,7 @@ pub fn merge(scope: &Scope, parts: Vec<Conclusion>, source_gaps: &[Gap]) -> Opti
             notes.push(if is_common { note.clone() } else { format!("{place}: {note}") });
         }
     }
-    let gaps = || scope.gaps.iter().chain(source_gaps);
-    let (evidence, reason, next) = match gaps().find_map(|gap| Some((&gap.note, gap.doubt.as_ref()?))) {
+    let (evidence, reason, next) = match scope.doubt(source_gaps) {
         Some((note, next)) if weakest.evidence == Evidence::Verified => (
             Evidence::Unverified,
             format!("All that ran still passes, but that is not all. {note}"),
@@ -44,7 +43,7 @@ pub fn merge(scope: &Scope, parts: Vec<Conclusion>, source_gaps: &[Gap]) -> Opti
         reason,
         next,
         fix: None,
-        notes: distinct(notes.iter().chain(gaps().map(|gap| &gap.note))),
+        notes: distinct(notes.iter().chain(scope.gaps.iter().chain(source_gaps).map(|gap| &gap.note))),
         culprits: distinct(parts.iter().flat_map(|part| &part.culprits)),
         reach: distinct(parts.iter().flat_map(|part| &part.reach)),
         extras: Extras {

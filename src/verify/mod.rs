@@ -34,7 +34,7 @@ use crate::evidence::{Allowances, Evidence, Level, ProjectRecord};
 use crate::fault::Fault;
 use crate::report::{Conclusion, ProjectSummary, Record, Side, Update};
 use crate::request::{Change, Request};
-use crate::sandbox::{Images, Sandbox};
+use crate::sandbox::{ImageId, Images, Sandbox};
 use crate::source::{Gap, Source};
 use budget::Budget;
 use checks::Lane;
@@ -65,8 +65,9 @@ pub async fn verify<'a, S: Sandbox, J: Journal, R: Source>(
     for plan in &scope.plans {
         match Box::pin(Pipeline { reuse, ..Pipeline::new(runner, plan, source) }.run(images, &budget)).await {
             Ok(sides) => {
-                records.push(ProjectRecord::of(&conclusion::observe(plan, &sides)));
-                let part = conclusion::conclude(plan, &sides);
+                let seen = conclusion::observe(plan, &sides);
+                records.push(ProjectRecord::of(&seen));
+                let part = conclusion::conclude(plan, &sides, &seen);
                 let has_regressed = part.evidence == Evidence::Regression;
                 regressed.extend(has_regressed.then_some(parts.len()));
                 kept.push(if has_regressed || request.fix.is_some() { sides } else { Sides::default() });
@@ -109,7 +110,7 @@ fn record(request: &Request, scope: &Scope, gaps: &[Gap], projects: Vec<ProjectR
         revisions,
         github: request.github.as_ref().map(ToString::to_string),
         base_digest: scope.plans.first().map(|plan| plan.base_digest.clone()).unwrap_or_default(),
-        is_partial: scope.gaps.iter().chain(gaps).any(|gap| gap.doubt.is_some()),
+        is_partial: scope.doubt(gaps).is_some(),
         projects,
     }
 }
@@ -156,13 +157,13 @@ impl<'a, S: Sandbox, J: Journal, R: Source> Pipeline<'a, S, J, R> {
         Box::pin(self.measure_reach(&mut sides, Some(budget))).await.map(|()| sides)
     }
 
-    async fn image(&self, images: Images) -> Result<Snapshot, Halt> {
+    async fn image(&self, images: Images) -> Result<ImageId, Halt> {
         let ecosystem = self.plan.base.ecosystem;
-        self.runner.image(ecosystem.name(), &ecosystem::recipe(ecosystem, images)?).await.map(Snapshot::of)
+        self.runner.image(ecosystem.name(), &ecosystem::recipe(ecosystem, images)?).await
     }
 
     async fn run_sides(&self, images: Images) -> Result<Sides, Halt> {
-        let image = self.image(images).await?.image;
+        let image = self.image(images).await?;
         if let Some(sides) = Box::pin(self.run_on_kept(&image)).await? {
             return Ok(sides);
         }

@@ -14,7 +14,7 @@ use crate::evidence::{
 use crate::report::{Reach, Side};
 use crate::sandbox::Sandbox;
 use crate::source::Source;
-use crate::text::quote;
+use crate::text::quote_all;
 
 /// A test that fails without the package must do so this often, or it may be a flake.
 const RUNS_TO_BELIEVE: usize = 3;
@@ -45,13 +45,15 @@ impl Sides {
 
     /// The packages that stand between these results and `verified` or `not_exercised`.
     fn unseen(&mut self, plan: &Plan) -> Vec<String> {
-        let settled = Self { is_reach_settled: true, ..self.clone() };
-        let seen = observe(plan, &settled);
-        if !plan.is_watched || ![Evidence::Verified, Evidence::NotExercised].contains(&judge(&seen).evidence)
-        {
+        if !plan.is_watched {
             return Vec::new();
         }
-        self.is_reach_settled = true;
+        let was_settled = std::mem::replace(&mut self.is_reach_settled, true);
+        let seen = observe(plan, self);
+        if ![Evidence::Verified, Evidence::NotExercised].contains(&judge(&seen).evidence) {
+            self.is_reach_settled = was_settled;
+            return Vec::new();
+        }
         let unseen =
             seen.packages.into_iter().filter(|one| one.arrival == Arrival::Upgraded && one.reach.is_none());
         unseen.map(|package| package.name).collect()
@@ -92,8 +94,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
     /// Knocks the packages out of what the after side installed, and runs the checks until one does worse.
     async fn without(&self, sides: &Sides, names: &[String], number: usize) -> Result<Level, Halt> {
         let Some(installed) = sides.after_setup.snapshot() else { return Ok(Level::Unseen) };
-        let words: Vec<String> = names.iter().map(|name| quote(name)).collect();
-        let command = format!("/opt/twinrun/extra knock_out {}", words.join(" "));
+        let command = format!("/opt/twinrun/extra knock_out {}", quote_all(names));
         let name = self.plan.step_name(Side::After, &format!("knock-out {number}"), command);
         let start = self.runner.branch(installed, Side::After, &name.id()).await?;
         let ran = self.step(&start, name, Mode::Rebuild, &[]).await?;
@@ -116,8 +117,7 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
         index: usize,
     ) -> Result<(Snapshot, Option<Level>), Halt> {
         let (mut from, mut always_lost) = (start.clone(), None::<BTreeSet<String>>);
-        let Some((check, with)) = sides.results(self.plan).into_iter().zip(&sides.after.checks).nth(index)
-        else {
+        let Some((check, with)) = sides.result(self.plan, index).zip(sides.after.checks.get(index)) else {
             return Ok((start, None));
         };
         for run in 1.. {

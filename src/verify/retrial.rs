@@ -17,7 +17,7 @@ use crate::fault::Fault;
 use crate::report::{Conclusion, Side};
 use crate::sandbox::{Command, Exit, Fetched, Sandbox};
 use crate::source::{Gap, Source};
-use crate::text::{last_lines, quote};
+use crate::text::{last_lines, quote_all};
 
 const COPY_PATH: &str = "/var/twinrun/copied";
 const LOOK_SECONDS: u32 = 120;
@@ -104,10 +104,8 @@ impl<S: Sandbox, J: Journal, R: Source> Retrial<'_, S, J, R> {
             let allowances = sides.allowances.without_edits();
             // The upgrade broke something, so the checks need it, wherever a fix leaves its use.
             let (after, before) = (after.without_reruns().unwatched(), sides.before.without_reruns());
-            conclusion::conclude(
-                plan,
-                &Sides { before, after, allowances, without: Default::default(), ..sides.clone() },
-            )
+            let sides = Sides { before, after, allowances, without: Default::default(), ..sides.clone() };
+            conclusion::conclude(plan, &sides, &conclusion::observe(plan, &sides))
         };
         let parts = self.scope.plans.iter().zip(&self.sides).zip(after).map(judge).collect();
         merge::merge(&self.scope, parts, &self.gaps).ok_or_else(lost_side)
@@ -204,7 +202,7 @@ impl<S: Sandbox, J: Journal, R: Source> Retrial<'_, S, J, R> {
         copied_bytes: usize,
     ) -> Result<(Finished, Snapshot), Halt> {
         let plan = self.project(place.project)?.0.plan;
-        let words = words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
+        let words = quote_all(words);
         let files: Vec<_> =
             files.iter().map(|(path, text)| (format!("var/twinrun/edits/{path}"), text.clone())).collect();
         let command = Command {

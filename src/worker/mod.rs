@@ -88,3 +88,17 @@ async fn call_object(
     init.with_method(method).with_body(body.map(Into::into));
     stub.fetch_with_request(Request::new_with_init(&format!("https://object{path}"), &init)?).await
 }
+
+/// Repeats a call to one of our objects, which restart at every deploy. Each wait is twice the one before.
+async fn patiently<T, E: Into<Fault>>(
+    tries: u32,
+    attempt: impl AsyncFn() -> std::result::Result<T, E>,
+) -> std::result::Result<T, Fault> {
+    for tried in 1..tries {
+        match attempt().await {
+            Ok(answer) => return Ok(answer),
+            Err(_) => crate::clock::sleep(std::time::Duration::from_millis(125 << tried)).await,
+        }
+    }
+    attempt().await.map_err(Into::into)
+}

@@ -1,15 +1,12 @@
 //! The one Durable Object that counts a backend's slots for all runs.
 
-use std::time::Duration;
-
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use worker::{
     DurableObject, Env, Method, Request, Response, SqlStorage, State, durable_object, wasm_bindgen,
 };
 
-use super::{call_object, from_json, to_json};
-use crate::clock;
+use super::{call_object, from_json, patiently, to_json};
 use crate::fault::Fault;
 use crate::sandbox::{Backend, Claim, Desk, Lease, LeaseStore, Limit, Slots, Turn};
 
@@ -74,20 +71,14 @@ impl GlobalSlots {
         Self { env, backend }
     }
 
-    /// Both calls can be repeated, and the object restarts at every deploy.
+    /// Both calls can be repeated.
     async fn call<T: DeserializeOwned>(&self, call: Call) -> Result<T, Fault> {
         let body = to_json(&call)?;
         let attempt = async || {
             let stub = self.env.durable_object("SLOTS")?.get_by_name(self.backend.name())?;
             from_json(&call_object(stub, Method::Post, "/", Some(body.clone())).await?.text().await?)
         };
-        for tries in 1..TRIES {
-            match attempt().await {
-                Ok(answer) => return Ok(answer),
-                Err(_) => clock::sleep(Duration::from_millis(125 << tries)).await,
-            }
-        }
-        attempt().await
+        patiently::<_, Fault>(TRIES, attempt).await
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Common, print, receipts, tell};
+use super::{Common, print, print_json, receipts, tell};
 use crate::fault::Fault;
 use crate::report::{Kind, Status};
 use crate::sandbox::Backend;
@@ -75,7 +75,7 @@ fn show(
         findings: T,
     }
     if common.json {
-        print(&format!("{:#}\n", serde_json::json!(Shown { reproduced, signature, findings })));
+        print_json(&Shown { reproduced, signature, findings });
     } else {
         tell("");
         print(&printable(&format!("{text}{}", signature.line())));

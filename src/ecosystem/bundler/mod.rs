@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::dependencies::LATEST;
 use super::*;
-use crate::text::{pattern, quote, squeezed};
+use crate::text::{pattern, quote, quote_all, squeezed};
 use gemfile::Lockfile;
 
 /// Each name that a Gemfile can have, with its lockfile's.
@@ -164,10 +164,7 @@ impl Ecosystem for Bundler {
 }
 
 fn update_command<'a>(gems: impl Iterator<Item = &'a String>) -> String {
-    format!(
-        "bundle lock --conservative --update {}",
-        gems.map(|gem| quote(gem)).collect::<Vec<_>>().join(" ")
-    )
+    format!("bundle lock --conservative --update {}", quote_all(gems))
 }
 
 impl Project for BundlerProject {

@@ -27,6 +27,21 @@ pub struct Manager {
     settings: Option<String>,
 }
 
+/// The ranges that a pnpm workspace states once, for manifests that say `catalog:` or `catalog:NAME`.
+#[derive(Default)]
+pub struct Catalogs(serde_json::Value);
+
+impl Catalogs {
+    pub fn range_of(&self, package: &str, stated: &str) -> Option<&str> {
+        let named = |name: &str| self.0.get("catalogs")?.get(name);
+        let catalog = match stated.strip_prefix("catalog:")?.trim() {
+            "" | "default" => self.0.get("catalog").or_else(|| named("default")),
+            name => named(name),
+        };
+        catalog?.get(package)?.as_str()
+    }
+}
+
 impl Manager {
     pub fn of(root: &Manifest, survey: &Survey) -> Result<Self, Fault> {
         let stated =
@@ -90,6 +105,14 @@ impl Manager {
         let alone =
             if self.tool == Tool::Pnpm && self.settings.is_none() { " --ignore-workspace" } else { "" };
         format!("use_manager {package}@{}\n{command}{alone}", self.version)
+    }
+
+    pub fn catalogs(&self) -> Catalogs {
+        self.settings
+            .as_ref()
+            .and_then(|text| formats::yaml(PNPM_WORKSPACE, text).ok())
+            .map(Catalogs)
+            .unwrap_or_default()
     }
 
     /// pnpm's own file with the new versions, if its overrides must change. Any in `package.json` would replace them all.

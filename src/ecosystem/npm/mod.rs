@@ -11,7 +11,7 @@ mod tests;
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::text::{pattern, quote};
+use crate::text::{pattern, quote, quote_all};
 use manager::{LOCKFILES, Manager, PNPM_WORKSPACE, Tool};
 use manifest::Manifest;
 
@@ -95,7 +95,9 @@ impl Ecosystem for Npm {
         let manager = Manager::of(&root, survey)?;
         let mut dependencies =
             Dependencies { locked: manager.locked_versions(survey)?, ..Dependencies::default() };
+        let catalogs = manager.catalogs();
         for (name, range) in workspaces.iter().chain([&root]).flat_map(Manifest::declared) {
+            let range = catalogs.range_of(name, range).unwrap_or(range);
             dependencies.declared.entry(name.to_owned()).or_default().insert(range.to_owned());
         }
         dependencies.stated = workspaces.iter().chain([&root]).flat_map(Manifest::stated).collect();
@@ -161,7 +163,7 @@ impl Ecosystem for Npm {
 }
 
 fn update_command<'a>(names: impl Iterator<Item = &'a String>) -> String {
-    format!("npm update {LOCK_ONLY} -- {}", names.map(|name| quote(name)).collect::<Vec<_>>().join(" "))
+    format!("npm update {LOCK_ONLY} -- {}", quote_all(names))
 }
 
 impl NpmProject {
@@ -176,8 +178,7 @@ impl NpmProject {
         match upgrades.iter().map(spec).collect::<Option<Vec<_>>>().filter(|_| is_plain) {
             Some(specs) => ByHand::Instead(format!("npm install --save-exact {}", specs.join(" "))),
             None => {
-                let names: Vec<_> = upgrades.iter().map(|one| quote(&one.name)).collect();
-                ByHand::AfterFiles(format!("npm update {}", names.join(" ")))
+                ByHand::AfterFiles(format!("npm update {}", quote_all(upgrades.iter().map(|one| &one.name))))
             }
         }
     }

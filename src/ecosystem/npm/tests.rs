@@ -228,3 +228,12 @@ fn a_member_that_uses_the_package_is_tested_beside_the_root() {
     project.reach_for(&["a".to_owned()], &mut checks);
     assert_eq!(checks.iter().map(|check| &check.name).collect::<Vec<_>>(), ["test", "test in apps/x"]);
 }
+
+#[test]
+fn a_catalog_gives_its_range() {
+    let ranges = json!({ "a": "catalog:", "b": "catalog:old", "c": "catalog:default", "d": "catalog:none" });
+    let settings = "catalog: { a: ^1.0.0, b: ^9.0.0, c: 'npm:x@3' }\ncatalogs: { old: { b: ^2.0.0 } }";
+    let project = project(json!({ "dependencies": ranges }), &[("pnpm-workspace.yaml", settings)]);
+    let declared: Vec<_> = project.dependencies().declared.values().flatten().collect();
+    assert_eq!(declared, ["^1.0.0", "^2.0.0", "npm:x@3", "catalog:none"]);
+}

@@ -1,6 +1,7 @@
 //! Picks the checks of a project that has no config.
 
 use super::manifests::Manifests;
+use crate::ecosystem::paths::{folder_of, folders_above, inside};
 use crate::ecosystem::{Check, Survey, file_name};
 use crate::evidence::CheckKind;
 use crate::text::{pattern, quote};
@@ -99,11 +100,8 @@ fn unittest_command(files: &[&str], survey: &Survey) -> Option<String> {
     if !all_unittest {
         return None;
     }
-    let folder_of = |path: &str| path.rsplit_once('/').map_or("", |(folder, _)| folder).to_owned();
-    let in_packages = |path: &&str| {
-        path.match_indices('/')
-            .all(|(end, _)| survey.has(&format!("{}/__init__.py", path.get(..end).unwrap_or_default())))
-    };
+    let in_packages =
+        |path: &&str| folders_above(path).skip(1).all(|folder| survey.has(&inside(folder, "__init__.py")));
     if files.iter().all(in_packages) {
         return Some("python -m unittest discover -v".to_owned());
     }

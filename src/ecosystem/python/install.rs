@@ -9,7 +9,7 @@ use super::poetry;
 use super::requirement::{canonical_name, specifier};
 use crate::ecosystem::{ByHand, Edit, Needs, Upgrade, file_name};
 use crate::fault::Fault;
-use crate::text::{pattern, quote};
+use crate::text::{pattern, quote, quote_all};
 
 /// Outside `/work`, so that it carries over to the head's checkout. uv keeps the pins it finds there.
 const RESOLVED: &str = "/var/twinrun/resolved.txt";
@@ -63,7 +63,7 @@ impl<'m> Selection<'m> {
     }
 
     fn added_words(&self) -> String {
-        self.added.iter().map(|requirement| quote(requirement)).collect::<Vec<_>>().join(" ")
+        quote_all(&self.added)
     }
 
     fn covers(&self, place: &Declaration, manifests: &Manifests) -> bool {

@@ -4,7 +4,7 @@ use crate::evidence::{Evidence, Level};
 use crate::report::{
     Blame, CulpritKind, CulpritSet, FirstBad, PackageChange, Reach, Receipt, Safety, SideEffects, TrialResult,
 };
-use crate::text::{counted, listed, named};
+use crate::text::{counted, in_folder, listed, named};
 
 const MOST_LISTED: usize = 25;
 const REACH_LIMITS: &str = "Reach shows that the checks touch a package. It does not show that they run the code that changed, or that they would notice a wrong result.";
@@ -24,10 +24,6 @@ pub enum Item {
     Paste(String, String),
 }
 
-fn place(folder: &str) -> String {
-    if folder.is_empty() { String::new() } else { format!(" in `{folder}`") }
-}
-
 fn list(caption: &str, lines: impl Iterator<Item = String>) -> Option<Item> {
     let mut lines: Vec<String> = lines.collect();
     if let more @ 1.. = lines.len().saturating_sub(MOST_LISTED) {
@@ -40,12 +36,18 @@ fn list(caption: &str, lines: impl Iterator<Item = String>) -> Option<Item> {
 impl Receipt {
     /// These come before the broken tests.
     pub fn culprit_topics(&self) -> Vec<Topic> {
-        let topic = |blame: &Blame| Topic {
-            id: "culprits",
-            heading: format!("Culprits{}", place(&blame.folder)),
-            items: blame.items(),
-        };
-        self.outdated_topic().into_iter().chain(self.extras.blame.iter().map(topic)).collect()
+        self.outdated_topic().into_iter().chain(self.blame_topics(true)).collect()
+    }
+
+    /// Without a trial there is no news in who is to blame, and the broken tests matter more.
+    fn blame_topics(&self, with_trials: bool) -> impl Iterator<Item = Topic> {
+        self.extras.blame.iter().filter(move |blame| blame.trials.is_empty() != with_trials).map(|blame| {
+            Topic {
+                id: "culprits",
+                heading: format!("Culprits{}", in_folder(&blame.folder)),
+                items: blame.items(),
+            }
+        })
     }
 
     /// Not cut short like other lists, as it is the whole answer.
@@ -60,7 +62,7 @@ impl Receipt {
         let group = |(safety, caption): (Safety, &str)| {
             let own = self.extras.outdated.iter().filter(|one| one.safety == safety);
             let lines: Vec<_> = own
-                .map(|one| format!("{} {} → {}{}", one.name, one.from, one.to, place(&one.folder)))
+                .map(|one| format!("{} {} → {}{}", one.name, one.from, one.to, in_folder(&one.folder)))
                 .collect();
             (!lines.is_empty()).then(|| Item::List(caption.to_owned(), lines))
         };
@@ -80,16 +82,16 @@ impl Receipt {
             .filter(|_| self.evidence != Some(Evidence::Regression));
         let effects = self.extras.side_effects.iter().map(|effects| Topic {
             id: "side-effects",
-            heading: format!("What else changed{}", place(&effects.folder)),
+            heading: format!("What else changed{}", in_folder(&effects.folder)),
             items: effects.items(),
         });
-        reach.into_iter().chain(effects).filter(|topic| !topic.items.is_empty()).collect()
+        self.blame_topics(false).chain(reach).chain(effects).filter(|topic| !topic.items.is_empty()).collect()
     }
 }
 
 impl Reach {
     pub fn title(&self) -> String {
-        format!("`{}`{}", self.name, place(&self.folder))
+        format!("`{}`{}", self.name, in_folder(&self.folder))
     }
 
     fn items(&self) -> Vec<Item> {

@@ -7,6 +7,7 @@ mod fix;
 use super::{InstalledUpgrade, ProjectSummary, Receipt, Status, Step, StepState, Toolchain, Wait, Wanted};
 use crate::evidence::audit::Verdict;
 use crate::evidence::{Counts, DetailKind, Ending, Evidence, SideSummary};
+use crate::fault::FaultKind;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Tone {
@@ -22,7 +23,16 @@ impl Receipt {
     }
 
     pub fn headline(&self) -> (String, Tone) {
-        headline(self.evidence, self.verdict(), self.status)
+        match self.skipped_because() {
+            Some(_) => ("skipped".to_owned(), Tone::Plain),
+            None => headline(self.evidence, self.verdict(), self.status),
+        }
+    }
+
+    /// A sentence, for a run that found nothing to do: that is no failure to a reader.
+    pub fn skipped_because(&self) -> Option<String> {
+        let fault = self.error.as_ref().filter(|fault| fault.kind == FaultKind::NothingToVerify)?;
+        Some(format!("There is nothing to try: {fault}."))
     }
 
     /// The sandboxes' and the model's, as far as they are known.

@@ -64,7 +64,7 @@ fn bullets(items: impl Iterator<Item = String>) -> String {
 /// With a heading, for a place that shows no title of its own and for a run that has no page.
 pub fn document(receipt: &Receipt) -> String {
     let body = match &receipt.error {
-        Some(fault) => block(&fault.message),
+        Some(fault) => receipt.skipped_because().map_or_else(|| block(&fault.message), |why| prose(&why)),
         None => with_footer(receipt, "It ran"),
     };
     format!("## Twinrun: {}\n\n{body}\n", code(&receipt.headline().0))

@@ -121,8 +121,8 @@ fn verdict(receipt: &Receipt, headline: &str, tone: Tone) -> Markup {
     html! {
         div.verdict.(class(tone)) role="status" {
             h1 { (words(headline)) }
-            @match (&receipt.reason, &receipt.error) {
-                (Some(reason), _) => p.reason { (prose(reason)) },
+            @match (receipt.reason.clone().or_else(|| receipt.skipped_because()), &receipt.error) {
+                (Some(reason), _) => p.reason { (prose(&reason)) },
                 (_, Some(fault)) => {
                     p.reason { "The run ended without " (result) ". This says nothing about the " (change) "." }
                     pre { (fault.message) }

@@ -8,7 +8,7 @@ use crate::evidence::{Ruling, Symptoms};
 use crate::report::{FirstBad, Side};
 use crate::sandbox::Sandbox;
 use crate::source::Source;
-use crate::text::quote;
+use crate::text::quote_all;
 use crate::verify::steps::Mode;
 
 /// Of releases that cannot be judged. Past that, the rest most likely cannot either.
@@ -70,7 +70,7 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
     }
 
     async fn releases(&self, name: &str, from: &str, to: &str) -> Result<Vec<String>, Halt> {
-        let (pipeline, words) = (self.pipeline, [name, from, to].map(quote).join(" "));
+        let (pipeline, words) = (self.pipeline, quote_all([name, from, to]));
         let step = pipeline.plan.step_name(
             Side::After,
             &format!("releases of {name}"),

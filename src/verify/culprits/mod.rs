@@ -181,11 +181,10 @@ impl<S: Sandbox, J: Journal, R: Source> Retrial<'_, S, J, R> {
             return Ok(None);
         };
         let base = self.source.survey(Revision::Base).await?;
-        let (evidence, reason) =
-            match self.scope.gaps.iter().chain(&self.gaps).find(|gap| gap.doubt.is_some()) {
-                Some(gap) if proof.evidence == Evidence::Verified => (Evidence::Unverified, gap.note.clone()),
-                _ => (proof.evidence, proof.reason),
-            };
+        let (evidence, reason) = match self.scope.doubt(&self.gaps) {
+            Some((note, _)) if proof.evidence == Evidence::Verified => (Evidence::Unverified, note.clone()),
+            _ => (proof.evidence, proof.reason),
+        };
         Ok(Some(SafeSubset {
             upgrades: upgrades.iter().map(ToString::to_string).collect(),
             evidence,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::ecosystem::{self, Discovery, Located, Survey, Upgrade, is_aside};
 use crate::fault::Fault;
 use crate::source::Gap;
-use crate::text::listed;
+use crate::text::{in_folder, listed};
 
 /// How surely an upgrade is meant for a project; the surest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -118,8 +118,7 @@ fn claims_on(upgrade: &Upgrade, found: &Discovery) -> Result<Vec<Option<(Claim, 
 }
 
 pub fn described(project: &Located) -> String {
-    let place = if project.folder.is_empty() { String::new() } else { format!(" in `{}`", project.folder) };
-    format!("the {} project{place}", project.ecosystem.name())
+    format!("the {} project{}", project.ecosystem.name(), in_folder(&project.folder))
 }
 
 pub fn not_a_dependency(name: &str, projects: &[Located]) -> Fault {

@@ -8,7 +8,6 @@ use super::AppObject;
 use super::runs::Listed;
 use crate::clock;
 use crate::fault::Fault;
-use crate::github::Repository;
 use crate::github::check::Conclusion;
 use crate::report::page::{OpenChange, Overview};
 use crate::sandbox::Visibility;
@@ -72,7 +71,7 @@ impl AppObject {
         let repository = match (viewer, access.repository) {
             (Viewer::Operator, _) => return true,
             (_, None) => return access.visibility == Visibility::Public,
-            (_, Some(id)) => self.store.get::<Repository>(&format!("repository/{id}")),
+            (_, Some(id)) => self.repository(id),
         };
         let Ok(Some(repository)) = repository else { return false };
         let is_public = async || self.visibility(&repository).await == Visibility::Public;
@@ -121,9 +120,7 @@ impl AppObject {
                 continue;
             }
             overview.runs.push(row);
-            let repository = self
-                .store
-                .get::<Repository>(&format!("repository/{}", access.repository.unwrap_or_default()))?;
+            let repository = self.repository(access.repository.unwrap_or_default())?;
             overview.repositories.extend(
                 repository.filter(|known| known.installation.is_some()).map(|known| known.name.to_string()),
             );
@@ -137,7 +134,7 @@ impl AppObject {
         viewer: &Viewer,
         name: &str,
     ) -> Result<Option<Vec<OpenChange>>, Fault> {
-        let mut known = self.store.all::<Repository>("repository/")?.into_iter();
+        let mut known = self.repositories()?.into_iter();
         let Some(repository) = known
             .find(|known| known.installation.is_some() && known.name.to_string().eq_ignore_ascii_case(name))
         else {

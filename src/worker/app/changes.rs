@@ -110,8 +110,9 @@ impl AppObject {
         self.queue_now(repository, Task::Check(change.head.clone()))?;
         match (&change.subject, change.verdict.conclusion) {
             (subject, None) => self.queue_now(repository, Task::Collect(subject.clone())),
-            (Subject::Pull(number), Some(_)) => self.queue_now(repository, Task::Comment(*number)),
-            (Subject::Audit(number), Some(_)) => self.queue_now(repository, Task::AuditComment(*number)),
+            (Subject::Pull(number) | Subject::Audit(number), Some(_)) => {
+                self.queue_now(repository, Task::Comment(*number, change.subject.kind()))
+            }
             (Subject::MergeGroup { .. }, Some(_)) => Ok(()),
         }
     }

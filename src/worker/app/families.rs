@@ -49,7 +49,7 @@ impl AppObject {
         // It may have turned private, or lost the App, while its audit ran.
         if let Project::Repository(repository) = project
             && (self.visibility(repository).await != Visibility::Public
-                || self.store.get::<Repository>(&format!("repository/{}", repository.id))?.is_none())
+                || self.repository(repository.id)?.is_none())
         {
             return Ok(());
         }

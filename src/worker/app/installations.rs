@@ -20,7 +20,26 @@ use crate::worker::settings;
 const SWEEP_OVERLAP_MS: u64 = 3_600_000;
 const MOST_REDELIVERIES: u32 = 3;
 
+fn key(repository: u64) -> String {
+    format!("repository/{repository}")
+}
+
 impl AppObject {
+    pub(super) fn repository(&self, id: u64) -> Result<Option<Repository>, Fault> {
+        self.store.get(&key(id))
+    }
+
+    pub(super) fn repositories(&self) -> Result<Vec<Repository>, Fault> {
+        self.store.all("repository/")
+    }
+
+    /// A delivery need not name the installation, and an old one may name an earlier one.
+    pub(super) fn remember(&self, repository: &Repository) -> Result<(), Fault> {
+        let known = self.repository(repository.id)?.and_then(|known| known.installation);
+        let installation = repository.installation.max(known);
+        self.store.keep(&key(repository.id), &Repository { installation, ..repository.clone() })
+    }
+
     pub(super) async fn review_access(&self, repository: &Repository) -> Result<(), Refusal> {
         self.tokens.borrow_mut().retain(|(id, _), _| *id != repository.id);
         let Some(installation) = self.app_client()?.installation(&repository.name).await? else {
@@ -36,7 +55,7 @@ impl AppObject {
             }
             return Ok(());
         }
-        self.store.put(&format!("repository/{}", repository.id), repository, FOREVER)?;
+        self.store.put(&key(repository.id), repository, FOREVER)?;
         // Pull requests that were open before the App came need their check too.
         let open = self.client_for(repository, Purpose::Report)?.open_pulls(repository).await?;
         let known = self.changes(repository)?.into_iter().map(|change| change.subject);
@@ -62,7 +81,7 @@ impl AppObject {
         for kind in ["task", "change", "check", "comment", "command", "fix", "families", "ended"] {
             self.store.remove_all(&format!("{kind}/{}/", repository.id))?;
         }
-        Ok(self.store.remove(&format!("repository/{}", repository.id))?)
+        Ok(self.store.remove(&key(repository.id))?)
     }
 
     /// Returns the time of the next sweep; `None` while there is no App.

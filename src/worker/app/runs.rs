@@ -8,7 +8,6 @@ use super::tasks::Task;
 use super::{Access, AppObject};
 use crate::clock;
 use crate::fault::Fault;
-use crate::github::Repository;
 use crate::report::page::RunRow;
 use crate::report::{Receipt, Status};
 use crate::worker::settings;
@@ -51,11 +50,7 @@ impl AppObject {
     }
 
     pub(super) async fn note_progress(&self, run: Listed) -> Result<Option<Fault>, Fault> {
-        let repository = run
-            .access
-            .repository
-            .map(|id| self.store.get::<Repository>(&format!("repository/{id}")))
-            .transpose()?;
+        let repository = run.access.repository.map(|id| self.repository(id)).transpose()?;
         if repository == Some(None) {
             return Ok(Some(Fault::infrastructure("the App was uninstalled")));
         }

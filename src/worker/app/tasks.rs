@@ -26,12 +26,10 @@ pub enum Task {
     Follow(Subject),
     /// Takes the result of its run, if that has ended.
     Collect(Subject),
-    Rerun(Sha),
-    RerunAudit(Sha),
+    Rerun(Sha, Kind),
     /// Both of the commit's check runs.
     Check(Sha),
-    Comment(u64),
-    AuditComment(u64),
+    Comment(u64, Kind),
     Command {
         pull: u64,
         comment: u64,
@@ -54,11 +52,9 @@ impl Queued {
         let name = match &self.task {
             Task::Follow(subject) => format!("follow/{}", subject.key()),
             Task::Collect(subject) => format!("collect/{}", subject.key()),
-            Task::Rerun(head) => format!("rerun/{head}"),
+            Task::Rerun(head, kind) => format!("rerun/{kind:?}/{head}"),
             Task::Check(head) => format!("check/{head}"),
-            Task::Comment(pull) => format!("comment/{pull}"),
-            Task::RerunAudit(head) => format!("rerun-audit/{head}"),
-            Task::AuditComment(pull) => format!("audit-comment/{pull}"),
+            Task::Comment(pull, kind) => format!("comment/{kind:?}/{pull}"),
             Task::Command { comment, .. } => format!("command/{comment}"),
             Task::Access => "access".to_owned(),
         };
@@ -77,27 +73,13 @@ impl AppObject {
         self.queue(repository.id, task, Duration::ZERO)
     }
 
-    /// A delivery need not name the installation, and an old one may name an earlier one.
-    pub(super) fn remember(&self, repository: &Repository) -> Result<(), Fault> {
-        let key = format!("repository/{}", repository.id);
-        let known = self.store.get::<Repository>(&key)?.and_then(|known| known.installation);
-        self.store.keep(
-            &key,
-            &Repository { installation: repository.installation.max(known), ..repository.clone() },
-        )
-    }
-
     pub(super) fn take_notice(&self, notice: Notice, delivery: &str) -> Result<(), Fault> {
         let key = format!("delivery/{delivery}");
         if self.store.get::<bool>(&key)?.is_some() {
             return Ok(());
         }
         self.store.put(&key, &true, DELIVERY_LIFE)?;
-        let known = if notice.installation.is_some() {
-            self.store.all::<Repository>("repository/")?
-        } else {
-            Vec::new()
-        };
+        let known = if notice.installation.is_some() { self.repositories()? } else { Vec::new() };
         let of_installation = known
             .into_iter()
             .filter(|known| known.installation == notice.installation)
@@ -114,8 +96,7 @@ impl AppObject {
                     self.store.put(&format!("ended/{}/{head}", repository.id), &true, DELIVERY_LIFE)?;
                     Task::Follow(Subject::MergeGroup { head, target: None })
                 }
-                News::Rerun { head, kind: Kind::Verify } => Task::Rerun(head),
-                News::Rerun { head, kind: Kind::Audit } => Task::RerunAudit(head),
+                News::Rerun { head, kind } => Task::Rerun(head, kind),
                 News::Command { pull, comment } => Task::Command { pull, comment },
                 News::Access => {
                     self.answers.borrow_mut().retain(|(id, _), _| *id != repository.id);
@@ -149,8 +130,7 @@ impl AppObject {
     }
 
     async fn attempt(&self, mut queued: Queued) -> Result<(), Fault> {
-        let Some(repository) = self.store.get::<Repository>(&format!("repository/{}", queued.repository))?
-        else {
+        let Some(repository) = self.repository(queued.repository)? else {
             return self.store.remove(&queued.key());
         };
         // A rate limit holds for the whole installation.
@@ -190,8 +170,7 @@ impl AppObject {
             }
             Task::Follow(subject) => self.follow(repository, subject, queued.failures).await,
             Task::Collect(subject) => self.collect(repository, subject, queued.failures).await,
-            Task::Rerun(head) => Ok(self.rerun(repository, head, Kind::Verify)?),
-            Task::RerunAudit(head) => Ok(self.rerun(repository, head, Kind::Audit)?),
+            Task::Rerun(head, kind) => Ok(self.rerun(repository, head, *kind)?),
             Task::Check(head) => {
                 let upgrade = self.write_check(repository, head, Kind::Verify).await;
                 // A rate limit holds for both; after any other refusal, the other is still told.
@@ -200,8 +179,7 @@ impl AppObject {
                 }
                 self.write_check(repository, head, Kind::Audit).await.and(upgrade)
             }
-            Task::Comment(pull) => self.write_comment(repository, *pull, Kind::Verify).await,
-            Task::AuditComment(pull) => self.write_comment(repository, *pull, Kind::Audit).await,
+            Task::Comment(pull, kind) => self.write_comment(repository, *pull, *kind).await,
             Task::Command { pull, comment } => self.obey(repository, *pull, *comment).await,
         }
     }

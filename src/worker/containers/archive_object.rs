@@ -8,9 +8,10 @@ use worker::{
 
 use super::ABANDONED;
 use super::blobs::{Blobs, PART_BYTES};
-use super::protocol::patiently;
+use super::protocol::TRIES;
 use crate::fault::Fault;
 use crate::sandbox::ByteStream;
+use crate::worker::patiently;
 
 #[durable_object(alarm)]
 pub struct ArchiveObject {
@@ -70,7 +71,7 @@ impl Archives<'_> {
         path: &str,
         body: Option<&[u8]>,
     ) -> std::result::Result<Response, Fault> {
-        patiently(async || {
+        patiently(TRIES, async || {
             let mut init = RequestInit::new();
             init.with_method(method.clone())
                 .with_body(body.map(|bytes| js_sys::Uint8Array::from(bytes).into()));

@@ -6,17 +6,17 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use worker::{Env, Method, Response};
 
-use crate::clock;
 use crate::fault::Fault;
 use crate::sandbox::Encoded;
 use crate::sandbox::egress::Access;
 use crate::sandbox::{Exit, Refusal, Refusals, Visibility};
-use crate::worker::{call_object, to_json};
+use crate::worker::{call_object, patiently, to_json};
 
 pub const BINDING: &str = "CONTAINERS";
 /// The status of an answer whose body is a `Fault`.
 pub const FAULT: u16 = 409;
-const TRIES: u32 = 5;
+/// With the waits between them, a few seconds.
+pub const TRIES: u32 = 6;
 
 /// Each can be repeated. Jobs are known by their marker.
 #[derive(Serialize, Deserialize)]
@@ -101,17 +101,6 @@ pub struct Rules {
     pub access: Access,
 }
 
-/// Repeats a call to one of our objects, which restart at every deploy.
-pub async fn patiently(attempt: impl AsyncFn() -> worker::Result<Response>) -> Result<Response, Fault> {
-    for tries in 1..TRIES {
-        match attempt().await {
-            Ok(response) => return Ok(response),
-            Err(_) => clock::sleep(Duration::from_millis(200 << tries)).await,
-        }
-    }
-    Ok(attempt().await?)
-}
-
 impl Call {
     pub async fn send(&self, env: &Env, object: &str) -> Result<Response, Fault> {
         let body = to_json(self)?;
@@ -119,7 +108,7 @@ impl Call {
             let stub = env.durable_object(BINDING)?.get_by_name(object)?;
             call_object(stub, Method::Post, "/", Some(body.clone())).await
         };
-        let mut response = patiently(attempt).await?;
+        let mut response = patiently(TRIES, attempt).await?;
         if response.status_code() == FAULT { Err(response.json().await?) } else { Ok(response) }
     }
 }
