@@ -49,9 +49,9 @@ describe("reach", () => {
     assert.match(receipt.reason, /Nothing exercised `pluggy`/);
   });
 
-  test("a plugin that pytest names only among its extras is tried without", slow, async () => {
+  test("a plugin that pytest names only among its extras is a tool, not the runner's own need", slow, async () => {
     const files = { "requirements.txt": "hypothesis==6.100.0\npytest==8.3.4\n", "pytest.ini": "[pytest]\naddopts = --hypothesis-seed=1\n", "test_a.py": "def test_a(): pass\n" };
-    assert.deepEqual(levels(await run("verified", files, "hypothesis@6.100.1")), { hypothesis: "needed" });
+    assert.deepEqual(levels(await run("verified", files, "hypothesis@6.100.1")), { hypothesis: "tool" });
   });
 
   test("a Ruby test that leaves RubyGems stubbed does not fail for being watched", async () => {

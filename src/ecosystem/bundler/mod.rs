@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::dependencies::LATEST;
 use super::*;
-use crate::text::{pattern, quote, quote_all, squeezed};
+use crate::text::{pattern, quote_all, squeezed};
 use gemfile::Lockfile;
 
 /// Each name that a Gemfile can have, with its lockfile's.
