@@ -50,7 +50,12 @@ end
 own = Dir["#{OWN}/*/*.rb"].map do |library|
   name = File.basename(File.dirname(library))
   extensions = Dir["ext/extconf.rb", base: "#{OWN}/#{name}"]
-  publish(specification(name, File.basename(library, ".rb")) { |spec| spec.extensions = extensions }) do
+  brought = Dir["#{OWN}/#{name}/brings"].flat_map { |list| File.read(list).split }
+  described = specification(name, File.basename(library, ".rb")) do |spec|
+    spec.extensions = extensions
+    brought.each { |other| spec.add_dependency(other, spec.version) }
+  end
+  publish(described) do
     FileUtils.cp_r("#{OWN}/#{name}/ext", ".") if extensions.any?
     FileUtils.mkdir("lib")
     FileUtils.cp(library, "lib/#{name}.rb")

@@ -77,6 +77,11 @@ describe("reach", () => {
     assert.deepEqual(levels(await run("verified", files, "org.junit.jupiter:junit-jupiter@5.11.4")), { "org.junit.jupiter:junit-jupiter": "tool" });
   });
 
+  test("so does a gem", slow, async () => {
+    const files = { Gemfile: `source "https://gems.example"\ngem "grammar", "1.0.0"\ngem "rspec"\n`, "spec/a_spec.rb": `require "plural"\nRSpec.describe("A") { it("a") { Plural.of("a") } }` };
+    assert.deepEqual(levels(await run("verified", files, "grammar@1.1.0")), { grammar: "loaded" });
+  });
+
   test("a crate that no test can call is only compiled against", async () => {
     const files = { ...GROUPS.cargo.files, "src/lib.rs": "pub fn text() -> Vec<u8> { hex::decode(\"61\").unwrap() }\n#[test] fn a() {}" };
     const receipt = await run("verified", files, "hex@0.4.3");
