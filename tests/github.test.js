@@ -80,6 +80,7 @@ test("what holds no upgrade is skipped with a reason, and an upgrade is found am
   assert.deepEqual([code.conclusion, /edits no manifest/.test(code.output.summary)], ["skipped", true]);
   const script = await checked(CLEAN, { "package.json": manifest("node --test", { description: "new" }) });
   assert.deepEqual([script.conclusion, /moves no dependency/.test(script.output.summary)], ["skipped", true]);
+  await until("the list of runs", async () => (await (await fetch(stack.url)).text()).includes(">Skipped<"), 20);
   const many = Object.fromEntries(Array.from({ length: 300 }, (_, index) => [`a/${index}.txt`, ""]));
   assert.equal((await checked(BROKEN, { ...many, ...UPGRADE })).conclusion, "failure");
 });

@@ -23,10 +23,7 @@ impl Receipt {
     }
 
     pub fn headline(&self) -> (String, Tone) {
-        match self.skipped_because() {
-            Some(_) => ("skipped".to_owned(), Tone::Plain),
-            None => headline(self.evidence, self.verdict(), self.status),
-        }
+        headline(self.evidence, self.verdict(), self.status, self.skipped_because().is_some())
     }
 
     /// A sentence, for a run that found nothing to do: that is no failure to a reader.
@@ -57,12 +54,18 @@ impl Receipt {
 }
 
 /// The name of the evidence or the verdict, or the status of a run that has neither.
-pub fn headline(evidence: Option<Evidence>, verdict: Option<Verdict>, status: Status) -> (String, Tone) {
+pub fn headline(
+    evidence: Option<Evidence>,
+    verdict: Option<Verdict>,
+    status: Status,
+    is_skipped: bool,
+) -> (String, Tone) {
     match (evidence, verdict, status) {
         (Some(evidence), ..) => (evidence.name(), tone(evidence)),
         (_, Some(verdict), _) => (verdict.name().to_owned(), audit::tone(verdict)),
         (.., Status::Running) => ("running".to_owned(), Tone::Plain),
         (.., Status::Closed) => ("closed".to_owned(), Tone::Plain),
+        _ if is_skipped => ("skipped".to_owned(), Tone::Plain),
         _ => ("failed".to_owned(), Tone::Unsure),
     }
 }

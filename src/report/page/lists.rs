@@ -23,6 +23,8 @@ pub struct RunRow {
     #[serde(default)]
     is_audit: bool,
     verdict: Option<Verdict>,
+    #[serde(default)]
+    is_skipped: bool,
 }
 
 impl RunRow {
@@ -39,6 +41,7 @@ impl RunRow {
             evidence: *evidence,
             is_audit: receipt.audit.is_some(),
             verdict: receipt.verdict(),
+            is_skipped: receipt.skipped_because().is_some(),
         }
     }
 }
@@ -96,7 +99,7 @@ pub fn home_page(overview: &Overview, role: Role) -> String {
                 div.card {
                     @if overview.runs.is_empty() { p.row.muted { "None that you may see." } }
                     @for run in &overview.runs {
-                        @let (headline, tone) = labels::headline(run.evidence, run.verdict, run.status);
+                        @let (headline, tone) = labels::headline(run.evidence, run.verdict, run.status, run.is_skipped);
                         div.row.entry {
                             span { a href={ "/runs/" (run.id) } { (run.subject) } small { @if run.is_audit { "Audit of " } (run.change) } }
                             span {
