@@ -6,12 +6,13 @@ import { MS, SIX, manifest } from "./support/projects.js";
 
 // The oldest that is supported, on which the harness must run too.
 test("Node.js is fetched at the version of a `.nvmrc` above the project", slow, async () => {
-  const { projects, notes, tests } = await verify("verified", project({
+  const { projects, notes, tests, reach } = await verify("verified", project({
     ".nvmrc": "v14.18\r\n",
     "web/package.json": manifest("mocha", { devDependencies: { mocha: "10.8.2" } }),
-    "web/test/a.js": `it("runs on 14", () => require("assert").match(process.version, /^v14\\./));`,
+    "web/test/a.js": `require("ms"); it("runs on 14", () => require("assert").match(process.version, /^v14\\./));`,
   }), MS);
   assert.match(projects[0].toolchain.version, /^14\.18\./);
+  assert.deepEqual(reach.map(({ level }) => level), ["loaded"]);
   assert.deepEqual([projects[0].toolchain.as_wanted, tests.after.passed, notes.filter((note) => note.includes("asks for"))], [true, 1, []]);
 });
 
