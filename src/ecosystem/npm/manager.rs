@@ -1,8 +1,9 @@
 //! npm, pnpm and Yarn: which one a project uses, its commands, and its lockfile.
 
 use super::manifest::{self, Manifest};
+use super::settings::Settings;
+use crate::ecosystem::Survey;
 use crate::ecosystem::dependencies::VersionsByName;
-use crate::ecosystem::{Survey, Upgrade, formats};
 use crate::fault::Fault;
 use crate::text::{pattern, quote};
 
@@ -25,21 +26,6 @@ pub struct Manager {
     pub lockfile: &'static str,
     /// The text of pnpm's own file, if there is one.
     settings: Option<String>,
-}
-
-/// The ranges that a pnpm workspace states once, for manifests that say `catalog:` or `catalog:NAME`.
-#[derive(Default)]
-pub struct Catalogs(serde_json::Value);
-
-impl Catalogs {
-    pub fn range_of(&self, package: &str, stated: &str) -> Option<&str> {
-        let named = |name: &str| self.0.get("catalogs")?.get(name);
-        let catalog = match stated.strip_prefix("catalog:")?.trim() {
-            "" | "default" => self.0.get("catalog").or_else(|| named("default")),
-            name => named(name),
-        };
-        catalog?.get(package)?.as_str()
-    }
 }
 
 impl Manager {
@@ -107,23 +93,8 @@ impl Manager {
         format!("use_manager {package}@{}\n{command}{alone}", self.version)
     }
 
-    pub fn catalogs(&self) -> Catalogs {
-        self.settings
-            .as_ref()
-            .and_then(|text| formats::yaml(PNPM_WORKSPACE, text).ok())
-            .map(Catalogs)
-            .unwrap_or_default()
-    }
-
-    /// pnpm's own file with the new versions, if its overrides must change. Any in `package.json` would replace them all.
-    pub fn settings_with(&self, upgrades: &[Upgrade], forced: impl Fn(&str) -> bool) -> Option<String> {
-        let mut settings: serde_json::Value = formats::yaml(PNPM_WORKSPACE, self.settings.as_ref()?).ok()?;
-        let overrides = settings.get_mut("overrides")?.as_object_mut()?;
-        let before = overrides.clone();
-        let moved = upgrades.iter().filter(|one| before.contains_key(&one.name) || forced(&one.name));
-        overrides.extend(moved.map(|one| (one.name.clone(), one.version.clone().into())));
-        // JSON is YAML too.
-        (*overrides != before).then(|| format!("{settings:#}\n"))
+    pub fn settings(&self) -> Settings {
+        self.settings.as_deref().and_then(Settings::read).unwrap_or_default()
     }
 
     /// Brings the lockfile in line with the manifests, and moves nothing that it need not.

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::manager::PNPM_WORKSPACE;
+use super::settings::Settings;
 use crate::ecosystem::dependencies::VersionsByName;
 use crate::ecosystem::{Survey, Upgrade, formats, inside, matches_glob, mentions_file};
 use crate::fault::Fault;
@@ -28,6 +29,11 @@ pub struct Manifest {
 pub fn alias(range: &str) -> Option<(&str, &str)> {
     let target = range.strip_prefix("npm:")?;
     Some(target.rsplit_once('@').filter(|(name, _)| !name.is_empty()).unwrap_or((target, "")))
+}
+
+/// How to ask for the new version where `range` stood, which may be an alias.
+pub fn spec_in_place_of(range: &str, Upgrade { version, .. }: &Upgrade) -> String {
+    alias(range).map_or_else(|| version.clone(), |(real, _)| format!("npm:{real}@{version}"))
 }
 
 impl Manifest {
@@ -77,18 +83,20 @@ impl Manifest {
     }
 
     /// How it would ask for this version of a package that it declares, perhaps by an alias.
-    pub fn spec_for(&self, Upgrade { name, version }: &Upgrade) -> Option<String> {
-        let range = DEPENDENCY_KEYS.iter().find_map(|table| self.entry(table, name))?;
-        Some(alias(range).map_or_else(|| version.clone(), |(real, _)| format!("npm:{real}@{version}")))
+    pub fn spec_for(&self, upgrade: &Upgrade) -> Option<String> {
+        let range = DEPENDENCY_KEYS.iter().find_map(|table| self.entry(table, &upgrade.name))?;
+        Some(spec_in_place_of(range, upgrade))
     }
 
     /// Its text asking for the new versions; `None` when nothing changes. They follow in the tables of `overrides`,
     /// and those that are `forced` are added to the first. The layout stays, since a linter may check it.
+    /// An entry that points to a catalog stays too.
     pub fn with_versions(
         &self,
         upgrades: &[Upgrade],
         overrides: &[&[&str]],
         forced: impl Fn(&str) -> bool,
+        settings: &Settings,
     ) -> Option<String> {
         let document = CstRootNode::parse(&self.text, &ParseOptions::default()).ok()?;
         let root = document.object_value()?;
@@ -102,7 +110,10 @@ impl Manifest {
                 })
                 .collect();
             for entry in entries.iter().filter(|entry| entry.object_value().is_none()) {
-                entry.set_value(spec.clone().into());
+                let old = entry.value().and_then(|old| old.as_string_lit()?.decoded_value().ok());
+                if old.is_none_or(|old| settings.range_of(name, &old).is_none()) {
+                    entry.set_value(spec.clone().into());
+                }
             }
             if let Some([table]) = overrides.first().filter(|_| entries.is_empty() && forced(name)) {
                 root.object_value_or_set(table).append(name, spec.into());

@@ -4,6 +4,7 @@ mod checks;
 mod manager;
 mod manifest;
 mod members;
+mod settings;
 
 #[cfg(test)]
 mod tests;
@@ -95,9 +96,9 @@ impl Ecosystem for Npm {
         let manager = Manager::of(&root, survey)?;
         let mut dependencies =
             Dependencies { locked: manager.locked_versions(survey)?, ..Dependencies::default() };
-        let catalogs = manager.catalogs();
+        let settings = manager.settings();
         for (name, range) in workspaces.iter().chain([&root]).flat_map(Manifest::declared) {
-            let range = catalogs.range_of(name, range).unwrap_or(range);
+            let range = settings.range_of(name, range).unwrap_or(range);
             dependencies.declared.entry(name.to_owned()).or_default().insert(range.to_owned());
         }
         dependencies.stated = workspaces.iter().chain([&root]).flat_map(Manifest::stated).collect();
@@ -215,17 +216,19 @@ impl Project for NpmProject {
     fn upgrade(&self, upgrades: &[Upgrade], _: &Needs) -> Result<Edit, Fault> {
         let is_direct = |name: &str| self.dependencies.declared.contains_key(name);
         let is_npm = self.manager.tool == Tool::Npm;
-        let in_settings = self.manager.settings_with(upgrades, |name| !is_direct(name));
+        let settings = self.manager.settings();
+        let in_settings = settings.with_versions(upgrades, |name| !is_direct(name));
         let overrides: &[&[&str]] =
             if is_npm { &[&["overrides"]] } else { &[&["resolutions"], &["pnpm", "overrides"]] };
         let edited = |manifest: &Manifest| {
-            let forced = |name: &str| manifest.folder.is_empty() && !is_direct(name) && in_settings.is_none();
-            Some((manifest.path(), manifest.with_versions(upgrades, overrides, forced)?))
+            let forced =
+                |name: &str| manifest.folder.is_empty() && !is_direct(name) && !settings.has_overrides();
+            Some((manifest.path(), manifest.with_versions(upgrades, overrides, forced, &settings)?))
         };
         let files = self
             .manifests()
             .filter_map(edited)
-            .chain(in_settings.clone().map(|text| (PNPM_WORKSPACE.to_owned(), text)))
+            .chain(in_settings.map(|text| (PNPM_WORKSPACE.to_owned(), text)))
             .collect();
         if !is_npm {
             let by_hand = ByHand::AfterFiles(self.manager.install_by_hand().to_owned());

@@ -1,3 +1,4 @@
+use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
@@ -205,7 +206,7 @@ fn pnpm_keeps_its_overrides_where_it_has_them() {
     let edited = |manifest: Value, settings: &str| -> Vec<(String, Value)> {
         let project = project(manifest, &[("pnpm-lock.yaml", ""), (PNPM_WORKSPACE, settings)]);
         let files = project.upgrade(&upgrades(&["a@2"]), &NO_NEEDS).unwrap().files;
-        files.into_iter().map(|(path, text)| (path, serde_json::from_str(&text).unwrap())).collect()
+        files.into_iter().map(|(path, text)| (path, formats::yaml("", &text).unwrap())).collect()
     };
     assert_eq!(
         edited(json!({}), "overrides: { b: '1' }"),
@@ -236,4 +237,53 @@ fn a_catalog_gives_its_range() {
     let project = project(json!({ "dependencies": ranges }), &[("pnpm-workspace.yaml", settings)]);
     let declared: Vec<_> = project.dependencies().declared.values().flatten().collect();
     assert_eq!(declared, ["^1.0.0", "^2.0.0", "npm:x@3", "catalog:none"]);
+}
+
+#[test]
+fn an_upgrade_moves_the_catalog_and_keeps_its_layout() {
+    let settings = "\
+# Shared.
+catalog:
+  a: ^1.0.0 # why
+  '@s/b': \">=1 <2\"
+  c: npm:x@1
+  d: ^1.0.0
+catalogs:
+  old/er:
+    a: ~0.9.0
+overrides:
+  # Pinned.
+  e: 1.0.0
+";
+    let ranges = json!({ "a": "catalog:old/er", "@s/b": "catalog:", "c": "catalog:", "d": "catalog:" });
+    let moved = upgrades(&["a@2.0.0", "@s/b@3.0.0", "c@4.0.0", "@s/f@5"]);
+    let expected = settings
+        .replace("^1.0.0 #", "2.0.0 #")
+        .replace("~0.9.0", "2.0.0")
+        .replace(">=1 <2", "3.0.0")
+        .replace("x@1", "x@4.0.0")
+        .replace("  e:", "  '@s/f': '5'\n  e:");
+    for ending in ["\n", "\r\n"] {
+        let files = [("pnpm-lock.yaml", ""), (PNPM_WORKSPACE, &settings.replace('\n', ending))];
+        let edit = project(json!({ "dependencies": ranges }), &files).upgrade(&moved, &NO_NEEDS).unwrap();
+        assert_eq!(edit.files, [(PNPM_WORKSPACE.to_owned(), expected.replace('\n', ending))]);
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::text::seeded(200))]
+
+    #[test]
+    fn only_the_catalogs_entry_changes_however_it_is_written(
+        entry in r#"\n  (a|'a'|"a"): (\^1|'1'|"1 - 2"|&r \^1|>-\n    \^1)( # a: 1)?| \{ a: \^1 \}"#,
+        before in r"(# a: é\n|other:\n  a: \^1\n|note: \|\n  a: \^1\n)?",
+        version in r"[2-9](\.[0-9]){0,2}|\^2|>=2|latest",
+    ) {
+        let text = format!("{before}catalog:{entry}\n");
+        let mut expected: Value = formats::yaml("", &text).unwrap();
+        expected["catalog"]["a"] = version.clone().into();
+        let moved = [Upgrade { name: "a".to_owned(), version }];
+        let edited = settings::Settings::read(&text).unwrap().with_versions(&moved, |_| false).unwrap();
+        prop_assert_eq!(formats::yaml::<Value>("", &edited).unwrap(), expected);
+    }
 }

@@ -1,0 +1,124 @@
+//! `pnpm-workspace.yaml`: its catalogs, which state a range once for all manifests, and its overrides.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::manager::PNPM_WORKSPACE;
+use super::manifest;
+use crate::ecosystem::{Upgrade, formats};
+use crate::text::pattern;
+
+/// Each guess at the layout reads the file again. Past this many bytes, the layout is given up.
+const MOST_REREAD: usize = 8 << 20;
+
+/// Empty for a project that has no such file.
+#[derive(Default)]
+pub struct Settings {
+    text: String,
+    values: Value,
+}
+
+impl Settings {
+    pub fn read(text: &str) -> Option<Self> {
+        Some(Self { text: text.to_owned(), values: formats::yaml(PNPM_WORKSPACE, text).ok()? })
+    }
+
+    /// What a manifest means by `catalog:` or `catalog:NAME`.
+    pub fn range_of(&self, package: &str, stated: &str) -> Option<&str> {
+        let named = |name: &str| self.values.get("catalogs")?.get(name);
+        let catalog = match stated.strip_prefix("catalog:")?.trim() {
+            "" | "default" => self.values.get("catalog").or_else(|| named("default")),
+            name => named(name),
+        };
+        catalog?.get(package)?.as_str()
+    }
+
+    /// Any in `package.json` would then replace them all.
+    pub fn has_overrides(&self) -> bool {
+        self.values.get("overrides").is_some_and(Value::is_object)
+    }
+
+    /// Its text with the new versions; `None` when nothing changes. Those that are `forced` join its overrides.
+    pub fn with_versions(&self, upgrades: &[Upgrade], forced: impl Fn(&str) -> bool) -> Option<String> {
+        let mut values = self.values.clone();
+        let mut layout = Layout { text: self.text.clone(), bytes_left: MOST_REREAD };
+        let named = self.values.get("catalogs").and_then(Value::as_object).into_iter().flatten();
+        let named =
+            named.map(|(name, _)| format!("/catalogs/{}", name.replace('~', "~0").replace('/', "~1")));
+        for place in named.chain(["/catalog", "/overrides"].map(str::to_owned)) {
+            for upgrade in upgrades {
+                let Some(table) = values.pointer_mut(&place).and_then(Value::as_object_mut) else { break };
+                let old = table.get(&upgrade.name);
+                if old.is_none() && !(place == "/overrides" && forced(&upgrade.name)) {
+                    continue;
+                }
+                let spec =
+                    manifest::spec_in_place_of(old.and_then(Value::as_str).unwrap_or_default(), upgrade);
+                let is_new = table.insert(upgrade.name.clone(), spec.clone().into()).is_none();
+                layout.follow(
+                    if is_new { "overrides" } else { &upgrade.name },
+                    &upgrade.name,
+                    &spec,
+                    &values,
+                );
+            }
+        }
+        // JSON is YAML too.
+        let kept = Some(layout.text).filter(|text| means(text, &values));
+        (values != self.values).then(|| kept.unwrap_or_else(|| format!("{values:#}\n")))
+    }
+}
+
+fn means(text: &str, values: &Value) -> bool {
+    Settings::read(text).is_some_and(|read| read.values == *values)
+}
+
+/// Keeps comments and quotes, as a linter may check them and people apply the edit. The parser judges each guess.
+struct Layout {
+    text: String,
+    bytes_left: usize,
+}
+
+impl Layout {
+    /// Makes the text mean `values`, by one entry: on the line of `key`, or below it if that line opens a table.
+    fn follow(&mut self, key: &str, name: &str, spec: &str, values: &Value) {
+        if !self.can_afford_a_pass() {
+            return;
+        }
+        for (range, new) in guesses(&self.text, key, name, spec) {
+            if !self.can_afford_a_pass() {
+                return;
+            }
+            let mut guess = self.text.clone();
+            guess.replace_range(range, &new);
+            if means(&guess, values) {
+                self.text = guess;
+                return;
+            }
+        }
+    }
+
+    fn can_afford_a_pass(&mut self) -> bool {
+        self.bytes_left = self.bytes_left.saturating_sub(self.text.len());
+        self.bytes_left > 0
+    }
+}
+
+/// Each is a part of the text and what might replace it.
+fn guesses(text: &str, key: &str, name: &str, spec: &str) -> Vec<(Range<usize>, String)> {
+    let entry = pattern!(r#"(?m)^[ \t]*["']?([^\s"']+?)["']?:[ \t]+["']?([^\s"'#]+(?: +[^\s"'#]+)*)"#);
+    let table = pattern!(r"(?m)^(\w+):[ \t]*(?:#.*?)?(\r?\n)(?:\s*#.*\n)*([ \t]+)");
+    let is_wanted = |parts: &regex_lite::Captures| parts.get(1).is_some_and(|found| found.as_str() == key);
+    let replaced = entry.captures_iter(text).filter(is_wanted).filter_map(|parts| {
+        let old = parts.get(2)?;
+        Some([spec.to_owned(), format!("'{spec}'")].map(|new| (old.range(), new)))
+    });
+    let added = table.captures_iter(text).filter(is_wanted).filter_map(|parts| {
+        let (ending, indent) = (parts.get(2)?.as_str(), parts.get(3)?);
+        let line =
+            |name| (indent.end()..indent.end(), format!("{name}: '{spec}'{ending}{}", indent.as_str()));
+        Some([name.to_owned(), format!("'{name}'")].map(line))
+    });
+    replaced.chain(added).flatten().collect()
+}
