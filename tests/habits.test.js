@@ -8,7 +8,7 @@ import { TWINRUN } from "../scripts/lib/paths.js";
 import { useGemServer } from "./support/gems.js";
 import { GROUPS, nameOf } from "./support/groups.js";
 import { SAMPLES, assertEvidence, project, repository, run, scratch, slow, twinrun, verify, write } from "./support/processes.js";
-import { BREAKING, MS, PASSING, UPGRADE, manifest } from "./support/projects.js";
+import { BREAKING, MS, PASSING, UPGRADE, manifest, nodeTest } from "./support/projects.js";
 import { startSandboxes } from "./support/stack.js";
 
 await useGemServer();
@@ -51,14 +51,30 @@ describe("the latest version", () => {
     assert.deepEqual([code, stdout], [0, "Nothing to try: every direct dependency is at its latest version.\n"]);
   });
 
-  test("--outdated includes a pnpm catalog", slow, async () => {
+  for (const packageManager of ["pnpm@9.15.9", "pnpm@10.18.3"]) {
+    test(`--outdated moves a catalog's entry with ${packageManager}`, slow, async () => {
+      const folder = project({
+        ...CLEAN,
+        "package.json": manifest("node --test", { packageManager, dependencies: { ms: "catalog:" } }),
+        "pnpm-workspace.yaml": "packages: [.]\ncatalog:\n  ms: 2.1.2 # shared\n",
+        "b.test.js": nodeTest(`const read = (file) => require("node:fs").readFileSync(file, "utf8");
+          test("the layout stays", () => assert.match(read("package.json") + read("pnpm-workspace.yaml"), /"catalog:"[^]*# shared/));`),
+      });
+      const { outdated } = await verify("verified", folder, ["--outdated"]);
+      assert.deepEqual(outdated.map(({ name, from, safety }) => [name, from, safety]), [["ms", "2.1.2", "safe"]]);
+    });
+  }
+
+  test("--outdated keeps to the oldest Python that the project supports", async () => {
+    // iniconfig 2.1.0 is the last for Python 3.8, and zipp 3.21.0 the first that needs 3.9.
+    const needs = `["iniconfig==2.0.0", "zipp==3.21.0; python_version >= '3.9'"]`;
     const folder = project({
-      ...CLEAN,
-      "package.json": manifest("node --test", { packageManager: "pnpm@9.15.9", dependencies: { ms: "catalog:" } }),
-      "pnpm-workspace.yaml": "packages: [.]\ncatalog:\n  ms: 2.1.2\n",
+      "pyproject.toml": `[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.8"\ndependencies = ${needs}\n`,
+      "test_a.py": "import unittest, iniconfig, zipp\nclass A(unittest.TestCase):\n    def test_a(self): pass\n",
     });
     const { outdated } = await verify("verified", folder, ["--outdated"]);
-    assert.deepEqual(outdated.map(({ name, from, safety }) => [name, from, safety]), [["ms", "2.1.2", "safe"]]);
+    assert.deepEqual(outdated.map(({ name, safety }) => [name, safety]), [["iniconfig", "safe"], ["zipp", "safe"]]);
+    assert.equal(outdated[0].to, "2.1.0");
   });
 
   for (const { folder, path, upgrade } of SAMPLES.filter((sample) => /^(?!bundler).*-clean$/.test(sample.folder))) {

@@ -146,6 +146,11 @@ pub trait Project {
         Vec::new()
     }
 
+    /// The oldest version of the toolchain that it supports, where a registry can say which releases run on that.
+    fn oldest_toolchain(&self) -> Option<&str> {
+        None
+    }
+
     /// For a project without a lockfile: pins every version, keeping those that an earlier resolve
     /// pinned, but for the packages in `refresh`, which get the newest that their ranges allow.
     fn resolve(&self, needs: &Needs, refresh: &[String]) -> Option<String>;

@@ -9,7 +9,7 @@ use crate::fault::Fault;
 use crate::report::{Outdated, Safety, Side};
 use crate::sandbox::{Images, Sandbox};
 use crate::source::{Gap, Revision, Source};
-use crate::text::{last_lines, named, quote_all};
+use crate::text::{last_lines, named, quote, quote_all};
 
 /// What was found of one project.
 #[derive(Default)]
@@ -82,8 +82,11 @@ impl<S: Sandbox, J: Journal, R: Source> Pipeline<'_, S, J, R> {
             .filter_map(|one| Some((&one.name, releases::newest(installed.get(&one.name)?)?)))
             .collect();
         let words = quote_all(versions.iter().flat_map(|(name, version)| [name, version]));
-        let name =
-            self.plan.step_name(Side::Before, "releases", format!("/opt/twinrun/extra latest {words}"));
+        let oldest = self.plan.base.project.oldest_toolchain();
+        let setting =
+            oldest.map(|version| format!("OLDEST_TOOLCHAIN={} ", quote(version))).unwrap_or_default();
+        let command = format!("{setting}/opt/twinrun/extra latest {words}");
+        let name = self.plan.step_name(Side::Before, "releases", command);
         let ran = self.step(snapshot, name, Mode::Resolve, &[]).await?;
         let all = self.bundle(&ran).await?.observed.releases;
         self.runner.retire(&ran.snapshot).await?;

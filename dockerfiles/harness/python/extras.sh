@@ -9,4 +9,18 @@ report_inventory() { PYTHONPATH=/opt/twinrun/ecosystem/site timeout 30 "$VIRTUAL
 
 knock_out() { uv pip uninstall --no-config -- "$1"; }
 
-list_releases() { uv tool run --quiet --no-config pip index versions -- "$1" | sed -n 's/^Available versions: //p' | tr , '\n'; }
+# The releases of NAME that install on the Python of this VERSION.
+releases_for() {
+  uv tool run --quiet --no-config pip index versions --python-version "${2%%[!0-9.]*}" -- "$1" |
+    sed -n 's/^Available versions: //p' | tr -s ', ' '\n'
+}
+
+list_releases() { releases_for "$1" "$(toolchain_version)"; }
+
+list_latest() {
+  local releases=
+  if [ -n "${OLDEST_TOOLCHAIN:-}" ]; then releases=$(releases_for "$1" "$OLDEST_TOOLCHAIN"); fi
+  # A project whose own version needs a newer Python uses the package only there.
+  grep -qxF -- "$2" <<<"$releases" || releases=$(list_releases "$1")
+  sort -V <<<"$releases" | sed '/^$/d' | tail -n 200
+}

@@ -5,13 +5,14 @@ mod install;
 mod manifests;
 mod poetry;
 mod requirement;
+mod toolchain;
 
 #[cfg(test)]
 mod tests;
 
 use super::*;
 use crate::text::pattern;
-use manifests::{Manifests, PYPROJECT};
+use manifests::Manifests;
 
 pub struct Python;
 
@@ -19,6 +20,7 @@ struct PythonProject {
     manifests: Manifests,
     dependencies: Dependencies,
     checks: Vec<Check>,
+    oldest_python: Option<String>,
 }
 
 impl Ecosystem for Python {
@@ -59,28 +61,7 @@ impl Ecosystem for Python {
     }
 
     fn wanted_toolchain(&self, survey: &Survey) -> Option<Wanted> {
-        let statement =
-            pattern!(r#"\b(?:requires-python|python_requires)\s*=\s*["']?([<>=!~][\d.*, <>=!~]*[\d*])"#);
-        let for_poetry = pattern!(r#"(?m)^python\s*=\s*["']([\d.*, <>=!~^]+)["']"#);
-        let in_pep_440 = |constraint: &str| {
-            let constraint = constraint.replace('^', ">=");
-            pattern!(r"^~(\d+\.\d+).*|^(\d+\.\d+)\.\*$").replace(&constraint, "$1$2").into_owned()
-        };
-        // pyenv also takes the name of a virtual environment.
-        let pinned = Wanted::pinned(survey, &[".python-version"], "python")
-            .filter(|wanted| wanted.version.starts_with(['2', '3']));
-        let required = [PYPROJECT, "setup.cfg", "setup.py"]
-            .iter()
-            .find_map(|file| Wanted::matched(survey, file, statement));
-        let required =
-            required.or_else(|| Some(Wanted::matched(survey, PYPROJECT, for_poetry)?.rewritten(in_pep_440)));
-        // A pin from a folder above may be meant for other projects. Its last number is often left out.
-        let allows = |pin: &Wanted, required: &Wanted| {
-            [pin.version.clone(), format!("{}.99", pin.version)]
-                .iter()
-                .any(|version| required.is_met_by(version, self))
-        };
-        pinned.filter(|pin| required.as_ref().is_none_or(|required| allows(pin, required))).or(required)
+        toolchain::wanted(survey)
     }
 
     fn interest_in(&self, path: &str) -> Option<Interest> {
@@ -112,7 +93,8 @@ impl Ecosystem for Python {
         }
         dependencies.stated.extend(manifests.restrictions().map(|one| (one.name, one.range)));
         let checks = checks::choose(&manifests, survey);
-        Ok(Some(Box::new(PythonProject { manifests, dependencies, checks })))
+        let oldest_python = toolchain::oldest(survey);
+        Ok(Some(Box::new(PythonProject { manifests, dependencies, checks, oldest_python })))
     }
 
     fn manifest_names(&self) -> &'static str {
@@ -166,6 +148,10 @@ impl Project for PythonProject {
 
     fn checks(&self) -> Vec<Check> {
         self.checks.clone()
+    }
+
+    fn oldest_toolchain(&self) -> Option<&str> {
+        self.oldest_python.as_deref()
     }
 
     fn resolve(&self, needs: &Needs, refresh: &[String]) -> Option<String> {

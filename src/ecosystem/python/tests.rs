@@ -148,3 +148,19 @@ fn takes_a_workflows_linter_if_it_is_declared_and_only_checks() {
         assert_eq!(project.recognise(command), is_taken.then_some(CheckKind::Lint), "{command}");
     }
 }
+
+#[test]
+fn the_oldest_python_is_the_lower_bound_and_no_pin() {
+    for (statement, expected) in [
+        ("[project]\nrequires-python = '>=3.9'", Some("3.9")),
+        ("[project]\nrequires-python = '<3.14, !=3.9.1, >= 3.8.1'", Some("3.8.1")),
+        ("[project]\nrequires-python = '==3.10.*'", Some("3.10")),
+        ("[project]\nrequires-python = '>=2.7, !=3.0.*, <=3.12'", None),
+        ("[tool.poetry.dependencies]\npython = '^3.9'", Some("3.9")),
+        ("[tool.poetry.dependencies]\npython = '~3.10'", Some("3.10")),
+        ("[project]\nname = 'a'", None),
+    ] {
+        let project = project(&[PINNED, ("pyproject.toml", statement), (".python-version", "3.11")]);
+        assert_eq!(project.oldest_toolchain(), expected, "{statement}");
+    }
+}
