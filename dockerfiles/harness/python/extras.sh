@@ -21,6 +21,5 @@ list_latest() {
   local releases=
   if [ -n "${OLDEST_TOOLCHAIN:-}" ]; then releases=$(releases_for "$1" "$OLDEST_TOOLCHAIN"); fi
   # A project whose own version needs a newer Python uses the package only there.
-  grep -qxF -- "$2" <<<"$releases" || releases=$(list_releases "$1")
-  sort -V <<<"$releases" | sed '/^$/d' | tail -n 200
+  if grep -qxF -- "$2" <<<"$releases"; then echo "$releases"; else list_releases "$1"; fi
 }

@@ -1,7 +1,6 @@
 //! npm, pnpm and Yarn: which one a project uses, its commands, and its lockfile.
 
 use super::manifest::{self, Manifest};
-use super::settings::Settings;
 use crate::ecosystem::Survey;
 use crate::ecosystem::dependencies::VersionsByName;
 use crate::fault::Fault;
@@ -24,8 +23,7 @@ pub struct Manager {
     /// A version or range of the tool. Empty for the image's own npm.
     version: String,
     pub lockfile: &'static str,
-    /// The text of pnpm's own file, if there is one.
-    settings: Option<String>,
+    has_pnpm_workspace: bool,
 }
 
 impl Manager {
@@ -41,7 +39,7 @@ impl Manager {
                 tool,
                 version: version.unwrap_or(usual).to_owned(),
                 lockfile,
-                settings: survey.texts.get(PNPM_WORKSPACE).cloned(),
+                has_pnpm_workspace: survey.texts.contains_key(PNPM_WORKSPACE),
             })
         };
         match (name, present) {
@@ -89,12 +87,8 @@ impl Manager {
         };
         // pnpm would install a workspace above the project in its place.
         let alone =
-            if self.tool == Tool::Pnpm && self.settings.is_none() { " --ignore-workspace" } else { "" };
+            if self.tool == Tool::Pnpm && !self.has_pnpm_workspace { " --ignore-workspace" } else { "" };
         format!("use_manager {package}@{}\n{command}{alone}", self.version)
-    }
-
-    pub fn settings(&self) -> Settings {
-        self.settings.as_deref().and_then(Settings::read).unwrap_or_default()
     }
 
     /// Brings the lockfile in line with the manifests, and moves nothing that it need not.

@@ -8,7 +8,6 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::manager::PNPM_WORKSPACE;
-use super::settings::Settings;
 use crate::ecosystem::dependencies::VersionsByName;
 use crate::ecosystem::{Survey, Upgrade, formats, inside, matches_glob, mentions_file};
 use crate::fault::Fault;
@@ -90,13 +89,13 @@ impl Manifest {
 
     /// Its text asking for the new versions; `None` when nothing changes. They follow in the tables of `overrides`,
     /// and those that are `forced` are added to the first. The layout stays, since a linter may check it.
-    /// An entry that points to a catalog stays too.
+    /// So does an entry that `is_in_catalog`, by its name and range.
     pub fn with_versions(
         &self,
         upgrades: &[Upgrade],
         overrides: &[&[&str]],
         forced: impl Fn(&str) -> bool,
-        settings: &Settings,
+        is_in_catalog: impl Fn(&str, &str) -> bool,
     ) -> Option<String> {
         let document = CstRootNode::parse(&self.text, &ParseOptions::default()).ok()?;
         let root = document.object_value()?;
@@ -111,7 +110,7 @@ impl Manifest {
                 .collect();
             for entry in entries.iter().filter(|entry| entry.object_value().is_none()) {
                 let old = entry.value().and_then(|old| old.as_string_lit()?.decoded_value().ok());
-                if old.is_none_or(|old| settings.range_of(name, &old).is_none()) {
+                if !old.is_some_and(|old| is_in_catalog(name, &old)) {
                     entry.set_value(spec.clone().into());
                 }
             }

@@ -15,6 +15,7 @@ use super::*;
 use crate::text::{pattern, quote, quote_all};
 use manager::{LOCKFILES, Manager, PNPM_WORKSPACE, Tool};
 use manifest::Manifest;
+use settings::Settings;
 
 /// The parser's time grows faster than the range does.
 const LONGEST_RANGE: usize = 1000;
@@ -24,6 +25,7 @@ pub struct Npm;
 
 struct NpmProject {
     manager: Manager,
+    settings: Settings,
     root: Manifest,
     workspaces: Vec<Manifest>,
     dependencies: Dependencies,
@@ -96,7 +98,8 @@ impl Ecosystem for Npm {
         let manager = Manager::of(&root, survey)?;
         let mut dependencies =
             Dependencies { locked: manager.locked_versions(survey)?, ..Dependencies::default() };
-        let settings = manager.settings();
+        let settings =
+            survey.texts.get(PNPM_WORKSPACE).and_then(|text| Settings::read(text)).unwrap_or_default();
         for (name, range) in workspaces.iter().chain([&root]).flat_map(Manifest::declared) {
             let range = settings.range_of(name, range).unwrap_or(range);
             dependencies.declared.entry(name.to_owned()).or_default().insert(range.to_owned());
@@ -105,7 +108,15 @@ impl Ecosystem for Npm {
         let users = members::Users::among(&workspaces);
         let chooser = checks::Chooser { manager: &manager, root: &root, members: &workspaces, users };
         let (checks, members_tests) = (chooser.choose(survey), chooser.members_tests());
-        Ok(Some(Box::new(NpmProject { manager, root, workspaces, dependencies, checks, members_tests })))
+        Ok(Some(Box::new(NpmProject {
+            manager,
+            settings,
+            root,
+            workspaces,
+            dependencies,
+            checks,
+            members_tests,
+        })))
     }
 
     fn manifest_names(&self) -> &'static str {
@@ -216,14 +227,15 @@ impl Project for NpmProject {
     fn upgrade(&self, upgrades: &[Upgrade], _: &Needs) -> Result<Edit, Fault> {
         let is_direct = |name: &str| self.dependencies.declared.contains_key(name);
         let is_npm = self.manager.tool == Tool::Npm;
-        let settings = self.manager.settings();
+        let settings = &self.settings;
+        let is_in_catalog = |name: &str, range: &str| settings.range_of(name, range).is_some();
         let in_settings = settings.with_versions(upgrades, |name| !is_direct(name));
         let overrides: &[&[&str]] =
             if is_npm { &[&["overrides"]] } else { &[&["resolutions"], &["pnpm", "overrides"]] };
         let edited = |manifest: &Manifest| {
             let forced =
                 |name: &str| manifest.folder.is_empty() && !is_direct(name) && !settings.has_overrides();
-            Some((manifest.path(), manifest.with_versions(upgrades, overrides, forced, &settings)?))
+            Some((manifest.path(), manifest.with_versions(upgrades, overrides, forced, is_in_catalog)?))
         };
         let files = self
             .manifests()

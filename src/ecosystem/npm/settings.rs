@@ -56,23 +56,22 @@ impl Settings {
                 let spec =
                     manifest::spec_in_place_of(old.and_then(Value::as_str).unwrap_or_default(), upgrade);
                 let is_new = table.insert(upgrade.name.clone(), spec.clone().into()).is_none();
-                layout.follow(
-                    if is_new { "overrides" } else { &upgrade.name },
-                    &upgrade.name,
-                    &spec,
-                    &values,
-                );
+                let guesses = if is_new { added_overrides } else { replaced_entries };
+                layout.follow(&values, |text| guesses(text, &upgrade.name, &spec));
             }
         }
         // JSON is YAML too.
-        let kept = Some(layout.text).filter(|text| means(text, &values));
-        (values != self.values).then(|| kept.unwrap_or_else(|| format!("{values:#}\n")))
+        (values != self.values)
+            .then(|| if means(&layout.text, &values) { layout.text } else { format!("{values:#}\n") })
     }
 }
 
 fn means(text: &str, values: &Value) -> bool {
-    Settings::read(text).is_some_and(|read| read.values == *values)
+    formats::yaml::<Value>(PNPM_WORKSPACE, text).is_ok_and(|read| read == *values)
 }
+
+/// A part of the text, and what might replace it.
+type Guess = (Range<usize>, String);
 
 /// Keeps comments and quotes, as a linter may check them and people apply the edit. The parser judges each guess.
 struct Layout {
@@ -81,12 +80,12 @@ struct Layout {
 }
 
 impl Layout {
-    /// Makes the text mean `values`, by one entry: on the line of `key`, or below it if that line opens a table.
-    fn follow(&mut self, key: &str, name: &str, spec: &str, values: &Value) {
+    /// Takes the first guess that makes the text mean `values`.
+    fn follow(&mut self, values: &Value, guesses: impl FnOnce(&str) -> Vec<Guess>) {
         if !self.can_afford_a_pass() {
             return;
         }
-        for (range, new) in guesses(&self.text, key, name, spec) {
+        for (range, new) in guesses(&self.text) {
             if !self.can_afford_a_pass() {
                 return;
             }
@@ -105,20 +104,22 @@ impl Layout {
     }
 }
 
-/// Each is a part of the text and what might replace it.
-fn guesses(text: &str, key: &str, name: &str, spec: &str) -> Vec<(Range<usize>, String)> {
+fn replaced_entries(text: &str, name: &str, spec: &str) -> Vec<Guess> {
     let entry = pattern!(r#"(?m)^[ \t]*["']?([^\s"']+?)["']?:[ \t]+["']?([^\s"'#]+(?: +[^\s"'#]+)*)"#);
-    let table = pattern!(r"(?m)^(\w+):[ \t]*(?:#.*?)?(\r?\n)(?:\s*#.*\n)*([ \t]+)");
-    let is_wanted = |parts: &regex_lite::Captures| parts.get(1).is_some_and(|found| found.as_str() == key);
-    let replaced = entry.captures_iter(text).filter(is_wanted).filter_map(|parts| {
-        let old = parts.get(2)?;
-        Some([spec.to_owned(), format!("'{spec}'")].map(|new| (old.range(), new)))
+    let spellings = entry.captures_iter(text).filter_map(|parts| {
+        let (key, old) = (parts.get(1)?.as_str(), parts.get(2)?);
+        (key == name).then(|| [spec.to_owned(), format!("'{spec}'")].map(|new| (old.range(), new)))
     });
-    let added = table.captures_iter(text).filter(is_wanted).filter_map(|parts| {
-        let (ending, indent) = (parts.get(2)?.as_str(), parts.get(3)?);
+    spellings.flatten().collect()
+}
+
+fn added_overrides(text: &str, name: &str, spec: &str) -> Vec<Guess> {
+    let table = pattern!(r"(?m)^overrides:[ \t]*(?:#.*?)?(\r?\n)(?:\s*#.*\n)*([ \t]+)");
+    let spellings = table.captures_iter(text).filter_map(|parts| {
+        let (ending, indent) = (parts.get(1)?.as_str(), parts.get(2)?);
         let line =
             |name| (indent.end()..indent.end(), format!("{name}: '{spec}'{ending}{}", indent.as_str()));
         Some([name.to_owned(), format!("'{name}'")].map(line))
     });
-    replaced.chain(added).flatten().collect()
+    spellings.flatten().collect()
 }
