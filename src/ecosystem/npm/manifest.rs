@@ -7,7 +7,6 @@ use jsonc_parser::cst::CstRootNode;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::manager::PNPM_WORKSPACE;
 use crate::ecosystem::dependencies::VersionsByName;
 use crate::ecosystem::{Survey, Upgrade, formats, inside, matches_glob, mentions_file};
 use crate::fault::Fault;
@@ -176,15 +175,10 @@ impl Manifest {
         section.to_string()
     }
 
-    pub fn workspaces(&self, survey: &Survey) -> Result<Vec<Self>, Fault> {
-        let for_pnpm = formats::yaml::<Option<Value>>(
-            PNPM_WORKSPACE,
-            survey.manifest(PNPM_WORKSPACE)?.unwrap_or_default(),
-        )?;
-        let listed = for_pnpm
-            .as_ref()
-            .or(self.fields.get("workspaces"))
-            .map(|value| value.get("packages").unwrap_or(value));
+    /// pnpm's own settings, if there are any, list them in its place.
+    pub fn workspaces(&self, survey: &Survey, for_pnpm: Option<&Value>) -> Result<Vec<Self>, Fault> {
+        let listed =
+            for_pnpm.or(self.fields.get("workspaces")).map(|value| value.get("packages").unwrap_or(value));
         let patterns: Vec<&str> =
             listed.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect();
         let is_member = |folder: &&str| {

@@ -94,12 +94,11 @@ impl Ecosystem for Npm {
 
     fn detect(&self, survey: &Survey) -> Result<Option<Box<dyn Project>>, Fault> {
         let Some(root) = Manifest::read(survey, "")? else { return Ok(None) };
-        let workspaces = members::in_build_order(root.workspaces(survey)?);
+        let settings = Settings::read(survey.manifest(PNPM_WORKSPACE)?.unwrap_or_default())?;
+        let workspaces = members::in_build_order(root.workspaces(survey, settings.values())?);
         let manager = Manager::of(&root, survey)?;
         let mut dependencies =
             Dependencies { locked: manager.locked_versions(survey)?, ..Dependencies::default() };
-        let settings =
-            survey.texts.get(PNPM_WORKSPACE).and_then(|text| Settings::read(text)).unwrap_or_default();
         for (name, range) in workspaces.iter().chain([&root]).flat_map(Manifest::declared) {
             let range = settings.range_of(name, range).unwrap_or(range);
             dependencies.declared.entry(name.to_owned()).or_default().insert(range.to_owned());

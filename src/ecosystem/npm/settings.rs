@@ -7,21 +7,27 @@ use serde_json::Value;
 use super::manager::PNPM_WORKSPACE;
 use super::manifest;
 use crate::ecosystem::{Upgrade, formats};
+use crate::fault::Fault;
 use crate::text::pattern;
 
 /// Each guess at the layout reads the file again. Past this many bytes, the layout is given up.
 const MOST_REREAD: usize = 8 << 20;
 
 /// Empty for a project that has no such file.
-#[derive(Default)]
 pub struct Settings {
     text: String,
     values: Value,
 }
 
 impl Settings {
-    pub fn read(text: &str) -> Option<Self> {
-        Some(Self { text: text.to_owned(), values: formats::yaml(PNPM_WORKSPACE, text).ok()? })
+    pub fn read(text: &str) -> Result<Self, Fault> {
+        let values = formats::yaml::<Option<Value>>(PNPM_WORKSPACE, text)?.unwrap_or_default();
+        Ok(Self { text: text.to_owned(), values })
+    }
+
+    /// `None` when the file is missing or says nothing.
+    pub fn values(&self) -> Option<&Value> {
+        (!self.values.is_null()).then_some(&self.values)
     }
 
     /// What a manifest means by `catalog:` or `catalog:NAME`.
