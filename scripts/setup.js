@@ -153,7 +153,7 @@ function rubyLinter() {
 }
 
 async function testFixtures() {
-  systemPackages({ chromium: "chromium", git: "git", mmdebstrap: "mmdebstrap", newuidmap: "uidmap", valgrind: "valgrind" });
+  systemPackages({ chromium: "chromium", git: "git", ip: "iproute2", mmdebstrap: "mmdebstrap", newuidmap: "uidmap", valgrind: "valgrind" });
   // The samples run on this machine's toolchains.
   if (!has("go")) fail("install Go 1.21 or later first, from https://go.dev/dl");
   systemPackages({ javac: "openjdk-17-jdk-headless", mvn: "maven" });

@@ -113,6 +113,7 @@ describe("egress", () => {
       test("the install", () => assert.deepEqual([seen.passed, seen.refused, seen.cookie], [[200, 200, 200], [403, 403, 403], null]));
       test("its daemon", () => assert.throws(() => process.kill(seen.daemon, 0), /ESRCH/));
       test("the user", () => assert.deepEqual([process.getuid(), process.getgid(), process.getgroups()], [10001, 10001, [10001]]));
+      test("its capabilities", () => assert.doesNotMatch(fs.readFileSync("/proc/self/status", "utf8"), /^Cap(Inh|Prm|Eff|Amb):\\s0*[1-9a-f]/m));
       test("the job's own record", () => assert.throws(() => fs.readdirSync("/run/twinrun/jobs"), /EACCES/));
       test("the token", () => assert.doesNotMatch(JSON.stringify(process.env), /registry-token/));
       test("the check", async () => { for (const _ of [1, 2]) assert.equal((await fetch("${REGISTRY}/in-a-check")).status, 403); });`;

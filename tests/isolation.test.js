@@ -5,31 +5,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { TWINRUN } from "../scripts/lib/paths.js";
-import { assertEvidence, project, repository, run, step, verify, write } from "./support/processes.js";
+import { assertEvidence, project, repository, run, step, twinrun, verify, write } from "./support/processes.js";
 import { MS, manifest, nodeTest, npmFiles } from "./support/projects.js";
-import { API_TOKEN, SANDBOX_TOKEN, startStack } from "./support/stack.js";
+import { searchFor } from "./support/secrets.js";
+import { API_TOKEN, SANDBOX_TOKEN, startSandboxes, startStack } from "./support/stack.js";
 
 const SECRET = "hunter2-in-the-wrong-place";
 
-/** The sandbox gets the secrets backwards, or the search would find its own source. */
 function insideChecks(secrets, hostFolder) {
-  const backwards = JSON.stringify(secrets.map((secret) => [...secret].toReversed().join("")));
-  const search = `
-    const secrets = ${backwards}.map((secret) => [...secret].reverse().join(""));
-    const fs = require("node:fs");
-    const { spawnSync } = require("node:child_process");
-    function assertNoSecret() {
-      const processes = fs.readdirSync("/proc").filter((name) => /^\\d+$/.test(name));
-      const read = (path) => { try { return fs.readFileSync(path, "latin1"); } catch { return ""; } };
-      const seen = JSON.stringify(process.env) + processes.map((pid) => read("/proc/" + pid + "/environ") + read("/proc/" + pid + "/cmdline"));
-      assert.deepEqual(secrets.filter((secret) => seen.includes(secret)), []);
-      fs.writeFileSync("/tmp/decoy", secrets[0]);
-      const folders = ["/etc", "/home", "/run", "/tmp", "/var", "/work", "/opt/twinrun"];
-      const found = spawnSync("grep", ["-rlsF", "-D", "skip", "-f", "-", ...folders], { input: secrets.join("\\n"), encoding: "utf8" });
-      fs.rmSync("/tmp/decoy");
-      assert.equal(found.stdout, "/tmp/decoy\\n");
-      assert.ok(!fs.existsSync(${JSON.stringify(hostFolder)}));
-    }`;
+  const search = searchFor(secrets, hostFolder);
   return {
     "package.json": manifest("node --test", { scripts: { postinstall: "node install.js", build: "mkdir dist && echo built > dist/out" } }),
     "install.js": `const assert = require("node:assert/strict"); ${search}
@@ -69,6 +53,14 @@ test("through the Worker: uid 10001, loopback only, no secret, and the build's o
   }
   const sent = JSON.stringify(stack.proxy.spawns()) + JSON.stringify(receipt.steps);
   assert.deepEqual([SECRET, API_TOKEN, SANDBOX_TOKEN, receipt.id].filter((secret) => sent.includes(secret)), []);
+});
+
+test("a step that has capabilities does not run, and gives no evidence", async (t) => {
+  const { proxy, stop } = await startSandboxes();
+  t.after(stop);
+  proxy.fault = ({ url }) => url === "/v1/instances" && { rewrite: (spawn) => (spawn.command.includes("/step ") ? { ...spawn, uid: 0 } : spawn) };
+  const { code, stderr } = await twinrun(["verify", project(npmFiles("")), "--upgrade", MS], { TWINRUN_LOCAL_URL: proxy.url, TWINRUN_LOCAL_TOKEN: SANDBOX_TOKEN });
+  assert.deepEqual([code, /capabilities Cap.*does not run/.test(stderr)], [4, true], stderr);
 });
 
 // For any other user, the whole suite runs without root.

@@ -4,7 +4,7 @@ import { after, afterEach, before, test } from "node:test";
 import { screenshot, startBrowser } from "./support/browser.js";
 import { startGitHub } from "./support/github.js";
 import { twinrun, until } from "./support/processes.js";
-import { BREAKING, MS, PASSING, UPGRADE, manifest } from "./support/projects.js";
+import { BREAKING, MS, PASSING, UPGRADE, hangingFiles, manifest } from "./support/projects.js";
 import { API_TOKEN, startStack } from "./support/stack.js";
 
 const FILES = { "package.json": manifest(), "a.test.js": PASSING };
@@ -119,6 +119,27 @@ test("the form starts a dry run, whose page closes when its repository turns pri
   open.visibility = "private";
   await github.deliver("repository", open, { action: "privatized" });
   assert.deepEqual(await statuses(anyone, id), [404]);
+});
+
+test("an open event stream ends when its viewer signs out, or may no longer read the repository", async () => {
+  const hanging = github.create(hangingFiles("streamed"), { visibility: "private" });
+  hanging.readers.push("reader", "leaver", "stayer");
+  const { sha } = await github.open(hanging, { "package.json": { ...hangingFiles("streamed")["package.json"], dependencies: { ms: "2.1.3" } } });
+  const id = await until("a run", () => github.latestCheck(hanging, sha)?.details_url?.match(/runs\/(\w+)/)?.[1]);
+  const streams = {};
+  for (const user of hanging.readers) {
+    const page = await signedIn(user);
+    const Cookie = (await page.context().cookies()).map(({ name, value }) => `${name}=${value}`).join("; ");
+    const response = await stack.call(`/api/runs/${id}/events`, { token: "", headers: { Cookie } });
+    assert.equal(response.status, 200);
+    streams[user] = { page, text: response.text().then((text) => (streams[user].received = text)) };
+  }
+  await streams.reader.page.request.post("/auth/out", { headers: { Origin: stack.url } });
+  hanging.readers = ["reader", "stayer"];
+  await until("both streams' end", () => streams.reader.received && streams.leaver.received, 60);
+  assert.deepEqual([streams.stayer.received, (await stack.receipt(id)).status], [undefined, "running"]);
+  await stack.call(`/api/runs/${id}`, { method: "DELETE" });
+  assert.match(await streams.stayer.text, /finished_at/);
 });
 
 test("a private upload needs the token", async () => {

@@ -1,6 +1,17 @@
 # shellcheck shell=bash
 # Functions for the ecosystems' scripts.
 
+# Ends the script unless it is free of capabilities, with which a repository's code could act as root.
+require_no_capabilities() {
+  local name value
+  while read -r name value; do
+    if [[ $name == Cap@(Inh|Prm|Eff|Amb): && $value == *[1-9a-f]* ]]; then
+      echo "twinrun: this sandbox has left a step the capabilities $name $value, so the step does not run" >&2
+      exit 125
+    fi
+  done </proc/self/status
+}
+
 # For runners that write their reports among the project's files; `environment.sh` may replace it.
 collect_reports() { :; }
 

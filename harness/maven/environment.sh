@@ -5,7 +5,9 @@ export DEPENDENCY_PLUGIN=org.apache.maven.plugins:maven-dependency-plugin:3.8.1
 export MAVEN_OPTS="-XX:TieredStopAtLevel=1 -Xss16m -Dorg.slf4j.simpleLogger.log.org.apache.maven.cli.transfer.Slf4jMavenTransferListener=warn"
 
 if [ -n "${SSL_CERT_FILE:-}" ]; then
-  [ -f /var/twinrun/trust.jks ] || java /opt/twinrun/ecosystem/Trust.java "$SSL_CERT_FILE" /var/twinrun/trust.jks
+  if ! cmp -s "$SSL_CERT_FILE" /var/twinrun/trust.pem; then
+    java /opt/twinrun/ecosystem/Trust.java "$SSL_CERT_FILE" /var/twinrun/trust.jks && cp "$SSL_CERT_FILE" /var/twinrun/trust.pem
+  fi
   MAVEN_OPTS+=" -Djavax.net.ssl.trustStore=/var/twinrun/trust.jks -Djavax.net.ssl.trustStoreType=JKS"
 fi
 
@@ -61,7 +63,7 @@ package_folder() {
 
 # What `rewind` leaves in place.
 # shellcheck disable=SC2034
-CACHES=(~/.m2/{repository,wrapper} /var/twinrun/trust.jks)
+CACHES=(~/.m2/{repository,wrapper} /var/twinrun/trust.{jks,pem})
 
 # What the project's own build installed, and Maven's memory of what a registry did not have.
 drop_stale_caches() {

@@ -5,6 +5,11 @@ export npm_config_package_lock=true npm_config_yes=false
 # Twinrun tries a failed install again itself, and npm's own waits add up to minutes.
 export npm_config_fetch_retry_mintimeout=500 npm_config_fetch_retry_maxtimeout=3000
 
+# The host's mirrors, as the user's own settings, which the project's outrank.
+for settings in npmrc yarnrc.yml; do
+  if [ -f /run/twinrun/$settings ]; then cp --remove-destination /run/twinrun/$settings ~/.$settings; fi
+done
+
 # node-gyp would download the headers that lie beside Node.js.
 node_prefix=$(readlink -f "$(command -v node)")
 node_prefix=${node_prefix%/bin/*}
@@ -19,7 +24,6 @@ use_manager() {
   local registry=${COREPACK_NPM_REGISTRY:-https://registry.npmjs.org}
   if [[ $1 == @yarnpkg/* ]]; then
     export YARN_NPM_REGISTRY_SERVER=$registry
-    if [[ $registry == http://* ]]; then export YARN_UNSAFE_HTTP_WHITELIST='*'; fi
   else
     export YARN_REGISTRY=$registry
   fi

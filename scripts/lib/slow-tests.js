@@ -38,6 +38,7 @@ export const SLOW = {
   narrowing: { seconds: 100, about: ["src/verify/confirm.rs", "harness/"], whole: true },
   page: { seconds: 100, about: ["src/report/page/"], whole: true },
   reach: { seconds: 250, about: ["src/verify/reach.rs", "harness/"] },
+  registries: { seconds: 100, about: ["src/local/registries/", "src/local/gateway/"] },
   repair: { seconds: 600, about: ["src/repair/", "src/model/", "src/verify/fix_trial.rs", "src/verify/workspace.rs"] },
   "repair-worker": { seconds: 300, about: ["src/repair/", "src/worker/app/fixes.rs"] },
   restarts: { seconds: 200, about: [...ENGINE, "src/worker/run_"], whole: true },

@@ -129,6 +129,7 @@ impl<'a, S: Sandbox, J: Journal> Jobs<'a, S, J> {
         let step = StepName::new(Side::Both, &name, format!("echo {} | {script}", quote(&order.to_string())));
         let command = Command {
             network: if job == "install" { Network::On } else { Network::Off },
+            env: self.runner.logins_of(Python.name()).into_iter().filter(|_| job == "install").collect(),
             stdin: order.to_string().into_bytes(),
             results: [(ANSWER_PATH.to_owned(), ANSWER_BYTES)].into(),
             ..Command::offline(from.image.clone(), format!("exec {script}"), JOB_SECONDS)
@@ -169,6 +170,7 @@ impl<'a, S: Sandbox, J: Journal> Jobs<'a, S, J> {
 /// An install that failed for want of the registry is not the project's fault.
 fn refusal(why: String, finished: &Finished) -> Fault {
     let was_refused = finished.outcome.refused.as_ref().is_some_and(|refused| !refused.requests.is_empty());
-    let is_outage = Python.diagnose(&why, &[]) == InstallFailure::RegistryDown;
+    let is_outage = !finished.outcome.hosts.unreachable.is_empty()
+        || Python.diagnose(&why, &[]) == InstallFailure::RegistryDown;
     if was_refused || is_outage { Fault::infrastructure(why) } else { Fault::bad_input(why) }
 }

@@ -13,7 +13,9 @@ use crate::fault::Fault;
 use crate::receipt::Side;
 use crate::request::Request;
 use crate::sandbox::token_factory::wire::limit;
-use crate::sandbox::{Backend, Command, Exit, Images, Job, Network, Sandbox, UNPRIVILEGED_ID, recipe};
+use crate::sandbox::{
+    Backend, Command, Exit, Images, Job, LOGINS_VARIABLE, Network, Sandbox, UNPRIVILEGED_ID, recipe,
+};
 use crate::text::{last_lines, printable, quote};
 
 /// Prints the user's id and the interfaces other than loopback.
@@ -165,8 +167,9 @@ async fn examine_ecosystem(
     let image = runner.image(ecosystem.name(), &ecosystem::recipe(ecosystem, images)?).await?;
     let run = async |purpose: &str, script: String, network| {
         let name = StepName::new(Side::Both, format!("{} {purpose}", ecosystem.name()), &script);
+        let env = [(LOGINS_VARIABLE.to_owned(), ecosystem.name().to_owned())].into();
         runner
-            .run(&name, &Job::Run(Command { network, ..Command::offline(image.clone(), script, 240) }))
+            .run(&name, &Job::Run(Command { network, env, ..Command::offline(image.clone(), script, 240) }))
             .await
     };
     let seen = run("isolation", ISOLATION_PROBE.to_owned(), Network::Off).await?.log;

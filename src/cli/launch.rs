@@ -138,14 +138,17 @@ pub async fn launch(place: Place, request: &Request, common: &Common) -> Result<
     let mut archive = None;
     if let Place::Folder(folder) = place {
         let config = if request.config.is_some() { pack::ConfigFrom::Flag } else { pack::ConfigFrom::Base };
+        let is_published = request.visibility == Visibility::Public && backend != Backend::Local;
+        let untracked = if is_published { pack::Untracked::Stay } else { pack::Untracked::Go };
         let packing = tokio::task::spawn_blocking(move || {
-            pack::pack(&folder, base.as_deref(), head.as_deref(), config)
+            pack::pack(&folder, base.as_deref(), head.as_deref(), config, untracked)
         });
         let packed = tokio::select! {
             packed = packing => packed.map_err(|error| Fault::infrastructure(error.to_string()))??,
             () = stop.clone() => return Err(interrupted()),
         };
         packed.packing.gaps.iter().for_each(|gap| tell(&format!("note: {}", gap.note)));
+        packed.remarks.iter().for_each(|remark| tell(&crate::text::printable(remark)));
         archive = Some(packed.into_stream());
     }
     match (remote, archive) {

@@ -3,7 +3,7 @@
 //! When the sandbox service loses something that the run stands on, the run starts again in a new *round*, which has
 //! its own journal entries, step ids and markers.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::pin::pin;
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{Halt, Journal};
 use crate::fault::Fault;
 use crate::receipt::{Receipt, Update};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{LOGINS_VARIABLE, Sandbox, Visibility};
 use crate::signal::Signal;
 use crate::{clock, text};
 
@@ -55,13 +55,28 @@ pub struct Runner<'a, S, J> {
     /// Set by the host, or by the first branch of the pipeline that cannot go on, so that the others stop too.
     stop: RefCell<Option<Halt>>,
     stopping: Signal,
+    /// Of the run's code. Until it is known, that gets the least.
+    pub visibility: Cell<Visibility>,
 }
 
 impl<'a, S: Sandbox, J: Journal> Runner<'a, S, J> {
+    /// The variable that lets a command with the network use this ecosystem's logins. Only private code does.
+    pub fn logins_of(&self, ecosystem: &str) -> Option<(String, String)> {
+        (self.visibility.get() == Visibility::Private)
+            .then(|| (LOGINS_VARIABLE.to_owned(), ecosystem.to_owned()))
+    }
+
     pub fn new(sandbox: &'a S, journal: &'a J, identity: Identity) -> Result<Self, Fault> {
         let round = Round { number: 1, format: JOURNAL_FORMAT };
-        let mut runner =
-            Self { sandbox, journal, identity, round, stop: RefCell::default(), stopping: Signal::default() };
+        let mut runner = Self {
+            sandbox,
+            journal,
+            identity,
+            round,
+            stop: RefCell::default(),
+            stopping: Signal::default(),
+            visibility: Cell::new(Visibility::Public),
+        };
         match runner.load(ROUND_KEY)? {
             Some(round) => runner.round = round,
             None => runner.store(ROUND_KEY, &runner.round)?,

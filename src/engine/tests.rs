@@ -107,6 +107,7 @@ impl Sandbox for Slow {
             seconds: 1.0,
             cost_usd: None,
             refused: None,
+            hosts: Default::default(),
         })
     }
 

@@ -78,20 +78,21 @@ impl<H: Http, C: Credentials> Client<H, C> {
     }
 
     pub async fn survey(&self, Commits { repository, base, head }: &Commits) -> Result<Surveyed, Fault> {
-        let base = self.survey_side(repository, base).await?;
+        let (base, cleaned) = self.survey_side(repository, base).await?;
         let head = match head {
-            Some(head) => Some(self.survey_side(repository, head).await?),
+            Some(head) => Some(self.survey_side(repository, head).await?.0),
             None => None,
         };
-        let gaps = Omitted::gaps(&base.omitted, head.as_ref().map(|head| &head.omitted));
+        let mut gaps = Omitted::gaps(&base.omitted, head.as_ref().map(|head| &head.omitted));
+        gaps.extend(cleaned);
         Ok(Surveyed { base, head, gaps })
     }
 
-    async fn survey_side(&self, repository: &Repository, commit: &Sha) -> Result<Side, Fault> {
+    async fn survey_side(&self, repository: &Repository, commit: &Sha) -> Result<(Side, Vec<Gap>), Fault> {
         let mut tree =
             again_if_broken(async || source::survey(self.tarball(repository, commit).await?).await).await?;
         let omitted = self.find_omitted(repository, commit, &mut tree).await?;
-        Ok(Side { commit: commit.clone(), survey: tree.survey, omitted })
+        Ok((Side { commit: commit.clone(), survey: tree.survey, omitted }, tree.packing.gaps))
     }
 
     /// The address that GitHub redirects to is a secret, so no message holds it.

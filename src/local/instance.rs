@@ -7,16 +7,18 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::json;
 use uuid::Uuid;
 
+use super::gateway::Rules;
 use super::helper::{Exit, Placement, Run, SYSTEM_PATH, Task};
 use super::limits::{Excess, Limits};
-use super::operation::{DAEMON, MAIN_PROCESS, Operation, Product};
+use super::operation::{DAEMON, MAIN_PROCESS, Operation, Product, with};
 use super::output::relay;
+use super::registries::Client;
 use super::scaffold::scaffold;
 use super::service::{MAX_SECONDS, Service};
 use super::store::ImageInfo;
 use crate::clock;
-use crate::sandbox::Encoded;
 use crate::sandbox::token_factory::wire::SpawnRequest;
+use crate::sandbox::{Encoded, LOGINS_VARIABLE};
 
 const DEFAULT_OUTPUT_BYTES: usize = 1 << 20;
 const SIGKILL: i32 = 9;
@@ -101,7 +103,7 @@ async fn run_in(
     );
 
     let [user, system] = [exit.usage.user_time_us, exit.usage.sys_time_us].map(|micros| micros as f64 / 1e6);
-    let result = json!({
+    let mut result = json!({
         "state": { "exit_code": code, "signal": signal, "timed_out": timed_out, "pid": pid },
         "stdout": stdout.describe(), "stderr": stderr.describe(),
         "resources": {
@@ -109,6 +111,9 @@ async fn run_in(
             "user_cpu_time": user, "system_cpu_time": system, "max_rss": exit.usage.max_rss_kb,
         },
     });
+    if let Some(traffic) = &exit.traffic {
+        result = with(with(result, "refused", json!(traffic.refused)), "hosts", json!(traffic.hosts));
+    }
     let mut product = Product {
         cpu_seconds: Some(user + system),
         result: Some(result),
@@ -117,6 +122,7 @@ async fn run_in(
     };
     if !request.disposable && !operation.cancel.is_cancelled() {
         let mut next = ImageInfo { operation: Some(operation.uuid), bytes: product.bytes, ..image.clone() };
+        next.is_sealed |= exit.traffic.is_some_and(|traffic| traffic.is_sealed);
         if request.preserve_env {
             next.env.extend(request.env.clone());
             next.env.retain(|_, value| !value.is_empty());
@@ -136,10 +142,20 @@ async fn run_in(
     Ok(product)
 }
 
+fn rules(service: &Service, request: &SpawnRequest, image: &ImageInfo) -> Rules {
+    let client = match request.env.get(LOGINS_VARIABLE) {
+        _ if request.uid == 0 => Client::ImageBuild,
+        Some(ecosystem) => Client::PrivateCode(ecosystem),
+        None => Client::PublicCode,
+    };
+    service.registries.rules_for(client, image.is_sealed)
+}
+
 fn describe(service: &Service, request: &SpawnRequest, image: &ImageInfo, layer: Uuid) -> Result<Run> {
     let hostname = request.hostname.clone().unwrap_or_else(|| "linuxkit".to_owned());
     let mut env = BTreeMap::from([("PATH".to_owned(), SYSTEM_PATH.to_owned())]);
-    if request.networking.enabled {
+    let network = request.networking.enabled.then(|| rules(service, request, image));
+    if network.is_some() {
         env.extend(service.registries.env.clone());
     }
     if request.shell {
@@ -169,7 +185,7 @@ fn describe(service: &Service, request: &SpawnRequest, image: &ImageInfo, layer:
     let asked = request.resources_limits.as_ref().and_then(|limits| limits.max_layer_bytes);
     Ok(Run {
         limits: Limits { disk_bytes: most.disk_bytes.min(asked.unwrap_or(u64::MAX)), ..most },
-        scaffold: scaffold(service, &image.host, &hostname, request.networking.enabled)?,
+        scaffold: scaffold(service, &image.host, &hostname, network.as_ref())?,
         images: service.store.images_folder(),
         below: image.layers.clone(),
         layer,
@@ -181,7 +197,7 @@ fn describe(service: &Service, request: &SpawnRequest, image: &ImageInfo, layer:
             .to_owned(),
         uid: request.uid,
         gid: request.gid,
-        network: request.networking.enabled,
+        network,
         timeout: Duration::from_secs(request.timeout.unwrap_or(MAX_SECONDS)),
         stdin: request.stdin.as_ref().and_then(Encoded::bytes).unwrap_or_default(),
         exit_file: service.store.folder(layer).join("exit.json"),

@@ -1,6 +1,7 @@
 //! The local sandbox server: Token Factory's API over Linux namespaces, with images as overlay layers.
 
 mod api;
+mod gateway;
 pub mod helper;
 mod host;
 mod import;
@@ -25,6 +26,7 @@ use tokio::task::JoinSet;
 
 pub use helper::Privilege;
 pub use limits::Limits;
+pub use registries::path_tokens_of_this_host;
 use service::Service;
 pub use store::Life;
 

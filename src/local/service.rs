@@ -49,7 +49,7 @@ impl Service {
         })?;
         let service = Self {
             host_image: host.image(&store)?,
-            registries: Registries::of_this_host(),
+            registries: Registries::of_this_host()?,
             ledger: Mutex::new(Some(Ledger::default())),
             options,
             store,

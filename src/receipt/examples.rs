@@ -122,6 +122,11 @@ pub fn with_extras_saying(receipt: &mut Receipt, text: &str) {
         notes: some(),
     }];
     let packages = Some(vec![PackageChange { name: one(), from: some(), to: some() }]);
-    receipt.verify.side_effects =
-        vec![SideEffects { folder: one(), packages, new_install_scripts: some(), new_deprecations: some() }];
+    receipt.verify.side_effects = vec![SideEffects {
+        folder: one(),
+        packages,
+        new_install_scripts: some(),
+        new_hosts: some(),
+        new_deprecations: some(),
+    }];
 }

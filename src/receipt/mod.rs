@@ -74,7 +74,7 @@ pub struct Receipt {
     pub notes: Vec<String>,
     pub backend: Backend,
     pub backend_reason: String,
-    /// On containers: which requests could pass, and which refusals the steps cannot list.
+    /// Which requests could pass, and which refusals the steps cannot list. Null on Token Factory, which refuses none.
     pub network_note: Option<String>,
     /// One for each ecosystem.
     pub images: Vec<Image>,

@@ -31,6 +31,9 @@ pub struct SideEffects {
     pub packages: Option<Vec<PackageChange>>,
     /// The packages, upgraded or not, that have an install script after and had none before.
     pub new_install_scripts: Vec<String>,
+    /// The hosts that only the after side's install contacted, or tried to. Token Factory does not show them.
+    #[serde(default)]
+    pub new_hosts: Vec<String>,
     /// Lines that the install or a check prints only after.
     pub new_deprecations: Vec<String>,
 }

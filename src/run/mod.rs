@@ -45,6 +45,7 @@ pub async fn drive<S: Sandbox, J: Journal>(
     source: &impl Source,
     means: &Means<'_, impl Http>,
 ) -> Result<Progress, Fault> {
+    runner.visibility.set(request.visibility);
     let pipeline = async {
         runner.may_continue()?;
         match &request.audit {

@@ -71,10 +71,17 @@ impl Backend {
 
     /// What a reader must know to judge the list of refused requests.
     pub fn network_note(self) -> Option<&'static str> {
-        (self == Self::Containers).then_some(
-            "Installs could send only GET and HEAD requests to package registries, and checks none. Cloudflare \
-             shows Twinrun only ports 80 and 443: connections to other ports are blocked too, but cannot be listed.",
-        )
+        match self {
+            Self::Local => Some(
+                "Installs could reach registries and public addresses, but not the machine that ran them or its \
+                 network. Connections that bypass the proxy are listed only on ports 80 and 443.",
+            ),
+            Self::TokenFactory => None,
+            Self::Containers => Some(
+                "Installs could send only GET and HEAD requests to package registries, and checks none. Cloudflare \
+                 shows Twinrun only ports 80 and 443: connections to other ports are blocked too, but cannot be listed.",
+            ),
+        }
     }
 }
 

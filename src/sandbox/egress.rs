@@ -1,12 +1,13 @@
-//! Which of a container's requests pass, where they go, and with which token.
+//! Which of a sandbox's requests go to a registry, and with which login.
 
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::is_confidential;
+use super::{is_confidential, is_loopback};
 use crate::fault::Fault;
 use crate::text::pattern;
 
+pub const STRANGER: &str = "this is no known package registry";
 /// The only headers that pass from a sandbox. Any other could name another host or method, or carry a credential.
 pub const FORWARDED_HEADERS: [&str; 7] =
     ["accept", "accept-encoding", "if-modified-since", "if-none-match", "if-range", "range", "user-agent"];
@@ -20,19 +21,40 @@ pub enum Access {
     Registries,
 }
 
-/// Not `Debug`, like the two below: it holds a secret.
-pub struct Policy(Vec<Registry>);
+/// Not `Debug`, like those below that hold a secret.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Policy(pub Vec<Registry>);
 
-struct Registry {
-    prefix: Url,
-    upstream: Url,
-    authorization: Option<String>,
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Registry {
+    pub prefix: Url,
+    pub upstream: Url,
+    pub paths: Paths,
+    pub login: Option<Login>,
+}
+
+/// Which addresses below its prefix belong to a registry.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Paths {
+    All,
+    /// Packages' files, and Python's lists of them.
+    Packages,
+    /// What Go asks to find a repository, and git to clone it.
+    Clones,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Login {
+    pub header: String,
+    pub value: String,
+    /// Sent only where a request is turned away without it, as the host mostly serves public packages.
+    pub is_spare: bool,
 }
 
 /// A redirect in the answer goes back to the sandbox, whose next request is judged afresh.
 pub struct Forward {
     pub url: String,
-    pub authorization: Option<String>,
+    pub login: Option<Login>,
 }
 
 #[derive(Deserialize)]
@@ -46,50 +68,109 @@ struct Entry {
 fn folder(text: &str) -> Option<Url> {
     let url = Url::parse(&format!("{}/", text.trim_end_matches('/'))).ok()?;
     let is_plain = url.username().is_empty() && url.password().is_none();
-    (is_plain && url.query().is_none() && url.fragment().is_none()).then_some(url)
+    (is_web(&url) && is_plain && url.query().is_none() && url.fragment().is_none()).then_some(url)
 }
 
-impl Registry {
-    fn new(Entry { url, upstream, authorization }: Entry) -> Result<Self, &'static str> {
-        let prefix = (folder(&url).filter(|url| url.scheme() == "https" && url.port().is_none()))
-            .ok_or("`url` must be an https address on port 443, without credentials or a query")?;
-        let upstream = (folder(upstream.as_ref().unwrap_or(&url)).filter(is_confidential))
-            .ok_or("`upstream` must be an https address, without credentials or a query")?;
-        if authorization.as_ref().is_some_and(|value| !pattern!(r"^[ -~]+$").is_match(value)) {
-            return Err("`authorization` must be one line of ASCII");
-        }
-        Ok(Self { prefix, upstream, authorization })
+fn is_web(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
+/// Old lockfiles name registries by `http`, so ports 80 and 443 count as one.
+pub fn is_same_server(one: &Url, other: &Url) -> bool {
+    (one.host(), one.port()) == (other.host(), other.port())
+}
+
+fn invalid(why: &str) -> Fault {
+    Fault::infrastructure(format!("TWINRUN_REGISTRIES is invalid: {why}"))
+}
+
+impl Login {
+    pub fn authorization(value: String) -> Self {
+        Self { header: "authorization".to_owned(), value, is_spare: false }
     }
 }
 
-impl Policy {
-    /// `configured` is TWINRUN_REGISTRIES. No message quotes it.
-    pub fn new<'a>(public: impl Iterator<Item = &'a str>, configured: Option<&str>) -> Result<Self, Fault> {
-        let invalid =
-            |why: &str| Fault::infrastructure(format!("the server's TWINRUN_REGISTRIES is invalid: {why}"));
-        let entries: Vec<Entry> = serde_json::from_str(configured.unwrap_or("[]")).map_err(|_| {
+impl Paths {
+    fn include(self, url: &Url) -> bool {
+        match self {
+            Self::All => true,
+            Self::Packages => {
+                pattern!(r"(\.(tgz|whl|tar\.gz|zip|crate|metadata)|/download|/\+?simple/[^/]+/?)$")
+                    .is_match(url.path())
+            }
+            Self::Clones => {
+                url.query() == Some("go-get=1")
+                    || url.path().ends_with("/git-upload-pack")
+                    || (url.path().ends_with("/info/refs") && url.query() == Some("service=git-upload-pack"))
+            }
+        }
+    }
+}
+
+impl Registry {
+    pub fn at(prefix: Url) -> Self {
+        Self { upstream: prefix.clone(), prefix, paths: Paths::All, login: None }
+    }
+
+    pub fn public(urls: impl Iterator<Item = &'static str>) -> impl Iterator<Item = Self> {
+        urls.filter_map(folder).map(Self::at)
+    }
+
+    /// Reads TWINRUN_REGISTRIES. No message quotes it.
+    pub fn listed(setting: Option<&str>) -> Result<Vec<Self>, Fault> {
+        let entries: Vec<Entry> = serde_json::from_str(setting.unwrap_or("[]")).map_err(|_| {
             invalid(
                 "it must be a JSON list of objects with `url`, and optionally `authorization` and `upstream`",
             )
         })?;
-        let public = public.map(|url| Entry { url: url.to_owned(), upstream: None, authorization: None });
-        let registries = public.chain(entries).map(Registry::new);
-        Ok(Self(registries.collect::<Result<_, _>>().map_err(invalid)?))
+        entries.into_iter().map(Self::new).collect::<Result<_, _>>().map_err(invalid)
+    }
+
+    fn new(Entry { url, upstream, authorization }: Entry) -> Result<Self, &'static str> {
+        let prefix = folder(&url).ok_or("`url` must be a web address, without credentials or a query")?;
+        let upstream = folder(upstream.as_ref().unwrap_or(&url))
+            .ok_or("`upstream` must be a web address, without credentials or a query")?;
+        if authorization.as_ref().is_some_and(|value| !pattern!(r"^[ -~]+$").is_match(value)) {
+            return Err("`authorization` must be one line of ASCII");
+        }
+        Ok(Self { prefix, upstream, paths: Paths::All, login: authorization.map(Login::authorization) })
+    }
+
+    /// A request never leaves less protected than it was made, nor than the registry is configured.
+    fn address_of(&self, asked: &Url, rest: &str) -> String {
+        let mut upstream = self.upstream.clone();
+        if is_same_server(&upstream, asked) && (asked.scheme() == "https" || is_loopback(asked)) {
+            upstream.set_scheme(asked.scheme()).ok();
+        }
+        let query = asked.query().map(|query| format!("?{query}")).unwrap_or_default();
+        format!("{upstream}{rest}{query}")
+    }
+}
+
+impl Policy {
+    /// For containers. `setting` is TWINRUN_REGISTRIES.
+    pub fn new(public: impl Iterator<Item = &'static str>, setting: Option<&str>) -> Result<Self, Fault> {
+        let listed = Registry::listed(setting)?;
+        if listed.iter().any(|one| one.prefix.scheme() != "https" || one.prefix.port().is_some()) {
+            return Err(invalid("`url` must be an https address on port 443"));
+        }
+        if !listed.iter().all(|one| is_confidential(&one.upstream)) {
+            return Err(invalid("`upstream` must be an https address"));
+        }
+        Ok(Self(Registry::public(public).chain(listed).collect()))
     }
 
     /// The error says why the request is refused.
     pub fn decide(&self, access: Access, method: &str, url: &str) -> Result<Forward, &'static str> {
-        const STRANGER: &str = "this is no known package registry";
         if access == Access::Nothing {
             return Err("this step has no network");
         }
-        let url = Url::parse(url).map_err(|_| STRANGER)?;
-        // Old lockfiles name registries by `http`. The request still leaves by `https`.
-        let is_web = matches!(url.scheme(), "http" | "https") && url.port().is_none();
-        let matching: Vec<_> = (self.0.iter().filter(|one| is_web && one.prefix.host() == url.host()))
+        let url = Url::parse(url).ok().filter(is_web).ok_or(STRANGER)?;
+        let matching: Vec<_> = (self.0.iter())
+            .filter(|one| is_same_server(&one.prefix, &url) && one.paths.include(&url))
             .filter_map(|one| Some((one, url.path().strip_prefix(one.prefix.path())?)))
             .collect();
-        let is_usable = |one: &Registry| access == Access::Registries || one.authorization.is_none();
+        let is_usable = |one: &Registry| access == Access::Registries || one.login.is_none();
         // The longest prefix, and of equals the last, which is a configured one.
         let best =
             matching.iter().filter(|(one, _)| is_usable(one)).max_by_key(|(one, _)| one.prefix.path().len());
@@ -103,11 +184,7 @@ impl Policy {
         if pattern!(r"(?i)(^|/|%(25)*(2f|5c))(\.|%(25)*2e){2}($|[/;%])").is_match(rest) {
             return Err("the path leaves the registry");
         }
-        let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
-        Ok(Forward {
-            url: format!("{}{rest}{query}", registry.upstream),
-            authorization: registry.authorization.clone(),
-        })
+        Ok(Forward { url: registry.address_of(&url, rest), login: registry.login.clone() })
     }
 }
 
@@ -124,7 +201,7 @@ mod tests {
         let forward = Policy::new(crate::ecosystem::public_registries(), Some(CONFIGURED))
             .unwrap()
             .decide(access, method, url)?;
-        Ok((forward.url, forward.authorization.is_some()))
+        Ok((forward.url, forward.login.is_some()))
     }
 
     #[test]

@@ -6,10 +6,10 @@ mod either;
 mod encoded;
 pub mod http;
 pub mod recipe;
-mod refusals;
 pub mod routing;
 mod slots;
 pub mod token_factory;
+mod traffic;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -21,11 +21,13 @@ pub use backend::{Backend, Clearance, Connection, Images, Visibility, is_confide
 pub use either::Either;
 pub use encoded::Encoded;
 pub use http::ByteStream;
-pub use refusals::{Refusal, Refusals};
 pub use slots::{Claim, Desk, Lease, LeaseStore, Limit, Manner, Pool, Slots, Turn};
+pub use traffic::{Hosts, Refusal, Refusals, host_of};
 
 /// Set in every command's environment, so that one whose start went unanswered can be found again.
 pub const MARKER_VARIABLE: &str = "TWINRUN_STEP";
+/// Names the ecosystem whose logins the local server may add to a command's requests. Only private code has it.
+pub const LOGINS_VARIABLE: &str = "TWINRUN_LOGINS";
 pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// Where a sandbox finds the certificate authorities that its host adds.
 pub const CERTIFICATES: &str = "/run/twinrun/certificates.pem";
@@ -131,6 +133,9 @@ pub struct Outcome {
     pub cost_usd: Option<f64>,
     /// `None` where the backend does not see requests.
     pub refused: Option<Refusals>,
+    /// Only the local backend tells.
+    #[serde(default)]
+    pub hosts: Hosts,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,7 +1,9 @@
 //! The `Source` seam: what a repository holds, and its way into a sandbox.
 
+mod cleaned;
 pub mod lfs;
 mod links;
+pub mod logins;
 mod packing;
 mod scan;
 mod tar_stream;
@@ -18,9 +20,9 @@ use crate::evidence::Gap;
 use crate::fault::Fault;
 use crate::sandbox::{Sandbox, UploadId, Visibility};
 pub use packing::{GivenConfig, Packing};
-#[cfg(test)]
-pub use scan::Scanner;
 pub use scan::{Layout, MAX_ARCHIVE_BYTES, Tree, archive_too_large, content_digest, is_cut_short};
+#[cfg(test)]
+pub use scan::{Scanned, Scanner};
 pub use upload::{Upload, survey};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,10 +6,11 @@ use std::io::{self, Write};
 use flate2::write::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
 
+use super::cleaned::{self, CleanedFiles};
 use super::lfs::Pointer;
 use super::tar_stream::{Entry, Kind, TarStream, Visitor, corrupt};
 use super::unread::Manager;
-use super::{Packing, links};
+use super::{Packing, links, logins};
 use crate::ecosystem::{self, Interest, Survey};
 use crate::fault::Fault;
 use crate::text;
@@ -43,6 +44,14 @@ pub struct Tree {
     /// Of the whole archive. Only its first tree has it.
     #[serde(default)]
     pub packing: Packing,
+}
+
+pub struct Scanned {
+    pub base: Tree,
+    /// If the layout has one.
+    pub head: Option<Tree>,
+    /// What must follow the archive into a sandbox; see `cleaned`.
+    pub appendix: Vec<u8>,
 }
 
 pub fn archive_too_large() -> Fault {
@@ -90,8 +99,7 @@ impl Scanner {
         written.map_err(|error| self.fault_or(corrupt(format!("it is no valid gzip data ({error})"))))
     }
 
-    /// The base tree, and the head tree if the layout has one.
-    pub fn finish(mut self) -> Result<(Tree, Option<Tree>), Fault> {
+    pub fn finish(mut self) -> Result<Scanned, Fault> {
         if self.received == 0 {
             return Err(Fault::bad_input(format!(
                 "{IS_EMPTY}; send a gzipped tar archive of the repository"
@@ -103,19 +111,24 @@ impl Scanner {
         if !unpacked.tar.has_ended() {
             return Err(cut_short());
         }
-        let (mut listing, packing) = (unpacked.listing, unpacked.tar.packing);
-        match self.layout {
-            Layout::Single => Ok((Tree { packing, ..listing.take_tree(listing.sole_folder())? }, None)),
+        let (mut listing, mut packing) = (unpacked.listing, unpacked.tar.packing);
+        let (base, head) = match self.layout {
+            Layout::Single => (listing.take_tree(listing.sole_folder())?, None),
             Layout::BaseAndHead => {
-                let (base, head) = (listing.take_tree("base".into())?, listing.take_tree("head".into())?);
-                match listing.survey.files.keys().next() {
-                    Some(stray) => Err(Fault::bad_input(format!(
-                        "to compare revisions the archive must hold only `base/` and `head/`, but it has {stray:?}"
-                    ))),
-                    None => Ok((Tree { packing, ..base }, Some(head))),
-                }
+                (listing.take_tree("base".into())?, Some(listing.take_tree("head".into())?))
             }
+        };
+        if let Some(stray) = listing.survey.files.keys().next() {
+            return Err(Fault::bad_input(format!(
+                "to compare revisions the archive must hold only `base/` and `head/`, but it has {stray:?}"
+            )));
         }
+        let in_tree = |path| {
+            str::split_once(path, '/').filter(|_| !base.folder.is_empty()).map_or(path, |(_, rest)| rest)
+        };
+        let cleaned: BTreeSet<_> = listing.cleaned.paths().map(in_tree).collect();
+        packing.gaps.extend((!cleaned.is_empty()).then(|| logins::note(cleaned)));
+        Ok(Scanned { base: Tree { packing, ..base }, head, appendix: listing.cleaned.into_archive()? })
     }
 
     fn fault_or(&mut self, otherwise: Fault) -> Fault {
@@ -163,6 +176,7 @@ struct Listing {
     /// The weights and paths of the kept manifests that lie deep in the tree.
     deep_manifests: BTreeSet<(u64, String)>,
     reading: Option<OpenFile>,
+    cleaned: CleanedFiles,
 }
 
 struct OpenFile {
@@ -170,7 +184,10 @@ struct OpenFile {
     /// In wasm it is several times as fast as SHA-256.
     digest: blake3::Hasher,
     is_executable: bool,
-    kept: Option<Vec<u8>>,
+    is_kept: bool,
+    may_hold_logins: Option<logins::Kind>,
+    /// All of it, for either of those.
+    whole: Option<Vec<u8>>,
     manager: Option<&'static Manager>,
     /// Its first bytes, if it has a `manager` or may be a pointer.
     start: Option<Vec<u8>>,
@@ -187,7 +204,11 @@ impl Visitor for Listing {
         match entry.kind {
             Kind::Folder => {}
             Kind::File => {
-                let kept = self.may_keep(&path, entry.size).then(|| Vec::with_capacity(entry.size as usize));
+                let is_kept = self.may_keep(&path, entry.size);
+                let may_hold_logins =
+                    logins::kind_of(&path, entry.size).filter(|_| entry.size <= cleaned::BUDGET);
+                let whole =
+                    (is_kept || may_hold_logins.is_some()).then(|| Vec::with_capacity(entry.size as usize));
                 let manager = Manager::amid_code(&path);
                 self.reading = Some(OpenFile {
                     manager,
@@ -195,7 +216,9 @@ impl Visitor for Listing {
                     path,
                     digest: blake3::Hasher::new(),
                     is_executable: entry.is_executable,
-                    kept,
+                    is_kept,
+                    may_hold_logins,
+                    whole,
                 });
             }
             Kind::Symlink(target) => {
@@ -210,6 +233,7 @@ impl Visitor for Listing {
                     self.survey.files.get(&target).filter(|_| !self.symlinks.contains_key(&target));
                 let digest =
                     original.cloned().ok_or_else(|| corrupt(format!("{path:?} is a link to no file")))?;
+                self.cleaned.add_link(&path, &target);
                 // A link costs the archive next to nothing, so there is a limit to reading its text again.
                 let text = self.survey.texts.get(&target).filter(|_| self.linked_bytes < MANIFEST_BUDGET);
                 if let Some(text) = text.filter(|text| self.may_keep(&path, text.len() as u64)).cloned() {
@@ -225,7 +249,7 @@ impl Visitor for Listing {
     fn content(&mut self, bytes: &[u8]) {
         if let Some(file) = &mut self.reading {
             file.digest.update(bytes);
-            file.kept.iter_mut().for_each(|kept| kept.extend_from_slice(bytes));
+            file.whole.iter_mut().for_each(|whole| whole.extend_from_slice(bytes));
             if let Some(start) = &mut file.start {
                 start.extend_from_slice(bytes.get(..SEARCHED_BYTES - start.len()).unwrap_or(bytes));
             }
@@ -233,7 +257,9 @@ impl Visitor for Listing {
     }
 
     fn end(&mut self) {
-        let Some(OpenFile { path, digest, is_executable, kept, manager, start }) = self.reading.take() else {
+        let Some(OpenFile { path, digest, is_executable, is_kept, may_hold_logins, whole, manager, start }) =
+            self.reading.take()
+        else {
             return;
         };
         let start = start.unwrap_or_default();
@@ -242,8 +268,11 @@ impl Visitor for Listing {
         }
         let pins = manager.map(|manager| manager.pins(&text::decode(&start))).filter(|pins| !pins.is_empty());
         self.survey.pins.extend(pins.map(|pins| (path.clone(), content_digest(pins.as_bytes()))));
-        if let Some(bytes) = kept {
-            self.keep(&path, &bytes);
+        let whole = whole.unwrap_or_default();
+        let cleaned = may_hold_logins.and_then(|kind| self.cleaned.add(&path, kind, &whole, is_executable));
+        let whole = cleaned.map_or(whole, Vec::from);
+        if is_kept {
+            self.keep(&path, &whole);
         }
         let mode = if is_executable { Survey::EXECUTABLE } else { "" };
         self.survey.files.insert(path, shortened(digest.finalize()) + mode);

@@ -31,7 +31,7 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 fn scan(archive: &[u8], layout: Layout, piece: usize) -> Result<(Tree, Option<Tree>), Fault> {
     let mut scanner = Scanner::new(layout);
     archive.chunks(piece).try_for_each(|chunk| scanner.push(chunk))?;
-    scanner.finish()
+    scanner.finish().map(|scanned| (scanned.base, scanned.head))
 }
 
 const PROJECT: &[(&str, EntryType, &str)] = &[
@@ -168,4 +168,24 @@ proptest! {
             prop_assert!(tree.survey.files.keys().all(|path| super::links::contained(path).as_ref() == Ok(path)));
         }
     }
+}
+
+#[test]
+fn the_logins_of_an_archive_are_gone_once_it_is_unpacked() {
+    let archive = gzip(&tar(&[
+        ("top/requirements.txt", Regular, "-i https://me:SECRET@a.example/simple\nsix\n"),
+        ("top/copy.txt", Link, "top/requirements.txt"),
+        ("top/a.py", Regular, "a = 1"),
+    ]));
+    let mut scanner = Scanner::new(Layout::Single);
+    scanner.push(&archive).unwrap();
+    let scanned = scanner.finish().unwrap();
+    assert!(!format!("{:?}", scanned.base).contains("SECRET"));
+    assert!(scanned.base.packing.gaps[0].note.contains("`copy.txt` and `requirements.txt`"));
+
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("sent"), [archive, scanned.appendix].concat()).unwrap();
+    let mut unpack = std::process::Command::new("sh");
+    let shown = unpack.args(["-c", "tar -xzf sent --ignore-zeros && cat top/*"]).current_dir(&folder).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&shown.stdout), "a = 1".to_owned() + &"-i https://a.example/simple\nsix\n".repeat(2));
 }

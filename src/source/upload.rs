@@ -6,7 +6,7 @@ use std::rc::Rc;
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use super::scan::{Layout, Scanner, Tree, broke_off};
+use super::scan::{Layout, Scanned, Scanner, Tree, broke_off};
 use super::{Archive, GivenConfig, Revision, Source};
 use crate::ecosystem::Survey;
 use crate::evidence::Gap;
@@ -27,7 +27,7 @@ pub async fn survey(mut body: ByteStream) -> Result<Tree, Fault> {
     while let Some(chunk) = body.next().await {
         scanner.push(&chunk.map_err(|broken| broke_off(format_args!("({broken})")))?)?;
     }
-    Ok(scanner.finish()?.0)
+    Ok(scanner.finish()?.base)
 }
 
 impl Upload {
@@ -45,7 +45,7 @@ impl Upload {
             let settle = Rc::clone(&settle);
             async move {
                 let (mut body, mut scanner) = state?;
-                let end = match body.next().await {
+                let mut end = match body.next().await {
                     Some(Ok(chunk)) => match scanner.push(&chunk) {
                         Ok(()) => return Some((Ok(chunk), Some((body, scanner)))),
                         Err(fault) => Err(fault),
@@ -53,14 +53,18 @@ impl Upload {
                     Some(Err(broken)) => Err(broke_off(format_args!("({broken})"))),
                     None => scanner.finish(),
                 };
-                let abort = end.as_ref().err().map(|fault| (Err(Broken(fault.to_string())), None));
+                let last = match &mut end {
+                    Ok(scanned) if scanned.appendix.is_empty() => None,
+                    Ok(scanned) => Some(Ok(std::mem::take(&mut scanned.appendix).into())),
+                    Err(fault) => Some(Err(Broken(fault.to_string()))),
+                };
                 settle.replace(Some(end));
-                abort
+                Some((last?, None))
             }
         });
         let stored = sandbox.upload(scanned.boxed_local(), clearance).await;
         match (verdict.take().transpose()?, stored?) {
-            (Some((base, head)), id) => Ok(Self { id, base, head }),
+            (Some(Scanned { base, head, .. }), id) => Ok(Self { id, base, head }),
             (None, _) => {
                 Err(Fault::infrastructure("the sandbox service answered before it had the whole archive"))
             }

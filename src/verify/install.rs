@@ -14,9 +14,9 @@ use crate::engine::{Halt, Journal, Snapshot, StepName};
 use crate::evidence::Ending;
 use crate::fault::{Fault, FaultKind};
 use crate::receipt::Side;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, host_of};
 use crate::source::{Revision, Source};
-use crate::text::{last_lines, listed};
+use crate::text::{last_lines, listed, named};
 
 /// Both sides, as far as they installed, and what is to run on them.
 #[derive(Clone, Default)]
@@ -55,6 +55,8 @@ pub struct Setup {
     pub log_end: String,
     /// Of all its steps.
     pub log: Rc<str>,
+    /// Those that any of its steps contacted, or tried to.
+    pub hosts: BTreeSet<String>,
     /// The requests that its last step was refused, if that step failed.
     refused: Vec<String>,
 }
@@ -70,7 +72,11 @@ impl Setup {
     }
 
     fn following(self, earlier: &Self) -> Self {
-        Self { log: format!("{}\n{}", earlier.log, self.log).into(), ..self }
+        Self {
+            log: format!("{}\n{}", earlier.log, self.log).into(),
+            hosts: &self.hosts | &earlier.hosts,
+            ..self
+        }
     }
 
     pub fn was_refused(&self) -> bool {
@@ -86,6 +92,12 @@ impl Setup {
 fn refused_in(ran: &Ran) -> Vec<String> {
     let refused = ran.finished.outcome.refused.iter().filter(|_| ran.ending != Ending::Passed);
     refused.flat_map(|all| &all.requests).map(|one| format!("`{} {}`", one.method, one.url)).collect()
+}
+
+fn hosts_of(ran: &Ran) -> BTreeSet<String> {
+    let outcome = &ran.finished.outcome;
+    let refused = outcome.refused.iter().flat_map(|all| &all.requests).filter_map(|one| one.url.parse().ok());
+    refused.map(|url| host_of(&url)).chain(outcome.hosts.contacted.iter().cloned()).collect()
 }
 
 /// What both sides start from.
@@ -121,8 +133,8 @@ pub fn require_comparable(plan: &Plan, before: &Setup, after: &Setup) -> Result<
     // Twinrun's own rules may be all that stopped it, which says nothing about the upgrade.
     if before.ending == Ending::Passed && !after.refused.is_empty() {
         return Err(Fault::infrastructure(format!(
-            "the after side did not install, and was refused {}; if it needs that, add the address to the \
-             server's TWINRUN_REGISTRIES",
+            "the after side did not install, and was refused {}; if it needs that, add the address to \
+             TWINRUN_REGISTRIES",
             listed(&after.refused)
         ))
         .into());
@@ -253,6 +265,7 @@ async fn networked(
         deprecations,
         log_end: last_lines(&ran.finished.log, 8),
         log: ran.finished.log.as_str().into(),
+        hosts: hosts_of(&ran),
         refused: refused_in(&ran),
         last: Some(ran.snapshot),
     })
@@ -264,6 +277,7 @@ fn fault_in(plan: &Plan, name: &StepName, ran: &Ran) -> Option<Fault> {
         return None;
     }
     let asked = if name.side == Side::After { plan.upgrades() } else { &[] };
+    let unreachable = &ran.finished.outcome.hosts.unreachable;
     match plan.base.ecosystem.diagnose(&ran.finished.log, asked) {
         // The release is there, for another toolchain.
         InstallFailure::Unknown(_) if plan.base.ecosystem.toolchain_needed(&ran.finished.log).is_some() => {
@@ -272,6 +286,11 @@ fn fault_in(plan: &Plan, name: &StepName, ran: &Ran) -> Option<Fault> {
         InstallFailure::Unknown(upgrade) => {
             Some(Fault::bad_input(format!("the registry has no `{upgrade}`; check the name and the version")))
         }
+        _ if !unreachable.is_empty() => Some(Fault::infrastructure(format!(
+            "the install failed, and {} cannot be reached:\n{}",
+            named(unreachable),
+            last_lines(&ran.finished.log, 8)
+        ))),
         InstallFailure::RegistryDown => Some(Fault::infrastructure(format!(
             "the package registry cannot be reached:\n{}",
             last_lines(&ran.finished.log, 8)

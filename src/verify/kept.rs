@@ -1,5 +1,6 @@
 //! A before side that is kept for the next upgrade of the same code, and where a host keeps it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::future::LocalBoxFuture;
@@ -33,6 +34,8 @@ pub struct Reuse<'a> {
     pub(super) kept_sides: &'a dyn KeptSides,
     pub(super) life: Duration,
     pub(super) backend: Backend,
+    /// Private code may have fetched packages with a login, which public code must not find in its caches.
+    is_public: bool,
     /// A fresh run reuses nothing, and keeps its own before side.
     pub(super) is_fresh: bool,
 }
@@ -58,7 +61,7 @@ impl<'a> Reuse<'a> {
         let life = Duration::from_secs_f64(hours * 3600.0);
         // A repair reads the old package from the before side, and judges by it.
         let is_fresh = request.fresh || request.fix.is_some();
-        Ok((is_allowed && !life.is_zero()).then_some(Self { kept_sides, life, backend, is_fresh }))
+        Ok((is_allowed && !life.is_zero()).then_some(Self { kept_sides, life, backend, is_public, is_fresh }))
     }
 
     /// Of all that can change what the before side does. The upgrade matters only through the commands.
@@ -68,6 +71,7 @@ impl<'a> Reuse<'a> {
             FORMAT,
             env!("CARGO_PKG_VERSION"),
             self.backend,
+            self.is_public,
             toolchain_image,
             plan.base_digest,
             plan.base.folder,
@@ -93,4 +97,6 @@ pub struct Kept {
     pub steps: Vec<Step>,
     /// Of its install and its checks.
     pub deprecations: Deprecations,
+    /// Those that its install contacted.
+    pub hosts: BTreeSet<String>,
 }

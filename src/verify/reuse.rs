@@ -58,7 +58,7 @@ pub async fn run_on_kept(
 
     let (mut read, after) =
         runner.both(read_versions(steps, &last), install_after(steps, &start, Retry::Always)).await?;
-    read.deprecations = kept.deprecations;
+    (read.deprecations, read.hosts) = (kept.deprecations, kept.hosts);
     let installs = Installs::new(plan, Some(&start), read, after);
     let sides = Box::pin(check_against_kept(steps, installs, &last, &kept.checks)).await?;
     if !sides.runs.after.is_empty() && nothing_differs(plan, &sides) {
@@ -152,7 +152,9 @@ async fn replace_before(
     Sides { installs, runs }: Sides,
     start: &Snapshot,
 ) -> Result<Sides, Halt> {
-    let before = install_before(steps, start).await?;
+    let mut before = install_before(steps, start).await?;
+    // With the caches, it may need fewer than it did at first.
+    before.hosts.extend(installs.before.hosts.iter().cloned());
     require_comparable(steps.plan, &before, &installs.after)?;
     let Some(installed) = before.snapshot().filter(|_| !runs.after.is_empty()) else {
         return check_both(steps, Installs::new(steps.plan, Some(start), before, installs.after)).await;
@@ -202,6 +204,7 @@ pub async fn keep(
             checks,
             steps: first_steps,
             deprecations: sides.deprecations(Side::Before),
+            hosts: sides.installs.before.hosts.clone(),
         };
         // The local server removes untagged images. Token Factory would never let a tagged one expire.
         let is_held = reuse.backend != Backend::Local

@@ -1,11 +1,15 @@
-//! What else an upgrade changed: other packages, install scripts and deprecation warnings.
+//! What else an upgrade changed: other packages, install scripts, hosts and deprecation warnings.
 
 use std::collections::BTreeSet;
 
 use super::Plan;
+use super::install::Installs;
 use super::sides::Sides;
 use crate::ecosystem::output::Inventory;
+use crate::ecosystem::public_registries;
 use crate::receipt::{PackageChange, Side, SideEffects};
+use crate::sandbox::egress::Registry;
+use crate::sandbox::host_of;
 
 const MOST_DEPRECATIONS: usize = 50;
 
@@ -23,11 +27,18 @@ pub fn side_effects(plan: &Plan, sides: &Sides) -> Option<SideEffects> {
             .zip(after)
             .map(|(before, after)| new_scripts(before, after))
             .unwrap_or_default(),
+        new_hosts: new_hosts(&sides.installs),
         new_deprecations: warnings.into_values().take(MOST_DEPRECATIONS).collect(),
     };
     let nothing =
         SideEffects { folder: effects.folder.clone(), packages: Some(Vec::new()), ..SideEffects::default() };
     (effects != nothing).then_some(effects)
+}
+
+/// Whether a public registry is asked at all depends on the caches.
+fn new_hosts(Installs { before, after, .. }: &Installs) -> Vec<String> {
+    let public: BTreeSet<_> = Registry::public(public_registries()).map(|one| host_of(&one.prefix)).collect();
+    after.hosts.difference(&before.hosts).filter(|host| !public.contains(*host)).cloned().collect()
 }
 
 fn changes(before: &Inventory, after: &Inventory, upgraded: &[String]) -> Vec<PackageChange> {

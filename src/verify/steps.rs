@@ -21,6 +21,8 @@ const BUNDLE_PATH: &str = "/var/twinrun/bundle";
 const BUNDLE_BYTES: usize = crate::evidence::MOST_REPORT_BYTES;
 const PINS_PATH: &str = "/var/twinrun/pins.tar.gz";
 const PINS_BYTES: usize = 8 << 20;
+/// The step script's, when the sandbox is not as it must be.
+const EXIT_UNFIT: i32 = 125;
 const UNPACK_SECONDS: u32 = 600;
 /// For the step script's own work after a command's time is up.
 const GRACE_SECONDS: u32 = 90;
@@ -122,6 +124,9 @@ impl<S: Sandbox, J: Journal, R: Source> Steps<'_, S, J, R> {
         let env = env.map(|(name, value)| (name.to_owned(), value)).into();
         let results = [(BUNDLE_PATH.to_owned(), BUNDLE_BYTES)].into();
         let mut command = Command { network, env, results, ..command(from, script, limit, &files)? };
+        command
+            .env
+            .extend(self.runner.logins_of(plan.base.ecosystem.name()).filter(|_| network == Network::On));
         if let Mode::Alone(tests) = mode {
             let lines: Vec<_> =
                 tests.iter().map(|(file, name)| format!("{}\t{}", &**file, &**name)).collect();
@@ -139,6 +144,9 @@ impl<S: Sandbox, J: Journal, R: Source> Steps<'_, S, J, R> {
             let name =
                 plan.step_name(side, "restore pins", "put back the versions that were picked the first time");
             snapshot.after_each_repeat(name, self.restoring_pins(&snapshot).await?);
+        }
+        if finished.outcome.exit == Exit::Code(EXIT_UNFIT) && finished.log.starts_with("twinrun: ") {
+            return Err(Fault::infrastructure(crate::text::last_lines(&finished.log, 1)).into());
         }
         let seconds = finished.outcome.seconds;
         let ending = match finished.outcome.exit {

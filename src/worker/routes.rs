@@ -1,11 +1,13 @@
 //! The public routes.
 
+use std::rc::Rc;
+
 use serde_json::json;
 use worker::{Env, Method, Request, Response};
 
-use super::app::{self, Call, Viewer};
+use super::app::{self, Access, Call, Viewer};
 use super::run_object::RunHandle;
-use super::{backends, header, parameter, replies, setup, sign_in, signing, start, webhooks};
+use super::{backends, events, header, parameter, replies, setup, sign_in, signing, start, webhooks};
 use crate::fault::Fault;
 use crate::plan::CONFIG_SCHEMA;
 use crate::receipt::RECEIPT_SCHEMA;
@@ -47,8 +49,7 @@ pub async fn route(request: Request, env: &Env) -> Result<Response, Fault> {
         }
         (Method::Get, [".well-known", "twinrun-keys.json"]) => signing::public_keys(env).await?,
         (Method::Get, ["api", "runs", id, "events"]) => {
-            let after = header(&request, "last-event-id").parse::<u32>().unwrap_or(0);
-            ask_run(&request, env, id, &format!("/events/{after}")).await?.map_or_else(no_run, Ok)?
+            events_of(request, env, id).await?.map_or_else(no_run, Ok)?
         }
         (Method::Get, ["api", "status"]) => {
             let is_private = parameter(&request, "public").as_deref() == Some("false");
@@ -122,14 +123,35 @@ async fn route_page(request: Request, env: &Env, segments: &[&str]) -> Result<Re
 
 /// `None` alike for a run that does not exist and for one that this viewer may not see.
 async fn ask_run(request: &Request, env: &Env, id: &str, path: &str) -> Result<Option<Response>, Fault> {
-    if id.len() != 32 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        return Ok(None);
-    }
-    let viewer = sign_in::viewer(request, env).await?;
-    let Some(access) = RunHandle::new(env, id)?.access().await? else { return Ok(None) };
-    if viewer != Viewer::Operator && !app::ask(env, &Call::MayRead { viewer, access }).await.unwrap_or(false)
-    {
+    if readable_run(request, env, id).await?.is_none() {
         return Ok(None);
     }
     RunHandle::new(env, id)?.ask(request.method(), path).await.map(Some)
+}
+
+async fn events_of(request: Request, env: &Env, id: &str) -> Result<Option<Response>, Fault> {
+    let Some(access) = readable_run(&request, env, id).await? else { return Ok(None) };
+    let after = header(&request, "last-event-id").parse::<u32>().unwrap_or(0);
+    let events = RunHandle::new(env, id)?.ask(Method::Get, &format!("/events/{after}")).await?;
+    let is_for_anyone = access.repository.is_none() && access.visibility == Visibility::Public;
+    if events.status_code() != 200 || is_for_anyone || sign_in::has_token(&request, env) {
+        return Ok(Some(events));
+    }
+    let (request, env) = (Rc::new(request), env.clone());
+    Ok(Some(events::while_allowed(events, async move || {
+        may_read(&request, &env, &access).await.unwrap_or(false)
+    })?))
+}
+
+async fn readable_run(request: &Request, env: &Env, id: &str) -> Result<Option<Access>, Fault> {
+    if id.len() != 32 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Ok(None);
+    }
+    let Some(access) = RunHandle::new(env, id)?.access().await? else { return Ok(None) };
+    Ok(may_read(request, env, &access).await?.then_some(access))
+}
+
+async fn may_read(request: &Request, env: &Env, access: &Access) -> Result<bool, Fault> {
+    let (viewer, access) = (sign_in::viewer(request, env).await?, access.clone());
+    Ok(viewer == Viewer::Operator || app::ask(env, &Call::MayRead { viewer, access }).await.unwrap_or(false))
 }

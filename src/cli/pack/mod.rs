@@ -8,6 +8,7 @@ mod secrets;
 mod side;
 mod store;
 mod submodules;
+mod untracked;
 mod working_tree;
 
 #[cfg(test)]
@@ -28,11 +29,13 @@ use crate::evidence::Gap;
 use crate::fault::Fault;
 use crate::sandbox::ByteStream;
 use crate::sandbox::http::Broken;
+use crate::source::logins::{self, Cleaner};
 use crate::source::{MAX_ARCHIVE_BYTES, Packing, archive_too_large};
 use crate::text::{decode, named};
 pub use git::merge_base;
 use side::{Content, Entry, Mode, Side};
 use store::Store;
+pub use untracked::Untracked;
 
 /// The same for every file, so that no build tool takes one for newer than another.
 const MODIFIED: u64 = 1_700_000_000;
@@ -42,6 +45,8 @@ pub struct Packed {
     archive: File,
     /// The archive holds this too.
     pub packing: Packing,
+    /// For this machine's terminal alone.
+    pub remarks: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,16 +68,22 @@ pub fn pack(
     base: Option<&str>,
     head: Option<&str>,
     config: ConfigFrom,
+    untracked: Untracked,
 ) -> Result<Packed, Fault> {
     let mut packing = Packing::default();
-    let sides = list_sides(folder, base, head, &mut packing)?;
+    let mut sides = list_sides(folder, base, head, &mut packing)?;
+    let remarks = match (untracked, sides.last_mut()) {
+        (Untracked::Stay, Some(side)) => untracked::hold_back(side, &mut packing)?,
+        _ => Vec::new(),
+    };
     if config == ConfigFrom::Base {
         packing.gaps.extend(sides.first().and_then(|first| unused_config(folder, first, base.is_some())));
     }
     let failed = |error| Fault::infrastructure(format!("cannot write a temporary archive: {error}"));
     let file = Limited { file: tempfile::tempfile().map_err(failed)?, written: 0 };
     let builder = tar::Builder::new(GzEncoder::new(BufWriter::new(file), flate2::Compression::fast()));
-    let mut packer = Packer { builder, prefix: Path::new(""), cleaned: BTreeSet::new() };
+    let mut packer =
+        Packer { builder, prefix: Path::new(""), cleaner: cleaner_for(&sides), cleaned: BTreeSet::new() };
     let prefixes: &[&str] = if base.is_some() { &["base", "head"] } else { &["project"] };
     for (side, prefix) in sides.iter().zip(prefixes) {
         packer.prefix = Path::new(*prefix);
@@ -82,15 +93,27 @@ pub fn pack(
         packing.gaps.extend(left_out_of(side));
     }
     if !packer.cleaned.is_empty() {
-        packing.gaps.push(Gap::noted(format!(
-            "The credentials in {} stayed out of the sandbox.",
-            shown(&packer.cleaned)
-        )));
+        packing.gaps.push(logins::note(packer.cleaned.iter().map(|path| path.display())));
     }
     let archive = packer.finish(&packing).map_err(|error| {
         if error.kind() == io::ErrorKind::FileTooLarge { archive_too_large() } else { failed(error) }
     })?;
-    Ok(Packed { archive, packing })
+    Ok(Packed { archive, packing, remarks })
+}
+
+fn cleaner_for(sides: &[Side]) -> Cleaner {
+    /// A larger file is a lockfile, which repeats what smaller ones say.
+    const LARGEST: u64 = 1 << 20;
+    let mut cleaner = Cleaner::default();
+    #[cfg(target_os = "linux")]
+    cleaner.path_tokens.extend(crate::local::path_tokens_of_this_host());
+    for (path, entry) in sides.iter().flat_map(|side| &side.files) {
+        let kind = logins::kind_of(&path.to_string_lossy(), u64::MAX);
+        if let Some((kind, file)) = kind.and_then(|kind| Some((kind, entry.content.bytes_up_to(LARGEST)?))) {
+            cleaner.learn(kind, &file);
+        }
+    }
+    cleaner
 }
 
 fn list_sides(
@@ -175,6 +198,7 @@ impl io::Write for Limited {
 struct Packer {
     builder: tar::Builder<GzEncoder<BufWriter<Limited>>>,
     prefix: &'static Path,
+    cleaner: Cleaner,
     /// The files from which credentials were removed.
     cleaned: BTreeSet<PathBuf>,
 }
@@ -226,10 +250,10 @@ impl Packer {
     fn add_file(&mut self, path: &Path, executable: bool, size: u64, content: impl Read) -> io::Result<()> {
         let mode = if executable { 0o755 } else { 0o644 };
         let mut content = content.take(size);
-        if secrets::may_hold_tokens(path) {
+        if let Some(kind) = logins::kind_of(&path.to_string_lossy(), size) {
             let mut bytes = Vec::new();
             content.read_to_end(&mut bytes)?;
-            let cleaned = secrets::without_tokens(&bytes);
+            let cleaned = self.cleaner.clean(kind, &bytes);
             if cleaned.is_some() {
                 self.cleaned.insert(path.to_owned());
             }

@@ -17,6 +17,10 @@ pub const GITLINK: &str = "160000";
 pub struct Side {
     pub files: BTreeMap<PathBuf, Entry>,
     pub submodules: BTreeMap<PathBuf, Submodule>,
+    /// Those of `files` that git does not track.
+    pub untracked: BTreeSet<PathBuf>,
+    /// No git repository says which files are the project's.
+    pub is_loose: bool,
     /// Untracked, and left out.
     pub secrets: BTreeSet<PathBuf>,
     /// Outside a sparse checkout, and not among git's objects either.
@@ -126,12 +130,16 @@ impl Side {
         let submodule =
             Submodule { commit: commit.to_owned(), is_present: content.is_some(), checked_out: None };
         self.submodules.insert(path.to_owned(), submodule);
-        let Self { files, submodules, secrets, absent, unfiltered } = content.unwrap_or_default();
+        let Self { files, submodules, untracked, secrets, absent, unfiltered, .. } =
+            content.unwrap_or_default();
         self.files.extend(files.into_iter().map(|(inner, entry)| (path.join(inner), entry)));
         self.submodules.extend(submodules.into_iter().map(|(inner, nested)| (path.join(inner), nested)));
-        for (all, own) in
-            [(&mut self.secrets, secrets), (&mut self.absent, absent), (&mut self.unfiltered, unfiltered)]
-        {
+        for (all, own) in [
+            (&mut self.untracked, untracked),
+            (&mut self.secrets, secrets),
+            (&mut self.absent, absent),
+            (&mut self.unfiltered, unfiltered),
+        ] {
             all.extend(own.into_iter().map(|inner| path.join(inner)));
         }
     }

@@ -45,11 +45,12 @@ impl Scratch {
 
     fn pack(&self, folder: &str, base: Option<&str>, head: Option<&str>) -> Seen {
         let folder = self.0.path().join(folder).canonicalize().unwrap();
-        let (mut packed, mut bytes) = (pack(&folder, base, head, ConfigFrom::Base).unwrap(), Vec::new());
+        let (mut packed, mut bytes) =
+            (pack(&folder, base, head, ConfigFrom::Base, Untracked::Go).unwrap(), Vec::new());
         packed.archive.read_to_end(&mut bytes).unwrap();
         let mut scanner = Scanner::new(if base.is_some() { Layout::BaseAndHead } else { Layout::Single });
         scanner.push(&bytes).unwrap();
-        let (base, head) = scanner.finish().unwrap();
+        let crate::source::Scanned { base, head, .. } = scanner.finish().unwrap();
         let head = head.map_or_else(|| base.survey.clone(), |head| head.survey);
         Seen { base: base.survey, head, packing: base.packing }
     }
@@ -179,4 +180,28 @@ fn what_stays_out_and_a_config_that_is_not_read_are_noted() {
     assert_eq!(scratch.pack("top", Some("head"), None).doubts("twinrun.yml"), None);
     scratch.run("echo 'checks: []' >.github/twinrun.yml");
     assert_eq!(scratch.pack("top", Some("head"), Some("head")).doubts("has another version"), Some(false));
+}
+
+#[test]
+fn only_what_git_tracks_is_published_and_the_rest_is_named_on_this_machine_alone() {
+    let scratch = Scratch::with(
+        "echo 1 >kept; save base; echo 2 >staged; git add staged; mkdir new ../loose
+        echo PRIVATE | tee new/PRIVATE-notes PRIVATE.env ../loose/.env >/dev/null; echo 3 >../loose/a",
+    );
+    let published = |folder: &str, base| {
+        let folder = scratch.0.path().join(folder).canonicalize().unwrap();
+        let (packed, mut text) = (pack(&folder, base, None, ConfigFrom::Base, Untracked::Stay)?, String::new());
+        flate2::read::GzDecoder::new(packed.archive).read_to_string(&mut text).unwrap();
+        Ok::<_, Fault>((text, packed.remarks.join("\n")))
+    };
+    for base in [None, Some("base")] {
+        let (sent, told) = published("top", base).unwrap();
+        assert!(sent.contains("/kept") && sent.contains("/staged") && !sent.contains("PRIVATE"));
+        assert!(sent.contains("lacked 2 files") && told.ends_with("\n  PRIVATE.env\n  new/PRIVATE-notes"), "{told}");
+    }
+    assert!(published("top/new", None).unwrap_err().message.contains("tracks no file"));
+    let (sent, told) = published("loose", None).unwrap();
+    assert!(sent.contains("project/a") && !sent.contains("PRIVATE"));
+    assert!(told.contains("No git repository") && told.contains("\n  a\n") && told.ends_with("\n  .env"), "{told}");
+    assert!(scratch.pack("top", None, None).base.has("new/PRIVATE-notes"));
 }

@@ -55,8 +55,10 @@ impl<'a> WorkingTree<'a> {
         for path in
             self.untracked(in_repository, submodules.keys().map(|path| self.folder.join(path)).collect())?
         {
-            if secrets::is_secret_file(&path) { &mut side.secrets } else { &mut paths }.insert(path);
+            if secrets::is_secret_file(&path) { &mut side.secrets } else { &mut side.untracked }.insert(path);
         }
+        paths.extend(side.untracked.iter().cloned());
+        side.is_loose = git::line(self.folder, &["rev-parse", "--git-dir"]).is_none();
         let converted = match self.base {
             Some(_) if in_repository => conversions(self.folder, paths.iter()).map_err(Fault::bad_input)?,
             _ => BTreeMap::new(),

@@ -19,7 +19,8 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use serde::{Deserialize, Serialize};
 
 use super::watch::{self, Watch};
-use super::{Privilege, Run, disk, root};
+use super::{Privilege, Run, disk, network, root};
+use crate::local::gateway::Traffic;
 use crate::local::limits::Excess;
 
 /// What root may do in a sandbox: enough to install packages.
@@ -36,6 +37,8 @@ pub struct Exit {
     pub usage: Usage,
     /// 0 when nothing was written.
     pub layer_bytes: u64,
+    /// `None` when it had no network.
+    pub traffic: Option<Traffic>,
 }
 
 /// As the API's `exit` event has it.
@@ -79,6 +82,7 @@ pub fn run(run: &Run, privilege: Privilege) -> Result<()> {
     std::env::set_current_dir(&run.images)?;
     let watch = Watch::new(run, format!("{}/layer", run.layer).into())?;
     root::assemble(run, privilege)?;
+    let gateway = run.network.clone().map(network::isolate).transpose()?;
 
     let mut input = File::from(memfd_create("stdin", MemfdFlags::CLOEXEC)?);
     input.write_all(&run.stdin)?;
@@ -125,7 +129,7 @@ pub fn run(run: &Run, privilege: Privilege) -> Result<()> {
     let exit = written.context("cannot measure what the command wrote")?.map(|written| {
         // Empty files and deletions take no block, but are changes.
         let layer_bytes = if written.files == 0 { 0 } else { written.bytes.max(1024) };
-        Exit { code, duration, usage, layer_bytes }
+        Exit { code, duration, usage, layer_bytes, traffic: gateway.map(|gateway| gateway.traffic()) }
     });
     Ok(exit_file.write_all(&serde_json::to_vec(&exit)?)?)
 }
@@ -139,7 +143,8 @@ fn configure(command: &mut Command, run: &Run, privilege: Privilege) {
         "--unshare-cgroup-try",
     ]);
     command.args(["--unshare-uts", "--hostname", &run.hostname]);
-    if !run.network {
+    // With a network, it stays in the namespace that the helper has entered.
+    if run.network.is_none() {
         command.arg("--unshare-net");
     }
     command.args(["--cap-drop", "ALL"]);

@@ -5,6 +5,7 @@ mod command;
 mod disk;
 mod layer;
 mod namespace;
+mod network;
 mod processes;
 mod root;
 mod watch;
@@ -24,6 +25,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 use uuid::Uuid;
 
+use super::gateway::Rules;
 use super::limits::Limits;
 pub use command::Exit;
 pub use namespace::Privilege;
@@ -75,7 +77,8 @@ pub struct Run {
     pub hostname: String,
     pub uid: u32,
     pub gid: u32,
-    pub network: bool,
+    /// `None` for no network.
+    pub network: Option<Rules>,
     pub timeout: Duration,
     pub limits: Limits,
     pub stdin: Vec<u8>,
@@ -177,7 +180,7 @@ fn perform() -> Result<()> {
     privilege.enter()?;
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     match task {
-        Task::Probe => Ok(()),
+        Task::Probe => network::enter(),
         Task::Run(run) => command::run(&run, privilege),
         Task::Read { images, layers, path } => root::read(&images, &layers, &path, privilege),
         Task::Unpack { archive, into } => layer::unpack(&archive, &into, privilege),

@@ -59,6 +59,9 @@ pub struct ImageInfo {
     pub operation: Option<Uuid>,
     /// Of its own layer. `None` until it is measured.
     pub bytes: Option<u64>,
+    /// Whether it holds something that was fetched with a login. Commands on it then reach only registries.
+    #[serde(default)]
+    pub is_sealed: bool,
 }
 
 #[derive(Serialize, Deserialize)]

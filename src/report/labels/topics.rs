@@ -195,6 +195,7 @@ impl SideEffects {
         let unlisted = || Item::Sentence("The other packages could not be listed.".to_owned());
         let items = [
             list("These now run a script as they install or build", self.new_install_scripts.iter().cloned()),
+            list("Only the new install contacted", self.new_hosts.iter().cloned()),
             list("New deprecation warnings", self.new_deprecations.iter().cloned()),
             self.packages
                 .as_ref()

@@ -86,7 +86,7 @@ pub fn outcome(job: &Job, ended: wire::Operation, account: &WhoAmI) -> Result<Ou
         return failed(&format!("filled the sandbox's disk ({} MB)", cap >> 20));
     }
     let Some(image) = ended.result_image_uuid.or(ended.result.image) else { return failed("left no image") };
-    let wire::InstanceResult { state, resources } = ended.metadata.result;
+    let wire::InstanceResult { state, resources, refused, hosts } = ended.metadata.result;
     let exit = match (job, state.timed_out, state.signal, state.exit_code) {
         (Job::Import { .. }, ..) => Exit::Code(0),
         (_, Some(true), ..) => Exit::TimedOut,
@@ -95,5 +95,5 @@ pub fn outcome(job: &Job, ended: wire::Operation, account: &WhoAmI) -> Result<Ou
         _ => return failed("ended without an exit code"),
     };
     let seconds = resources.monotonic_time.or(ended.duration).unwrap_or_default();
-    Ok(Outcome { image: ImageId(uuid(&image)?), exit, seconds, cost_usd: resources.cost, refused: None })
+    Ok(Outcome { image: ImageId(uuid(&image)?), exit, seconds, cost_usd: resources.cost, refused, hosts })
 }

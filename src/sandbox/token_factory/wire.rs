@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::sandbox::Encoded;
+use crate::sandbox::{Encoded, Hosts, Refusals};
 
 pub mod limit {
     pub const SPAWNS: &str = "instance_max_concurrency";
@@ -195,6 +195,10 @@ pub struct InstanceResult {
     pub state: ProcessState,
     #[serde(deserialize_with = "or_default")]
     pub resources: Resources,
+    /// These two are the local server's own.
+    pub refused: Option<Refusals>,
+    #[serde(deserialize_with = "or_default")]
+    pub hosts: Hosts,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -248,7 +248,8 @@ impl Sandbox for Containers {
                 Progress::Ended { output, exit, seconds, refused } => {
                     pass_on(output);
                     let image = ImageId(operation.0.clone());
-                    return Ok(Outcome { image, exit, seconds, cost_usd: None, refused: Some(refused) });
+                    let (refused, hosts) = (Some(refused), Default::default());
+                    return Ok(Outcome { image, exit, seconds, cost_usd: None, refused, hosts });
                 }
             }
         }

@@ -50,7 +50,7 @@ async fn pass(method: Method, given: &Headers, forward: Forward) -> worker::Resu
     for name in FORWARDED_HEADERS {
         given.get(name)?.map_or(Ok(()), |value| headers.set(name, &value))?;
     }
-    forward.authorization.map_or(Ok(()), |value| headers.set("authorization", &value))?;
+    forward.login.map_or(Ok(()), |login| headers.set(&login.header, &login.value))?;
     let mut init = RequestInit::new();
     init.with_method(method).with_headers(headers).with_redirect(RequestRedirect::Manual);
     let response = Fetch::Request(Request::new_with_init(&forward.url, &init)?).send().await?;

@@ -1,4 +1,6 @@
-//! The record of the requests that a step was refused.
+//! The record of where a step's requests went, and of those that it was refused.
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +26,32 @@ pub struct Refusal {
     pub url: String,
     pub reason: String,
     pub count: u64,
+}
+
+/// The hosts that a step was let through to.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Hosts {
+    pub contacted: BTreeSet<String>,
+    /// Those of them that never answered.
+    pub unreachable: BTreeSet<String>,
+}
+
+impl Hosts {
+    pub fn add(&mut self, host: &str, has_answered: bool) {
+        let host = clip(host, 300);
+        let is_new = self.contacted.len() < MOST_LISTED && self.contacted.insert(host.clone());
+        if has_answered {
+            self.unreachable.remove(&host);
+        } else if is_new {
+            self.unreachable.insert(host);
+        }
+    }
+}
+
+/// A server as receipts name it: its host, with its port unless that is the web's.
+pub fn host_of(url: &url::Url) -> String {
+    let port = url.port().filter(|port| ![80, 443].contains(port)).map(|port| format!(":{port}"));
+    format!("{}{}", url.host_str().unwrap_or_default(), port.unwrap_or_default())
 }
 
 impl Refusal {
