@@ -93,7 +93,7 @@ test("an uncommitted config is named, `--config` uses it, and its before side se
   assert.ok(!ignored.steps.some(({ reused }) => reused));
 });
 
-test("a server learns of the config and of what was left out", async (t) => {
+test("a server learns of the config and of what was left out", slow, async (t) => {
   const stack = await startStack();
   t.after(stack.stop);
   const [server, env] = [["--server", stack.url], { TWINRUN_TOKEN: API_TOKEN }];

@@ -20,7 +20,7 @@ async function audited(verdict, args, env) {
 }
 
 for (const [index, one] of casesOf("releases").entries()) {
-  test(`the backtest finds the known issues of ${one.pypi} ${one.head}, with witnesses that reproduce`, index === 0 ? {} : slow, async () => {
+  test(`the backtest finds the known issues of ${one.pypi} ${one.head}, with witnesses that reproduce`, slow, async () => {
     const folder = scratch();
     const sides = await locate(one, "", folder);
     const receipt = assertReceipt(await audit(one, sides, [], HOME));
@@ -71,7 +71,7 @@ test("linear turning quadratic is named, and the other backend and a replay give
   });
 });
 
-test("base against itself is PASS", async () => {
+test("base against itself is PASS", slow, async () => {
   const receipt = await audited("PASS", [repository(LINEAR, {}), ...REVISIONS, "--target", "lib:distinct"]);
   assert.deepEqual(new Set(receipt.families.map(({ ratio }) => ratio)), new Set([1]));
 });

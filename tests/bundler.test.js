@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { useGemServer } from "./support/gems.js";
-import { NO_EXTRAS, SAMPLES, project, repository, step, twinrun, verify } from "./support/processes.js";
+import { NO_EXTRAS, SAMPLES, project, repository, slow, step, twinrun, verify } from "./support/processes.js";
 
 await useGemServer();
 const gemfile = (...lines) => [`source "https://gems.example"`, ...lines].join("\n");
@@ -10,7 +10,7 @@ const minitest = (body) => `require "minitest/autorun"\nrequire "tally"\nclass T
 const lockfile = (version, wanted) =>
   `GEM\n  remote: https://gems.example/\n  specs:\n    tally (${version})\n\nPLATFORMS\n  arm64-darwin\n\nDEPENDENCIES\n  tally (${wanted})\n`;
 
-test("a C extension is built on a tmpfs, and works offline from the disk", async () => {
+test("a C extension is built on a tmpfs, and works offline from the disk", slow, async () => {
   const receipt = await verify("verified", project({
     "Gemfile": gemfile(`gemspec`, `gem "minitest"`),
     "own.gemspec": `Gem::Specification.new("own", "1") { |s| s.summary = "x"; s.authors = ["x"]; s.add_dependency "tally", "~> 1.0.0" }`,

@@ -25,14 +25,14 @@ test("the result goes to standard output and progress to standard error; the fol
   assert.equal(listing(), original);
 });
 
-test("two processes that start together build one image, and leave only that behind", async () => {
+test("two processes that start together build one image, and leave only that behind", slow, async () => {
   const env = { TWINRUN_HOME: scratch() };
   const receipts = await Promise.all([1, 2].map(() => verify("verified", project(CLEAN), MS, env)));
   assert.deepEqual(receipts.map(({ images }) => images[0].built).sort(), [false, true]);
   assert.deepEqual([stored(env.TWINRUN_HOME, "sessions"), stored(env.TWINRUN_HOME, "images").length], [[], 2]);
 });
 
-test("Ctrl-C leaves no process, mount or image of the run", async () => {
+test("Ctrl-C leaves no process, mount or image of the run", slow, async () => {
   const [home, marker] = [scratch(), `cli-test-${process.pid}`];
   const running = twinrun(["verify", project(hangingFiles(marker)), "--upgrade", MS], { TWINRUN_HOME: home });
   await until("a check", () => processesWith(marker).length > 0);
@@ -42,7 +42,7 @@ test("Ctrl-C leaves no process, mount or image of the run", async () => {
   assert.ok(!readFileSync("/proc/self/mountinfo", "utf8").includes(home));
 });
 
-test("a folder as people keep it: Windows line ends, a virtualenv, node_modules, odd names", async () => {
+test("a folder as people keep it: Windows line ends, a virtualenv, node_modules, odd names", slow, async () => {
   const folder = project({
     "package.json": `\ufeff${JSON.stringify(manifest(), null, "\t").replaceAll("\n", "\r\n")}`,
     "tests with 'quotes' $(id)/é.test.js": PASSING,
@@ -66,22 +66,22 @@ describe("bad input is exit 2, with the cause", () => {
   };
   const script = (version) => `# /// script\n# dependencies = ["rich==${version}"]\n# ///\n`;
   const python = () => project({ "requirements.txt": "six==1.16.0" });
-  for (const [what, folder, flags, words] of [
+  for (const [what, folder, flags, words, options = {}] of [
     ["no such folder", () => join(scratch(), "missing"), ["--upgrade", MS], /cannot open/],
     ["no manifest", () => project({ "a.js": "" }), ["--upgrade", MS], /no manifest/],
     ["a broken manifest", () => project({ "package.json": "{\n,}" }), ["--upgrade", MS], /`package.json` is invalid.* line 2/],
     ["a broken config", () => project({ ...CLEAN, ".github/twinrun.yml": "\ncheks: []" }), ["--upgrade", MS], /line 2/],
     ["a package that is not in the lockfile", () => SAMPLES[0].path, ["--upgrade", "left-pad@1.3.0"], /`left-pad` is not a dependency/],
-    ["an unknown npm package", () => project(CLEAN), ["--upgrade", "twinrun-unknown@1.0.0"], /`twinrun-unknown` is not a dependency/],
+    ["an unknown npm package", () => project(CLEAN), ["--upgrade", "twinrun-unknown@1.0.0"], /`twinrun-unknown` is not a dependency/, slow],
     ["an unknown npm version", () => project(CLEAN), ["--upgrade", "ms@99.0.0"], /registry has no `ms@99.0.0`/],
-    ["an unknown npm tag", () => project(CLEAN), ["--upgrade", "ms@newest"], /registry has no `ms@newest`/],
-    ["a malformed npm version", () => project(CLEAN), ["--upgrade", "ms@2,1,3"], /registry has no `ms@2,1,3`/],
-    ["an unknown Python package", python, ["--upgrade", "twinrun-unknown@1"], /`twinrun-unknown` is not a dependency/],
+    ["an unknown npm tag", () => project(CLEAN), ["--upgrade", "ms@newest"], /registry has no `ms@newest`/, slow],
+    ["a malformed npm version", () => project(CLEAN), ["--upgrade", "ms@2,1,3"], /registry has no `ms@2,1,3`/, slow],
+    ["an unknown Python package", python, ["--upgrade", "twinrun-unknown@1"], /`twinrun-unknown` is not a dependency/, slow],
     ["an unknown Python version", python, ["--upgrade", "six@99"], /registry has no `six@99`/],
-    ["an empty Python range", python, ["--upgrade", "six@>=99"], /registry has no `six@>=99`/],
+    ["an empty Python range", python, ["--upgrade", "six@>=99"], /registry has no `six@>=99`/, slow],
     ["a malformed Python version", python, ["--upgrade", "six@^1"], /no Python version/],
     ["a link that leaves the folder", withLink, ["--upgrade", MS], /"link" points to "\/etc\/passwd"/],
-    ["a folder over 200 MB", oversized, ["--upgrade", MS], /larger than 200 MB/],
+    ["a folder over 200 MB", oversized, ["--upgrade", MS], /larger than 200 MB/, slow],
     ["--base outside git", () => project(CLEAN), ["--base", "main"], /not a git repository/],
     ["an unknown revision", () => repository(CLEAN, {}), ["--base=--help"], /`--help` is no revision/],
     ["revisions with no upgrade", () => repository(CLEAN, { "b.js": "" }), ["--base", "base"], /moves no dependency/],
@@ -89,7 +89,7 @@ describe("bad input is exit 2, with the cause", () => {
     ["a config that is not there", () => project(CLEAN), ["--upgrade", MS, "--config", "missing.yml"], /cannot read the config `missing.yml`/],
     ["no key for Token Factory", () => project(CLEAN), ["--upgrade", MS, "--public", "--backend", "token-factory"], /TOKEN_FACTORY_API_KEY/],
   ]) {
-    test(what, async () => {
+    test(what, options, async () => {
       const { code, stdout, stderr } = await twinrun(["verify", folder(), ...flags, "--json"]);
       assert.match(stderr, words);
       assert.match(JSON.parse(stdout).error.message, words);
@@ -112,7 +112,7 @@ describe("doctor", () => {
     assert.deepEqual([code, findings.map(({ name, ok }) => [name, ok])], [0, ["backend", ...ecosystems].map((name) => [name, true])]);
   }
 
-  test("tries one ecosystem in a sandbox", () => assertWorking(["--only", "python"], ["python"]));
+  test("tries one ecosystem in a sandbox", slow, () => assertWorking(["--only", "python"], ["python"]));
 
   test("tries each ecosystem in a sandbox", slow, async () => {
     await useGemServer();
@@ -125,7 +125,7 @@ describe("doctor", () => {
     assert.match(stdout, /^FAIL +backend .*apt-get install bubblewrap/);
   });
 
-  test("checks a server, its token and its backend", async (t) => {
+  test("checks a server, its token and its backend", slow, async (t) => {
     const stack = await startStack();
     t.after(stack.stop);
     const examine = (TWINRUN_TOKEN) => twinrun(["doctor", "--server", stack.url], { TWINRUN_TOKEN });
@@ -136,7 +136,7 @@ describe("doctor", () => {
   });
 });
 
-test("`npm start -- --once` verifies the first sample and prints its page", async () => {
+test("`npm start -- --once` verifies the first sample and prints its page", slow, async () => {
   const { code, stdout, stderr } = await run(join(NODE_TOOLS, "node"), [join(ROOT, "scripts/start.js"), "--once", "--port", "0"]);
   assert.equal(code, 0, stderr);
   assert.match(stdout, /^regression: [^]*Run page: http:\/\/127\.0\.0\.1:\d+\/runs\/[0-9a-f]{32}\n$/);

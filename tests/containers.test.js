@@ -149,7 +149,7 @@ describe("egress", () => {
   });
 
   for (const { folder, path, upgrade } of SAMPLES.filter((sample) => /^(?!npm|go).*-clean$/.test(sample.folder))) {
-    test(`${folder} trusts the handler's certificate, and needs nothing but registries`, folder.startsWith("python") ? {} : slow, async () => {
+    test(`${folder} trusts the handler's certificate, and needs nothing but registries`, slow, async () => {
       const receipt = await expect("verified", path, `upgrade=${encodeURIComponent(upgrade)}`);
       assert.deepEqual(receipt.steps.flatMap(({ refused }) => refused.requests), []);
     });
@@ -197,7 +197,7 @@ describe("ways out", () => {
     };
   }
 
-  test("losing a container restarts its side alone", async () => {
+  test("losing a container restarts its side alone", slow, async () => {
     killDuringChecks(1);
     const receipt = await expect("verified", CLEAN);
     const [lost, ...others] = receipt.steps.filter(({ state }) => state === "lost");

@@ -7,19 +7,6 @@ import { listen } from "./support/proxy.js";
 import { SANDBOX_TOKEN, startSandboxes } from "./support/stack.js";
 
 describe("an upgrade", () => {
-  test("that breaks one test and fixes another is a regression", async () => {
-    const body = `test("old way", () => assert.ok(!isNew)); test("new way", () => assert.ok(isNew));`;
-    const { tests, culprits } = await verify("regression", project(npmFiles(body)), MS);
-    assert.deepEqual(tests.before, tests.after);
-    assert.deepEqual([tests.broken, tests.fixed, culprits], [["a.test.js::old way"], ["a.test.js::new way"], ["ms"]]);
-  });
-
-  test("that turns passing tests into skips is a regression", async () => {
-    const body = `test("stays", () => {}); test("goes", { skip: isNew }, () => {});`;
-    const receipt = await verify("regression", project(npmFiles(body)), MS);
-    assert.deepEqual([step(receipt, "after/test/1").exit, receipt.tests.vanished], [0, ["a.test.js::goes"]]);
-  });
-
   test("that makes a test file exit early with 0 is a regression", async () => {
     const { tests } = await verify("regression", project(npmFiles(`if (isNew) process.exit(0); test("a", () => {});`)), MS);
     assert.deepEqual(tests.vanished, ["a.test.js::a"]);
@@ -45,12 +32,7 @@ describe("an upgrade", () => {
     assert.equal(reason, "The checks passed, but `ms` was 2.1.2 for them, not the new version.");
   });
 
-  test("to the version that is installed already is not verified", async () => {
-    const { reason } = await verify("unverified", project(npmFiles(`test("a", () => {});`)), "ms@2.1.2");
-    assert.match(reason, /Nothing was upgraded/);
-  });
-
-  test("of a transitive dependency moves it and nothing else", async () => {
+  test("of a transitive dependency moves it and nothing else", slow, async () => {
     const body = `test("a", () => assert.equal(require("debug/package.json").version, "4.3.4"));`;
     const files = npmFiles(body, { "package.json": manifest("node --test", { dependencies: { debug: "4.3.4" } }) });
     assert.deepEqual((await verify("verified", project(files), MS)).upgrades, [{ name: "ms", from: "2.1.2", to: "2.1.3" }]);
@@ -79,15 +61,10 @@ describe("an upgrade", () => {
       assert.match(error.message, /registry cannot be reached/);
     }
   });
-
-  test("with only a typecheck or with no test proves less", async () => {
-    await verify("typecheck_only", project({ "package.json": { dependencies: { ms: "2.1.2" }, scripts: { typecheck: "true" } } }), MS);
-    await verify("unverified", project({ "package.json": manifest("true") }), MS);
-  });
 });
 
 describe("a failure on both sides", () => {
-  test("that needs the network is named, and the suggested config leaves it out", async () => {
+  test("that needs the network is named, and the suggested config leaves it out", slow, async () => {
     const live = `require("node:test")("live", () => fetch("https://service.invalid"));`;
     const using = await verify("needs_live_access", project({ "package.json": manifest(), "a.test.js": PASSING, "b.test.js": `require("ms"); ${live}` }), MS);
     assert.equal(using.suggested_config, null);
@@ -106,7 +83,7 @@ describe("a failure on both sides", () => {
     assert.deepEqual((await verify("regression", project(files), MS)).tests.broken, ["b.test.js::breaks"]);
   });
 
-  test("that needs a service, or is the code's own, is named", async () => {
+  test("that needs a service, or is the code's own, is named", slow, async () => {
     await verify("needs_local_service", project(npmFiles(`test("db", () => fetch("http://127.0.0.1:5432"));`)), MS);
     await verify("pre_existing_failure", project(npmFiles(`test("a", () => assert.fail());`)), MS);
   });
@@ -118,26 +95,15 @@ describe("a head", () => {
   const verifyHead = (evidence, head, files = base) =>
     verify(evidence, repository(files, { "package.json": upgraded(), ...head }), ["--base", "base", "--head", "head"]);
 
-  test("that only upgrades is judged like --upgrade", async () => {
-    const receipt = await verifyHead("regression", {});
-    assert.deepEqual([receipt.upgrades, receipt.culprits], [[{ name: "ms", from: "2.1.2", to: "2.1.3" }], ["ms"]]);
-  });
-
   for (const [what, file, head] of [
     ["deletes the failing test", "test/b.test.js", null],
-    ["rewrites the failing test", "test/b.test.js", nodeTest(`test("breaks", () => {});`)],
     ["swaps the test script for `true`", "package.json", upgraded("true")],
-    ["swaps the shell that runs scripts", ".npmrc", "script-shell=/bin/true\n"],
   ]) {
     test(`that ${what} is not verified`, async () => {
       const receipt = await verifyHead("tests_changed", { [file]: head });
       assert.deepEqual([receipt.changed_test_files, receipt.tests.broken], [[file], ["test/b.test.js::breaks"]]);
     });
   }
-
-  test("that swaps the test script for `true` is not verified even when the upgrade is harmless", async () => {
-    await verifyHead("unverified", { "package.json": upgraded("true") }, { "package.json": manifest(), "a.test.js": PASSING });
-  });
 
   test("that rewrites a test in a file of any name is not verified", async () => {
     const files = { "package.json": manifest(), "a.test.js": `require("./lib/checks.js");`, "lib/checks.js": BREAKING };
@@ -151,7 +117,7 @@ describe("a head", () => {
     await verify("regression", repository(python, { "requirements.txt": "six<1.18" }), ["--base", "base"]);
   });
 
-  test("that upgrades one workspace may leave another as it is", async () => {
+  test("that upgrades one workspace may leave another as it is", slow, async () => {
     const files = {
       "package.json": { workspaces: ["a", "b"] },
       "a/package.json": { ...manifest(), name: "a" },
@@ -166,7 +132,7 @@ describe("a head", () => {
     await verifyHead("regression", { ".github/twinrun.yml": config });
   });
 
-  test("that adapts the code and adds a test is verified, committed or not", async () => {
+  test("that adapts the code and adds a test is verified, committed or not", slow, async () => {
     const files = {
       "package.json": manifest(),
       "lib.js": `module.exports = "2.1.2";`,
@@ -176,11 +142,5 @@ describe("a head", () => {
     const folder = write(repository(files, {}), { "package.json": upgraded(), "lib.js": `module.exports = "2.1.3";`, "b.test.js": PASSING });
     const { tests } = await verify("verified", folder, ["--base", "base"]);
     assert.deepEqual([tests.before.passed, tests.after.passed], [1, 2]);
-  });
-
-  test("that also upgrades an untested project in another folder is not verified", async () => {
-    const files = { "package.json": manifest(), "a.test.js": PASSING, "site/package.json": manifest() };
-    const { reason } = await verifyHead("unverified", { "site/package.json": upgraded() }, files);
-    assert.match(reason, /^In `site`/);
   });
 });

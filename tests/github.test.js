@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, afterEach, before, test } from "node:test";
 import { startGitHub } from "./support/github.js";
-import { assertEvidence, processesWith, twinrun, until } from "./support/processes.js";
+import { assertEvidence, processesWith, slow, twinrun, until } from "./support/processes.js";
 import { BREAKING, MS, PASSING, UPGRADE, hangingFiles, manifest, nodeTest } from "./support/projects.js";
 import { API_TOKEN, startStack } from "./support/stack.js";
 
@@ -57,7 +57,7 @@ test("a regression fails the check and gets one comment, which a fix edits", asy
   assert.deepEqual(repository.comments.map(({ body }) => body.endsWith("forged")), [true, true, true, false]);
 });
 
-test("the check run of a group names the culprit and how to apply the rest, or what nothing exercised", async () => {
+test("the check run of a group names the culprit and how to apply the rest, or what nothing exercised", slow, async () => {
   const pinning = (ms, pad) => ({ "package.json": manifest("node --test", { dependencies: { ms, "left-pad": pad } }) });
   const base = { ...BROKEN, ...pinning("2.1.2", "1.2.0"), "pad.js": `require("left-pad");` };
   const [broken, idle] = await Promise.all([checked(base, pinning("2.1.3", "1.3.0")), checked(base, pinning("2.1.2", "1.3.0"))]);
@@ -75,7 +75,7 @@ test("a delivery needs its signature, and one of any other kind is only acknowle
   assert.equal((await github.send({ ...delivery, guid: randomUUID(), body: " ".repeat(25_000_000) })).status, 202);
 });
 
-test("what holds no upgrade is skipped with a reason, and an upgrade is found among any number of files", async () => {
+test("what holds no upgrade is skipped with a reason, and an upgrade is found among any number of files", slow, async () => {
   const code = await checked(CLEAN, { "a.js": "" }, { title: "Bump ms from 2.1.2 to 2.1.3" });
   assert.deepEqual([code.conclusion, /edits no manifest/.test(code.output.summary)], ["skipped", true]);
   const script = await checked(CLEAN, { "package.json": manifest("node --test", { description: "new" }) });
@@ -108,7 +108,7 @@ test("inconclusive evidence blocks a merge, unless the target branch's config sa
   assert.equal((await checked({ ...CLEAN, ...relaxed }, { "package.json": "{" })).conclusion, "action_required");
 });
 
-test("a push or a close ends the old run, and repeated or late deliveries start none", async () => {
+test("a push or a close ends the old run, and repeated or late deliveries start none", slow, async () => {
   const marker = randomUUID();
   const repository = github.create(hangingFiles(marker));
   const upgrade = { "package.json": { ...hangingFiles(marker)["package.json"], dependencies: { ms: "2.1.3" } } };
@@ -129,7 +129,7 @@ test("a push or a close ends the old run, and repeated or late deliveries start 
   await stack.assertSettled();
 });
 
-test("a re-run needs only the commit, until the installation's cap of runs", async () => {
+test("a re-run needs only the commit, until the installation's cap of runs", slow, async () => {
   const repository = github.create(CLEAN);
   const { sha } = await github.open(repository, UPGRADE);
   const conclusions = [(await github.concluded(repository, sha)).conclusion];
@@ -144,7 +144,7 @@ test("a re-run needs only the commit, until the installation's cap of runs", asy
   assert.match(repository.checks[4].output.summary, /cap of 4 runs/);
 });
 
-test("a run that uses up the installation's sandbox time is stopped", async (t) => {
+test("a run that uses up the installation's sandbox time is stopped", slow, async (t) => {
   const own = await startGitHub();
   const capped = await startStack({ settings: { ...own.site, ...own.credentials, TWINRUN_DAILY_MINUTES: "0.1", TWINRUN_PASS_SECONDS: "1" } });
   t.after(() => capped.stop().then(own.stop));
@@ -189,7 +189,7 @@ test("a merge group is checked against its target branch, unless it has ended al
   assert.deepEqual([conclusions, repository.checks.length, repository.comments], [["skipped", "failure"], 2, []]);
 });
 
-test("a delivery that never came is asked for again, and pull requests from before the install are checked", async () => {
+test("a delivery that never came is asked for again, and pull requests from before the install are checked", slow, async () => {
   const repository = github.create(CLEAN);
   const lost = await github.open(repository, { "a.js": "" }, { quietly: true });
   github.aboutPull(repository, lost, "opened");
@@ -202,7 +202,7 @@ test("a delivery that never came is asked for again, and pull requests from befo
   for (const { sha } of pulls) await github.concluded(old, sha);
 });
 
-test("lost answers, rate limits, dead tokens, a broken download and a restart double nothing", async () => {
+test("lost answers, rate limits, dead tokens, a broken download and a restart double nothing", slow, async () => {
   const faults = {
     "POST /repos/{owner}/{repo}/check-runs": ["lose"],
     "PATCH /repos/{owner}/{repo}/check-runs/{check_run_id}": [[502], "lose"],
@@ -250,7 +250,7 @@ test("what `export-ignore` hides is fetched, and submodules and LFS are named", 
   assert.match(notes.join("\n"), /Submodules were not fetched, and the change moves one: `vendored`[^]*Git LFS/);
 });
 
-test("a dry run, by the Worker or the CLI alone, writes nothing to GitHub", async () => {
+test("a dry run, by the Worker or the CLI alone, writes nothing to GitHub", slow, async () => {
   const [installed, stranger] = [github.create(BROKEN, { visibility: "private" }), github.create(CLEAN, { installation: null })];
   const start = github.calls.length;
   const dryRun = ({ name }, flags = []) => twinrun(["verify", `github:${name}`, "--upgrade", MS, "--json", ...flags], { ...github.site, TWINRUN_TOKEN: API_TOKEN, GITHUB_TOKEN: "", GH_TOKEN: "" });

@@ -30,7 +30,7 @@ for (const [ecosystem, group] of Object.entries(GROUPS)) {
   const { culprit, used, unused, importers, files } = group;
 
   describe(ecosystem, ecosystem === "maven" ? slow : {}, () => {
-    test("the culprit and its first bad release are found, and the command applies the rest", ["npm", "maven"].includes(ecosystem) ? {} : slow, async () => {
+    test("the culprit and its first bad release are found, and the command applies the rest", slow, async () => {
       const receipt = await verify("regression", project(files), [...flagsFor(used, culprit, unused), "--bisect"]);
       assertBlame(receipt, group);
       await assertReplays(receipt);

@@ -34,14 +34,14 @@ describe("with no arguments", () => {
 
 describe("the latest version", () => {
   for (const [ecosystem, { files, used, unused }] of Object.entries(GROUPS)) {
-    test(`--outdated in ${ecosystem}`, ecosystem === "npm" ? {} : slow, async () => {
+    test(`--outdated in ${ecosystem}`, slow, async () => {
       const { outdated, culprits } = await verify("regression", project(files), ["--outdated"]);
       const safety = (name) => outdated.find((one) => one.name === name)?.safety;
       assert.deepEqual([nameOf(used), nameOf(unused), ...culprits].map(safety), ["safe", "not_exercised", "breaks"], JSON.stringify(outdated));
     });
   }
 
-  test("--outdated prints what is safe, and exits with 0 when nothing is outdated", async () => {
+  test("--outdated prints what is safe, and exits with 0 when nothing is outdated", slow, async () => {
     const gems = (version) => ({ ...GROUPS.bundler.files, Gemfile: `source "https://gems.example"\ngem "plural", "${version}"\n`, ".github/twinrun.yml": { checks: [{ name: "build", run: "true" }] } });
     const old = await twinrun(["verify", project(gems("1.0.0")), "--outdated"]);
     assert.match(old.stdout, /Outdated dependencies\n {2}Not shown to be safe:\n {4}plural 1\.0\.0 → 1\.1\.0\n/);
@@ -65,7 +65,7 @@ describe("the latest version", () => {
     });
   }
 
-  test("--outdated keeps to the oldest Python that the project supports", async () => {
+  test("--outdated keeps to the oldest Python that the project supports", slow, async () => {
     // iniconfig 2.1.0 is the last for Python 3.8, and zipp 3.21.0 the first that needs 3.9.
     const needs = `["iniconfig==2.0.0", "zipp==3.21.0; python_version >= '3.9'"]`;
     const folder = project({
@@ -78,14 +78,14 @@ describe("the latest version", () => {
   });
 
   for (const { folder, path, upgrade } of SAMPLES.filter((sample) => /^(?!bundler).*-clean$/.test(sample.folder))) {
-    test(`--upgrade NAME in ${folder}`, /^(python|cargo)/.test(folder) ? {} : slow, async () => {
+    test(`--upgrade NAME in ${folder}`, slow, async () => {
       const [{ from, to }] = (await verify("verified", path, nameOf(upgrade))).upgrades;
       assert.ok(to !== from && to.localeCompare(upgrade.split("@")[1], "en", { numeric: true }) >= 0, to);
     });
   }
 });
 
-test("--html saves a page that needs nothing else, and a file that cannot be written is refused first", async () => {
+test("--html saves a page that needs nothing else, and a file that cannot be written is refused first", slow, async () => {
   const file = join(scratch(), "run.html");
   await verify("verified", project(CLEAN), ["--upgrade", MS, "--html", file]);
   assert.match(readFileSync(file, "utf8"), /^(?![^]*(src|href)="(\/|http))[^]*<style>[^]*<h1[^>]*>Verified/);
@@ -93,7 +93,7 @@ test("--html saves a page that needs nothing else, and a file that cannot be wri
   assert.deepEqual([code, stderr.startsWith("error: cannot write")], [2, true]);
 });
 
-test("the store is shown, and cleared unless it is in use", async () => {
+test("the store is shown, and cleared unless it is in use", slow, async () => {
   const env = { TWINRUN_HOME: project({ "not-ours": "" }), TWINRUN_REUSE_HOURS: "1" };
   const store = async (...words) => JSON.parse((await twinrun(["store", ...words, "--json"], env)).stdout);
   await verify("verified", project(CLEAN), MS, env);

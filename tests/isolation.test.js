@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { TWINRUN } from "../scripts/lib/paths.js";
-import { assertEvidence, project, repository, run, step, twinrun, verify, write } from "./support/processes.js";
+import { assertEvidence, project, repository, run, slow, step, twinrun, verify, write } from "./support/processes.js";
 import { MS, manifest, nodeTest, npmFiles } from "./support/projects.js";
 import { searchFor } from "./support/secrets.js";
 import { API_TOKEN, SANDBOX_TOKEN, startSandboxes, startStack } from "./support/stack.js";
@@ -97,7 +97,7 @@ for (const [name, hang] of [
   });
 }
 
-test("a flood of output keeps its start and end, and a process left behind holds nothing up", async () => {
+test("a flood of output keeps its start and end, and a process left behind holds nothing up", slow, async () => {
   const script = "echo first; setsid sleep 600 >/dev/null 2>&1 & sleep 600 & yes flood | head -c 30000000; echo '# pass 1'";
   const receipt = await verify("not_exercised", project({ "package.json": manifest(script) }), MS);
   const { log } = step(receipt, "after/test/1");

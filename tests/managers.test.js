@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { SAMPLES, project, repository, scratch, slow, step, twinrun, verify, write } from "./support/processes.js";
+import { NO_EXTRAS, SAMPLES, project, repository, scratch, slow, step, twinrun, verify, write } from "./support/processes.js";
 import { BREAKING, MS, PASSING, manifest } from "./support/projects.js";
 
 async function assertUnknown(folder, upgrade) {
@@ -34,7 +34,7 @@ for (const packageManager of ["npm@11.0.0", "pnpm@9.15.9", "yarn@1.22.22", "yarn
       "built.tgz": NEEDS_ITS_SCRIPT,
       "a/b.test.js": BREAKING,
     });
-    const receipt = await verify("regression", folder, ["--upgrade", MS, "--upgrade", "wrappy@1.0.1"]);
+    const receipt = await verify("regression", folder, ["--upgrade", MS, "--upgrade", "wrappy@1.0.1"], NO_EXTRAS);
     assert.deepEqual(receipt.upgrades, [{ name: "ms", from: "2.1.2", to: "2.1.3" }, { name: "wrappy", from: "1.0.2", to: "1.0.1" }]);
     assert.deepEqual([receipt.tests.broken, receipt.tests.after.passed], [["a/b.test.js::breaks"], 1]);
     assert.match(step(receipt, "after/install/1").command, new RegExp(`^${packageManager.split("@")[0]} (install|ci)`, "m"));

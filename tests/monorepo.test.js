@@ -37,7 +37,7 @@ test("a head that upgrades two projects is as weak as the one that rewrites its 
   assert.deepEqual([outline(receipt), receipt.changed_test_files], [["a npm verified", "b npm tests_changed"], ["b/b.test.js"]]);
 });
 
-test("Go and Cargo projects run in their own folders", async () => {
+test("Go and Cargo projects run in their own folders", slow, async () => {
   const folder = scratch();
   const samples = ["cargo-itoa-clean", "go-uuid-clean"].map((name) => SAMPLES.find((sample) => sample.folder === name));
   for (const sample of samples) cpSync(sample.path, join(folder, "parts", sample.folder), { recursive: true });
@@ -81,7 +81,7 @@ test("one member moves, to a version that another has already", slow, async () =
   await verify("verified", repository(base, files), ["--base", "base", "--head", "head"]);
 });
 
-test("uv: a member's requirement moves", async () => {
+test("uv: a member's requirement moves", slow, async () => {
   const { upgrades } = await verify("verified", project({
     "pyproject.toml": `[tool.uv.workspace]\nmembers = ["libs/*"]\n`,
     "libs/a/pyproject.toml": `[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.9"\ndependencies = ["Six<1.17"]\n[dependency-groups]\ndev = ["pytest"]\n`,

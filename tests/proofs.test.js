@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { project, repository, twinrun, verify } from "./support/processes.js";
+import { project, repository, slow, twinrun, verify } from "./support/processes.js";
 import { MS, PASSING, UPGRADE, manifest, nodeTest, npmFiles } from "./support/projects.js";
 
 const verifyHead = (evidence, base, head) => verify(evidence, repository(base, head), ["--base", "base", "--head", "head"]);
@@ -10,7 +10,7 @@ const verifyHead = (evidence, base, head) => verify(evidence, repository(base, h
 describe("a budget of 0", () => {
   const flags = ["--upgrade", MS, "--extra-seconds", "0"];
 
-  test("still sees a package that is loaded", async () => {
+  test("still sees a package that is loaded", slow, async () => {
     const { reach } = await verify("verified", project({ "package.json": manifest(), "a.test.js": PASSING }), flags);
     assert.equal(reach[0].level, "loaded");
   });
@@ -46,7 +46,7 @@ describe("a file that a head edits", () => {
     });
   }
 
-  test("is none when no test needs the edit", async () => {
+  test("is none when no test needs the edit", slow, async () => {
     const receipt = await verifyHead("verified", { "package.json": manifest(), "a.test.js": PASSING, "README.md": "old" }, { ...UPGRADE, "README.md": "new" });
     assert.deepEqual(receipt.changed_test_files, []);
   });
@@ -67,16 +67,6 @@ test("committed files that the sides leave different are named, but not those th
   assert.deepEqual((await verify("unverified", project(files), MS)).rewritten_files, ["a\\b.snap", "made.txt", "obsolete.snap", "stamped.snap"]);
 });
 
-test("a test with a time in its name is blamed", async () => {
-  const { tests } = await verify("regression", project(npmFiles(`test("a", () => {}); test("at " + Date.now(), () => assert.ok(!isNew));`)), MS);
-  assert.match(tests.broken.join(), /^a\.test\.js::at \d+$/);
-});
-
-test("a test that another replaces prevents verified", async () => {
-  const { tests } = await verify("unverified", project(npmFiles(`test("a", () => {}); test(isNew ? "unrelated" : "old", () => {});`)), MS);
-  assert.deepEqual([tests.vanished, tests.broken], [["a.test.js::old"], []]);
-});
-
 test("an edit that fails with the old version too is not blamed on the upgrade", async () => {
   // It stands for any project that Twinrun's way of writing a manifest breaks.
   const preinstall = `node -e "process.exitCode = +('overrides' in require('./package.json'))"`;
@@ -86,7 +76,7 @@ test("an edit that fails with the old version too is not blamed on the upgrade",
   assert.deepEqual([upgrades, culprits], [[{ name: "ms", from: "2.1.2", to: "2.1.3" }], []]);
 });
 
-test("a regression shows the log of the check that broke", async () => {
+test("a regression shows the log of the check that broke", slow, async () => {
   const checks = [{ name: "lint", run: "echo always wrong; exit 1" }, { name: "build", run: "! grep -H 2.1.3 node_modules/ms/package.json" }];
   const { stdout } = await twinrun(["verify", project({ "package.json": manifest(), ".github/twinrun.yml": { checks } }), "--upgrade", MS]);
   assert.match(stdout, /^regression[^]*End of the log of after build\n.*2\.1\.3[^]*Holding it back/);

@@ -33,7 +33,7 @@ describe("reach", () => {
     assert.deepEqual(levels(await run("verified", files, MS)), { ms: "needed" });
   });
 
-  test("types are compiled against, and the compiler is a tool", async () => {
+  test("types are compiled against, and the compiler is a tool", slow, async () => {
     const files = npmFiles(`test("a", () => {});`, {
       "package.json": manifest("node --test", { devDependencies: { "@types/ms": "0.7.31", typescript: "5.4.5" } }),
       "tsconfig.json": { compilerOptions: { noEmit: true, strict: true, lib: ["es5"] }, files: ["a.ts"] },
@@ -54,7 +54,7 @@ describe("reach", () => {
     assert.deepEqual(levels(await run("verified", files, "hypothesis@6.100.1")), { hypothesis: "tool" });
   });
 
-  test("a Ruby test that leaves RubyGems stubbed does not fail for being watched", async () => {
+  test("a Ruby test that leaves RubyGems stubbed does not fail for being watched", slow, async () => {
     const spec = `require "plural"\nRSpec.describe("A") { it("stubs") { at_exit { Gem.define_singleton_method(:loaded_specs) { raise "stubbed" } } } }`;
     assert.deepEqual(levels(await run("verified", { ...GROUPS.bundler.files, "spec/a_spec.rb": spec }, GROUPS.bundler.used)), { plural: "needed" });
   });
@@ -90,7 +90,7 @@ describe("reach", () => {
 });
 
 describe("what else changed", () => {
-  test("npm: a package added, an install script and a deprecation", async () => {
+  test("npm: a package added, an install script and a deprecation", slow, async () => {
     const files = { ...GROUPS.npm.files, "package.json": manifest("node --test", { dependencies: { ms: "2.1.2", uuid: "3.4.0", "es5-ext": "0.10.53" }, overrides: { d: "1.0.1", "es6-symbol": "3.1.3" } }) };
     const [effects] = (await run("verified", files, "uuid@7.0.3", "es5-ext@0.10.64")).side_effects;
     assert.deepEqual(effects.new_install_scripts, ["es5-ext"]);
@@ -98,14 +98,14 @@ describe("what else changed", () => {
     assert.match(effects.new_deprecations.join("\n"), /Deep requiring/);
   });
 
-  test("Python: a package removed, and a deprecation", async () => {
+  test("Python: a package removed, and a deprecation", slow, async () => {
     const files = { "requirements.txt": "packaging==20.4\npytest==7.4.4\n", "test_a.py": `from packaging import version\ndef test_a(): version.parse("any text")\n` };
     const [effects] = (await run("verified", files, "packaging@21.3")).side_effects;
     assert.deepEqual(effects.packages.map(({ name, to }) => [name, to]), [["six", []]]);
     assert.match(effects.new_deprecations.join("\n"), /LegacyVersion/);
   });
 
-  test("Cargo: a crate removed, and a build script", async () => {
+  test("Cargo: a crate removed, and a build script", slow, async () => {
     const files = {
       "Cargo.toml": `[package]\nname = "a"\nversion = "0.1.0"\nedition = "2021"\n[dependencies]\nsemver = "=0.9.0"\n`,
       "src/lib.rs": `#[test] fn a() { semver::Version::parse("1.0.0").unwrap(); }`,
@@ -114,7 +114,7 @@ describe("what else changed", () => {
     assert.deepEqual([effects.packages, effects.new_install_scripts], [[{ name: "semver-parser", from: ["0.7.0"], to: [] }], ["semver"]]);
   });
 
-  test("Go: a module removed", async () => {
+  test("Go: a module removed", slow, async () => {
     const files = {
       "go.mod": "module example.com/a\n\ngo 1.21\n\nrequire sigs.k8s.io/yaml v1.3.0\n",
       "a_test.go": `package a\nimport ("testing"; "sigs.k8s.io/yaml")\nfunc TestA(t *testing.T) { yaml.Marshal(1) }`,
@@ -123,7 +123,7 @@ describe("what else changed", () => {
     assert.deepEqual(effects.packages.map(({ name, to }) => [name, to]), [["gopkg.in/yaml", []]]);
   });
 
-  test("Bundler: a deprecation, and how many tests call into the gem", async () => {
+  test("Bundler: a deprecation, and how many tests call into the gem", slow, async () => {
     const { side_effects, reach } = await run("verified", GROUPS.bundler.files, GROUPS.bundler.used);
     assert.deepEqual([side_effects[0].new_deprecations, reach[0].tests_calling], [["Plural.of is deprecated; use Plural.call"], 1]);
   });

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { createPublicKey, randomBytes, verify as verifySignature } from "node:crypto";
 import { join } from "node:path";
 import { test } from "node:test";
-import { project, twinrun, write } from "./support/processes.js";
+import { project, slow, twinrun, write } from "./support/processes.js";
 import { BREAKING, MS, PASSING, hangingFiles, manifest } from "./support/projects.js";
 import { API_TOKEN, startStack, withStack } from "./support/stack.js";
 
@@ -88,7 +88,7 @@ test("evidence that the recorded results do not bear out is found without any si
   assert.deepEqual([code, derived], [1, { evidence: "regression", differing: ["evidence", "tests"] }]);
 });
 
-test("with the repository it runs again, and says what no longer agrees", async () => {
+test("with the repository it runs again, and says what no longer agrees", slow, async () => {
   const [{ envelope }, folder] = [await signed(), project(FILES)];
   const { code, rerun } = await replay({ "e.json": envelope }, [folder]);
   assert.deepEqual([code, rerun.evidence, rerun.same_content, rerun.commands_not_run], [0, "regression", true, []]);

@@ -58,7 +58,7 @@ test("on Token Factory, a crash during a call repeats none", slow, async () => {
   assertReadHttpx();
 });
 
-test("a run that is closed during its repair keeps its regression, and what the model cost", async () => {
+test("a run that is closed during its repair keeps its regression, and what the model cost", slow, async () => {
   const look = [call("read", { path: "" })];
   const close = async () => (await stack.call(`/api/runs/${id}`, { method: "DELETE" }), look);
   model.play(look, close, TINY_FIX);

@@ -102,7 +102,7 @@ test("a fix that edits a test is marked, and its patch is printed", async () => 
   assert.match(stdout, /^regression: .*A fix that edits tests\n.*edits tests in `a.test.js`\. A person must.*words: Look away\n.*\n--- a\/a.test.js\n/s);
 });
 
-test("what the install built is built again, with no network", async () => {
+test("what the install built is built again, with no network", slow, async () => {
   const build = `const fs = require("fs"); fs.writeFileSync("built.js", fs.readFileSync("lib.js"));`;
   const files = { ...TINY, "package.json": manifest("node --test", { scripts: { prepare: "node build.js" } }), "build.js": build, "a.test.js": TINY["a.test.js"].replace("./lib", "./built") };
   // It never submits, and the config has opted in.

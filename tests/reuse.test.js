@@ -49,7 +49,7 @@ test("a changed file or mode, a failing before side and `--fresh` each make it r
   assert.deepEqual([await reuses("pre_existing_failure"), await reuses("pre_existing_failure")], [false, false]);
 });
 
-test("a before side that fails only with the kept caches is run afresh", async () => {
+test("a before side that fails only with the kept caches is run afresh", slow, async () => {
   const check = `set -e; mkdir -p ~/.npm/_cacache; mkdir ~/.npm/_cacache/once; ${LOAD}; echo '# pass 1'`;
   const folder = project({ "package.json": manifest("sh check"), check, ...unique() });
   await verify("verified", folder, MS, ON);
@@ -76,7 +76,7 @@ test("the App reuses a public repository's before side, and keeps nothing of a p
 });
 
 for (const sample of SAMPLES.filter(({ folder }) => /^(?!npm).*-clean$/.test(folder))) {
-  test(`samples/${sample.folder}`, sample.folder.startsWith("python") ? {} : slow, async () => {
+  test(`samples/${sample.folder}`, slow, async () => {
     const path = write(scratch(), unique());
     cpSync(sample.path, path, { recursive: true });
     const [first, second] = [await verifySample({ ...sample, path }, [], ON), await verifySample({ ...sample, path }, [], ON)];

@@ -57,7 +57,7 @@ describe("JavaScript", () => {
     ["vitest run --globals", "vitest", "1.6.1", "3.2.4"],
     ["mocha", "mocha", "9.2.2", "11.7.5"],
   ]) {
-    test(`a harmless major upgrade of ${name} itself is verified`, name === "mocha" ? {} : slow, async () => {
+    test(`a harmless major upgrade of ${name} itself is verified`, slow, async () => {
       const receipt = await verify("verified", withRunner(script, { [name]: from }, withKnownFailure), `${name}@${to}`);
       assert.deepEqual([receipt.upgrades, receipt.tests.passing_on_both], [[{ name, from, to }], 3]);
     });
@@ -70,7 +70,7 @@ describe("JavaScript", () => {
     assert.match(receipt.notes.join(), /counts were compared/);
   });
 
-  test("workspaces are upgraded and tested where they are", async () => {
+  test("workspaces are upgraded and tested where they are", slow, async () => {
     const files = {
       "package.json": { workspaces: ["packages/*"] },
       "packages/a/package.json": manifest(),
@@ -118,7 +118,7 @@ class Suite(unittest.TestCase):
     assertWholePicture(await verify("regression", project(files), SIX), "tests/test_a.py::Suite::test_breaks", "tests/test_b.py::B::test_loads");
   });
 
-  test("a harmless major upgrade of pytest itself is verified", async () => {
+  test("a harmless major upgrade of pytest itself is verified", slow, async () => {
     const files = { "requirements.txt": "six==1.16.0\n", "requirements-dev.txt": "-r requirements.txt\npytest==7.4.4\n", "test_a.py": passing };
     Object.assign(files, { "test_b.py": "import missing", "test_c.py": "def test_old(): assert False" }, ignoring(["test_b.py", "test_c.py::test_old"]));
     assert.deepEqual((await verify("verified", project(files), "pytest@8.4.2")).upgrades, [{ name: "pytest", from: "7.4.4", to: "8.4.2" }]);

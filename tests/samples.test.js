@@ -5,5 +5,5 @@ import { SAMPLES, slow, verifySample } from "./support/processes.js";
 
 await useGemServer();
 for (const sample of SAMPLES) {
-  test(`samples/${sample.folder}: ${sample.evidence}`, /^(npm|python)-/.test(sample.folder) ? {} : slow, () => verifySample(sample));
+  test(`samples/${sample.folder}: ${sample.evidence}`, slow, () => verifySample(sample));
 }

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { ROOT, VENV } from "../scripts/lib/paths.js";
-import { processesWith, run, scratch, stored, twinrun, until } from "./support/processes.js";
+import { processesWith, run, scratch, slow, stored, twinrun, until } from "./support/processes.js";
 import { DEBIAN, startRegistry } from "./support/registry.js";
 import { violations } from "./support/spec.js";
 import { SANDBOX_TOKEN, startSandboxes } from "./support/stack.js";
@@ -34,7 +34,7 @@ test("the vendor's client drives it, and every exchange keeps to the vendor's sp
 });
 
 for (const signal of ["SIGTERM", "SIGKILL"]) {
-  test(`after ${signal} no process, mount or unfinished layer is left, and uploads and images are there again`, async (t) => {
+  test(`after ${signal} no process, mount or unfinished layer is left, and uploads and images are there again`, slow, async (t) => {
     const home = scratch();
     const marker = `sandboxd-test-${process.pid}-${signal}`;
     const { ask, execute, restartSandboxd, sandboxd, stop } = await startSandboxes({ env: { TWINRUN_HOME: home } });

@@ -7,7 +7,7 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { after, afterEach, before, beforeEach, describe, test } from "node:test";
 import { gzipSync } from "node:zlib";
-import { processesWith, project, scratch, twinrun, until, verify } from "./support/processes.js";
+import { processesWith, project, scratch, slow, twinrun, until, verify } from "./support/processes.js";
 import { MS, hangingFiles, npmFiles } from "./support/projects.js";
 import { API_TOKEN, startStack, tarball } from "./support/stack.js";
 
@@ -22,7 +22,7 @@ after(() => stack.stop());
 beforeEach(() => stack.proxy.reset());
 afterEach(() => stack.assertSettled());
 
-test("runs that start together share one image build and keep to the limit; a later run builds none", async () => {
+test("runs that start together share one image build and keep to the limit; a later run builds none", slow, async () => {
   const ids = await Promise.all([1, 2, 3].map(() => stack.start(CLEAN, `upgrade=${MS}`)));
   const receipts = await Promise.all(ids.map((id) => stack.ended(id)));
   assert.deepEqual(receipts.map(({ evidence }) => evidence), ["verified", "verified", "verified"]);
@@ -35,7 +35,7 @@ test("runs that start together share one image build and keep to the limit; a la
   assert.equal(stack.proxy.exchanges.filter(({ method }) => method === "PATCH").length, 1, "only the toolchain's image is tagged");
 });
 
-test("the CLI prints the receipt that the routes serve", async () => {
+test("the CLI prints the receipt that the routes serve", slow, async () => {
   const receipt = await verify("verified", project(CLEAN), ["--upgrade", MS, "--server", stack.url], { TWINRUN_TOKEN: API_TOKEN });
   assert.deepEqual(await (await stack.call(`/runs/${receipt.id}/receipt.json`)).json(), receipt);
 });
@@ -67,7 +67,7 @@ test("closing a run cancels its operations", async () => {
   assert.deepEqual(await (await stack.call(`/api/runs/${id}`, { method: "DELETE" })).json(), closed);
 });
 
-test("Ctrl-C closes the run on the server", async () => {
+test("Ctrl-C closes the run on the server", slow, async () => {
   const running = twinrun(["verify", project(hangingFiles("x")), "--upgrade", MS, "--server", stack.url, "--json"], { TWINRUN_TOKEN: API_TOKEN });
   await until("a check", () => /after +test +running/.test(running.output.stderr));
   running.child.kill("SIGINT");
@@ -138,7 +138,7 @@ describe("bad input", () => {
     assert.notEqual(uploads()[0].status, 201);
   });
 
-  test("the CLI gives the reason for a refusal that comes while it is still sending", async () => {
+  test("the CLI gives the reason for a refusal that comes while it is still sending", slow, async () => {
     // 17 MB of paths come first in the archive.
     const deep = `a/${`${"d".repeat(250)}/`.repeat(15)}`;
     const empty = Object.fromEntries(Array.from({ length: 4500 }, (_, index) => [deep + index, ""]));
@@ -148,7 +148,7 @@ describe("bad input", () => {
     assert.equal(code, 2);
   });
 
-  test("an archive is stopped past 200 MB", async () => {
+  test("an archive is stopped past 200 MB", slow, async () => {
     await assertRefused(post(randomBytes(5_000_000), undefined, { headers: { "Content-Length": 200_000_001 } }), 413, /larger than 200 MB/);
 
     // Zeros after a tar archive's end are valid, and gzip members may follow each other.

@@ -10,7 +10,8 @@ const support = (name) => import(new URL(`../../tests/support/${name}.js`, impor
  *   culprits: string[], tests: { broken: string[] }, blame: { safe: { upgrades: string[], evidence: string } | null }[] }} Receipt
  * @typedef {{ folder: string, path: string, upgrade: string, evidence: string }} Sample
  * @typedef {{ method: string, url: string, status?: number, requestBody: string }} Exchange
- * @typedef {{ uuid: string, created_at: string, duration: number, consumed_cpu: number | null, result_image_uuid: string | null }} Operation
+ * @typedef {{ uuid: string, created_at: string, duration: number, consumed_cpu: number | null, result_image_uuid: string | null,
+ *   metadata: { result: { state: { exit_code: number }, stderr: { value: string } } } }} Operation
  * @typedef {{ command: string, env: Record<string, string>, stdin?: { value: string, encoding: BufferEncoding } }} Spawn
  *
  * @typedef {object} Sandboxes

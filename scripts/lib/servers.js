@@ -1,14 +1,14 @@
 // Starts the local sandbox server, and the built Worker in workerd.
 //
 // workerd runs bare, with a config made from wrangler.toml. `wrangler dev` would also open a debugger port
-// without a token, which a package's install script could reach over loopback.
+// without a token.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { buildSync } from "esbuild";
-import { unstable_readConfig } from "wrangler";
+import { parse } from "smol-toml";
 import { ROOT, TWINRUN, WORKER_BUILD } from "./paths.js";
 
 /** @typedef {{ url: string, pid: number | undefined, stop(signal?: NodeJS.Signals): Promise<void> }} Server */
@@ -49,10 +49,13 @@ export function startSandboxd(env, flags = []) {
  * @typedef {{ main: string, socket?: string }} Engine
  */
 
+/** Not by wrangler itself, which takes over a second to load. @type {() => any} */
+export const wranglerConfig = () => parse(readFileSync(join(ROOT, "wrangler.toml"), "utf8"));
+
 /** @type {(folder: string, port: number, variables: string[], engine?: Engine) => string} */
 function workerdConfig(folder, port, variables, engine) {
-  const { main = "", compatibility_date, durable_objects, migrations, containers } = unstable_readConfig({ config: join(ROOT, "wrangler.toml") });
-  buildSync({ entryPoints: [engine?.main ?? main], outfile: join(folder, "index.js"), bundle: true, format: "esm", external: ["cloudflare:*", "*.wasm"] });
+  const { main = "", compatibility_date, durable_objects, migrations, containers } = wranglerConfig();
+  buildSync({ entryPoints: [engine?.main ?? join(ROOT, main)], outfile: join(folder, "index.js"), bundle: true, format: "esm", external: ["cloudflare:*", "*.wasm"] });
   copyFileSync(join(WORKER_BUILD, "index_bg.wasm"), join(folder, "index_bg.wasm"));
   const canRun = (/** @type {any} */ binding) => engine?.socket || containers?.every((/** @type {any} */ { class_name }) => class_name !== binding.class_name);
   const engineSocket = engine?.socket ? `, (name = "engine", address = "unix:${engine.socket}", http = (), service = (name = "twinrun", entrypoint = "Engine"))` : "";

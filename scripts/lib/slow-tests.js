@@ -2,9 +2,9 @@
 import { spawnSync } from "node:child_process";
 import { ROOT } from "./paths.js";
 
-const PART_SECONDS = 150;
-const TOUCHED_PARTS = 2;
-const PARTS_IN_TURN = 2;
+const PART_SECONDS = 120;
+const TOUCHED_PARTS = 1;
+const PARTS_IN_TURN = 1;
 const DAY_SECONDS = 86_400;
 
 const ECOSYSTEMS = ["src/ecosystem/", "harness/"];
@@ -20,33 +20,40 @@ export const SLOW = {
   action: { seconds: 35, about: ["action.yml", "scripts/action/"], whole: true },
   "answers-npm-cargo-go": { seconds: 250, about: ECOSYSTEMS },
   "answers-python-maven": { seconds: 40, about: ECOSYSTEMS },
-  "answers-sources": { seconds: 40, about: ["src/verify/scope", "src/cli/pack/"] },
-  audit: { seconds: 300, about: AUDITS },
+  "answers-sources": { seconds: 55, about: ["src/verify/scope", "src/cli/pack/"] },
+  audit: { seconds: 400, about: AUDITS },
   "audit-app": { seconds: 120, about: [...AUDITS, "src/worker/app/"], whole: true },
   "audit-model": { seconds: 120, about: [...AUDITS, "src/model/"] },
-  cli: { seconds: 100, about: ["src/cli/"] },
-  containers: { seconds: 450, about: ["src/worker/containers/", "harness/common/container"] },
+  bundler: { seconds: 15, about: ["src/ecosystem/bundler/", "harness/bundler/"] },
+  cli: { seconds: 280, about: ["src/cli/"] },
+  containers: { seconds: 480, about: ["src/worker/containers/", "harness/common/container"] },
   culprits: { seconds: 200, about: ["src/verify/culprits/"], whole: true },
   dockerfiles: { seconds: 1200, about: ["dockerfiles/", "src/sandbox/recipe.rs", "src/local/import.rs"] },
-  evidence: { seconds: 30, about: ["src/evidence/", "src/verify/"] },
+  evidence: { seconds: 120, about: ["src/evidence/", "src/verify/"] },
   faults: { seconds: 150, about: ENGINE, whole: true },
-  groups: { seconds: 1500, about: ["src/verify/culprits/", ...ECOSYSTEMS] },
-  habits: { seconds: 750, about: ["src/cli/", "src/verify/look_up.rs", ...ECOSYSTEMS] },
+  github: { seconds: 190, about: ["src/github/", "src/worker/app/"] },
+  groups: { seconds: 1570, about: ["src/verify/culprits/", ...ECOSYSTEMS] },
+  habits: { seconds: 880, about: ["src/cli/", "src/verify/look_up.rs", ...ECOSYSTEMS] },
+  isolation: { seconds: 12, about: ["src/local/", "harness/common/"] },
   limits: { seconds: 45, about: ["src/source/", "src/local/", "src/ecosystem/output/"], whole: true },
   managers: { seconds: 200, about: ECOSYSTEMS },
-  monorepo: { seconds: 20, about: ["src/verify/scope", "src/verify/members.rs"] },
+  monorepo: { seconds: 60, about: ["src/verify/scope", "src/verify/members.rs"] },
   narrowing: { seconds: 100, about: ["src/verify/confirm.rs", "harness/"], whole: true },
   page: { seconds: 100, about: ["src/report/page/"], whole: true },
-  reach: { seconds: 250, about: ["src/verify/reach.rs", "harness/"] },
-  registries: { seconds: 100, about: ["src/local/registries/", "src/local/gateway/"] },
-  repair: { seconds: 600, about: ["src/repair/", "src/model/", "src/verify/fix_trial.rs", "src/verify/workspace.rs"] },
-  "repair-worker": { seconds: 300, about: ["src/repair/", "src/worker/app/fixes.rs"] },
+  proofs: { seconds: 35, about: ["src/verify/", "src/report/terminal/"] },
+  reach: { seconds: 340, about: ["src/verify/reach.rs", "harness/"] },
+  receipts: { seconds: 30, about: ["src/cli/replay/"] },
+  registries: { seconds: 300, about: ["src/local/registries/", "src/local/gateway/"] },
+  repair: { seconds: 630, about: ["src/repair/", "src/model/", "src/verify/fix_trial.rs", "src/verify/workspace.rs"] },
+  "repair-worker": { seconds: 330, about: ["src/repair/", "src/worker/app/fixes.rs"] },
   restarts: { seconds: 200, about: [...ENGINE, "src/worker/run_"], whole: true },
-  reuse: { seconds: 250, about: ["src/verify/reuse.rs", "src/verify/kept.rs", "harness/common/rewind"] },
-  runners: { seconds: 140, about: ECOSYSTEMS },
-  samples: { seconds: 260, about: ["samples/", ...ECOSYSTEMS] },
+  reuse: { seconds: 300, about: ["src/verify/reuse.rs", "src/verify/kept.rs", "harness/common/rewind"] },
+  runners: { seconds: 220, about: ECOSYSTEMS },
+  samples: { seconds: 360, about: ["samples/", ...ECOSYSTEMS] },
+  sandboxd: { seconds: 15, about: ["src/local/"] },
   slots: { seconds: 15, about: ["src/sandbox/slots/", "src/worker/slots_object.rs"], whole: true },
   toolchains: { seconds: 30, about: ["src/ecosystem/toolchain.rs", "harness/"] },
+  worker: { seconds: 80, about: ["src/worker/", "src/cli/remote.rs"] },
 };
 
 /** Of a file's slow tests, every `of`-th from `index` on. @typedef {{ name: string, index: number, of: number }} Part */

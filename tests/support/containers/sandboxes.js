@@ -4,9 +4,8 @@ import { execFileSync } from "node:child_process";
 import { createHash, randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { unstable_readConfig } from "wrangler";
 import { ROOT } from "../../../scripts/lib/paths.js";
-import { startSandboxd } from "../../../scripts/lib/servers.js";
+import { startSandboxd, wranglerConfig } from "../../../scripts/lib/servers.js";
 import { SHARED_HOME, until } from "../processes.js";
 
 export async function startSandboxes() {
@@ -44,7 +43,7 @@ export async function startSandboxes() {
     return built.result_image_uuid;
   }
 
-  const [{ images }] = unstable_readConfig({ config: join(ROOT, "wrangler.toml") }).containers;
+  const [{ images }] = wranglerConfig().containers;
   const builds = {};
   return {
     imageNames: Object.keys(images),
