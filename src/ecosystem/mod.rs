@@ -151,6 +151,24 @@ pub trait Project {
         None
     }
 
+    /// Whether a workflow's command installs the project's packages, or more beside them. It never runs as it stands:
+    /// `install` learns from it.
+    fn is_install(&self, _command: &str) -> bool {
+        false
+    }
+
+    /// For a workflow's command that would make an environment of its own, as tox does: a script that runs the same
+    /// tests offline, in the installed one.
+    fn translate(&self, _command: &str) -> Option<String> {
+        None
+    }
+
+    /// Programs from conda-forge that its commands need on the `PATH`, each as `NAME` or `NAME=VERSION`. The nearest
+    /// version is taken where that one cannot be had.
+    fn programs(&self, _needs: &Needs) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Widens checks that Twinrun picked, where they would leave one of these packages out.
     fn widen_checks(&self, _packages: &[String], _checks: &mut Vec<Check>) {}
 
@@ -224,9 +242,13 @@ pub trait Project {
 pub struct Needs<'a> {
     pub packages: &'a [String],
     pub checks: &'a [Check],
+    /// The commands with which the repository's own CI installs, in order: those for which `Project::is_install` holds.
+    pub installs: &'a [String],
 }
 
 impl Needs<'_> {
+    pub const NONE: Self = Self { packages: &[], checks: &[], installs: &[] };
+
     fn runs(&self, program: &str) -> bool {
         self.checks.iter().any(|check| check.command.split([' ', '\n', ';', '/']).any(|word| word == program))
     }

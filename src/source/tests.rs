@@ -186,6 +186,13 @@ fn the_logins_of_an_archive_are_gone_once_it_is_unpacked() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("sent"), [archive, scanned.appendix].concat()).unwrap();
     let mut unpack = std::process::Command::new("sh");
-    let shown = unpack.args(["-c", "tar -xzf sent --ignore-zeros && cat top/*"]).current_dir(&folder).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&shown.stdout), "a = 1".to_owned() + &"-i https://a.example/simple\nsix\n".repeat(2));
+    let shown = unpack
+        .args(["-c", "tar -xzf sent --ignore-zeros && cat top/*"])
+        .current_dir(&folder)
+        .output()
+        .unwrap();
+    assert_eq!(
+        String::from_utf8_lossy(&shown.stdout),
+        "a = 1".to_owned() + &"-i https://a.example/simple\nsix\n".repeat(2)
+    );
 }

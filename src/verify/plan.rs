@@ -103,7 +103,8 @@ impl Plan {
                 let mut all = inherited.upgrades;
                 all.retain(|other| upgrades.iter().all(|own| own.name != other.name));
                 all.splice(..0, upgrades.clone());
-                let edit = edit_for(&base, &all, &Needs { packages: &packages, checks: &checks })?;
+                let edit =
+                    edit_for(&base, &all, &Needs { packages: &packages, checks: &checks, installs: &[] })?;
                 After::Upgraded { upgrades, edit }
             }
             Touch::Head { survey: head_survey, project: head, edited } => {
@@ -186,7 +187,7 @@ impl Plan {
     }
 
     pub fn needs(&self) -> Needs<'_> {
-        Needs { packages: &self.packages, checks: &self.checks }
+        Needs { packages: &self.packages, checks: &self.checks, installs: &[] }
     }
 
     pub fn upgrades(&self) -> &[Upgrade] {

@@ -80,7 +80,7 @@ impl Scope {
         let upgrades_of = |Located { folder, project, .. }: &Located| {
             let fetched = project.registry_packages().into_iter().filter(|_| !has_main || !is_aside(folder));
             let upgrades = fetched.filter_map(|name| format!("{name}@{LATEST}").parse::<Upgrade>().ok());
-            let needs = Needs { packages: &[], checks: &[] };
+            let needs = Needs::NONE;
             upgrades.filter(|one| project.upgrade(std::slice::from_ref(one), &needs).is_ok()).collect()
         };
         let upgrades = found.projects.iter().map(upgrades_of).collect();

@@ -190,18 +190,25 @@ fn only_what_git_tracks_is_published_and_the_rest_is_named_on_this_machine_alone
     );
     let published = |folder: &str, base| {
         let folder = scratch.0.path().join(folder).canonicalize().unwrap();
-        let (packed, mut text) = (pack(&folder, base, None, ConfigFrom::Base, Untracked::Stay)?, String::new());
+        let (packed, mut text) =
+            (pack(&folder, base, None, ConfigFrom::Base, Untracked::Stay)?, String::new());
         flate2::read::GzDecoder::new(packed.archive).read_to_string(&mut text).unwrap();
         Ok::<_, Fault>((text, packed.remarks.join("\n")))
     };
     for base in [None, Some("base")] {
         let (sent, told) = published("top", base).unwrap();
         assert!(sent.contains("/kept") && sent.contains("/staged") && !sent.contains("PRIVATE"));
-        assert!(sent.contains("lacked 2 files") && told.ends_with("\n  PRIVATE.env\n  new/PRIVATE-notes"), "{told}");
+        assert!(
+            sent.contains("lacked 2 files") && told.ends_with("\n  PRIVATE.env\n  new/PRIVATE-notes"),
+            "{told}"
+        );
     }
     assert!(published("top/new", None).unwrap_err().message.contains("tracks no file"));
     let (sent, told) = published("loose", None).unwrap();
     assert!(sent.contains("project/a") && !sent.contains("PRIVATE"));
-    assert!(told.contains("No git repository") && told.contains("\n  a\n") && told.ends_with("\n  .env"), "{told}");
+    assert!(
+        told.contains("No git repository") && told.contains("\n  a\n") && told.ends_with("\n  .env"),
+        "{told}"
+    );
     assert!(scratch.pack("top", None, None).base.has("new/PRIVATE-notes"));
 }

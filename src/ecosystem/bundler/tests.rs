@@ -7,7 +7,7 @@ const LOCKFILE: &str = "GEM\n  remote: https://gems.example/\n  specs:\n    a (1
 
 fn upgraded(files: &[(&str, &str)], upgrade: &str) -> Result<Vec<(String, String)>, Fault> {
     let project = Bundler.detect(&Survey::of(files)).unwrap().unwrap();
-    Ok(project.upgrade(&[upgrade.parse().unwrap()], &Needs { packages: &[], checks: &[] })?.files)
+    Ok(project.upgrade(&[upgrade.parse().unwrap()], &Needs::NONE)?.files)
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn leaves_the_declaration_for_another_ruby() {
 #[test]
 fn by_hand_the_style_of_a_requirement_comes_back() {
     let project = Bundler.detect(&Survey::of(&[("Gemfile", "gem 'a', '~> 1.0'\n")])).unwrap().unwrap();
-    let edit = project.upgrade(&["a@2.1.3".parse().unwrap()], &Needs { packages: &[], checks: &[] }).unwrap();
+    let edit = project.upgrade(&["a@2.1.3".parse().unwrap()], &Needs::NONE).unwrap();
     let ByHand::AfterFiles(command) = edit.by_hand else { panic!() };
     let words = shlex::split(&command).unwrap();
     assert!(words.windows(2).any(|pair| pair == ["-gem 'a', '= 2.1.3'", "+gem 'a', '~> 2.1'"]), "{command}");

@@ -19,7 +19,7 @@ fn moves_the_copy_that_is_meant_under_any_of_its_names() {
     ] {
         let upgrade = meant(&*project, asked).unwrap();
         assert_eq!(Target::kept_copies(&[project.target(&upgrade)]), kept);
-        let edit = project.upgrade(&[upgrade], &Needs { packages: &[], checks: &[] }).unwrap();
+        let edit = project.upgrade(&[upgrade], &Needs::NONE).unwrap();
         assert_eq!(edit.files[0].1, text.replace(old, pinned));
         let ByHand::Instead(command) = edit.by_hand else { panic!() };
         let words = shlex::split(&command).unwrap();
@@ -56,7 +56,7 @@ fn asks_after_its_patches_and_its_oldest_rust() {
     let text = "package.rust-version = '1.70'\n[patch.crates-io]\nx = { package = 'a', path = 'a' }\n[replace]\n'b:1.0.0' = { path = 'b' }";
     let survey = Survey::of(&[("Cargo.toml", text)]);
     let project = Cargo.detect(&survey).unwrap().unwrap();
-    let install = project.install(&Needs { packages: &[], checks: &[] });
+    let install = project.install(&Needs::NONE);
     assert_eq!(install, "cargo fetch --locked\nname_unpatched a b\nname_too_new_for 1.70");
     assert_eq!(Cargo.wanted_toolchain(&survey).unwrap().version, ">=1.70");
     let log = "warning: patch `a v1.0.11 (/work/a)` was not used in the crate graph\ntwinrun: b is installed without its patch";
@@ -76,7 +76,7 @@ fn edits_the_requirement_wherever_the_workspace_states_it() {
     ]);
     let project = Cargo.detect(&survey).unwrap().unwrap();
     let upgrades = ["a-b@2.0.0", "c@3.0.1"].map(|text| meant(&*project, text).unwrap());
-    let edit = project.upgrade(&upgrades, &Needs { packages: &[], checks: &[] }).unwrap();
+    let edit = project.upgrade(&upgrades, &Needs::NONE).unwrap();
     assert_eq!(edit.files.iter().map(|(path, _)| path).collect::<Vec<_>>(), ["Cargo.toml", "y/Cargo.toml"]);
     for (path, text) in &edit.files {
         assert_eq!(*text, survey.texts[path].replace("'1'", "\"=2.0.0\""));

@@ -28,8 +28,7 @@ fn upgrades_each_module_of_a_workspace_that_needs_it() {
         ["a.io/c", "a.io/d"].map(|name| project.dependencies().includes(name)),
         [Some(true), Some(false)]
     );
-    let edit =
-        project.upgrade(&["a.io/b@5.1.0".parse().unwrap()], &Needs { packages: &[], checks: &[] }).unwrap();
+    let edit = project.upgrade(&["a.io/b@5.1.0".parse().unwrap()], &Needs::NONE).unwrap();
     let expected = "(\ncd ./x\n/opt/twinrun/ecosystem/move-imports a.io/b/v4 a.io/b/v5\ngo get a.io/b/v5@v5.1.0\ngo mod tidy -e\nkeep_required a.io/b/v5@v5.1.0\n)";
     assert_eq!(edit.command, expected);
 }
@@ -61,7 +60,7 @@ fn of_two_major_versions_the_one_that_is_meant_moves() {
     ] {
         let upgrade = project.dependencies().as_meant(&asked.parse().unwrap(), &Go).unwrap().unwrap();
         assert_eq!(Target::kept_copies(&[project.target(&upgrade)]), kept);
-        let command = project.upgrade(&[upgrade], &Needs { packages: &[], checks: &[] }).unwrap().command;
+        let command = project.upgrade(&[upgrade], &Needs::NONE).unwrap().command;
         assert!(command.contains(&format!("{moved}\ngo get {query}\n")), "{command}");
         assert_eq!(command.contains("move-imports"), !moved.is_empty());
     }

@@ -6,7 +6,7 @@ fn dependency(artifact: &str, version: &str) -> String {
 
 fn upgraded(files: &[(&str, &str)], upgrade: &str) -> Vec<(String, String)> {
     let project = Maven.detect(&Survey::of(files)).unwrap().unwrap();
-    project.upgrade(&[upgrade.parse().unwrap()], &Needs { packages: &[], checks: &[] }).unwrap().files
+    project.upgrade(&[upgrade.parse().unwrap()], &Needs::NONE).unwrap().files
 }
 
 #[test]

@@ -3,8 +3,6 @@ use serde_json::{Value, json};
 
 use super::*;
 
-const NO_NEEDS: Needs = Needs { packages: &[], checks: &[] };
-
 fn project(manifest: Value, others: &[(&str, &str)]) -> Box<dyn Project> {
     let manifest = manifest.to_string();
     Npm.detect(&Survey::of(&[&[("package.json", manifest.as_str())], others].concat())).unwrap().unwrap()
@@ -47,7 +45,7 @@ fn upgrades_each_package_where_it_is_declared() {
         json!({ "workspaces": ["packages/*", "!packages/old"], "dependencies": { "a": "npm:@real/a@^1" } });
     let member = r#"{ "devDependencies": { "b": "1" } }"#;
     let others = [("packages/x/package.json", member), ("packages/old/package.json", member)];
-    let edit = project(root, &others).upgrade(&upgrades(&["a@2", "b@>=2", "c@3"]), &NO_NEEDS).unwrap();
+    let edit = project(root, &others).upgrade(&upgrades(&["a@2", "b@>=2", "c@3"]), &Needs::NONE).unwrap();
     let expected = [
         "echo 'twinrun: a is an alias of @real/a'",
         "keeping package.json npm install 'a@npm:@real/a@2'",
@@ -84,7 +82,7 @@ fn reads_every_lockfile_format() {
         let project = project(json!({}), &[lockfile]);
         let locked = json!(project.dependencies().locked);
         assert_eq!(
-            (locked, project.resolve(&NO_NEEDS, &[])),
+            (locked, project.resolve(&Needs::NONE, &[])),
             (json!({ "@s/b": ["2.0.0"], "a": ["1.0.0"] }), None)
         );
     }
@@ -172,7 +170,7 @@ fn leaves_no_test_script_out() {
 #[test]
 fn an_override_moves_with_its_dependency() {
     let pinned = project(json!({ "dependencies": { "a": "1" }, "overrides": { "a": "1" } }), &[]);
-    let edit = pinned.upgrade(&upgrades(&["a@2"]), &NO_NEEDS).unwrap();
+    let edit = pinned.upgrade(&upgrades(&["a@2"]), &Needs::NONE).unwrap();
     assert_eq!(serde_json::from_str::<Value>(&edit.files[0].1).unwrap()["overrides"], json!({ "a": "2" }));
 }
 
@@ -204,7 +202,7 @@ fn a_script_that_only_runs_the_members_is_taken_apart_in_build_order() {
 fn an_edit_keeps_the_manifests_layout() {
     let text = "{\n\t\"files\": [\"a\"],\n\t\"dependencies\": { \"a\": \"^1\" }\n}";
     let project = Npm.detect(&Survey::of(&[("package.json", text)])).unwrap().unwrap();
-    let edit = project.upgrade(&upgrades(&["a@2", "b@3"]), &NO_NEEDS).unwrap();
+    let edit = project.upgrade(&upgrades(&["a@2", "b@3"]), &Needs::NONE).unwrap();
     assert_eq!(edit.files[0].1, text.replace("^1\" }", "2\" },\n\t\"overrides\": {\n\t\t\"b\": \"3\"\n\t}"));
 }
 
@@ -212,7 +210,7 @@ fn an_edit_keeps_the_manifests_layout() {
 fn pnpm_keeps_its_overrides_where_it_has_them() {
     let edited = |manifest: Value, settings: &str| -> Vec<(String, Value)> {
         let project = project(manifest, &[("pnpm-lock.yaml", ""), (PNPM_WORKSPACE, settings)]);
-        let files = project.upgrade(&upgrades(&["a@2"]), &NO_NEEDS).unwrap().files;
+        let files = project.upgrade(&upgrades(&["a@2"]), &Needs::NONE).unwrap().files;
         files.into_iter().map(|(path, text)| (path, formats::yaml("", &text).unwrap())).collect()
     };
     assert_eq!(
@@ -272,7 +270,7 @@ overrides:
         .replace("  e:", "  '@s/f': '5'\n  e:");
     for ending in ["\n", "\r\n"] {
         let files = [("pnpm-lock.yaml", ""), (PNPM_WORKSPACE, &settings.replace('\n', ending))];
-        let edit = project(json!({ "dependencies": ranges }), &files).upgrade(&moved, &NO_NEEDS).unwrap();
+        let edit = project(json!({ "dependencies": ranges }), &files).upgrade(&moved, &Needs::NONE).unwrap();
         assert_eq!(edit.files, [(PNPM_WORKSPACE.to_owned(), expected.replace('\n', ending))]);
     }
 }
@@ -280,7 +278,7 @@ overrides:
 /// As a user asks for it: the name that it gets, and the manifests' texts that change.
 fn asking(project: &dyn Project, upgrade: &str) -> (String, Vec<Value>) {
     let meant = project.dependencies().as_meant(&upgrade.parse().unwrap(), &Npm).unwrap().unwrap();
-    let files = project.upgrade(std::slice::from_ref(&meant), &NO_NEEDS).unwrap().files;
+    let files = project.upgrade(std::slice::from_ref(&meant), &Needs::NONE).unwrap().files;
     (meant.name, files.iter().map(|(_, text)| formats::yaml("", text).unwrap()).collect())
 }
 
@@ -361,7 +359,10 @@ fn a_head_that_moves_an_alias_moves_nothing_else() {
 #[test]
 fn what_a_person_applies_keeps_the_style_of_the_ranges() {
     let by_hand = |ranges: Value, asked: &[&str]| {
-        project(json!({ "dependencies": ranges }), &[]).upgrade(&upgrades(asked), &NO_NEEDS).unwrap().by_hand
+        project(json!({ "dependencies": ranges }), &[])
+            .upgrade(&upgrades(asked), &Needs::NONE)
+            .unwrap()
+            .by_hand
     };
     for (old, expected) in [
         ("1.0.0", "npm install --save-exact a@2.0.0"),
@@ -388,7 +389,7 @@ fn an_edit_holds_however_the_manifest_is_saved() {
         plain.replace("\"1\"", r#""1", "a": "1""#),
     ] {
         let project = Npm.detect(&Survey::of(&[("package.json", &text)])).unwrap().unwrap();
-        let edit = project.upgrade(&upgrades(&["a@2"]), &NO_NEEDS).unwrap();
+        let edit = project.upgrade(&upgrades(&["a@2"]), &Needs::NONE).unwrap();
         assert_eq!(edit.files[0].1, text.replace("\"1\"", "\"2\""));
     }
 }

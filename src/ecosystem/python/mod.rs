@@ -110,7 +110,7 @@ impl Ecosystem for Python {
     fn stale_lock(&self, dependant: &Dependant) -> StaleLock {
         let locks = dependant.has("uv.lock") && !dependant.ci_says(pattern!(r"\buv .*--frozen|UV_FROZEN"));
         let only_checks = dependant.ci_says(pattern!(r"\buv .*--locked|uv lock --check|UV_LOCKED"));
-        match dependant.project.project.upgrade(&[], &Needs { packages: &[], checks: &[] }) {
+        match dependant.project.project.upgrade(&[], &Needs::NONE) {
             Ok(lock) if locks => StaleLock::Settled(lock.command + if only_checks { " --check" } else { "" }),
             _ => StaleLock::AsInstalled,
         }

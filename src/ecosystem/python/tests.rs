@@ -14,7 +14,8 @@ fn commands(files: &[(&str, &str)]) -> Vec<String> {
 fn upgraded(files: &[(&str, &str)], upgrade: &str) -> Edit {
     let upgrade: Upgrade = upgrade.parse().unwrap();
     let project = project(files);
-    let needs = Needs { packages: std::slice::from_ref(&upgrade.name), checks: &project.checks() };
+    let needs =
+        Needs { packages: std::slice::from_ref(&upgrade.name), checks: &project.checks(), ..Needs::NONE };
     project.upgrade(std::slice::from_ref(&upgrade), &needs).unwrap()
 }
 

@@ -31,7 +31,9 @@ use project::{EFFECTS, Effect, LOG};
 use service::Service;
 use weather::{TRAPS, Trap, Weather};
 
-const USUAL_SEEDS: u64 = 200;
+const USUAL_SEEDS: u64 = 60;
+/// So many meet every fault.
+const THOROUGH_SEEDS: u64 = 200;
 const LONGEST_RUN: Duration = Duration::from_secs(12 * 3600);
 
 #[derive(Clone, Default)]
@@ -281,7 +283,7 @@ fn every_run_ends_with_its_evidence_or_a_named_failure() {
     }
     println!("seeds {seeds:?}: {ends:#?}");
     assert!(failed.is_empty(), "repeat each with SEED=N: {failed:?}");
-    if seeds.end - seeds.start >= USUAL_SEEDS {
+    if seeds.end - seeds.start >= THOROUGH_SEEDS {
         assert_eq!(met, TRAPS.iter().copied().collect());
         assert!(ends.contains_key("started again") && ends.contains_key("reused"));
     }

@@ -13,8 +13,6 @@ use crate::fault::Fault;
 use crate::text::quote;
 use crate::verify::plan::{Inherited, Touch};
 
-const NO_NEEDS: Needs = Needs { packages: &[], checks: &[] };
-
 /// What a plan is made of. `upstream` are the projects that this one depends on, each with what the change does to it.
 pub fn link<'a>(
     survey: &Survey,
@@ -152,7 +150,7 @@ impl Project for Linked {
             if its.is_empty() {
                 continue;
             }
-            let Edit { files, command, .. } = other.project.upgrade(&its, &NO_NEEDS)?;
+            let Edit { files, command, .. } = other.project.upgrade(&its, &Needs::NONE)?;
             let written: BTreeSet<String> = edit.files.iter().map(|(path, _)| format!("./{path}")).collect();
             let files = files.into_iter().map(|(path, text)| (self.path_to(other, &path), text));
             edit.files.extend(files.filter(|(path, _)| !written.contains(path)));
@@ -166,8 +164,11 @@ impl Project for Linked {
     fn install(&self, needs: &Needs) -> String {
         let apart = self.upstream.iter().filter(|(other, _)| self.is_installed_apart(other));
         let installs = apart.map(|(other, _)| {
-            let steps =
-                other.project.resolve(&NO_NEEDS, &[]).into_iter().chain([other.project.install(&NO_NEEDS)]);
+            let steps = other
+                .project
+                .resolve(&Needs::NONE, &[])
+                .into_iter()
+                .chain([other.project.install(&Needs::NONE)]);
             self.in_folder_of(other, &steps.collect::<Vec<_>>().join("\n"))
         });
         installs.chain([self.stale_lock.around(self.own.project.install(needs))]).collect()
