@@ -4,7 +4,7 @@ FROM docker.io/library/debian:bookworm-slim
 RUN mkdir -p /usr/share/man/man1 \
  && apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      ca-certificates maven openjdk-17-jdk-headless \
+      ca-certificates git maven openjdk-17-jdk-headless python3 \
  && rm -rf /var/lib/apt/lists/*
 
 COPY common/ /opt/twinrun/

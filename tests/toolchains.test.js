@@ -1,7 +1,9 @@
 // The version of its language that a project asks for is used, or the mismatch is named.
 import assert from "node:assert/strict";
+import { cpSync } from "node:fs";
 import { test } from "node:test";
-import { project, slow, verify } from "./support/processes.js";
+import { useGemServer } from "./support/gems.js";
+import { SAMPLES, project, scratch, slow, step, verify, write } from "./support/processes.js";
 import { MS, SIX, manifest } from "./support/projects.js";
 
 // The oldest that is supported, on which the harness must run too.
@@ -24,3 +26,25 @@ test("a Python that cannot be had is named, whether or not the project installs 
   const { next } = await verify("environment_mismatch", project({ "pyproject.toml": pyproject }), SIX);
   assert.match(next, /^`pyproject.toml` asks for Python >=3.99, and the sandbox has 3\./);
 });
+
+const sample = (name, files) => {
+  const { path, upgrade } = SAMPLES.find(({ folder }) => folder === name);
+  const folder = scratch();
+  cpSync(path, folder, { recursive: true });
+  return [write(folder, files), upgrade];
+};
+
+for (const [name, file, version] of [
+  ["python-packaging-clean", ".python-version", "3.14"],
+  ["bundler-tally-clean", ".ruby-version", "3.3"],
+  ["cargo-itoa-clean", "rust-toolchain", "1.85"],
+  ["maven-lang-clean", ".java-version", "25"],
+]) {
+  test(`${name} runs on ${version} from conda-forge, which is fetched once`, slow, async (t) => {
+    t.after((await useGemServer()).stop);
+    const [folder, upgrade] = sample(name, { [file]: version });
+    const [{ toolchain }] = (await verify("verified", folder, upgrade)).projects;
+    assert.deepEqual([toolchain.version.startsWith(version), toolchain.as_wanted], [true, true], toolchain.version);
+    if (name.startsWith("python")) assert.equal(step(await verify("verified", folder, upgrade), "both/provide/1"), undefined);
+  });
+}

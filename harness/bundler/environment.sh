@@ -3,6 +3,8 @@
 export BUNDLE_APP_CONFIG=/var/twinrun/bundler BUNDLE_PATH=/var/twinrun/gems BUNDLE_RETRY=1
 export BUNDLE_IGNORE_MESSAGES=true BUNDLE_WITHOUT=production
 
+# shellcheck disable=SC2034
+TOOLCHAIN_PACKAGE=ruby
 toolchain_version() { ruby --disable-gems -e 'puts RUBY_VERSION'; }
 toolchain_folders() { printf '%s\n' /opt/host/ruby-*; }
 

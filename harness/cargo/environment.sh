@@ -5,6 +5,8 @@ export CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS=fallback CARGO_TERM_PROGRESS_WH
 # The host's mirror. Cargo finds what it has fetched only under the same settings, so checks need them too.
 if [ -f /run/twinrun/cargo.toml ]; then install -D /run/twinrun/cargo.toml ~/.cargo/config.toml; fi
 
+# shellcheck disable=SC2034
+TOOLCHAIN_PACKAGE=rust
 toolchain_version() { rustc -V | cut -d' ' -f2; }
 toolchain_folders() { printf '%s\n' /opt/host/rust-*; }
 

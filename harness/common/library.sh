@@ -22,14 +22,22 @@ drop_stale_caches() { :; }
 # fits VERSION WANTED: whether WANTED is the start of VERSION, a lower bound that it meets, or its channel.
 fits() {
   case $2 in
+  *' || '*) fits "$1" "${2%% || *}" || fits "$1" "${2#* || }" ;;
+  '~>'*) fits "$1" ">=${2#'~>'}" && fits "$1" "$(sed -E 's/[~> ]//g; s/\.[0-9]+$//' <<<"$2")" ;;
   [[:alpha:]]*) [[ $1 == *"$2"* ]] ;;
-  '>='*) [[ $1 != *-* ]] && printf '%s\n' "${2#>=}" "$1" | sort -CV ;;
+  '>='*) [[ $1 != *-* ]] && printf '%s\n' "${2//[>= ]/}" "$1" | sort -CV ;;
   *) [[ $1 == "$2" || $1 == "$2".* ]] ;;
   esac
 }
 
-# Prints the folders of other installed toolchains, each with a `bin`. `environment.sh` may replace it.
+# Prints the folders of the image's other toolchains, each with a `bin`. `environment.sh` may replace it.
 toolchain_folders() { :; }
+
+# Those that `provide` fetched, for an ecosystem that names conda-forge's package in TOOLCHAIN_PACKAGE.
+provided_toolchains() { compgen -G "/var/twinrun/provided/${TOOLCHAIN_PACKAGE:-none}-*" || true; }
+
+# has_toolchain WANTED: whether the image has one that fits. `environment.sh` may replace it.
+has_toolchain() { fits "$(toolchain_version)" "$1" || [ -n "$(find_toolchain "$1")" ]; }
 
 # Prints the folder of the oldest toolchain that fits, or else of one that differs in the last number alone.
 # Prints nothing when the image's own is as good. `environment.sh` may replace it.
@@ -37,7 +45,7 @@ find_toolchain() {
   local wanted folder version
   for wanted in "$1" "$(sed -E 's/^([0-9]+\.[0-9]+)\.[0-9]+$/\1/' <<<"$1")"; do
     if fits "$(toolchain_version)" "$wanted"; then return; fi
-    toolchain_folders | while read -r folder; do
+    { toolchain_folders && provided_toolchains; } | while read -r folder; do
       version=$(PATH=$folder/bin:$PATH toolchain_version)
       if [ -d "$folder/bin" ] && fits "$version" "$wanted"; then echo "$version $folder"; fi
     done | sort -V | head -n1 | cut -d' ' -f2- | grep . && return
@@ -57,7 +65,23 @@ report_toolchain() {
   local version
   version=$(toolchain_version 2>/dev/null) || return
   printf '{"kind":"toolchain","version":"%s"}\n' "${version//[^[:alnum:].+-]/}" >"$TWINRUN_REPORTS/toolchain.jsonl"
+  cat /var/twinrun/provided/*/twinrun.facts >"$TWINRUN_REPORTS/provided.facts" 2>/dev/null
 }
+
+# Makes /work a git repository, or brings that in line with the files. Its one commit always has the same id, and git
+# reads another in its place, which has this side's files.
+commit_files() (
+  local folder=/var/twinrun/git tag=${TWINRUN_TAG:-} head
+  command -v git >/dev/null && [ -f /var/twinrun/committed ] && cd /work || exit 0
+  export GIT_DIR=$folder GIT_WORK_TREE=/work GIT_{AUTHOR,COMMITTER}_{NAME=Twinrun,EMAIL=twinrun@localhost,DATE='1700000000 +0000'}
+  if [ ! -d $folder ]; then git init --quiet --template= --initial-branch=main && git config --unset core.worktree; fi
+  [ -e .git ] || ln -sfn $folder .git
+  head=$(git commit-tree -m Twinrun "$(git hash-object -w -t tree /dev/null)") || exit 0
+  git update-ref HEAD "$head"
+  if [ -n "$tag" ]; then git tag --force --annotate -m "$tag" -- "$tag" "$head"; fi
+  { git ls-files -z && cat /var/twinrun/committed; } | git -c core.compression=0 -c core.fsync=none update-index --add --remove --replace -z --stdin
+  git update-ref "refs/replace/$head" "$(git commit-tree -m Twinrun "$(git write-tree)")"
+) >/dev/null 2>&1
 
 # save_pins ARCHIVE SECONDS: packs the lockfiles and manifests that were written in the last SECONDS.
 save_pins() {

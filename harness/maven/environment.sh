@@ -17,6 +17,8 @@ if [ -f /run/twinrun/maven.xml ]; then install -D /run/twinrun/maven.xml ~/.m2/s
 JAVA_HOME=$(readlink -f "$(command -v javac)")
 export JAVA_HOME=${JAVA_HOME%/bin/javac}
 
+# shellcheck disable=SC2034
+TOOLCHAIN_PACKAGE=openjdk
 toolchain_version() { javac -version 2>&1 | sed -nE 's/^javac (1\.)?//p' | grep .; }
 toolchain_folders() { printf '%s\n' /usr/lib/jvm/*; }
 

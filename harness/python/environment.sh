@@ -37,12 +37,27 @@ export -f use_poetry running_python set_line use_environment pretend_version tid
 
 toolchain_version() { python3 -IS -V | cut -d' ' -f2; }
 
+# shellcheck disable=SC2034
+TOOLCHAIN_PACKAGE=python
+
+# python_for WANTED: prints the version of an interpreter that fits one of its alternatives, by choice the usual one.
+python_for() {
+  local wanted
+  if fits "$(toolchain_version)" "$1" && [[ $1 == *'||'* ]]; then set -- python3; fi
+  while read -r wanted; do
+    uv python find --system --no-project --no-config --show-version "$wanted" 2>/dev/null && return
+  done <<<"${1//||/$'\n'}"
+  return 1
+}
+has_toolchain() { python_for "$1" >/dev/null; }
+PATH+=$(provided_toolchains | sed 's,.*,:&/bin,' | tr -d '\n')
+
 # uv makes the environment with the interpreter that `.python-version` names, and fails if there is none.
 find_toolchain() {
   local wanted found
   rm -f .python-version
-  for wanted in "$1" "$(sed -E 's/^([0-9]+\.[0-9]+)\.[0-9]+$/\1/' <<<"$1")" python3; do
-    found=$(uv python find --system --no-project --no-config --show-version "$wanted" 2>/dev/null) && break
+  for wanted in "$1" "$(sed -E 's/\b([0-9]+\.[0-9]+)\.[0-9]+($| )/\1\2/g' <<<"$1")" python3; do
+    found=$(python_for "$wanted") && break
   done
   echo "$found" >.python-version
 }

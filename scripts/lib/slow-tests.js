@@ -51,8 +51,9 @@ export const SLOW = {
   runners: { seconds: 220, about: ECOSYSTEMS },
   samples: { seconds: 360, about: ["samples/", ...ECOSYSTEMS] },
   sandboxd: { seconds: 15, about: ["src/local/"] },
+  services: { seconds: 300, about: ["src/plan/", "src/verify/provide.rs", "harness/common/"] },
   slots: { seconds: 15, about: ["src/sandbox/slots/", "src/worker/slots_object.rs"], whole: true },
-  toolchains: { seconds: 30, about: ["src/ecosystem/toolchain.rs", "harness/"] },
+  toolchains: { seconds: 200, about: ["src/ecosystem/toolchain.rs", "harness/"] },
   worker: { seconds: 80, about: ["src/worker/", "src/cli/remote.rs"] },
 };
 

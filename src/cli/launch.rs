@@ -93,7 +93,7 @@ impl Place {
     }
 }
 
-fn read_config(file: &Path) -> Result<GivenConfig, Fault> {
+pub fn read_config(file: &Path) -> Result<GivenConfig, Fault> {
     let mut bytes = Vec::new();
     let read =
         std::fs::File::open(file).and_then(|opened| opened.take(LARGEST_CONFIG + 1).read_to_end(&mut bytes));

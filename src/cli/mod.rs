@@ -9,6 +9,7 @@ mod in_process;
 mod kept_sides;
 mod launch;
 mod pack;
+mod plan;
 mod progress;
 mod receipts;
 mod remote;
@@ -50,6 +51,9 @@ enum Command {
     /// Does a dependency upgrade break the project's own checks?
     #[command(after_help = format!("{}\n\n{EXIT_CODES}", verify::EXAMPLES))]
     Verify(verify::Arguments),
+    /// Prints what a verify would run, and where each part comes from; runs nothing
+    #[command(after_help = plan::EXAMPLES)]
+    Plan(plan::Arguments),
     /// Does a change to a Python library alter its behaviour, or make some inputs slower?
     #[command(after_help = format!("{}\n\n{EXIT_CODES}", audit::EXAMPLES))]
     Audit(audit::Arguments),
@@ -114,6 +118,7 @@ pub fn main() -> ExitCode {
                 Command::Verify(arguments) => Box::pin(verify::run(arguments)).await,
                 Command::Audit(arguments) => Box::pin(audit::run(arguments)).await,
                 Command::Replay(arguments) => Box::pin(replay::run(arguments)).await,
+                Command::Plan(arguments) => Box::pin(plan::run(arguments)).await,
                 Command::Compare(arguments) => compare::run(&arguments),
                 Command::Doctor(arguments) => doctor::run(&arguments).await,
                 Command::Sandboxd(arguments) => sandboxd::run(arguments).await,

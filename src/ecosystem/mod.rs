@@ -35,7 +35,7 @@ use paths::{beside, file_name, inside, matches_glob, mentions_file};
 pub use python::Python;
 pub use stale_lock::{Dependant, StaleLock};
 pub use survey::{CONFIG_PATH, Interest, Survey, is_workflow};
-pub use toolchain::Wanted;
+pub use toolchain::{Wanted, is_version_file};
 
 pub const ALL: [&dyn Ecosystem; 6] =
     [&npm::Npm, &Python, &go::Go, &cargo::Cargo, &bundler::Bundler, &maven::Maven];
@@ -113,6 +113,11 @@ pub trait Ecosystem {
 
     /// Whether an upgrade's command edits the manifest, and not only a lockfile that no other project reads.
     fn upgrades_by_command(&self) -> bool {
+        false
+    }
+
+    /// Whether a check that starts in a folder below the project's has the whole project, as with one environment.
+    fn checks_from_any_folder(&self) -> bool {
         false
     }
 
@@ -326,6 +331,19 @@ pub fn interest_in(path: &str) -> Option<Interest> {
     (is_setting.then_some(Interest::Manifest))
         .or((is_workflow(path) || path.ends_with(".gitattributes")).then_some(Interest::Hint))
         .or_else(|| ALL.iter().find_map(|ecosystem| ecosystem.interest_in(path)))
+        .or_else(|| may_tell_how_tests_run(path).then_some(Interest::Hint))
+}
+
+/// Local actions, Compose files, `.env` and its examples, and the wrappers that a workflow may call.
+fn may_tell_how_tests_run(path: &str) -> bool {
+    let name = file_name(path);
+    let is_likely = [".sh", ".yml", ".yaml", "file"].iter().any(|ending| name.ends_with(ending))
+        || name.starts_with(".env")
+        || !name.contains('.');
+    let by_name = crate::text::pattern!(
+        r"^(action\.ya?ml|.*compose.*\.ya?ml|\.env(\.(example|sample|template|dist))?|(GNUm|[Mm])akefile|\.?[Jj]ustfile|.*(test|check|lint|ci|start|migrat).*\.sh|(run[-_]?)?tests?|ci|check|lint)$"
+    );
+    is_likely && path.matches('/').count() <= 4 && by_name.is_match(name)
 }
 
 /// Whether the file says what some project installs.
@@ -372,5 +390,6 @@ fn is_test_folder(name: &str) -> bool {
 }
 
 pub fn public_registries() -> impl Iterator<Item = &'static str> {
-    ALL.into_iter().flat_map(|ecosystem| ecosystem.registries().iter().copied())
+    let toolchains = ["https://conda.anaconda.org/conda-forge/"];
+    ALL.into_iter().flat_map(|ecosystem| ecosystem.registries().iter().copied()).chain(toolchains)
 }

@@ -16,6 +16,10 @@ pub const VERSION_FILES: [&[&str]; 6] = [
 ];
 const TOOL_VERSIONS: &str = ".tool-versions";
 
+pub fn is_version_file(path: &str) -> bool {
+    VERSION_FILES.iter().any(|names| names.contains(&path))
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Wanted {
     /// A version or the start of one, a range, or a channel such as `nightly`.
@@ -53,13 +57,18 @@ impl Wanted {
         Self { version: rewrite(&self.version), ..self }
     }
 
+    /// Several, as in `3.12 || 3.13`, where a workflow tests on each.
+    pub fn alternatives(&self) -> impl Iterator<Item = &str> {
+        self.version.split("||").map(str::trim)
+    }
+
     /// `fits` in `harness/common/library.sh` chooses among toolchains by the first three of these rules.
     pub fn is_met_by(&self, version: &str, ecosystem: &dyn Ecosystem) -> bool {
         let wanted = self.version.as_str();
         let numbers =
             |text: &str| -> Vec<u64> { text.split(['.', '-']).map_while(|part| part.parse().ok()).collect() };
-        if pattern!(r"^[\d.]+$").is_match(wanted) {
-            numbers(version).starts_with(&numbers(wanted))
+        if pattern!(r"^[\d. |]+$").is_match(wanted) {
+            self.alternatives().any(|wanted| numbers(version).starts_with(&numbers(wanted)))
         } else if pattern!(r"^>=[\d.]+$").is_match(wanted) {
             numbers(version) >= numbers(wanted.trim_start_matches(">="))
         } else if wanted.starts_with(char::is_alphabetic) {

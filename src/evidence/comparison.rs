@@ -7,9 +7,9 @@ use super::doubt::Alone;
 use super::excuses::{Excuse, Excuses};
 use super::renames::{Swap, pool_varying_ids};
 use super::rewrites::Rewrites;
-use super::telling_line::says_no_tests;
+use super::telling_line::{is_same_failure, says_no_tests};
 use super::unsteady::{self, Unsteady};
-use super::{Allowances, Attempt, Cause, CheckResults, Counts, Ending, ReportLimit, Tests};
+use super::{Allowances, Attempt, Cause, CheckKind, CheckResults, Counts, Ending, ReportLimit, Tests};
 
 /// A loss must show in this many attempts on each side before it is blamed. `doubt` asks for more.
 const ATTEMPTS_TO_BLAME: usize = 2;
@@ -183,6 +183,17 @@ impl<'a> Comparison<'a> {
         self.fails_on_both()
             && self.before.counts.total() + self.after.counts.total() == 0
             && says_no_tests(&self.why)
+    }
+
+    /// A linter or a set-up step that fails alike on both sides says nothing of a package that it does not use.
+    pub fn fails_beside_the_point(&self) -> bool {
+        let CheckResults { kind, is_apart, before, .. } = self.check;
+        matches!(kind, CheckKind::Lint | CheckKind::Setup)
+            && *is_apart
+            && self.fails_on_both()
+            && self.cause != Cause::Memory
+            && self.before.counts.total() + self.after.counts.total() == 0
+            && before.iter().any(|attempt| is_same_failure(&attempt.why, &self.why))
     }
 
     pub fn fails_on_both(&self) -> bool {

@@ -1,11 +1,12 @@
 //! The tests that the config leaves out, and the offer to leave out more.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::difference::Loss;
 use super::rules::{Comparisons, judge_project};
-use super::{Evidence, Observations, TestStatus, test_id};
-use crate::text::{counted, listed};
+use super::telling_line::is_same_failure;
+use super::{Attempt, Evidence, Observations, TestStatus, test_id};
+use crate::text::{counted, listed, named};
 
 /// Leaving out more tests than this would hide a broken suite.
 const MOST_TO_IGNORE: usize = 10;
@@ -19,7 +20,9 @@ pub fn candidates<'c>(evidence: Evidence, comparisons: &'c Comparisons) -> Vec<&
     let would_help = stuck.contains(&evidence)
         && failing.iter().map(|loss| loss.id()).collect::<BTreeSet<_>>().len() <= MOST_TO_IGNORE
         && own().any(|check| check.passing_on_both > 0)
-        && own().all(|check| !check.fails_on_both() || !check.failing_on_both.is_empty());
+        && own().all(|check| {
+            !check.fails_on_both() || check.fails_beside_the_point() || !check.failing_on_both.is_empty()
+        });
     if would_help { failing } else { Vec::new() }
 }
 
@@ -42,8 +45,49 @@ pub fn counted_results<'a>(names: impl Iterator<Item = &'a str>) -> String {
     listed(parts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun)))
 }
 
+pub fn excused_note(seen: &Observations) -> Option<String> {
+    let excused = Some(&seen.allowances.excused_tests).filter(|excused| !excused.is_empty())?;
+    Some(format!(
+        "The checks ran again without {}. On both sides that fails at the same place, and imports nothing which leads \
+         to an upgraded package.",
+        named(excused)
+    ))
+}
+
+/// The tests that could be offered, if every one fails at the same place on both sides. The checks may then run again
+/// without them: a failure often stops the rest of a command, so these runs prove nothing yet.
+pub fn tests_to_excuse(seen: &Observations) -> BTreeSet<String> {
+    if seen.files_apart.is_empty() || judge_project(seen).findings.suggested_config.is_none() {
+        return BTreeSet::new();
+    }
+    let failures = |attempts: &[Attempt]| -> BTreeMap<String, (bool, String)> {
+        let cases = attempts.first().into_iter().flat_map(|first| first.tests.cases());
+        let failed = cases.filter(|case| case.status == TestStatus::Failed);
+        failed
+            .map(|case| {
+                (test_id::display(&case.file, &case.name), (case.name.is_empty(), case.message.to_string()))
+            })
+            .collect()
+    };
+    let mut ids = BTreeSet::new();
+    for check in &seen.checks {
+        let before = failures(&check.before);
+        for (id, (is_whole_file, message)) in failures(&check.after) {
+            let is_alike = before.get(&id).is_some_and(|(_, earlier)| is_same_failure(earlier, &message));
+            if !seen.allowances.ignored_tests.contains(&id) {
+                if is_whole_file || message.is_empty() || !is_alike {
+                    return BTreeSet::new();
+                }
+                ids.insert(id);
+            }
+        }
+    }
+    ids
+}
+
 pub fn note(seen: &Observations) -> Option<String> {
-    let ignored = Some(&seen.allowances.ignored_tests).filter(|ignored| !ignored.is_empty())?;
+    let ignored = Some(&seen.allowances.ignored_tests - &seen.allowances.excused_tests)
+        .filter(|ignored| !ignored.is_empty())?;
     let cases =
         seen.checks.iter().filter_map(|check| check.before.first()).flat_map(|first| first.tests.cases());
     let left_out = cases.filter(|case| ignored.contains(&test_id::display(&case.file, &case.name)));

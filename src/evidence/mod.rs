@@ -39,7 +39,7 @@ pub use comparison::lost_ids;
 pub use doubt::{Again, Reruns, TestName, next_attempts, wants_another_attempt};
 pub use fact::{Fact, Unmeasured};
 pub use gap::Gap;
-pub use ignoring::files_to_ignore;
+pub use ignoring::{files_to_ignore, tests_to_excuse};
 pub use observations::*;
 pub use proofs::packages_to_knock_out;
 pub use reach::{Level, Sighting, Use};

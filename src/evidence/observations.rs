@@ -50,6 +50,9 @@ impl Observations {
 pub struct Allowances {
     /// Ids of the tests that the config leaves out. The harness keeps them from failing their check.
     pub ignored_tests: BTreeSet<String>,
+    /// Those of them that no config names: they fail alike on both sides, and are apart from the packages.
+    #[serde(default)]
+    pub excused_tests: BTreeSet<String>,
     /// Every file that the change adds, edits or removes.
     pub edited_files: BTreeSet<String>,
     /// Those of them that are tests, test scripts and runner config.
@@ -66,7 +69,12 @@ pub struct Allowances {
 impl Allowances {
     /// For the run under base's tests, where the change's edits are undone.
     pub fn without_edits(&self) -> Self {
-        Self { ignored_tests: self.ignored_tests.clone(), moves_runner: self.moves_runner, ..Self::default() }
+        Self {
+            ignored_tests: self.ignored_tests.clone(),
+            excused_tests: self.excused_tests.clone(),
+            moves_runner: self.moves_runner,
+            ..Self::default()
+        }
     }
 
     /// Whether the after side must also run with base's tests and data.
@@ -82,6 +90,8 @@ pub struct CheckResults {
     /// The one member of a workspace that it checks.
     pub member: Option<String>,
     pub timeout_seconds: u32,
+    /// It was watched on both sides, and used no upgraded package.
+    pub is_apart: bool,
     pub before: Vec<Attempt>,
     pub after: Vec<Attempt>,
     /// The after side judged by base's tests, scripts and runner config. Empty when the change edits none.
@@ -93,6 +103,7 @@ pub struct CheckResults {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum CheckKind {
+    Setup,
     Build,
     Typecheck,
     Lint,

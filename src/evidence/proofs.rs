@@ -58,7 +58,10 @@ fn still_passes<'c, 'a>(comparisons: &'c Comparisons<'a>) -> Proof<'c, 'a, Still
     none_of(comparisons, is_short_of_memory, |_| Row::OutOfMemory)?;
     none_of(comparisons, |check| check.finds_no_tests(), Row::NoTestsFound)?;
     none_of(comparisons, |check| !check.unsteady.is_empty(), Row::Unsteady)?;
-    let is_suspect = |check: &Comparison| !check.suspected.is_empty() || check.after.ending != Ending::Passed;
+    let is_suspect = |check: &Comparison| {
+        !check.suspected.is_empty()
+            || (check.after.ending != Ending::Passed && !check.fails_beside_the_point())
+    };
     none_of(comparisons, is_suspect, Row::Suspect)?;
     none_of(comparisons, |check| check.is_excused_by(Excuse::Swapped), Row::Swapped).map(|()| StillPasses)
 }

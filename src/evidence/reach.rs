@@ -67,7 +67,7 @@ impl Level {
     /// Of a package without which a check of this kind did worse.
     pub fn missed_by(kind: CheckKind, attempt: &Attempt) -> Self {
         match kind {
-            CheckKind::Build | CheckKind::Typecheck => Self::Compiled,
+            CheckKind::Setup | CheckKind::Build | CheckKind::Typecheck => Self::Compiled,
             _ if !attempt.diagnostics.is_empty() => Self::Compiled,
             CheckKind::Lint | CheckKind::Test => Self::Needed,
         }

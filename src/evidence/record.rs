@@ -63,6 +63,9 @@ struct CheckRecord {
     kind: CheckKind,
     member: Option<String>,
     timeout_seconds: u32,
+    /// It used no upgraded package.
+    #[serde(default)]
+    is_apart: bool,
     attempts: Vec<AttemptRecord>,
     /// By file, how many tests passed in every whole attempt.
     always_passed: BTreeMap<String, usize>,
@@ -268,6 +271,7 @@ impl CheckRecord {
             kind: check.kind,
             member: check.member.clone(),
             timeout_seconds: check.timeout_seconds,
+            is_apart: check.is_apart,
             attempts: attempts.iter().map(|(series, attempt)| AttemptRecord::of(*series, attempt)).collect(),
             always_passed: always_passed.into_iter().map(|(file, count)| (file.to_owned(), count)).collect(),
             tests: (others.into_iter())
@@ -322,6 +326,7 @@ impl CheckRecord {
             kind: self.kind,
             member: self.member.clone(),
             timeout_seconds: self.timeout_seconds,
+            is_apart: self.is_apart,
             before: series(Series::Before)?,
             after: series(Series::After)?,
             after_with_base_tests: series(Series::AfterWithBaseTests)?,

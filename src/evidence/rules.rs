@@ -145,8 +145,13 @@ pub fn gains_by_edits(own: &Comparison, comparisons: &Comparisons) -> bool {
 fn obstacle<'c, 'a>(comparisons: &'c Comparisons<'a>) -> Option<Row<'c, 'a>> {
     let find = |holds: &dyn Fn(&Comparison) -> bool| comparisons.all().find(|check| holds(check));
     let failing = |cause| {
-        find(&|check| check.fails_on_both() && check.cause == cause && !check.finds_no_tests())
-            .map(Row::FailsOnBoth)
+        find(&|check| {
+            check.fails_on_both()
+                && check.cause == cause
+                && !check.finds_no_tests()
+                && !check.fails_beside_the_point()
+        })
+        .map(Row::FailsOnBoth)
     };
     (find(&|check| check.before.ending == Ending::TimedOut).map(Row::TimedOutBefore))
         .or_else(|| find(&|check| check.is_excused_by(Excuse::NearTimeout)).map(Row::NearTimeout))

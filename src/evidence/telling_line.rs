@@ -53,6 +53,12 @@ impl Attempt {
     }
 }
 
+/// Whether two messages differ at most in addresses, times and temporary names.
+pub fn is_same_failure(one: &str, other: &str) -> bool {
+    let passing = crate::text::pattern!(r"0x[0-9a-f]+|/tmp/\S+|\d+(\.\d+)? ?m?s\b|\d\d[:_]\d\d[:_]\d\d\S*");
+    passing.replace_all(one, "") == passing.replace_all(other, "")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -38,6 +38,14 @@ pub fn explain(row: &Row, seen: &Observations, comparisons: &Comparisons, judgem
     judgement.notes.extend(Some(named(varying)).filter(|files| !files.is_empty()).map(|files| {
         format!("Each run of the checks writes {files} differently, so not all of that was compared.")
     }));
+    for own in comparisons.own.iter().filter(|own| own.fails_beside_the_point()) {
+        let (name, why) = (&own.check.name, crate::text::clip(&own.why, 200).replace('`', "'"));
+        let says = if why.is_empty() { String::new() } else { format!(" It says `{why}`.") };
+        judgement.notes.push(format!(
+            "The `{name}` check fails alike on both sides, and uses no upgraded package.{says}"
+        ));
+    }
+    judgement.notes.extend(ignoring::excused_note(seen));
     judgement.notes.extend(ignoring::note(seen));
     if !judgement.counts {
         judgement.notes.push(

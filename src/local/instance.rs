@@ -18,7 +18,7 @@ use super::service::{MAX_SECONDS, Service};
 use super::store::ImageInfo;
 use crate::clock;
 use crate::sandbox::token_factory::wire::SpawnRequest;
-use crate::sandbox::{Encoded, LOGINS_VARIABLE};
+use crate::sandbox::{Encoded, HOSTS_VARIABLE, LOGINS_VARIABLE};
 
 const DEFAULT_OUTPUT_BYTES: usize = 1 << 20;
 const SIGKILL: i32 = 9;
@@ -153,6 +153,8 @@ fn rules(service: &Service, request: &SpawnRequest, image: &ImageInfo) -> Rules 
 
 fn describe(service: &Service, request: &SpawnRequest, image: &ImageInfo, layer: Uuid) -> Result<Run> {
     let hostname = request.hostname.clone().unwrap_or_else(|| "linuxkit".to_owned());
+    let others = request.env.get(HOSTS_VARIABLE).filter(|names| !names.contains('\n'));
+    let names = format!("{hostname} {}", others.map_or("", String::as_str));
     let mut env = BTreeMap::from([("PATH".to_owned(), SYSTEM_PATH.to_owned())]);
     let network = request.networking.enabled.then(|| rules(service, request, image));
     if network.is_some() {
@@ -185,7 +187,7 @@ fn describe(service: &Service, request: &SpawnRequest, image: &ImageInfo, layer:
     let asked = request.resources_limits.as_ref().and_then(|limits| limits.max_layer_bytes);
     Ok(Run {
         limits: Limits { disk_bytes: most.disk_bytes.min(asked.unwrap_or(u64::MAX)), ..most },
-        scaffold: scaffold(service, &image.host, &hostname, network.as_ref())?,
+        scaffold: scaffold(service, &image.host, &names, network.as_ref())?,
         images: service.store.images_folder(),
         below: image.layers.clone(),
         layer,

@@ -7,6 +7,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_saphyr::Spanned;
 
+use super::RESERVED_NAMES;
+use super::services::{Described, MOST_SERVICES, Port};
 use crate::ecosystem::paths::beside;
 use crate::ecosystem::{CONFIG_PATH, Check, Located, Survey, formats, invalid};
 use crate::evidence::CheckKind;
@@ -22,8 +24,6 @@ const LONGEST_TIMEOUT: u32 = 3300;
 const USUAL_EXTRA_SECONDS: u32 = 1800;
 pub const MOST_EXTRA_SECONDS: u32 = 36_000;
 const LONGEST_COMMAND: usize = 10_000;
-/// The pipeline's own steps.
-const RESERVED_NAMES: [&str; 4] = ["checkout", "resolve", "upgrade", "install"];
 
 #[derive(Debug, Default, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -32,6 +32,9 @@ pub struct Config {
     /// In place of those that Twinrun would pick. Up to 12 for a project.
     #[cfg_attr(test, schemars(with = "Option<Vec<ConfiguredCheck>>", length(min = 1)))]
     checks: Option<Spanned<Vec<ConfiguredCheck>>>,
+    /// The servers that the checks need, in place of those of the workflows and Compose files. Up to 6 for a project.
+    #[cfg_attr(test, schemars(with = "Option<Vec<ConfiguredService>>"))]
+    services: Option<Vec<Spanned<ConfiguredService>>>,
     #[serde(deserialize_with = "leniently")]
     timeouts: Timeouts,
     /// Tests to leave out, by the ids that the receipt gives them.
@@ -138,6 +141,31 @@ struct ConfiguredCheck {
     ecosystem: Option<String>,
 }
 
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+struct ConfiguredService {
+    /// As Docker names it: `postgres`, `mysql`, `redis`, `valkey`, `mongo` or `rabbitmq`, with or without `:VERSION`.
+    image: String,
+    /// A name by which the checks reach it, beside `localhost`.
+    #[serde(default)]
+    host: String,
+    #[serde(default, deserialize_with = "leniently")]
+    #[cfg_attr(test, schemars(range(min = 1024)))]
+    port: Option<u16>,
+    #[serde(default)]
+    user: String,
+    #[serde(default)]
+    password: String,
+    #[serde(default)]
+    database: String,
+    /// Files and folders of SQL, by their paths in the repository, which run when the database is made.
+    #[serde(default)]
+    scripts: Vec<String>,
+    /// The project that needs it; by default every project.
+    folder: Option<String>,
+}
+
 #[derive(Debug, Default, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
@@ -195,6 +223,22 @@ impl Config {
     }
 
     fn validate(&self, projects: &[Located]) -> Result<(), Fault> {
+        for service in
+            self.services.iter().flatten().filter(|one| !Described::is_known_image(&one.value.image))
+        {
+            let known = "`postgres`, `mysql`, `redis`, `valkey`, `mongo` and `rabbitmq`";
+            self.mistake(
+                service,
+                format!("no server stands for the image {:?}; there are {known}", service.value.image),
+            )?;
+        }
+        if let Some(first) = self.services.iter().flatten().next()
+            && projects
+                .iter()
+                .any(|project| self.services_for(project).unwrap_or_default().len() > MOST_SERVICES)
+        {
+            return self.mistake(first, format!("a project can have at most {MOST_SERVICES} services"));
+        }
         let Some(checks) = &self.checks else { return Ok(()) };
         if checks.value.is_empty() {
             return self.mistake(checks, "`checks` is empty; leave it out to have them picked".to_owned());
@@ -254,6 +298,29 @@ impl Config {
         };
         let all = self.checks.iter().flat_map(|checks| &checks.value);
         all.filter(|check| check.is_for(project)).map(check).collect()
+    }
+
+    /// `None` when the config leaves them to be found.
+    pub(super) fn services_for(&self, project: &Located) -> Option<Vec<Described>> {
+        let all = self.services.as_ref()?.iter().map(|service| &service.value);
+        let own =
+            all.filter(|one| one.folder.as_ref().is_none_or(|folder| beside("", folder) == project.folder));
+        let described = |one: &ConfiguredService| {
+            let settings = [("_USER", &one.user), ("_PASSWORD", &one.password), ("_DB", &one.database)];
+            Described {
+                host: one.host.clone(),
+                image: one.image.clone(),
+                variables: settings
+                    .into_iter()
+                    .map(|(name, value)| (name.to_owned(), value.as_str().into()))
+                    .collect(),
+                ports: Vec::from_iter(one.port.map(|port| Port { outer: port, inner: port })),
+                scripts: one.scripts.clone(),
+                origin: self.name.clone(),
+                ..Described::default()
+            }
+        };
+        Some(own.map(described).collect())
     }
 
     pub fn install_seconds(&self, project: &Located) -> u32 {
@@ -392,7 +459,7 @@ mod tests {
             ),
             ("checks:\n- name: a", "line 2: an item of `checks` needs `run`"),
             ("checks:\n- name: a\n  run: [a]", "line 3: `run` must be text, but is a list"),
-            ("checks:\n- {name: a, run: a, kind: unit}", "line 2: `kind` must be one of `build`,"),
+            ("checks:\n- {name: a, run: a, kind: unit}", "line 2: `kind` must be one of `setup`, `build`,"),
             ("- a", "line 1: the config must be a mapping"),
             ("\nchecks: []", "line 2: `checks` is empty"),
             ("checks:\n- {name: a, run: a}\n- {name: a, run: a}", "line 3: the check name `a` is taken"),

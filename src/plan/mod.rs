@@ -1,6 +1,129 @@
-//! What to run: the repository's config and workflows in, checks and settings out. Pure.
+//! What to run: a repository's config, workflows and Compose files in; toolchain, services and checks out. Pure.
 
+mod compose;
 mod config;
-pub mod workflows;
+mod dotenv;
+mod services;
+mod workflows;
 
+use crate::ecosystem::{Check, Located, Survey, Wanted, is_version_file};
+use crate::evidence::CheckKind;
 pub use config::{CONFIG_SCHEMA, Config, FixSettings, Gate, GitHubSettings, MOST_EXTRA_SECONDS};
+pub use services::{Service, Services};
+use workflows::{Reading, spelling};
+
+/// The names of the pipeline's own steps.
+const RESERVED_NAMES: [&str; 5] = ["provide", "checkout", "resolve", "upgrade", "install"];
+
+/// How one project is tested, whatever the change.
+#[derive(Clone, Default)]
+pub struct Routine {
+    pub checks: Vec<Check>,
+    /// The workflows' test commands that are not among them.
+    pub passed_over: Vec<String>,
+    /// The workflows' install commands, from which the ecosystem learns what to install.
+    pub installs: Vec<String>,
+    /// Scripts that download what the checks need. They run after the install.
+    pub fetches: Vec<String>,
+    /// The version that the workflows test on.
+    pub toolchain: Option<Wanted>,
+    pub services: Services,
+}
+
+impl Routine {
+    /// `packages` are those that the change moves.
+    pub fn of(survey: &Survey, config: &Config, project: &Located, packages: &[String]) -> Self {
+        let mut reading = workflows::read(survey, project);
+        let mut checks = config.checks_for(project);
+        let is_configured = !checks.is_empty();
+        let is_guessed = !reading.has_test_job && !is_configured;
+        if is_configured {
+            reading.passed_over.clear();
+        } else {
+            checks.extend(is_guessed.then(|| dotenv::copying(survey, &project.folder)).flatten());
+            checks.extend(with_own_checks(&mut reading, project));
+            name_apart(&mut checks);
+            project.project.widen_checks(packages, &mut checks);
+        }
+        let Reading { passed_over, installs, fetches, toolchain, services, .. } = reading;
+        let services = match config.services_for(project) {
+            Some(configured) => Services::needed(configured),
+            None if is_guessed => Services::guessed(survey, &project.folder),
+            None => Services::needed(services),
+        };
+        Self { checks, passed_over, installs, fetches, toolchain, services }
+    }
+
+    /// The project on the workflows' version of its language, unless a version file pins one or its manifest rules
+    /// that out.
+    pub fn on_its_toolchain(&self, project: Located) -> Located {
+        let allows = |own: &Wanted, tested: &Wanted| {
+            let is_allowed = |version: &str| own.is_met_by(&newest_patch_of(version), project.ecosystem);
+            !is_version_file(&own.origin) && tested.alternatives().all(is_allowed)
+        };
+        let tested = self
+            .toolchain
+            .clone()
+            .filter(|tested| project.toolchain.as_ref().is_none_or(|own| allows(own, tested)));
+        Located { toolchain: tested.or(project.toolchain.clone()), ..project }
+    }
+}
+
+fn newest_patch_of(version: &str) -> String {
+    version.split('.').chain(["99"; 2]).take(3).collect::<Vec<_>>().join(".")
+}
+
+/// The workflows' checks, with the project's own for each kind of which they have none.
+fn with_own_checks(reading: &mut Reading, project: &Located) -> Vec<Check> {
+    let mut checks = std::mem::take(&mut reading.checks);
+    let runs = |checks: &[Check], command: &str| {
+        let (command, mut known) = (spelling(command), checks.iter().map(|check| spelling(&check.command)));
+        known.any(|known| {
+            known.strip_suffix(&command).is_some_and(|start| start.is_empty() || start.ends_with([' ', '\n']))
+        })
+    };
+    // Tests that were passed over must not go unrun, so the project's own then run as well.
+    let is_covered = |check: &Check| {
+        checks.iter().any(|known| known.kind == check.kind)
+            && (reading.passed_over.is_empty() || check.kind != CheckKind::Test)
+    };
+    let own: Vec<Check> = project
+        .project
+        .checks()
+        .into_iter()
+        .filter(|check| !is_covered(check) && !runs(&checks, &check.command))
+        .collect();
+    let kinds: Vec<CheckKind> = checks.iter().chain(&own).map(|check| check.kind).collect();
+    for check in checks.iter_mut().filter(|check| check.kind != CheckKind::Setup) {
+        if kinds.iter().filter(|kind| **kind == check.kind).count() == 1 {
+            check.name = format!("{:?}", check.kind).to_lowercase();
+        }
+    }
+    checks.extend(own);
+    // A job may prepare before its build or after it.
+    checks.sort_by_key(|check| check.kind.max(CheckKind::Build));
+    reading.passed_over.retain(|command| !runs(&checks, command));
+    checks
+}
+
+/// Steps are known by their names, so no two checks may share one.
+fn name_apart(checks: &mut [Check]) {
+    let mut taken: std::collections::BTreeSet<String> =
+        RESERVED_NAMES.into_iter().chain([""]).map(str::to_owned).collect();
+    for check in checks {
+        let job = check
+            .origin
+            .split('`')
+            .nth(1)
+            .filter(|job| crate::text::pattern!(r"^[\w:-]{1,30}$").is_match(job));
+        let qualified = job.map(|job| format!("{} ({job})", check.name));
+        let numbered = (2..).map(|number| format!("{} {number}", check.name));
+        let name = [check.name.clone()]
+            .into_iter()
+            .chain(qualified)
+            .chain(numbered)
+            .find(|name| !taken.contains(name));
+        check.name = name.unwrap_or_default();
+        taken.insert(check.name.clone());
+    }
+}

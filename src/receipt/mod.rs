@@ -131,12 +131,39 @@ pub struct ProjectSummary {
     pub evidence: Option<Evidence>,
     pub reason: Option<String>,
     pub toolchain: Option<Toolchain>,
+    /// The servers that ran beside its checks. Left out when there were none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<ServiceSummary>,
+    /// The SHA-256 of each package that came from conda-forge, by its file's name. Left out when none did.
+    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub builds: std::collections::BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct ServiceSummary {
+    /// The image that the repository names.
+    pub image: String,
+    /// The server that ran for it, with its version.
+    pub server: String,
+    pub host: String,
+    pub port: u16,
+    /// Where it was found.
+    pub origin: String,
 }
 
 impl ProjectSummary {
     pub fn of(project: &Located) -> Self {
         let (folder, ecosystem) = (project.folder.clone(), project.ecosystem.name().to_owned());
-        Self { folder, ecosystem, evidence: None, reason: None, toolchain: None }
+        Self {
+            folder,
+            ecosystem,
+            evidence: None,
+            reason: None,
+            toolchain: None,
+            services: Vec::new(),
+            builds: Default::default(),
+        }
     }
 }
 

@@ -28,6 +28,8 @@ pub use traffic::{Hosts, Refusal, Refusals, host_of};
 pub const MARKER_VARIABLE: &str = "TWINRUN_STEP";
 /// Names the ecosystem whose logins the local server may add to a command's requests. Only private code has it.
 pub const LOGINS_VARIABLE: &str = "TWINRUN_LOGINS";
+/// More names for a command's own loopback, parted by spaces.
+pub const HOSTS_VARIABLE: &str = "TWINRUN_HOSTS";
 pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// Where a sandbox finds the certificate authorities that its host adds.
 pub const CERTIFICATES: &str = "/run/twinrun/certificates.pem";

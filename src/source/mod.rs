@@ -52,6 +52,10 @@ pub trait Source {
         self.gaps().iter().find(|gap| gap.doubt.is_some()).map(|gap| gap.note.as_str())
     }
 
+    fn nearest_tag(&self) -> Option<&str> {
+        None
+    }
+
     /// What it is now, given what it was when the run began. Only a repository's host can say that it changed.
     async fn visibility(&self, at_first: Visibility) -> Visibility {
         at_first

@@ -6,7 +6,7 @@ use super::tar_stream::corrupt;
 use crate::ecosystem::{CONFIG_PATH, Survey};
 use crate::evidence::Gap;
 use crate::fault::Fault;
-use crate::text::{clip, printable};
+use crate::text::{clip, pattern, printable};
 
 const MOST_GAPS: usize = 50;
 const LONGEST_NOTE: usize = 2000;
@@ -18,6 +18,8 @@ pub struct Packing {
     pub gaps: Vec<Gap>,
     /// A sentence on an upgrade that the change may hold, and that no manifest in the archive shows.
     pub unseen_upgrade: Option<String>,
+    /// That of the base revision, for the repository that a sandbox gets.
+    pub nearest_tag: Option<String>,
 }
 
 impl Packing {
@@ -34,11 +36,12 @@ impl Packing {
     /// Takes in a comment of the archive, unless it is another program's.
     pub(super) fn read(&mut self, comment: &[u8]) -> Result<(), Fault> {
         let Some(json) = comment.strip_prefix(Self::MARK.as_bytes()) else { return Ok(()) };
-        let Self { gaps, unseen_upgrade } = serde_json::from_slice(json).map_err(corrupt)?;
+        let Self { gaps, unseen_upgrade, nearest_tag } = serde_json::from_slice(json).map_err(corrupt)?;
         let shown = |text: String| clip(&printable(&text).replace('\n', " "), LONGEST_NOTE);
         self.gaps
             .extend(gaps.into_iter().map(|gap| Gap { note: shown(gap.note), doubt: gap.doubt.map(shown) }));
         self.unseen_upgrade = unseen_upgrade.map(shown).or(self.unseen_upgrade.take());
+        self.nearest_tag = nearest_tag.filter(|tag| pattern!(r"^\w[\w./@+-]{0,99}$").is_match(tag));
         if self.gaps.len() > MOST_GAPS {
             return Err(Fault::too_large(format!("the archive names more than {MOST_GAPS} gaps")));
         }
@@ -71,7 +74,7 @@ mod tests {
     fn a_packing_of_any_length_reads_back() {
         for length in 0..1100 {
             let gaps = vec![Gap::doubted("é".repeat(length / 2) + &"a".repeat(length % 2), "next")];
-            let packing = Packing { gaps, unseen_upgrade: None };
+            let packing = Packing { gaps, ..Packing::default() };
             let (body, mut read) = (packing.to_pax(), Packing::default());
             read.read(tar::PaxExtensions::new(&body).next().unwrap().unwrap().value_bytes()).unwrap();
             assert_eq!(read, packing);

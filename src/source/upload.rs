@@ -100,6 +100,10 @@ impl Source for Upload {
         self.base.packing.unseen_upgrade.as_deref()
     }
 
+    fn nearest_tag(&self) -> Option<&str> {
+        self.base.packing.nearest_tag.as_deref()
+    }
+
     async fn deliver(&self, revision: Revision, _: &impl Sandbox) -> Result<Archive, Fault> {
         Ok(Archive { upload: self.id.clone(), folder: self.tree(revision)?.folder.clone() })
     }

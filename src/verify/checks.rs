@@ -30,11 +30,26 @@ pub async fn check_both(
     let (Some(before), Some(after)) = (installs.before.snapshot(), installs.after.snapshot()) else {
         return Ok(Sides::unchecked(steps.plan, installs));
     };
-    let before = first_checks(steps, SideRuns::new(Side::Before, ""), &installs.checks, before);
-    let after = first_checks(steps, SideRuns::new(Side::After, ""), &installs.checks, after);
+    let before =
+        first_checks(steps, SideRuns::new(Side::Before, &steps.plan.suffix), &installs.checks, before);
+    let after = first_checks(steps, SideRuns::new(Side::After, &steps.plan.suffix), &installs.checks, after);
     let (before, after) = steps.runner.both(before, after).await?;
     let runs = with_base_tests(steps, &installs, before, after).await?;
     confirm(steps, Sides { installs, runs }).await
+}
+
+/// From installs whose checks have run once, under a plan with a suffix of its own.
+pub async fn check_again(
+    steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
+    mut installs: Installs,
+) -> Result<Sides, Halt> {
+    for (side, setup) in [(Side::Before, &mut installs.before), (Side::After, &mut installs.after)] {
+        if let Some(last) = &mut setup.last {
+            *last =
+                steps.runner.branch(last, side, &steps.plan.step_name(side, "the checks", "").name).await?;
+        }
+    }
+    check_both(steps, installs).await
 }
 
 pub async fn first_checks(
@@ -73,16 +88,20 @@ pub async fn with_base_tests(
     let edited: BTreeSet<String> = &allowances.edited_tests | &allowances.edited_data;
     let (remove, restore) =
         (&(&test_files.in_head | &edited), &(&test_files.in_base | &(&edited & &test_files.base_files)));
-    let branch = steps.runner.branch(installed, Side::After, "base's tests").await?;
+    let branch = steps.runner.branch(installed, Side::After, &format!("base's tests{}", plan.suffix)).await?;
     let name = plan.step_name(
         Side::After,
         "restore base's tests",
         "put back base's tests, test scripts and runner config",
     );
     let restored = steps.unpack(&branch, name, Revision::Base, Unpack::Listed { remove, restore }).await?;
-    let with_base_tests =
-        first_checks(steps, SideRuns::new(Side::After, ", base's tests"), &installs.checks, &restored)
-            .await?;
+    let with_base_tests = first_checks(
+        steps,
+        SideRuns::new(Side::After, &format!("{}, base's tests", plan.suffix)),
+        &installs.checks,
+        &restored,
+    )
+    .await?;
     Ok(Runs { before, after, with_base_tests, allowances, reused_from_ms: None })
 }
 

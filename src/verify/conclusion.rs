@@ -6,6 +6,7 @@ use super::Plan;
 use super::follow_ups::FollowUps;
 use super::observations::observe;
 use super::plan::After;
+use super::provide;
 use super::reach::reach_of;
 use super::side_effects::side_effects;
 use super::sides::Sides;
@@ -39,7 +40,12 @@ impl Part {
         let names = || seen.packages.iter().map(|package| package.name.as_str());
         Self {
             record: ProjectRecord::of(&seen),
-            project: ProjectSummary { toolchain: seen.toolchain.clone(), ..ProjectSummary::of(&plan.base) },
+            project: ProjectSummary {
+                toolchain: seen.toolchain.clone(),
+                services: provide::services(plan, sides),
+                builds: provide::builds(sides),
+                ..ProjectSummary::of(&plan.base)
+            },
             checks: sides.installs.checks.clone(),
             upgrades: names().map(|name| upgrade(plan, sides, name)).collect(),
             reach: names().map(|name| reach_of(name, plan, sides, &asked.knock_outs)).collect(),
@@ -136,7 +142,7 @@ fn upgrade(plan: &Plan, sides: &Sides, name: &str) -> InstalledUpgrade {
 }
 
 fn notes(plan: &Plan, sides: &Sides) -> Vec<String> {
-    let mut notes = Vec::new();
+    let mut notes = provide::notes(plan, sides);
     if let After::Upgraded { edit, .. } = &plan.after {
         notes.extend(edit.notes.iter().cloned());
     }

@@ -10,7 +10,7 @@ use super::sides::Sides;
 use super::steps::{Mode, Steps};
 use crate::ecosystem::Upgrade;
 use crate::engine::{Halt, Journal};
-use crate::evidence::{Ending, files_to_ignore};
+use crate::evidence::{Ending, files_to_ignore, tests_to_excuse};
 use crate::fault::{Fault, FaultKind};
 use crate::receipt::Side;
 use crate::sandbox::Sandbox;
@@ -23,6 +23,16 @@ pub struct FollowUps {
     pub knock_outs: KnockOuts,
     pub own_edit_fails: bool,
     pub files_apart: BTreeSet<String>,
+}
+
+impl FollowUps {
+    pub fn tests_to_excuse(&self, plan: &super::Plan, sides: &Sides) -> BTreeSet<String> {
+        if self.files_apart.is_empty() {
+            BTreeSet::new()
+        } else {
+            tests_to_excuse(&observe(plan, sides, self))
+        }
+    }
 }
 
 pub async fn follow_up(

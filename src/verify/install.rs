@@ -162,7 +162,7 @@ async fn install(
     side: Side,
     retry: Retry,
 ) -> Result<Setup, Halt> {
-    let command = steps.plan.on(side).project.install(&steps.plan.needs());
+    let command = steps.plan.install(side);
     networked(steps, from, steps.plan.step_name(side, "install", command), Mode::Install, &[], retry).await
 }
 

@@ -12,7 +12,7 @@ use crate::ecosystem::Check;
 use crate::ecosystem::output::Deprecations;
 use crate::evidence::Attempt;
 use crate::fault::Fault;
-use crate::receipt::Step;
+use crate::receipt::{Side, Step};
 use crate::request::Request;
 use crate::sandbox::{Backend, ImageId, Visibility};
 use crate::text::sha256;
@@ -65,7 +65,7 @@ impl<'a> Reuse<'a> {
     }
 
     /// Of all that can change what the before side does. The upgrade matters only through the commands.
-    pub(super) fn key(&self, plan: &Plan, toolchain_image: &ImageId) -> String {
+    pub(super) fn key(&self, plan: &Plan, toolchain_image: &ImageId, nearest_tag: Option<&str>) -> String {
         let (project, needs) = (&plan.base.project, plan.needs());
         let parts = json!([
             FORMAT,
@@ -77,7 +77,9 @@ impl<'a> Reuse<'a> {
             plan.base.folder,
             plan.base.toolchain.as_ref().map(|wanted| &wanted.version),
             project.resolve(&needs, &[]),
-            project.install(&needs),
+            plan.install(Side::Before),
+            plan.services.running,
+            nearest_tag,
             plan.checks,
             plan.install_seconds,
             plan.check_seconds,

@@ -4,7 +4,7 @@ use super::install::{check_out, install_before};
 use super::steps::{Mode, Steps};
 use super::{Plan, Scope};
 use crate::ecosystem::{LATEST, Upgrade, releases};
-use crate::engine::{Halt, Journal, Runner, Snapshot};
+use crate::engine::{Halt, Journal, Runner};
 use crate::evidence::Ending;
 use crate::evidence::Gap;
 use crate::fault::Fault;
@@ -69,7 +69,8 @@ async fn look_up(
     if open.is_empty() {
         return Ok(found);
     }
-    let mut setup = Box::pin(check_out(steps, &Snapshot::of(steps.toolchain_image(images).await?))).await?;
+    let start = Box::pin(super::provide::starting_image(steps, images)).await?;
+    let mut setup = Box::pin(check_out(steps, &start)).await?;
     if let Some(start) = setup.snapshot() {
         setup = Box::pin(install_before(steps, start)).await?;
     }

@@ -22,6 +22,7 @@ mod look_up;
 mod members;
 mod observations;
 mod plan;
+mod provide;
 mod reach;
 mod reuse;
 mod scope;
@@ -34,7 +35,7 @@ mod workspace;
 
 use std::collections::BTreeSet;
 
-use crate::engine::{Halt, Journal, Runner, Snapshot};
+use crate::engine::{Halt, Journal, Runner};
 use crate::evidence::{Evidence, Gap, RECORD_FORMAT, RunFacts, judge};
 use crate::receipt::{Conclusion, ProjectSummary, Record, Update};
 use crate::request::{Change, Request};
@@ -47,7 +48,7 @@ pub use finished::FinishedRun;
 pub use fix_trial::{FixTrial, prepare_for_fixes, run_check, try_fix};
 pub use kept::{KeptSides, Reuse};
 use plan::Plan;
-pub use scope::Scope;
+pub use scope::{Scope, discover_some};
 use sides::Sides;
 use steps::Steps;
 pub use workspace::{Place, Start, Workspace};
@@ -62,7 +63,7 @@ pub async fn verify<'a, S: Sandbox, J: Journal, R: Source>(
 ) -> Result<(Conclusion, FinishedRun<'a, S, J, R>), Halt> {
     let (asked, only_outdated) = (Scope::new(request, source).await?, request.change == Change::Outdated);
     let (scope, outdated) = Box::pin(look_up::settle(runner, source, images, asked, only_outdated)).await?;
-    let scope = scope.with_search(request.search, most_extra_seconds);
+    let mut scope = scope.with_search(request.search, most_extra_seconds);
     let budget = Budget::new(scope.extra_seconds);
     runner.journal.publish(&Update::Plan {
         projects: scope.plans.iter().map(|plan| ProjectSummary::of(&plan.base)).collect(),
@@ -70,21 +71,22 @@ pub async fn verify<'a, S: Sandbox, J: Journal, R: Source>(
     })?;
     let mut run = RunFacts { gaps: [&scope.gaps, source.gaps()].concat(), safe_rest: None };
     let (mut parts, mut kept, mut has_regressed) = (Vec::new(), Vec::new(), false);
-    for plan in &scope.plans {
-        let steps = Steps { runner, plan, source };
-        let (mut sides, mut part) = match Box::pin(run_project(&steps, images, reuse, &budget)).await {
-            Ok(ran) => ran,
-            // Nothing that the other projects could show would outweigh it.
-            Err(Halt::Fault(fault)) if has_regressed && !(fault.is_loss && runner.has_rounds_left()) => {
-                run.gaps.push(Gap::doubted(
-                    format!("The run stopped at `{}`: {fault}", plan.label),
-                    "Run again.",
-                ));
-                break;
-            }
-            Err(halt) => return Err(halt),
-        };
-        if parts.len() + 1 < scope.plans.len() {
+    let count = scope.plans.len();
+    for plan in &mut scope.plans {
+        let (mut sides, mut part) =
+            match Box::pin(run_project(runner, plan, source, images, reuse, &budget)).await {
+                Ok(ran) => ran,
+                // Nothing that the other projects could show would outweigh it.
+                Err(Halt::Fault(fault)) if has_regressed && !(fault.is_loss && runner.has_rounds_left()) => {
+                    run.gaps.push(Gap::doubted(
+                        format!("The run stopped at `{}`: {fault}", plan.label),
+                        "Run again.",
+                    ));
+                    break;
+                }
+                Err(halt) => return Err(halt),
+            };
+        if parts.len() + 1 < count {
             let so_far = judge([part.seen()], &run);
             has_regressed |= so_far.evidence == Evidence::Regression;
             if so_far.evidence != Evidence::Regression && request.fix.is_none() {
@@ -103,15 +105,26 @@ pub async fn verify<'a, S: Sandbox, J: Journal, R: Source>(
     Ok((conclusion, FinishedRun { runner, source, scope, facts: run, parts, budget, sides: kept }))
 }
 
+/// The plan gains the tests that were excused, so that trials and repairs leave them out too.
 async fn run_project(
-    steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
+    runner: &Runner<'_, impl Sandbox, impl Journal>,
+    plan: &mut Plan,
+    source: &impl Source,
     images: Images,
     reuse: Option<Reuse<'_>>,
     budget: &Budget,
 ) -> Result<(Sides, Part), Halt> {
-    let sides = Box::pin(run_sides(steps, images, reuse)).await?;
-    let asked = Box::pin(follow_ups::follow_up(steps, &sides, budget)).await?;
-    let part = Part::of(steps.plan, &sides, &asked);
+    let steps = Steps { runner, plan, source };
+    let mut sides = Box::pin(run_sides(&steps, images, reuse)).await?;
+    let mut asked = Box::pin(follow_ups::follow_up(&steps, &sides, budget)).await?;
+    let excused = asked.tests_to_excuse(plan, &sides);
+    if !excused.is_empty() {
+        *plan = plan.excusing(excused);
+        let steps = Steps { runner, plan, source };
+        sides = Box::pin(checks::check_again(&steps, sides.installs)).await?;
+        asked = Box::pin(follow_ups::follow_up(&steps, &sides, budget)).await?;
+    }
+    let part = Part::of(plan, &sides, &asked);
     Ok((sides, part))
 }
 
@@ -120,13 +133,14 @@ async fn run_sides(
     images: Images,
     reuse: Option<Reuse<'_>>,
 ) -> Result<Sides, Halt> {
-    let image = steps.toolchain_image(images).await?;
+    let start = Box::pin(provide::starting_image(steps, images)).await?;
+    let image = start.image.clone();
     if let Some(reuse) = reuse
         && let Some(sides) = Box::pin(reuse::run_on_kept(steps, reuse, &image)).await?
     {
         return Ok(sides);
     }
-    let installs = Box::pin(install::install_both(steps, &Snapshot::of(image.clone()))).await?;
+    let installs = Box::pin(install::install_both(steps, &start)).await?;
     let sides = Box::pin(checks::check_both(steps, installs)).await?;
     if let Some(reuse) = reuse {
         reuse::keep(steps, reuse, &sides, &image).await?;

@@ -8,7 +8,7 @@ use crate::ecosystem::{Check, Edit, Located, Needs, Survey, Target, Upgrade};
 use crate::engine::StepName;
 use crate::evidence::Allowances;
 use crate::fault::Fault;
-use crate::plan::{Config, workflows};
+use crate::plan::{Config, Routine, Services};
 use crate::receipt::Side;
 
 #[derive(Clone)]
@@ -28,6 +28,10 @@ pub struct Plan {
     pub checks: Vec<Check>,
     /// The workflows' test commands that are not among them.
     pub passed_over: Vec<String>,
+    /// The workflows' install commands, and their scripts that download what the checks need.
+    pub installs: Vec<String>,
+    pub fetches: Vec<String>,
+    pub services: Services,
     pub install_seconds: u32,
     pub check_seconds: u32,
     pub allowances: Allowances,
@@ -89,11 +93,15 @@ impl Plan {
             false => touch.targets(&base),
         };
         let packages: Vec<String> = targets.iter().map(|target| target.name.clone()).collect();
-        let (mut checks, mut passed_over) = (config.checks_for(&base), Vec::new());
-        if checks.is_empty() {
-            (checks, passed_over) = workflows::checks(survey, &base);
-            base.project.widen_checks(&packages, &mut checks);
-        }
+        let routine = Routine::of(survey, config, &base, &packages);
+        let base = routine.on_its_toolchain(base);
+        let touch = match touch {
+            Touch::Head { survey, project, edited } => {
+                Touch::Head { survey, project: routine.on_its_toolchain(project), edited }
+            }
+            upgrades => upgrades,
+        };
+        let Routine { mut checks, passed_over, installs, fetches, services, .. } = routine;
         checks.iter_mut().for_each(|check| check.name = labelled(&label, &check.name));
 
         let mut allowances =
@@ -103,8 +111,11 @@ impl Plan {
                 let mut all = inherited.upgrades;
                 all.retain(|other| upgrades.iter().all(|own| own.name != other.name));
                 all.splice(..0, upgrades.clone());
-                let edit =
-                    edit_for(&base, &all, &Needs { packages: &packages, checks: &checks, installs: &[] })?;
+                let edit = edit_for(
+                    &base,
+                    &all,
+                    &Needs { packages: &packages, checks: &checks, installs: &installs },
+                )?;
                 After::Upgraded { upgrades, edit }
             }
             Touch::Head { survey: head_survey, project: head, edited } => {
@@ -124,6 +135,9 @@ impl Plan {
             packages,
             checks,
             passed_over,
+            installs,
+            fetches,
+            services,
             install_seconds,
             check_seconds,
             allowances,
@@ -187,7 +201,20 @@ impl Plan {
     }
 
     pub fn needs(&self) -> Needs<'_> {
-        Needs { packages: &self.packages, checks: &self.checks, installs: &[] }
+        Needs { packages: &self.packages, checks: &self.checks, installs: &self.installs }
+    }
+
+    /// A download that fails is left for the checks to miss: it may be of no use to them.
+    pub fn install(&self, side: Side) -> String {
+        let fetches = self.fetches.iter().map(|script| format!("\n({script}) || true"));
+        self.on(side).project.install(&self.needs()) + &fetches.collect::<String>()
+    }
+
+    /// The same without these tests, for checks that run once more.
+    pub fn excusing(&self, tests: BTreeSet<String>) -> Self {
+        let ignored_tests = &self.allowances.ignored_tests | &tests;
+        let allowances = Allowances { ignored_tests, excused_tests: tests, ..self.allowances.clone() };
+        Self { allowances, suffix: ", without failing tests".to_owned(), ..self.clone() }
     }
 
     pub fn upgrades(&self) -> &[Upgrade] {

@@ -144,6 +144,8 @@ async fn check_without(
         let common = always_lost.take().map_or_else(|| lost.clone(), |earlier| &earlier & &lost);
         let always = always_lost.insert(common);
         match attempt.ending {
+            // It fails with the package too.
+            _ if with.best().is_some_and(|best| best.ending != Ending::Passed) => break,
             Ending::TimedOut | Ending::OutOfMemory => return Ok((from, Some(Level::Unseen))),
             Ending::Passed if is_no_worse || !has_lost => break,
             _ if has_lost && always.is_empty() => break,

@@ -49,7 +49,7 @@ pub async fn run_on_kept(
     if reuse.is_fresh || !runner.is_first_round() {
         return Ok(None);
     }
-    let key = reuse.key(plan, toolchain);
+    let key = reuse.key(plan, toolchain, steps.source.nearest_tag());
     let name = format!("kept/{}", plan.label);
     let found = runner.once(&name, async { Ok(find(steps, reuse, &key).await) });
     let Some(kept) = found.await? else { return Ok(None) };
@@ -175,7 +175,8 @@ pub async fn keep(
     toolchain: &ImageId,
 ) -> Result<(), Halt> {
     let Some(last) = &sides.runs.before.last else { return Ok(()) };
-    let (results, key) = (sides.results(steps.plan), reuse.key(steps.plan, toolchain));
+    let (results, key) =
+        (sides.results(steps.plan), reuse.key(steps.plan, toolchain, steps.source.nearest_tag()));
     if !steps.runner.is_first_round()
         || install_rewrote(steps.plan, sides, Side::Before)
         || !results.iter().flat_map(|check| &check.before).all(is_clean)

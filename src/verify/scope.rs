@@ -262,7 +262,7 @@ fn moved_packages(projects: &[Located], touches: &[Option<Touch>]) -> Vec<Option
     projects.iter().zip(touches).map(|(project, touch)| Some(touch.as_ref()?.packages(project))).collect()
 }
 
-fn discover_some(survey: &Survey) -> Result<Discovery, Fault> {
+pub fn discover_some(survey: &Survey) -> Result<Discovery, Fault> {
     let found = discover(survey);
     if !found.projects.is_empty() {
         return Ok(found);

@@ -53,6 +53,9 @@ impl Sides {
             kind: check.kind,
             member: check.member.clone(),
             timeout_seconds: plan.check_seconds,
+            is_apart: [before, after]
+                .iter()
+                .all(|runs| runs.observed.get(index).is_some_and(|seen| seen.uses.is_empty())),
             before: before.attempts(index),
             after: after.attempts(index),
             after_with_base_tests: with_base_tests.attempts(index),

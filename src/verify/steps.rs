@@ -5,15 +5,16 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::Plan;
+
 use crate::ecosystem::output::Bundle;
-use crate::ecosystem::{Target, recipe};
+use crate::ecosystem::{Check, Target};
 use crate::engine::{ARCHIVE_PATH, Finished, Halt, Journal, Runner, Snapshot, StepName};
-use crate::evidence::{Ending, TestName};
+use crate::evidence::{CheckKind, Ending, TestName};
 use crate::fault::Fault;
 use crate::receipt::Side;
 use crate::sandbox::Encoded;
 use crate::sandbox::recipe::archive;
-use crate::sandbox::{Command, Exit, Fetched, ImageId, Images, Network, Sandbox};
+use crate::sandbox::{Command, Exit, Fetched, HOSTS_VARIABLE, Network, Sandbox};
 use crate::source::{Revision, Source};
 use crate::text::quote;
 
@@ -26,6 +27,8 @@ const EXIT_UNFIT: i32 = 125;
 const UNPACK_SECONDS: u32 = 600;
 /// For the step script's own work after a command's time is up.
 const GRACE_SECONDS: u32 = 90;
+/// For them to start and to stop, which is no part of a check's own time.
+const SERVICES_TIME: std::time::Duration = std::time::Duration::from_secs(200);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode<'a> {
@@ -88,11 +91,6 @@ impl<S: Sandbox, J: Journal, R: Source> Steps<'_, S, J, R> {
         Steps { runner: self.runner, plan, source: self.source }
     }
 
-    pub(super) async fn toolchain_image(&self, images: Images) -> Result<ImageId, Halt> {
-        let ecosystem = self.plan.base.ecosystem;
-        self.runner.image(ecosystem.name(), &recipe(ecosystem, images)?).await
-    }
-
     /// Runs `name.command` in the project's folder, after writing `files` below `/work`.
     pub(super) async fn step(
         &self,
@@ -127,6 +125,21 @@ impl<S: Sandbox, J: Journal, R: Source> Steps<'_, S, J, R> {
         command
             .env
             .extend(self.runner.logins_of(plan.base.ecosystem.name()).filter(|_| network == Network::On));
+        command.env.extend(self.nearest_tag());
+        let reads_only_code = |check: &Check| {
+            matches!(check.kind, CheckKind::Lint | CheckKind::Typecheck) && check.command == name.command
+        };
+        let services = &plan.services.running;
+        if matches!(mode, Mode::Check | Mode::Alone(_))
+            && !services.is_empty()
+            && !plan.checks.iter().any(reads_only_code)
+        {
+            let hosts: Vec<&str> =
+                services.iter().map(|service| &*service.host).filter(|host| *host != "localhost").collect();
+            command.env.insert("TWINRUN_SERVICES".to_owned(), json!(services).to_string());
+            command.env.insert(HOSTS_VARIABLE.to_owned(), hosts.join(" "));
+            command.timeout += SERVICES_TIME;
+        }
         if let Mode::Alone(tests) = mode {
             let lines: Vec<_> =
                 tests.iter().map(|(file, name)| format!("{}\t{}", &**file, &**name)).collect();
@@ -158,6 +171,10 @@ impl<S: Sandbox, J: Journal, R: Source> Steps<'_, S, J, R> {
             Exit::Code(_) | Exit::Signal(_) | Exit::Lost => Ending::Failed,
         };
         Ok(Ran { ending, finished, snapshot })
+    }
+
+    fn nearest_tag(&self) -> Option<(String, String)> {
+        Some(("TWINRUN_TAG".to_owned(), self.source.nearest_tag()?.to_owned()))
     }
 
     /// A registry may have gained a release by the time a resolve is repeated, and the sides would then differ

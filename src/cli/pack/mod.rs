@@ -71,9 +71,9 @@ pub fn pack(
     untracked: Untracked,
 ) -> Result<Packed, Fault> {
     let mut packing = Packing::default();
-    let mut sides = list_sides(folder, base, head, &mut packing)?;
+    let mut sides = list_sides(folder, base, head, untracked, &mut packing)?;
     let remarks = match (untracked, sides.last_mut()) {
-        (Untracked::Stay, Some(side)) => untracked::hold_back(side, &mut packing)?,
+        (Untracked::Stay, Some(side)) => untracked::hold_back(folder, side, &mut packing)?,
         _ => Vec::new(),
     };
     if config == ConfigFrom::Base {
@@ -120,6 +120,7 @@ fn list_sides(
     folder: &Path,
     base: Option<&str>,
     head: Option<&str>,
+    untracked: Untracked,
     packing: &mut Packing,
 ) -> Result<Vec<Side>, Fault> {
     let commit = |revision: Option<&str>| revision.map(|name| git::commit_named(folder, name)).transpose();
@@ -129,9 +130,11 @@ fn list_sides(
     if head.is_none() {
         sides.push(working_tree::list(folder, sides.first())?);
     }
+    let newest = base.as_deref().unwrap_or("HEAD");
+    packing.nearest_tag = git::line(folder, &["describe", "--tags", "--abbrev=0", newest]);
     submodules::settle(&mut sides, packing);
     if let Some(base) = &base {
-        outside::report(folder, (base, head.as_deref()), &sides, packing)?;
+        outside::report(folder, (base, head.as_deref()), &sides, untracked, packing)?;
     }
     lfs::fill_in(&mut sides, folder);
     Ok(sides)
@@ -253,6 +256,7 @@ impl Packer {
         if let Some(kind) = logins::kind_of(&path.to_string_lossy(), size) {
             let mut bytes = Vec::new();
             content.read_to_end(&mut bytes)?;
+            self.cleaner.learn(kind, &bytes);
             let cleaned = self.cleaner.clean(kind, &bytes);
             if cleaned.is_some() {
                 self.cleaned.insert(path.to_owned());

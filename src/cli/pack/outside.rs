@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::git;
 use super::index::Index;
 use super::side::{Content, GITLINK, Side};
 use super::store::{Blob, Store};
+use super::{Untracked, git};
 use crate::ecosystem::paths::{below, file_name, folder_of, inside, named_in};
 use crate::ecosystem::{self, Interest};
 use crate::evidence::Gap;
@@ -22,6 +22,7 @@ pub fn report(
     folder: &Path,
     (base, head): (&str, Option<&str>),
     sides: &[Side],
+    untracked: Untracked,
     packing: &mut Packing,
 ) -> Result<(), Fault> {
     let place = git::line(folder, &["rev-parse", "--show-prefix"]).unwrap_or_default();
@@ -30,7 +31,7 @@ pub fn report(
     else {
         return Ok(());
     };
-    let edited = edited_outside(Path::new(&top), place, base, head).map_err(Fault::bad_input)?;
+    let edited = edited_outside(Path::new(&top), place, (base, head), untracked).map_err(Fault::bad_input)?;
     if edited.is_empty() {
         return Ok(());
     }
@@ -76,8 +77,8 @@ fn text_of(path: &Path) -> String {
 fn edited_outside(
     top: &Path,
     place: &str,
-    base: &str,
-    head: Option<&str>,
+    (base, head): (&str, Option<&str>),
+    untracked: Untracked,
 ) -> Result<BTreeSet<String>, String> {
     let paths = |arguments: &[&str]| -> Result<Vec<PathBuf>, String> {
         Ok(git::records(&git::output(top, arguments)?).map(git::path_of).collect())
@@ -91,7 +92,9 @@ fn edited_outside(
         }
     };
     if head.is_none() {
-        edited.extend(paths(&["ls-files", "-z", "--others", "--exclude-standard"])?);
+        if untracked == Untracked::Go {
+            edited.extend(paths(&["ls-files", "-z", "--others", "--exclude-standard"])?);
+        }
         let store = Store::around(top);
         for (path, tracked) in Index::of(top).entries {
             let full = top.join(&path);

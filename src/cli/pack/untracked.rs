@@ -1,7 +1,7 @@
 //! What git does not track is not public, whatever the repository is.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::side::Side;
 use crate::evidence::Gap;
@@ -17,9 +17,14 @@ pub enum Untracked {
 }
 
 /// Returns what to tell the user. The names of the files that stay are in no archive or receipt either.
-pub fn hold_back(side: &mut Side, packing: &mut Packing) -> Result<Vec<String>, Fault> {
+pub fn hold_back(folder: &Path, side: &mut Side, packing: &mut Packing) -> Result<Vec<String>, Fault> {
     let (mut staying, mut remarks) = (std::mem::take(&mut side.secrets), Vec::new());
-    if side.is_loose {
+    if side.is_loose && folder.ancestors().any(|above| above.join(".git").exists()) {
+        return Err(Fault::bad_input(
+            "git cannot read this repository, and with `--public` only the files that it tracks are sent; \
+             `git status` says why",
+        ));
+    } else if side.is_loose {
         remarks.push(list(
             "No git repository says which files are public, so these are sent: all that no `.gitignore` excludes \
              and that do not look like secrets.",

@@ -32,6 +32,9 @@ pub struct Observed {
     pub rewritten: Option<Rewritten>,
     /// `None` unless it is whole.
     pub inventory: Option<Inventory>,
+    /// The version that each request to `provide` got, and the digest of each package's file that came with them.
+    pub provided: BTreeMap<String, String>,
+    pub builds: BTreeMap<String, String>,
     /// What the registry lists, by package.
     pub releases: BTreeMap<String, Vec<String>>,
 }
@@ -79,6 +82,10 @@ impl FactReader {
                     *inventory.entry(name.to_owned()).or_default().entry(version.to_owned()).or_default() |=
                         script == "script";
                 }
+                ["provided", asked, version] => {
+                    drop(observed.provided.insert(asked.to_owned(), version.to_owned()))
+                }
+                ["build", file, digest] => drop(observed.builds.insert(file.to_owned(), digest.to_owned())),
                 ["read", file] => drop(observed.read.insert(file.to_owned())),
                 ["ran", file] => drop(observed.ran.insert(file.to_owned())),
                 ["apart", file] => drop(observed.apart.insert(file.to_owned())),

@@ -116,6 +116,10 @@ impl Ecosystem for Python {
         }
     }
 
+    fn checks_from_any_folder(&self) -> bool {
+        true
+    }
+
     fn bots(&self) -> Bots {
         Bots { dependabot: "pip, or uv", renovate: "pypi", has_intervals: false }
     }

@@ -64,6 +64,7 @@ fn ended(ending: Ending) -> Attempt {
 
 fn attempts(before: Vec<Attempt>, after: Vec<Attempt>) -> Observations {
     let check = CheckResults {
+        is_apart: false,
         name: "test".into(),
         kind: CheckKind::Test,
         member: None,

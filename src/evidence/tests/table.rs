@@ -298,3 +298,40 @@ fn finding_no_tests_is_no_failure() {
         expect(&steady(ran("a/x=pass"), none), Regression);
     }
 }
+
+#[test]
+fn a_linter_that_fails_alike_on_both_sides_says_nothing_of_another_package() {
+    let failing = |why: &str| Attempt { why: why.to_owned(), ..ended(Ending::Failed) };
+    let with = |kind, is_apart, before, after| {
+        let mut seen = steady(ran("a/x=pass"), ran("a/x=pass"));
+        seen.checks.push(CheckResults {
+            name: "other".into(),
+            kind,
+            is_apart,
+            ..steady(before, after).checks.remove(0)
+        });
+        seen
+    };
+    for kind in [CheckKind::Lint, CheckKind::Setup] {
+        let answer = expect(&with(kind, true, failing("bad, in 1.2s"), failing("bad, in 3s")), Verified);
+        assert!(answer.projects[0].notes[0].starts_with("The `other` check fails alike"));
+        expect(&with(kind, false, failing("bad"), failing("bad")), PreExistingFailure);
+        expect(&with(kind, true, failing("bad"), failing("worse")), PreExistingFailure);
+        expect(&with(kind, true, ended(Ending::Passed), failing("bad")), Regression);
+    }
+    for kind in [CheckKind::Build, CheckKind::Typecheck, CheckKind::Test] {
+        expect(&with(kind, true, failing("bad"), failing("bad")), PreExistingFailure);
+    }
+}
+
+#[test]
+fn a_test_is_excused_only_if_it_fails_alike_and_is_apart() {
+    let excused = |before, after, apart| {
+        tests_to_excuse(&Observations { files_apart: set(apart), ..steady(ran(before), ran(after)) })
+    };
+    assert_eq!(excused("a/x=pass b/y=fail", "a/x=pass b/y=fail", "b"), set("b::y"));
+    assert_eq!(excused("a/x=pass b/y=fail", "a/x=pass b/y=offline", "b"), set(""));
+    assert_eq!(excused("a/x=pass b/y=fail c/z=fail", "a/x=pass b/y=fail c/z=fail", "b"), set(""));
+    assert_eq!(excused("a/x=pass b/=fail", "a/x=pass b/=fail", "b"), set(""));
+    assert_eq!(excused("a/x=pass b/y=fail", "a/x=fail b/y=fail", "a b"), set(""));
+}

@@ -23,11 +23,15 @@ const SHORTEST_SECRET: usize = 12;
 pub struct HiddenPath {
     pub shown: String,
     pub real: String,
+    /// Otherwise it only may be one, and is no more than kept out of sight.
+    pub is_login: bool,
 }
 
 /// Only at the start of an address: anywhere else, the registry might repeat the token in a form that is not found.
-pub fn reveal(paths: &[HiddenPath], url: &Url) -> Option<String> {
-    paths.iter().find_map(|path| Some(format!("{}{}", path.real, url.as_str().strip_prefix(&path.shown)?)))
+pub fn reveal<'a>(paths: &'a [HiddenPath], url: &Url) -> Option<(String, &'a HiddenPath)> {
+    paths
+        .iter()
+        .find_map(|path| Some((format!("{}{}", path.real, url.as_str().strip_prefix(&path.shown)?), path)))
 }
 
 pub struct Redactor {
@@ -101,12 +105,13 @@ mod tests {
         vec![HiddenPath {
             shown: "https://a.example/hidden-1/".into(),
             real: "https://a.example/T0KEN/".into(),
+            is_login: true,
         }]
     }
 
     #[test]
     fn a_token_goes_only_where_the_config_has_it() {
-        let reveal = |url: &str| reveal(&paths(), &url.parse().unwrap());
+        let reveal = |url: &str| reveal(&paths(), &url.parse().unwrap()).map(|(real, _)| real);
         assert_eq!(
             reveal("https://a.example/hidden-1/x/hidden-1").unwrap(),
             "https://a.example/T0KEN/x/hidden-1"

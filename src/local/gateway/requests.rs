@@ -8,7 +8,7 @@ use hyper::{Method, Request, Response, StatusCode};
 use url::Url;
 
 use super::outbound::{Reach, unreachable};
-use super::redaction::{Redactor, reveal};
+use super::redaction::{HiddenPath, Redactor, reveal};
 use super::{Gateway, Stop, locked};
 use crate::sandbox::egress::{Access, FORWARDED_HEADERS, Forward, Login, STRANGER};
 
@@ -68,13 +68,13 @@ async fn pass(gateway: &Gateway, request: Request<Incoming>, url: &Url) -> Resul
     let body = body.map_err(|_| Stop::Refused("its body is larger than 2 MB, or broke off"))?.to_bytes();
     let asked = Asked { method: head.method, headers: head.headers, body };
 
-    let revealed = reveal(&gateway.rules.hidden_paths, url);
+    let (revealed, hidden) = reveal(&gateway.rules.hidden_paths, url).unzip();
     // A clone only reads, though it asks by POST.
     let is_clone = asked.method == Method::POST && url.path().ends_with("/git-upload-pack");
     let method = if is_clone { "GET" } else { asked.method.as_str() };
     match gateway.rules.policy.decide(Access::Registries, method, revealed.as_deref().unwrap_or(url.as_str()))
     {
-        Ok(forward) => from_registry(gateway, &asked, forward, revealed.is_some()).await,
+        Ok(forward) => from_registry(gateway, &asked, forward, hidden).await,
         Err(STRANGER) if !gateway.is_sealed() => {
             let mut headers = asked.headers.clone();
             HOP_HEADERS.iter().for_each(|name| drop(headers.remove(*name)));
@@ -95,12 +95,12 @@ async fn from_registry(
     gateway: &Gateway,
     asked: &Asked,
     Forward { url, login }: Forward,
-    has_token_in_path: bool,
+    hidden: Option<&HiddenPath>,
 ) -> Result<Answer, Stop> {
     let send = async |headers| gateway.outbound.send(asked.to(&url, headers)?, Reach::Anywhere).await;
     let is_turned_away = |answer: &reqwest::Response| matches!(answer.status().as_u16(), 401 | 403 | 404);
     let mut public = None;
-    if !has_token_in_path && login.as_ref().is_none_or(|login| login.is_spare) {
+    if hidden.is_none() && login.as_ref().is_none_or(|login| login.is_spare) {
         let answer = send(asked.reading_headers()).await?;
         if login.is_none() || !is_turned_away(&answer) {
             note_redirect(gateway, &answer);
@@ -112,7 +112,9 @@ async fn from_registry(
     if let Some(public) = public.filter(|_| is_turned_away(&answer)) {
         return Ok(public.into());
     }
-    gateway.seal();
+    if login.is_some() || hidden.is_some_and(|path| path.is_login) {
+        gateway.seal();
+    }
     note_redirect(gateway, &answer);
     Redactor::new(&gateway.rules.hidden_paths, login.as_ref()).clean(answer).await.map_err(unreachable)
 }

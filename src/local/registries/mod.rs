@@ -100,7 +100,8 @@ fn parse(address: &str) -> Option<(Url, Option<Login>)> {
     url.set_fragment(None);
     url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
     let login = (userinfo != ":").then(|| basic_from_userinfo(&userinfo));
-    matches!(url.scheme(), "http" | "https").then_some((url, login))
+    // Maven's own settings name this address for a mirror that blocks.
+    (matches!(url.scheme(), "http" | "https") && url.host_str() != Some("0.0.0.0")).then_some((url, login))
 }
 
 fn root_of(url: &Url) -> Url {
@@ -121,7 +122,11 @@ impl Found {
             .collect();
         if let Some(last) = real.iter().rposition(|part| tokens.contains(part)) {
             let (real, shown) = (real.get(..=last)?.join("/") + "/", shown.get(..=last)?.join("/") + "/");
-            self.hidden_paths.push(HiddenPath { shown, real });
+            self.hidden_paths.push(HiddenPath {
+                shown,
+                real,
+                is_login: !path_tokens::in_repository(url.as_str()).is_empty(),
+            });
         }
         self.named.push(url);
         Some(shown.join("/").trim_end_matches('/').to_owned())
@@ -149,7 +154,7 @@ impl Found {
 pub fn path_tokens_of_this_host() -> BTreeSet<String> {
     let found = found_for(&User::of_this_host(), &[]);
     let urls = found.values().flat_map(|found| &found.named);
-    urls.flat_map(|url| path_tokens::in_own_config(url.as_str())).map(str::to_owned).collect()
+    urls.flat_map(|url| path_tokens::in_repository(url.as_str())).map(str::to_owned).collect()
 }
 
 fn found_for(user: &User, listed: &[Registry]) -> BTreeMap<&'static str, Found> {
@@ -181,8 +186,11 @@ impl Registries {
         for (name, value) in [("http_proxy", &proxy), ("https_proxy", &proxy), ("no_proxy", &direct)] {
             env.extend([name.to_owned(), name.to_uppercase()].map(|name| (name, value.clone())));
         }
-        let proxy =
-            |name| user.either_case(name).or_else(|| user.either_case("all_proxy")).unwrap_or_default();
+        let proxy = |name| {
+            user.either_case(name)
+                .or_else(|| user.either_case("all_proxy").filter(|url| url.starts_with("http:")))
+                .unwrap_or_default()
+        };
         let exceptions = user.either_case("no_proxy").unwrap_or_default();
         Ok(Self {
             files: found.values().flat_map(|found| found.files.clone()).collect(),
@@ -212,7 +220,10 @@ impl Registries {
         let (plain, with_login): (Vec<_>, Vec<_>) = self.listed.iter().partition(|one| one.login.is_none());
         registries.extend(plain.into_iter().chain(own().flat_map(|found| &found.logins)).cloned());
         registries.extend(with_login.into_iter().filter(|_| !matches!(client, Client::PublicCode)).cloned());
-        let hidden_paths: Vec<_> = own().flat_map(|found| found.hidden_paths.clone()).collect();
+        let hidden_paths = self.found.iter().flat_map(|(ecosystem, found)| {
+            found.hidden_paths.iter().filter(|path| !path.is_login || gets_logins_of(ecosystem))
+        });
+        let hidden_paths: Vec<_> = hidden_paths.cloned().collect();
         let edits_requests =
             |registry: &Registry| registry.login.is_some() || registry.upstream != registry.prefix;
         let reads_requests = is_sealed || !hidden_paths.is_empty() || registries.iter().any(edits_requests);

@@ -43,7 +43,7 @@ const FILES: &[(&str, &str)] = &[
         "<settings><server><id>m</id><username>me</username><password>${env.NPM_TOKEN}</password></server>\
          <server><id>g</id><httpHeaders><property><name>Job-Token</name><value>SECRET</value></property></httpHeaders></server>\
          <server><id>elsewhere</id><password>SECRET</password></server>\
-         <mirror><id>m</id><mirrorOf>central</mirrorOf><url>https://m.example/maven</url></mirror><activeProfile>p</activeProfile>\
+         <mirror><id>m</id><mirrorOf>central</mirrorOf><url>https://m.example/maven</url></mirror><mirror><id>b</id><mirrorOf>external:http:*</mirrorOf><url>http://0.0.0.0/</url></mirror><activeProfile>p</activeProfile>\
          <profile><id>p</id><properties><key>SECRET</key></properties><repository><id>g</id><url>https://g.example</url></repository></profile></settings>",
     ),
     (
@@ -144,6 +144,7 @@ fn each_login_goes_to_its_own_registry_for_its_own_ecosystem() {
         ("bundler", "https://pro-gems.example/versions", &format!("spare {ME}")),
         ("bundler", "https://build.nokogiri/", "no registry"),
         ("maven", "https://m.example/maven/a.pom", ME),
+        ("maven", "http://0.0.0.0/", "no registry"),
         ("maven", "https://g.example/a.pom", "Job-Token: SECRET"),
     ] {
         assert_eq!(sent(Client::PrivateCode(ecosystem), url), expected, "{ecosystem} {url}");

@@ -9,13 +9,14 @@ use serde_saphyr::Spanned;
 
 use super::{LONGEST_TIMEOUT, MOST_EXTRA_SECONDS};
 use crate::text::clip;
-use Shape::{List, OneOf, Optional, Ratio, Seconds, Switch, Table, Text};
+use Shape::{List, OneOf, Optional, Port, Ratio, Seconds, Switch, Table, Text};
 
 pub enum Shape {
     Text,
     Switch,
     Seconds(u32, u32),
     Ratio,
+    Port,
     OneOf(&'static [&'static str]),
     /// Of what, and how an item is called.
     List(&'static Shape, &'static str),
@@ -27,7 +28,7 @@ pub enum Shape {
 
 const TIMEOUT: Shape = Optional(&Seconds(1, LONGEST_TIMEOUT));
 const GATE: Shape = OneOf(&["action_required", "neutral"]);
-const KIND: Shape = OneOf(&["build", "typecheck", "lint", "test"]);
+const KIND: Shape = OneOf(&["setup", "build", "typecheck", "lint", "test"]);
 const CHECK: Shape = Table(
     &[
         ("name", Text),
@@ -38,10 +39,24 @@ const CHECK: Shape = Table(
     ],
     2,
 );
+const SERVICE: Shape = Table(
+    &[
+        ("image", Text),
+        ("host", Text),
+        ("port", Optional(&Port)),
+        ("user", Text),
+        ("password", Text),
+        ("database", Text),
+        ("scripts", List(&Text, "paths")),
+        ("folder", Optional(&Text)),
+    ],
+    1,
+);
 const RATIOS: Shape = Table(&[("review", Ratio), ("block", Ratio)], 0);
 pub const CONFIG: Shape = Table(
     &[
         ("checks", Optional(&List(&CHECK, "checks, each with `name` and `run`"))),
+        ("services", Optional(&List(&SERVICE, "services, each with an `image`"))),
         ("timeouts", Table(&[("install", TIMEOUT), ("check", TIMEOUT)], 0)),
         ("ignore_tests", List(&Text, "test ids")),
         ("github", Table(&[("inconclusive", GATE), ("infrastructure", GATE), ("comment", Switch)], 0)),
@@ -122,6 +137,7 @@ impl Shape {
             Text => "text".to_owned(),
             Switch => "`true` or `false`".to_owned(),
             Seconds(least, most) => format!("a whole number of seconds from {least} to {most}"),
+            Port => "a port from 1024 to 65535".to_owned(),
             Ratio => "a number above 1, such as 1.5".to_owned(),
             OneOf(all) => format!("one of {}", words(all.iter().copied())),
             List(_, items) => format!("a list of {items}"),
@@ -137,6 +153,7 @@ impl Shape {
             Seconds(least, most) => plain(text)
                 .as_u64()
                 .is_some_and(|seconds| (u64::from(*least)..=u64::from(*most)).contains(&seconds)),
+            Port => Seconds(1024, u16::MAX.into()).takes(text),
             Ratio => plain(text).as_f64().is_some_and(|ratio| ratio > 1.0),
             OneOf(all) => plain(text).as_str().is_some_and(|word| all.contains(&word)),
             List(..) | Table(..) | Optional(_) => false,

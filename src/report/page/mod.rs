@@ -163,6 +163,10 @@ fn about(receipt: &Receipt, home: Home) -> Markup {
                         }
                     }
                 }
+                @for service in receipt.projects.iter().flat_map(|project| &project.services) {
+                    dt { "Service" }
+                    dd { (service.server) " at " code { (service.host) ":" (service.port) } ", for " code { (service.image) } " of " (prose(&service.origin)) }
+                }
                 @for image in &receipt.images {
                     dt { "Image" }
                     dd {

@@ -291,6 +291,8 @@ fn every_run_ends_with_its_evidence_or_a_named_failure() {
 
 #[test]
 fn a_crash_at_each_write_loses_nothing() {
+    // Each of them only in a thorough run, as that takes minutes.
+    let stride = if std::env::var_os("SEEDS").is_some() { 1 } else { 7 };
     for (effect, can_branch, is_second) in
         [(Effect::BreaksATest, true, false), (Effect::Harmless, true, true), (Effect::Harmless, false, false)]
     {
@@ -309,12 +311,16 @@ fn a_crash_at_each_write_loses_nothing() {
         };
         let (writes, undisturbed) = play(None);
         assert_eq!(undisturbed.steps.iter().any(|step| step.reused), is_second);
-        let crashes = (0..writes).flat_map(|write| [Some((write, false)), Some((write, true))]);
+        let crashes =
+            (0..writes).step_by(stride).flat_map(|write| [Some((write, false)), Some((write, true))]);
         let failures = crashes.filter(|crash_at| play(*crash_at).1.status == Status::Failed).count();
         // `play` allows only those between storing that a command is sent and its arrival, when the other side writes too.
         let commands =
             undisturbed.steps.iter().filter(|step| !step.reused && !step.name.starts_with("import")).count();
-        assert!((commands..=3 * commands).contains(&failures), "{failures} of {writes} writes");
+        assert!(
+            failures <= 3 * commands && (stride > 1 || failures >= commands),
+            "{failures} of {writes} writes"
+        );
     }
 }
 

@@ -3,7 +3,9 @@
 use super::wire::{self, Status, WhoAmI, limit};
 use crate::fault::Fault;
 use crate::sandbox::Encoded;
-use crate::sandbox::{Command, Exit, ImageId, Job, MARKER_VARIABLE, Network, Outcome, UNPRIVILEGED_ID, User};
+use crate::sandbox::{
+    Command, Exit, HOSTS_VARIABLE, ImageId, Job, MARKER_VARIABLE, Network, Outcome, UNPRIVILEGED_ID, User,
+};
 use crate::text;
 
 /// Per stream. The step script keeps a command's output well below this, and keeps its end.
@@ -52,7 +54,12 @@ pub fn spawn(command: &Command, marker: &str, account: &WhoAmI) -> wire::SpawnRe
         disposable: false,
         networking: wire::Networking { enabled: command.network == Network::On },
         files: command.uploads.iter().map(|(path, upload)| (path.clone(), place(&upload.0))).collect(),
-        hostname: None,
+        // The one name that Token Factory lets a command have. The local server reads the variable itself.
+        hostname: command
+            .env
+            .get(HOSTS_VARIABLE)
+            .and_then(|hosts| hosts.split_whitespace().next())
+            .map(str::to_owned),
         timeout: capped(command.timeout.as_secs(), account, limit::SPAWN_SECONDS),
         truncate_output_at: Some(OUTPUT_BYTES),
         stdin: (!command.stdin.is_empty()).then(|| Encoded::new(&command.stdin)),

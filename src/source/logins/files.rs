@@ -9,6 +9,7 @@ const LARGEST_INCLUDED: u64 = 256 << 10;
 pub enum Kind {
     /// It holds nothing but logins.
     Logins,
+    Netrc,
     /// A package manager's settings, where any key for a secret is a login.
     Settings,
     /// Its sources are URLs. A password elsewhere in it may be one that the tests need.
@@ -23,15 +24,17 @@ pub fn kind_of(path: &str, size: u64) -> Option<Kind> {
     let (stem, ending) = name.rsplit_once('.').unwrap_or((&name, ""));
     let is_about_pip = |text: &str| text.contains("requirement") || text.contains("constraint");
     Some(match (&*folder, stem.trim_start_matches(['.', '_']), ending) {
-        (".cargo" | ".gem" | "gem", "credentials", _)
-        | (_, "", "netrc" | "git-credentials")
-        | (_, "netrc", "")
+        (".cargo" | ".gem" | "gem", "credentials", "" | "toml")
+        | (_, "", "git-credentials")
         | (_, "settings-security", "xml") => Kind::Logins,
-        (".cargo" | ".bundle" | "pypoetry", "config", _)
+        (_, "", "netrc") | (_, "netrc", "") => Kind::Netrc,
+        _ if name.starts_with(".npmrc.") || name.starts_with(".yarnrc.") => Kind::Settings,
+        (".cargo" | ".bundle" | "pypoetry", "config", "" | "toml")
         | (".docker", "config", "json")
         | (".mvn", _, "config" | "xml")
         | (_, "" | "npm", "npmrc" | "pnpmrc" | "yarnrc" | "pypirc" | "gemrc" | "condarc")
-        | (_, "npmrc" | "yarnrc", _)
+        | (_, "npmrc" | "yarnrc", "")
+        | (_, "pnpm-workspace", "yaml")
         | (_, "pip", "conf" | "ini")
         | (_, "pydistutils", "cfg")
         | (_, "uv" | "poetry" | "pdm" | "auth" | "bunfig", "toml")
@@ -41,7 +44,7 @@ pub fn kind_of(path: &str, size: u64) -> Option<Kind> {
         (_, "auth", "json") => Kind::Manifest,
         (_, "", "gitmodules" | "gitconfig")
         | (_, "package" | "package-lock" | "npm-shrinkwrap" | "lerna" | "deno" | "composer", "json")
-        | (_, "pnpm-lock" | "pnpm-workspace" | "environment", "yaml" | "yml")
+        | (_, "pnpm-lock", "yaml")
         | (_, "pyproject" | "hatch" | "tox" | "cargo" | "pixi", "toml")
         | (_, "setup", "cfg" | "py")
         | (_, "tox", "ini")
@@ -50,6 +53,7 @@ pub fn kind_of(path: &str, size: u64) -> Option<Kind> {
         | (_, "gems", "rb" | "locked")
         | (_, "gemfile" | "pipfile" | "appraisals", _)
         | (.., "lock" | "gemfile" | "gemspec" | "gradle" | "pip") => Kind::Manifest,
+        (.., "yaml" | "yml") if pattern!("^(environment|conda)").is_match(stem) => Kind::Manifest,
         (.., "kts" | "toml") if pattern!(r"\.gradle$|^pylock").is_match(stem) => Kind::Manifest,
         (.., "txt" | "in") if is_about_pip(stem) || is_about_pip(&folder) => Kind::Manifest,
         (.., "txt" | "in") if size <= LARGEST_INCLUDED => Kind::MaybeRequirements,

@@ -39,24 +39,33 @@ pub fn note(files: impl IntoIterator<Item = impl std::fmt::Display>) -> Gap {
 
 impl Cleaner {
     pub fn learn(&mut self, kind: Kind, file: &[u8]) {
-        let setting = pattern!(
-            r#"(?ix) (registry|registryServer|index|index[-_]url|find-links|^\s*-[if]|^\s*source|^\s*remote|GOPROXY)
-            ["']? [\s=:(]+ ["']? (?:sparse\+|registry\+)? (https?://[^\s"'<>,]+)
-            | (?:url["']?\s*[=:]\s*["']|<url>\s*) (https?://[^\s"'<>]+/(?:simple|maven)/?) ["'<]"#
+        let naming = pattern!(
+            r#"(?i)(registry|index|index[-_]url|find-links)["']?[\s=:]|^\W*(-[if]|source|remote:)[\s(]+["']?http|/(simple|maven)/?["'<]"#
         );
-        let text = decode(file);
-        // Most lines of a lockfile have a package's address, and none of these words.
-        let may_name_one = |line: &&str| {
-            line.contains("://") && !pattern!("^\\W*(resolved|resolution|\\{ url)").is_match(line)
-        };
-        let mut seen = BTreeSet::new();
-        for line in text.lines().filter(may_name_one).filter(|line| kind.counts(line) && seen.insert(*line)) {
-            let urls = setting.captures_iter(line).filter_map(|found| found.get(2).or(found.get(3)));
-            let tokens = urls
-                .filter(|url| !url.as_str().ends_with(".git"))
-                .flat_map(|url| path_tokens::in_repository(url.as_str()));
+        let by_host = pattern!(r"(?:\.fury\.io|dl\.cloudsmith\.io|anaconda\.org/t)/[^/\s]+/");
+        let (text, mut seen, mut is_in_sources) = (decode(file), BTreeSet::new(), false);
+        for line in text.lines() {
+            if line.starts_with('[') {
+                is_in_sources = sources_header().is_match(line);
+            }
+            if !line.contains("://") || !kind.counts(line) {
+                continue;
+            }
+            let is_hosted =
+                ["fury.io/", "cloudsmith.io/", "anaconda.org/"].iter().any(|host| line.contains(host));
+            let hosted = is_hosted.then(|| by_host.find(line)).flatten();
+            let hosted = hosted.map(|found| format!("https://{}", found.as_str()));
+            // Most lines of a lockfile have a package's address, whose path may look like anything.
+            let is_package = || pattern!(r"^\W*(resolved|resolution|tarball|url|sdist)\b").is_match(line);
+            let names_one = is_in_sources
+                || (!is_package() && seen.insert(line) && (kind == Kind::Settings || naming.is_match(line)));
+            let urls =
+                names_one.then(|| pattern!(r#"https?://[^\s"'<>,]+"#).find_iter(line)).into_iter().flatten();
+            let is_code = pattern!(r"\.git\b|^\w+://([^/]*@)?(github\.com|gitlab\.com|bitbucket\.org)/");
+            let urls =
+                urls.map(|url| url.as_str()).filter(|url| !is_code.is_match(url)).chain(hosted.as_deref());
             let room = MOST_PATH_TOKENS.saturating_sub(self.path_tokens.len());
-            self.path_tokens.extend(tokens.take(room).map(str::to_owned));
+            self.path_tokens.extend(urls.flat_map(path_tokens::in_repository).take(room).map(str::to_owned));
         }
     }
 
@@ -65,6 +74,7 @@ impl Cleaner {
         let text = decode(file);
         let cleaned = match kind {
             Kind::Logins => Cow::Borrowed(""),
+            Kind::Netrc => pattern!(r#"(\bpassword\s+)("[^"\n]*"|\S+)"#).replace_all(&text, "${1}removed"),
             _ if is_store_of_logins(&text) => Cow::Borrowed("{}\n"),
             Kind::Settings => without_secret_values(&text).into(),
             Kind::Manifest => without_sources_passwords(&text).into(),
@@ -86,7 +96,8 @@ impl Cleaner {
             .any(|rest| rest.split('/').next().is_some_and(|server| server.contains('@')))
         {
             // `git@` alone is ssh's user. A password may hold an `@`, so the last one ends it.
-            let userinfo = pattern!(r#"(?i)(https?\\?://)[^/\s"'<>?]*@|(ssh://[^/\s:@]+):[^/\s]*(@)"#);
+            let userinfo =
+                pattern!(r#"(?i)(https?\\?://)[^/\s"'<>?:]*(?::[^/\s"<>]*)?@|(ssh://[^/\s:@]+):[^/\s]*(@)"#);
             line = userinfo.replace_all(&line, "$1$2$3").into_owned();
         }
         if line.contains('?') {
@@ -107,7 +118,7 @@ impl Cleaner {
 impl Kind {
     fn counts(self, line: &str) -> bool {
         self != Self::MaybeRequirements
-            || pattern!(r"^[\s#]*(-[ief]\s*\S|--[a-z-]*(url|links|editable)|git\+|[\w.\[\],-]+\s*@\s*\S+://)")
+            || pattern!(r"^[\s#]*(-[iefrc]\s*\S|--[a-z-]*(url|links|editable|requirement|constraint)|git\+|\S+\.(whl|tar\.gz|zip)\b|[\w.\[\],-]+\s*@\s*\S+://)")
                 .is_match(line)
     }
 }
@@ -120,23 +131,35 @@ fn is_store_of_logins(text: &str) -> bool {
 
 /// Empties them. A file with the key gone might no longer parse.
 fn without_secret_values(text: &str) -> String {
-    let element =
-        pattern!(r"(?s)<(password|passphrase|privateKey)>.*?</\w+>|<(httpHeaders)>.*?</httpHeaders>");
-    let text = element.replace_all(text, "<$1$2></$1$2>");
+    let element = pattern!(
+        r"(?s)(<[\w.-]*(?i:password|passphrase|privateKey|token)>)(?:\s*<!\[CDATA\[.*?(?:\]\]>|\z))?[^<]*"
+    );
+    let text = element.replace_all(text, "$1");
+    let text = pattern!(r"(?s)(<httpHeaders>).*?(</httpHeaders>|\z)").replace_all(&text, "$1$2");
     let attribute = pattern!(r#"(?i)(key="\w*(?:password|apikey)"\s+value=")[^"]*"#);
     let text = attribute.replace_all(&text, "$1");
+    let text = pattern!(r"(-D[\w.-]*(?i:password|token|secret)=)\S*").replace_all(&text, "$1");
+    let in_braces = pattern!(r#"([{,] *npmAuth(?:Token|Ident): +)[^\s"'$][^\s,}]*"#);
+    let text = in_braces.replace_all(&text, "$1\"\"");
+    // The word starts a key or a part of one, so `tiktoken` is none. Queries are cleaned with their URLs, and Cargo's
+    // `[env]` is for the tests.
     let keyed = pattern!(
-        r#"(?x) ( (?i: (?:token|password|passphrase|secret|_auth|authident|api[-_]?key|\bkey) (?:\.[\w-]+)? | \bBUNDLE_\S+? )
-            ["']? (?: [\ \t]*=[\ \t]* | :[\ \t]+(?:[|>]-?\s+)? | :\n[\ \t]+ | "[\ \t]+ ) )
-          ( "{3}(?s:.*?)"{3} | '{3}(?s:.*?)'{3} | "(?:[^"\\\n]|\\.)*" | '[^'\n]*' | \$\{[^}\n]*\} | [^\s{\[][^\s}]* (?:[\ \t]+[^\s}\#-]+)? )
-          | \?[\w-]+=[^\s"']*"#
+        r#"(?mx) ( (?: (?:\b|_) (?i:(?:auth)?token|password|passphrase|pass|secret|auth|api[-_]?key|key)
+                    | Token | Password | Passphrase | Pass | Secret | AuthIdent | ApiKey | \bBUNDLE_\S+? ) (?:\.[\w-]+)? ["']?
+                  (?: [\ \t]*=[\ \t]* | :[\ \t]+(?:[|>]-?\s+)? | :\n[\ \t]+ )
+               | _(?:authToken|auth|password) "? [\ \t]+ | ^[\w.]*(?:Password|Token): )
+          ( "{3}(?s:.*?)(?:"{3}|\z) | '{3}(?s:.*?)(?:'{3}|\z) | "(?:[^"\\\n]|\\.)*" | '[^'\n]*' | [^\s{\[=][^\n]* )
+          | \?[\w-]+=[^\s"']* | ^\[env\][^\[]*"#
     );
     let text = keyed.replace_all(&text, |found: &Captures| {
-        // A URL's query is cleaned with the rest of it.
         let Some((key, value)) = found.get(1).zip(found.get(2)) else { return found[0].to_owned() };
         let (key, value) = (key.as_str(), value.as_str());
         let setting = key.split([' ', '=', '"']).next().unwrap_or_default().trim_end_matches(':');
-        if key.starts_with("BUNDLE_") && !is_bundler_login(setting) {
+        let is_no_secret = pattern!(
+            r#"^["']?([\^~<>=]*\d+\.[\d.x]+|\*|true|false|(catalog|workspace|npm):\S*)["']?$|^-[-A-Za-z]"#
+        );
+        let is_flag_or_range = is_no_secret.is_match(value) && !key.ends_with('=');
+        if is_flag_or_range || (key.starts_with("BUNDLE_") && !is_bundler_login(setting)) {
             return found[0].to_owned();
         }
         let is_quoted = value.starts_with(['"', '\'']) || !key.contains('=');
@@ -153,12 +176,15 @@ fn without_sources_passwords(text: &str) -> String {
         return text.to_owned();
     }
     let in_block = pattern!(r#"(credentials[^{}\n]*\{[^{}]*?password[\s=(]+)("[^"$\n]*"|'[^'\n]*')"#);
-    let sources = pattern!(r"^\s*\[+[\w.]*\b(source|index|repository)\b");
     in_tables(
         &in_block.replace_all(text, "$1\"\""),
-        sources,
+        sources_header(),
         pattern!(r#"(password\s*=\s*)("[^"]*"|'[^']*')"#),
     )
+}
+
+fn sources_header() -> &'static regex_lite::Regex {
+    pattern!(r"^\s*\[+[\w.]*\b(source|index|repository)\b")
 }
 
 /// Empties each `value`, after its first group, in the TOML tables with such a `header`.

@@ -4,10 +4,12 @@ use crate::text::{pattern, sha256};
 
 /// Its letters and digits make no words.
 fn is_token(segment: &str) -> bool {
-    let word =
-        pattern!(r"^([a-z]{0,20}([A-Z][a-z]{2,19})*|[A-Z]{1,5})(\d{0,3}|\d{1,3}[a-z]{1,2})$|^\d{1,12}$");
+    let word = pattern!(
+        r"^([A-Za-z]{0,15}|[a-z]{0,20}([A-Z][a-z]{2,19})+|\d{1,12}|([A-Z]{0,5}|[A-Z]?[a-z]{1,15}|([A-Z][a-z]{2,19})+)\d{1,4}[a-z]{0,2})$"
+    );
     segment.len() >= 8
         && !segment.contains(['$', '{', '%'])
+        && !pattern!("^hidden-[0-9a-f]{4}$").is_match(segment)
         && !segment.split(['-', '_', '.', '@', '+', '~']).all(|part| word.is_match(part))
 }
 
@@ -23,9 +25,9 @@ pub fn in_repository(url: &str) -> Vec<&str> {
     segments.into_iter().filter(|segment| !is_azure && is_token(segment)).collect()
 }
 
-/// The gateway puts these back, so hiding too much costs little.
+/// Also those that may be one. The gateway puts them back, so hiding too much costs little.
 pub fn in_own_config(url: &str) -> Vec<&str> {
-    let (sure, telling) = (in_repository(url), pattern!("(?i)token|secret|^[^-_.]{20,}$|([-_][^-_]*){4}"));
+    let (sure, telling) = (in_repository(url), pattern!("(?i)token|secret|^[^-_.]{16,}$|([-_][^-_]*){4}"));
     segments(url).into_iter().filter(|segment| sure.contains(segment) || telling.is_match(segment)).collect()
 }
 
@@ -50,6 +52,8 @@ mod tests {
             "root/pypi/+simple",
             "public/OpenTelemetry/maven2",
             "${NPM_TOKEN}/team",
+            "WeTransfer/PrefectHQ/PyPI-proxy/NPM-PROXY-VIRTUAL",
+            "hidden-d1a3",
         ] {
             assert_eq!(in_repository(&format!("https://a1B2c3D4e5.example/{path}/")), [""; 0]);
         }

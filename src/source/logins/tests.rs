@@ -74,7 +74,26 @@ const LOGINS: &[(&str, &str, &str)] = &[
     (".cargo/config.toml", "[registries.a]\ntoken = \"Bearer §\"", "[registries.a]\ntoken = \"\""),
     (".cargo/credentials", "[registry]\ntoken = '§'", ""),
     ("Cargo.lock", "source = \"git+ssh://me:§@a.example/a\"", "source = \"git+ssh://me@a.example/a\""),
-    (".netrc", "machine a.example login me password §", ""),
+    (".netrc", "machine a.example login me password §", "machine a.example login me password removed"),
+    (
+        ".yarnrc",
+        "_authToken \"§\"\n_auth §\n//a.example/:_authToken \"§\"",
+        "_authToken \"\"\n_auth \"\"\n//a.example/:_authToken \"\"",
+    ),
+    (
+        ".yarnrc.yml",
+        "npmScopes: { a: { npmAuthToken: §, b: 1 } }",
+        "npmScopes: { a: { npmAuthToken: \"\", b: 1 } }",
+    ),
+    ("pnpm-workspace.yaml", "'//a.example/:_authToken': §", "'//a.example/:_authToken': \"\""),
+    (
+        "dev.txt",
+        "-r https://me:a'§@a.example/a.txt\nhttps://§@a.example/a.whl",
+        "-r https://a.example/a.txt\nhttps://a.example/a.whl",
+    ),
+    ("environment-dev.yml", "- -i https://§@a.example", "- -i https://a.example"),
+    ("settings.xml", "<nexus.password><![CDATA[<§]]></nexus.password>", "<nexus.password></nexus.password>"),
+    ("gradle.properties", "nexusPass=a} §\nmavenPassword:§", "nexusPass=\nmavenPassword:\"\""),
     (".gitmodules", "url = https://§@a.example/a.git", "url = https://a.example/a.git"),
     ("Gemfile", "source \"https://me:§@a.example\"", "source \"https://a.example\""),
     ("gemfiles/a.gemfile.lock", "  remote: https://§@a.example/", "  remote: https://a.example/"),
@@ -128,6 +147,12 @@ fn what_is_no_login_stays() {
         ("locales/en/auth.json", r#"{ "password": "Password" }"#),
         ("src/test/resources/settings.xml", "<password>b</password>"),
         ("gradle.properties", "org.gradle.jvmargs=-Xmx2g\nmonkey=1"),
+        ("Gemfile.lock", "  remote: https://github.com/x2y3z4w5q6/a"),
+        ("lib/npmrc.js", "const token = process.env.T;"),
+        ("lib/gem/credentials.rb", "class Credentials; end"),
+        ("uv.toml", "constraint-dependencies = [\"tiktoken==0.7.0\", \"a-token==1\"]"),
+        (".yarnrc.yml", "jsonwebtoken: \"^9.0.0\"\ncsrf-token: ^1.2.0"),
+        (".cargo/config.toml", "[env]\nJWT_SECRET = \"for-tests\""),
         ("index.js", "fetch('https://me:pw@a.example')"),
     ] {
         assert_eq!(cleaned(path, text.as_bytes()), None, "{path}");
@@ -141,6 +166,22 @@ fn a_token_in_a_path_goes_from_the_lockfile_too() {
     let lock = cleaner.clean(Kind::Manifest, b"\"resolved\": \"https://a.example/x7Kq2mPz9Lw4/team/a.tgz\"");
     let stand_in = path_tokens::stand_in("x7Kq2mPz9Lw4");
     assert_eq!(lock.unwrap(), format!("\"resolved\": \"https://a.example/{stand_in}/team/a.tgz\""));
+}
+
+#[test]
+fn a_token_in_a_path_goes_wherever_a_registry_is_named() {
+    for (path, text) in [
+        ("Pipfile", "[[source]]\nurl = \"https://a.example/§/team/\""),
+        ("pip.conf", "extra-index-url =\n  https://a.example/§/team/"),
+        ("package-lock.json", "\"resolved\": \"https://npm.fury.io/§/team/a.tgz\""),
+        ("environment.yml", "- https://conda.anaconda.org/t/§/team"),
+        ("Gemfile", "source 'https://a.example/§/team'"),
+        ("dev.txt", "-i https://a.example/§/team"),
+    ] {
+        let left = text.replace('§', &path_tokens::stand_in("x7Kq2mPz9Lw4"));
+        assert_eq!(cleaned(path, text.replace('§', "x7Kq2mPz9Lw4").as_bytes()).as_ref(), Some(&left));
+        assert_eq!(cleaned(path, left.as_bytes()), None);
+    }
 }
 
 proptest! {

@@ -1,0 +1,1 @@
+CREATE TABLE loans (title text PRIMARY KEY, due date NOT NULL);

@@ -1,0 +1,55 @@
+//! `.env` files and their examples.
+
+use std::collections::BTreeMap;
+
+use regex_lite::Captures;
+
+use crate::ecosystem::paths::inside;
+use crate::ecosystem::{Check, Survey};
+use crate::evidence::CheckKind;
+use crate::text::pattern;
+
+const EXAMPLES: [&str; 4] = [".env.example", ".env.sample", ".env.template", ".env.dist"];
+const LONGEST_VALUE: usize = 2000;
+
+pub type Values = BTreeMap<String, String>;
+
+/// What a README tells each developer to do first.
+pub fn copying(survey: &Survey, folder: &str) -> Option<Check> {
+    let example = EXAMPLES.into_iter().find(|name| survey.has(&inside(folder, name)))?;
+    let check = Check::new(
+        &format!("copy {example}"),
+        CheckKind::Setup,
+        format!("cp {example} .env"),
+        inside(folder, example),
+    );
+    (!survey.has(&inside(folder, ".env"))).then_some(check)
+}
+
+/// Those of the folder's `.env`, or else of its example; with that file's path.
+pub fn values(survey: &Survey, folder: &str) -> (String, Values) {
+    let mut files = [".env"]
+        .into_iter()
+        .chain(EXAMPLES)
+        .filter_map(|name| survey.texts.get_key_value(&inside(folder, name)));
+    let Some((path, text)) = files.next() else { return Default::default() };
+    let mut values = Values::new();
+    for found in pattern!(r#"(?m)^[ \t]*(?:export )?(\w+)[ \t]*=[ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(\S*))"#)
+        .captures_iter(text)
+    {
+        let value = found.iter().skip(2).flatten().next().map_or("", |value| value.as_str());
+        values.insert(found[1].to_owned(), expand(value, &values));
+    }
+    (path.clone(), values)
+}
+
+/// As Compose fills in `$NAME`, `${NAME}`, `${NAME:-default}` and `${NAME?error}`.
+pub fn expand(text: &str, values: &Values) -> String {
+    let reference = pattern!(r"\$\$|\$(\w+)|\$\{(\w+)(?::?-([^}]*)|:?\?[^}]*)?\}");
+    let filled = reference.replacen(text, 20, |found: &Captures| {
+        let Some(name) = found.get(1).or(found.get(2)) else { return "$".to_owned() };
+        let value = values.get(name.as_str()).filter(|value| !value.is_empty()).map(String::as_str);
+        value.or(found.get(3).map(|fallback| fallback.as_str())).unwrap_or_default().to_owned()
+    });
+    crate::text::clip(&filled, LONGEST_VALUE)
+}

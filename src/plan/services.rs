@@ -1,0 +1,279 @@
+//! The servers that a project's checks need, from the images that its CI would start.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::workflows::text_of;
+use super::{compose, dotenv};
+use crate::ecosystem::Survey;
+use crate::ecosystem::paths::folders_above;
+use crate::text::pattern;
+
+pub const MOST_SERVICES: usize = 6;
+const RABBITMQ_PAGES: u16 = 15672;
+
+/// A container, as a workflow, a Compose file or the config describes it.
+#[derive(Clone, Default)]
+pub struct Described {
+    pub host: String,
+    pub image: String,
+    pub variables: Map<String, Value>,
+    pub ports: Vec<Port>,
+    pub command: String,
+    /// The files and folders of SQL that run when its database is made.
+    pub scripts: Vec<String>,
+    pub origin: String,
+}
+
+#[derive(Clone, Copy)]
+pub struct Port {
+    pub outer: u16,
+    pub inner: u16,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Server {
+    Postgres,
+    Mysql,
+    Redis,
+    Valkey,
+    Mongo,
+    Rabbitmq,
+}
+
+/// As `harness/common/services.py` takes it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Service {
+    pub server: Server,
+    /// Empty for any.
+    pub version: String,
+    /// Its package from conda-forge, as `NAME=VERSION`, and any that go with it after a `+`.
+    pub packages: String,
+    pub host: String,
+    pub port: u16,
+    pub user: String,
+    pub password: String,
+    pub root_password: String,
+    pub database: String,
+    pub scripts: Vec<String>,
+    #[serde(skip)]
+    pub image: String,
+    #[serde(skip)]
+    pub origin: String,
+}
+
+#[derive(Clone, Default)]
+pub struct Services {
+    pub running: Vec<Service>,
+    /// The images that no server here can stand for, each with its origin.
+    pub missing: Vec<(String, String)>,
+    /// No test job says that the tests need them.
+    pub is_guessed: bool,
+}
+
+impl Port {
+    /// As in `5432`, `5433:5432` and `127.0.0.1:5433:5432/tcp`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut parts = text.trim_end_matches("/tcp").rsplit(':').map(|part| part.parse().ok());
+        let inner = parts.next()??;
+        Some(Self { inner, outer: parts.next().flatten().filter(|outer| *outer > 0).unwrap_or(inner) })
+    }
+}
+
+impl Server {
+    fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "postgres" | "postgresql" | "postgis" | "pgvector" => Self::Postgres,
+            "mysql" | "mysql-server" | "mariadb" | "percona" => Self::Mysql,
+            "redis" => Self::Redis,
+            "valkey" => Self::Valkey,
+            "mongo" | "mongodb" | "mongodb-community-server" => Self::Mongo,
+            "rabbitmq" | "amqp" => Self::Rabbitmq,
+            _ => return None,
+        })
+    }
+
+    /// Its package, its port, and the user that its image makes.
+    fn defaults(self) -> (&'static str, u16, &'static str) {
+        match self {
+            Self::Postgres => ("postgresql", 5432, "postgres"),
+            Self::Mysql => ("mysql-server", 3306, ""),
+            Self::Redis => ("redis-server", 6379, ""),
+            Self::Valkey => ("valkey-server", 6379, ""),
+            Self::Mongo => ("mongodb", 27017, ""),
+            Self::Rabbitmq => ("rabbitmq-server", 5672, "guest"),
+        }
+    }
+}
+
+/// Its last name, and its tag.
+fn parts_of(image: &str) -> (&str, &str) {
+    let last = image.split('@').next().unwrap_or_default().rsplit('/').next().unwrap_or_default();
+    last.split_once(':').unwrap_or((last, ""))
+}
+
+impl Described {
+    pub fn is_known_image(image: &str) -> bool {
+        Server::named(parts_of(image).0).is_some()
+    }
+
+    /// Whether a server's image takes this variable.
+    pub fn reads(variable: &str) -> bool {
+        pattern!(r"^(POSTGRES(QL)?|MYSQL|MARIADB|MONGO(DB|_INITDB)|REDIS|VALKEY|RABBITMQ)_")
+            .is_match(variable)
+    }
+
+    /// An action that starts a server has it in its name, and its settings under names like the image's.
+    pub fn of_action(name: &str, with: &Map<String, Value>) -> Option<Self> {
+        let name = name.split('@').next()?.rsplit('/').next()?.to_lowercase();
+        let server = name.split(['-', '_']).find(|word| Server::named(word).is_some())?;
+        let setting = |ending: &str| {
+            with.iter().find(|(key, _)| key.ends_with(ending)).map(|(_, value)| text_of(value))
+        };
+        let variables = with
+            .iter()
+            .map(|(key, value)| (format!("_{}", key.replace([' ', '-'], "_").to_uppercase()), value.clone()));
+        Some(Self {
+            host: "localhost".to_owned(),
+            image: format!("{server}:{}", setting("version").unwrap_or_default()),
+            variables: variables.collect(),
+            ports: Vec::from_iter(setting("port").and_then(|port| Port::parse(&port))),
+            ..Self::default()
+        })
+    }
+
+    /// As in `postgres://me:secret@localhost:5433/app`, where the host is this machine or a name of Compose's kind.
+    fn of_url(text: &str, origin: &str) -> Option<Self> {
+        let url = url::Url::parse(text.trim_start_matches("jdbc:")).ok()?;
+        let host = url.host_str().filter(|host| !host.contains('.') || *host == "127.0.0.1")?;
+        let image = url
+            .scheme()
+            .split('+')
+            .next()
+            .filter(|scheme| Server::named(scheme).is_some() && !url.scheme().ends_with("srv"))?;
+        let settings = [
+            ("_USER", url.username()),
+            ("_PASSWORD", url.password().unwrap_or_default()),
+            ("_DB", url.path().trim_matches('/')),
+        ];
+        let decoded = |value| percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned();
+        Some(Self {
+            host: host.to_owned(),
+            image: image.to_owned(),
+            variables: settings
+                .map(|(name, value)| (name.to_owned(), decoded(value).into()))
+                .into_iter()
+                .collect(),
+            ports: Vec::from_iter(url.port().map(|port| Port { outer: port, inner: port })),
+            origin: origin.to_owned(),
+            ..Self::default()
+        })
+    }
+
+    pub fn service(&self) -> Option<Service> {
+        let (name, tag) = parts_of(&self.image);
+        let server = Server::named(name)?;
+        let (package, usual_port, usual_user) = server.defaults();
+        let setting = |ending: &regex_lite::Regex, is_root: bool| {
+            let fitting = self.variables.iter().filter(|(name, _)| {
+                ending.is_match(name) && (name.contains("_ROOT_") && server == Server::Mysql) == is_root
+            });
+            fitting.map(|(_, value)| text_of(value)).rfind(|value| !value.is_empty())
+        };
+        let numbers =
+            pattern!(r"(?:^|pg)(\d+(?:\.\d+)?)").captures_iter(tag).last().map(|found| found[1].to_owned());
+        let version = match (name, server) {
+            // MySQL stands in for these, whose numbers are their own.
+            ("mariadb" | "percona", _) => "8.0".to_owned(),
+            ("pgvector", _) if !tag.contains("pg") => String::new(),
+            (_, Server::Postgres) => {
+                numbers.unwrap_or_default().split('.').next().unwrap_or_default().to_owned()
+            }
+            _ => numbers.unwrap_or_default(),
+        };
+        let beside = match (name, server) {
+            ("postgis" | "pgvector", _) => format!("+{name}"),
+            (_, Server::Mysql) => "+mysql-client".to_owned(),
+            _ => String::new(),
+        };
+        let port = self
+            .ports
+            .iter()
+            .find(|port| port.inner == usual_port)
+            .or(self.ports.first().filter(|port| port.inner != RABBITMQ_PAGES));
+        let required = pattern!(r#"--requirepass[", ]+([^\s",\]]+)"#)
+            .captures(&self.command)
+            .map(|found| found[1].to_owned());
+        let (user, password) = (pattern!("_USER(NAME)?$"), pattern!("_PASS(WORD)?$"));
+        Some(Service {
+            server,
+            packages: format!("{package}={version}{beside}"),
+            version,
+            host: Some(&*self.host)
+                .filter(|host| pattern!(r"^[A-Za-z][\w-]{0,62}$").is_match(host))
+                .unwrap_or("localhost")
+                .to_owned(),
+            // A user who is not root cannot listen below 1024.
+            port: port.map(|port| port.outer).filter(|port| *port >= 1024).unwrap_or(usual_port),
+            user: setting(user, false).unwrap_or(usual_user.to_owned()),
+            password: setting(password, false).or(required).unwrap_or_default(),
+            root_password: setting(password, true).unwrap_or_default(),
+            database: setting(pattern!("_(DB|DATABASE|VHOST)$"), false).unwrap_or_default(),
+            scripts: self.scripts.iter().take(10).cloned().collect(),
+            image: self.image.clone(),
+            origin: self.origin.clone(),
+        })
+    }
+}
+
+impl Services {
+    pub fn needed(described: Vec<Described>) -> Self {
+        let mut all = Self::default();
+        for one in described {
+            match one.service() {
+                Some(service) if all.running.iter().any(|known| known.port == service.port) => {}
+                Some(service) if all.running.len() < MOST_SERVICES => all.running.push(service),
+                _ if all.missing.len() < MOST_SERVICES
+                    && all.missing.iter().all(|(image, _)| *image != one.image) =>
+                {
+                    all.missing.push((one.image, one.origin));
+                }
+                _ => {}
+            }
+        }
+        all
+    }
+
+    /// From the nearest Compose file, and the addresses in the project's `.env`, which is what its code connects to.
+    pub fn guessed(survey: &Survey, folder: &str) -> Self {
+        let folders: Vec<&str> = folders_above(folder).chain([folder]).collect();
+        let mut composed = folders
+            .iter()
+            .rev()
+            .map(|folder| compose::services(survey, folder, &[]))
+            .find(|all| !all.is_empty())
+            .unwrap_or_default();
+        composed.retain(|one| Described::is_known_image(&one.image));
+        let (file, values) = dotenv::values(survey, folder);
+        let mut addressed: Vec<Described> =
+            values.values().filter_map(|value| Described::of_url(value, &file)).take(MOST_SERVICES).collect();
+        for one in &mut addressed {
+            let server = |one: &Described| Server::named(parts_of(&one.image).0);
+            if let Some(position) = composed.iter().position(|other| server(other) == server(one)) {
+                let Described { image, scripts, origin, .. } = composed.remove(position);
+                (one.image, one.scripts, one.origin) = (image, scripts, format!("{origin} and {file}"));
+            }
+        }
+        Self { is_guessed: true, ..Self::needed([addressed, composed].concat()) }
+    }
+}
+
+impl Service {
+    pub fn is_as_asked(&self, version: &str) -> bool {
+        let is_its_version =
+            self.version.is_empty() || format!("{version}.").starts_with(&format!("{}.", self.version));
+        is_its_version && !matches!(parts_of(&self.image).0, "mariadb" | "percona")
+    }
+}

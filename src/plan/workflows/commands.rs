@@ -1,0 +1,151 @@
+//! A job's scripts as single commands, each with the folder and the variables that it starts with.
+
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::expressions::text_of;
+use super::jobs::{Job, Variables, Work};
+use crate::ecosystem::paths::{beside, inside, relative};
+use crate::text::{pattern, quote, squeezed};
+
+const LONGEST_FOLDER: usize = 1000;
+const MOST_COMMANDS: usize = 300;
+const MOST_VARIABLES: usize = 200;
+
+pub struct Command<'a> {
+    /// Of its step.
+    pub title: &'a str,
+    pub step: usize,
+    pub folder: String,
+    pub variables: Rc<Variables>,
+    /// As in `A=1 B=2 `.
+    pub assigned: String,
+    pub text: String,
+    /// The script that it cannot be taken out of, as for a loop or a condition.
+    pub script: Option<&'a str>,
+    pub is_filled: bool,
+}
+
+/// The simple commands of a script, without the words of its loops and conditions.
+pub fn split(script: &str) -> Vec<String> {
+    let script = script.replace("\\\n", " ");
+    let parts = pattern!(r#"(?:"(?:[^"\\]|\\.)*"|'[^'\n]*'|[^\n;&"']|>&|&>|["']|&[^&\n]|&$)+"#);
+    let lines = script.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let parts = lines.flat_map(|line| line.split("&&")).flat_map(|line| parts.find_iter(line));
+    let plain = parts.map(|part| {
+        pattern!(r"^\s*(then|do|else|time|exec)\s+|\s+#[^'\x22]*$")
+            .replace_all(part.as_str(), "")
+            .into_owned()
+    });
+    plain.map(|part| squeezed(&part)).filter(|part| !part.is_empty()).take(MOST_COMMANDS).collect()
+}
+
+/// The assignments at its start, and the rest.
+pub fn without_assignments(command: &str) -> (&str, &str) {
+    let assignments = pattern!(r#"^([A-Za-z_]\w*=("[^"]*"|'[^']*'|\S*) )*"#);
+    command.split_at(assignments.find(command).map_or(0, |found| found.end()))
+}
+
+fn assignment(text: &str) -> Option<(String, Value)> {
+    let [word] = <[String; 1]>::try_from(shlex::split(text)?).ok()?;
+    let (name, value) = word.split_once('=')?;
+    (!value.contains(['$', '`'])).then(|| (name.to_owned(), value.into()))
+}
+
+pub fn of(job: &Job) -> Vec<Command<'_>> {
+    let (mut commands, mut lasting) = (Vec::new(), Variables::new());
+    for (index, step) in job.steps.iter().enumerate() {
+        let Work::Script { text, folder, is_filled } = &step.work else { continue };
+        let mut variables: Rc<Variables> =
+            Rc::new(lasting.clone().into_iter().chain((*step.variables).clone()).collect());
+        let (start, mut folder) = (folder, folder.clone());
+        let parts: Vec<String> = split(text)
+            .into_iter()
+            .filter(|part| !pattern!(r"^(source|\.) \S*activate$|^set [-+]").is_match(part))
+            .collect();
+        let exported = |part: &str| assignment(part.strip_prefix("export ")?);
+        let is_compound = pattern!(
+            r"^(if|for|while|until|case|export|source|\.|function) |^\w+=(\S*|\x22.*\x22|\$\(.*\))$|<<|^\(|^(cd|pushd) .*[$`]"
+        );
+        let is_straight = !parts.iter().any(|part| is_compound.is_match(part) && exported(part).is_none());
+        for part in parts {
+            let for_later = pattern!(r#"^echo (.+?) ?>> ?"?\$\{?GITHUB_ENV\}?"?$"#).captures(&part);
+            if commands.len() >= MOST_COMMANDS
+                || folder.len() > LONGEST_FOLDER
+                || variables.len() > MOST_VARIABLES
+            {
+                break;
+            } else if let Some(found) = for_later {
+                lasting.extend(assignment(&found[1]).filter(|_| is_straight));
+            } else if let Some((name, value)) = exported(&part) {
+                Rc::make_mut(&mut variables).insert(name, value);
+            } else if let Some(target) = part.strip_prefix("cd ").or(part.strip_prefix("pushd ")) {
+                folder = beside(&inside(&folder, "."), target.trim_matches(['"', '\'']));
+            } else if part == "popd" {
+                folder = start.clone();
+            } else {
+                let (assigned, rest) = without_assignments(&part);
+                commands.push(Command {
+                    title: &step.title,
+                    step: index,
+                    folder: if is_straight { folder.clone() } else { start.clone() },
+                    variables: Rc::clone(&variables),
+                    assigned: assigned.to_owned(),
+                    // A copy of the output is no part of the check.
+                    text: pattern!(r"( 2>&1)? \| tee \S+$| 2>&1$").replace(rest, "").into_owned(),
+                    script: (!is_straight).then_some(text),
+                    is_filled: *is_filled || (is_straight && !part.contains("${{")),
+                });
+            }
+        }
+    }
+    commands
+}
+
+impl Command<'_> {
+    /// Whether every variable that it names has a value here too.
+    pub fn is_known(&self) -> bool {
+        let text = self.script.unwrap_or(&self.text);
+        let is_set = |name: &str| {
+            self.variables.contains_key(name)
+                || matches!(name, "HOME" | "PWD" | "PATH" | "CI" | "GITHUB_WORKSPACE")
+                || (self.script.is_some()
+                    && [format!("{name}="), format!("for {name} ")].iter().any(|set| text.contains(set)))
+        };
+        let named = [text, &self.assigned]
+            .into_iter()
+            .flat_map(|text| pattern!(r"\$\{?([A-Za-z_]\w*)").captures_iter(text));
+        self.is_filled && named.into_iter().all(|found| is_set(&found[1]))
+    }
+
+    /// A script that runs `text` as the job would run this command, for a start in the project's folder.
+    pub fn written(&self, text: &str, project_folder: &str) -> String {
+        let usable = self
+            .variables
+            .iter()
+            .filter(|(name, _)| pattern!(r"^[A-Za-z_]\w*$").is_match(name) && !is_the_sandboxes(name));
+        let mut variables: String =
+            usable.map(|(name, value)| format!("{name}={} ", quote(&text_of(value)))).collect();
+        let assigned = if self.script.is_some() { "" } else { &self.assigned };
+        if [text, assigned].iter().any(|text| text.contains("GITHUB_WORKSPACE")) {
+            variables += "GITHUB_WORKSPACE=/work ";
+        }
+        if !variables.is_empty() && (text.contains(['$', '|', '\n', '&', ';']) || assigned.contains('$')) {
+            variables = format!("export {}\n", variables.trim_end());
+        }
+        let change_folder = match self.folder == project_folder {
+            true => String::new(),
+            false => format!("cd {}\n", quote(&format!("./{}", relative(project_folder, &self.folder)))),
+        };
+        format!("{change_folder}{variables}{assigned}{}", text.trim_end())
+    }
+}
+
+/// A workflow's value of these would undo what the harness has set up, or colour the logs.
+fn is_the_sandboxes(name: &str) -> bool {
+    pattern!(
+        r"COLOR|^(TWINRUN_.*|PATH|HOME|VIRTUAL_ENV|UV_(PYTHON|PROJECT_ENVIRONMENT|SYSTEM_PYTHON|CACHE_DIR)|POETRY_(VIRTUALENVS|CACHE).*|CARGO_(HOME|TARGET_DIR)|GO(PATH|CACHE|MODCACHE)|JAVA_HOME|BUNDLE_PATH|GRADLE_USER_HOME)$"
+    )
+    .is_match(name)
+}

@@ -1,0 +1,107 @@
+//! The toolchain and the services that a job has.
+
+use super::commands::Command;
+use super::expressions::text_of;
+use super::jobs::{Job, Work};
+use crate::ecosystem::{Ecosystem, Survey, Wanted};
+use crate::plan::compose;
+use crate::plan::services::{Described, Port};
+use crate::text::pattern;
+
+/// Any of the versions that these jobs run on. `None` if one of them takes the newest, or names none.
+pub fn toolchain(jobs: &[&Job], ecosystem: &dyn Ecosystem) -> Option<Wanted> {
+    let language = ecosystem.toolchain_name().to_lowercase().replace(".js", "");
+    let mut versions = Vec::new();
+    for job in jobs {
+        let by_action = job.steps.iter().rev().find_map(|step| match &step.work {
+            Work::Action { name, with } if name.contains(&format!("{language}-toolchain@")) => {
+                with.get("toolchain").map(text_of).or(name.rsplit('@').next().map(str::to_owned))
+            }
+            Work::Action { with, .. } => with.get(&format!("{language}-version")).map(text_of),
+            Work::Script { .. } => None,
+        });
+        let by_image = || Some(job.container.as_ref()?.strip_prefix(&format!("{language}:"))?.to_owned());
+        let version = by_action.or_else(by_image)?;
+        match pattern!(r"^v?(\d+(?:\.\d+)*)(?:\.x)*(?:-(?:slim|alpine|bookworm|bullseye|trixie).*)?$")
+            .captures(version.trim())
+        {
+            // `3.x` is the newest Python.
+            Some(found) if !matches!(&found[1], "1" | "3") => versions.push(found[1].to_owned()),
+            _ if pattern!(r"^(pypy|jruby|truffle|graal|nightly|beta|head)|-dev$|t$").is_match(&version) => {}
+            _ => return None,
+        }
+    }
+    if language == "java" {
+        versions = versions
+            .iter()
+            .map(|version| pattern!(r"^(?:1\.)?(\d+).*").replace(version, "$1").into_owned())
+            .collect();
+    }
+    versions
+        .sort_by_key(|version| version.split('.').map(|part| part.parse::<u32>().ok()).collect::<Vec<_>>());
+    versions.dedup();
+    Wanted::new(&versions.into_iter().take(8).collect::<Vec<_>>().join(" || "), &jobs.first()?.file)
+}
+
+/// Those of its `services:`, and those that its steps start.
+pub fn services(job: &Job, commands: &[Command], survey: &Survey) -> Vec<Described> {
+    let by_action = job.steps.iter().filter_map(|step| match &step.work {
+        Work::Action { name, with } => Described::of_action(name, with),
+        Work::Script { .. } => None,
+    });
+    let by_command =
+        commands.iter().filter(|command| command.text.contains("docker") || command.text.contains("start"));
+    let by_command = by_command.take(10).flat_map(|command| started_by(command, survey).unwrap_or_default());
+    let all = job.services.iter().cloned().chain(by_action).chain(by_command);
+    all.map(|one| Described {
+        origin: if one.origin.is_empty() { job.origin() } else { one.origin.clone() },
+        ..one
+    })
+    .collect()
+}
+
+fn started_by(command: &Command, survey: &Survey) -> Option<Vec<Described>> {
+    // The servers that GitHub's runners come with, and their logins there.
+    let preinstalled = pattern!(r"^sudo (?:systemctl start |service |/etc/init\.d/)(mysql|postgresql)")
+        .captures(&command.text);
+    if let Some(found) = preinstalled {
+        let variables = [("MYSQL_ROOT_PASSWORD".to_owned(), "root".into())].into_iter().collect();
+        return Some(vec![Described {
+            host: "localhost".to_owned(),
+            image: found[1].to_owned(),
+            variables,
+            ..Described::default()
+        }]);
+    }
+    let words = shlex::split(&command.text.replace("docker-compose ", "docker compose "))?;
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let values = |flags: &'static [&str]| {
+        words.windows(2).filter_map(move |pair| {
+            pair.get(1).copied().filter(|_| pair.first().is_some_and(|flag| flags.contains(flag)))
+        })
+    };
+    match words.as_slice() {
+        ["docker", "compose", rest @ ..] => {
+            let after_up = rest.iter().skip_while(|word| **word != "up");
+            let names: Vec<&str> =
+                after_up.clone().skip(1).copied().filter(|word| !word.starts_with('-')).collect();
+            let files: Vec<&str> = values(&["-f", "--file"]).collect();
+            let mut all = compose::services(survey, &command.folder, &files);
+            all.retain(|one| {
+                after_up.clone().next().is_some() && (names.is_empty() || names.contains(&&*one.host))
+            });
+            Some(all)
+        }
+        ["docker", "run", rest @ ..] => Some(vec![Described {
+            host: values(&["--name"]).next().unwrap_or("localhost").to_owned(),
+            image: (*rest.iter().rfind(|word| Described::is_known_image(word))?).to_owned(),
+            variables: values(&["-e", "--env"])
+                .filter_map(|pair| pair.split_once('='))
+                .map(|(name, value)| (name.to_owned(), value.into()))
+                .collect(),
+            ports: values(&["-p", "--publish"]).filter_map(Port::parse).collect(),
+            ..Described::default()
+        }]),
+        _ => None,
+    }
+}

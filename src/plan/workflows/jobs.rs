@@ -1,0 +1,299 @@
+//! The jobs that a pull request starts, with their matrices, local actions and reusable workflows spelt out.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use serde_json::{Map, Value, json};
+
+use super::expressions::{Contexts, text_of};
+use super::matrix;
+use crate::ecosystem::paths::{beside, inside};
+use crate::ecosystem::{Survey, formats, is_workflow};
+use crate::plan::services::{Described, Port};
+use crate::text::pattern;
+
+const DEEPEST_CALL: usize = 4;
+const LONGEST_FOLDER: usize = 1000;
+/// A matrix of calls to matrices could be of any size. In bytes of the workflows' text that are read.
+const BUDGET: usize = 8 << 20;
+
+/// Variables in the order in which they were first set.
+pub type Variables = Map<String, Value>;
+
+/// One entry of a job's matrix.
+pub struct Job {
+    pub name: String,
+    pub file: String,
+    pub variant: String,
+    pub container: Option<String>,
+    pub services: Vec<Described>,
+    pub steps: Vec<Step>,
+}
+
+pub struct Step {
+    pub title: String,
+    pub variables: Rc<Variables>,
+    pub work: Work,
+}
+
+pub enum Work {
+    /// `is_filled` unless an expression in it is unknown.
+    Script {
+        text: String,
+        folder: String,
+        is_filled: bool,
+    },
+    Action {
+        name: String,
+        with: Variables,
+    },
+}
+
+impl Job {
+    pub fn origin(&self) -> String {
+        format!("the job `{}` in {}", self.name, self.file)
+    }
+}
+
+struct Reader<'a> {
+    survey: &'a Survey,
+    budget: Cell<usize>,
+}
+
+/// What a step's expressions can name.
+#[derive(Clone)]
+struct Scope {
+    matrix: Value,
+    inputs: Value,
+    job: Value,
+    variables: Rc<Variables>,
+    folder: String,
+}
+
+/// And whether those are all of them.
+pub fn jobs(survey: &Survey) -> (Vec<Job>, bool) {
+    let reader = Reader { survey, budget: Cell::new(BUDGET) };
+    let files = || survey.texts.iter().filter(|(path, _)| path.starts_with(".github/") && is_workflow(path));
+    let calls = files().flat_map(|(_, text)| {
+        pattern!(r#"uses:\s*["']?\./(\.github/workflows/[^\s"']+)"#).captures_iter(text)
+    });
+    let called: BTreeSet<&str> = calls.filter_map(|found| Some(found.get(1)?.as_str())).collect();
+    let mut jobs = Vec::new();
+    for (path, _) in files() {
+        let workflow = reader.yaml(path);
+        let triggers = triggers(&workflow).to_string();
+        // One that only others call may be called from another repository.
+        let is_only_called = triggers.contains("\"workflow_call\"") && !called.contains(&**path);
+        if is_only_called
+            || pattern!(r#""(push|pull_request|pull_request_target|merge_group)""#).is_match(&triggers)
+        {
+            reader.workflow(path, &workflow, Variables::new(), 0, &mut jobs);
+        }
+    }
+    (jobs, reader.budget.get() > 0)
+}
+
+/// YAML 1.1 reads a bare `on` as true.
+fn triggers(workflow: &Value) -> &Value {
+    workflow.get("on").or(workflow.get("true")).unwrap_or(&Value::Null)
+}
+
+fn entries<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = (&'a String, &'a Value)> {
+    value.get(key).and_then(Value::as_object).into_iter().flatten()
+}
+
+fn with_defaults(given: Variables, declaring: &Value) -> Value {
+    let defaults = entries(declaring, "inputs")
+        .filter_map(|(name, input)| Some((name.clone(), input.get("default")?.clone())));
+    Value::Object(defaults.chain(given).collect())
+}
+
+impl Scope {
+    fn with_contexts<T>(&self, act: impl FnOnce(&Contexts) -> T) -> T {
+        let github = json!({ "workspace": "/work", "event_name": "pull_request", "ref": "refs/pull/1/merge", "run_id": 1 });
+        let (runner, none) = (json!({ "os": "Linux", "arch": "X64", "temp": "/tmp" }), json!({}));
+        let env = Value::Object((*self.variables).clone());
+        // A bot's pull request gets no secrets.
+        act(&Contexts(&[
+            ("matrix", &self.matrix),
+            ("inputs", &self.inputs),
+            ("job", &self.job),
+            ("env", &env),
+            ("github", &github),
+            ("runner", &runner),
+            ("secrets", &none),
+        ]))
+    }
+
+    fn text(&self, value: Option<&Value>) -> Option<String> {
+        self.with_contexts(|contexts| contexts.resolve(value?)).as_ref().map(text_of)
+    }
+
+    /// Leaves out what is unknown, and what is empty only for want of a secret.
+    fn table(&self, level: &Value, key: &str) -> Variables {
+        self.with_contexts(|contexts| {
+            let resolved = entries(level, key).filter_map(|(name, value)| {
+                let resolved = contexts
+                    .resolve(value)
+                    .filter(|resolved| resolved == value || !text_of(resolved).is_empty());
+                Some((name.clone(), resolved?))
+            });
+            resolved.collect()
+        })
+    }
+
+    fn within(&self, level: &Value) -> Self {
+        let own = self.table(level, "env");
+        let variables = match own.is_empty() {
+            true => Rc::clone(&self.variables),
+            false => Rc::new((*self.variables).clone().into_iter().chain(own).collect()),
+        };
+        let folder = level.get("working-directory").or(level.pointer("/defaults/run/working-directory"));
+        let folder = folder.map(|folder| self.text(Some(folder)).unwrap_or_else(|| "/unknown".to_owned()));
+        Self { variables, folder: folder.unwrap_or_else(|| self.folder.clone()), ..self.clone() }
+    }
+
+    /// A condition that cannot be known is taken to hold.
+    fn skips(&self, level: &Value) -> bool {
+        level
+            .get("if")
+            .is_some_and(|condition| self.with_contexts(|contexts| contexts.holds(condition)) == Some(false))
+    }
+
+    fn weight(&self) -> usize {
+        [&self.matrix, &self.inputs]
+            .into_iter()
+            .chain(self.variables.values())
+            .map(|value| value.to_string().len() + 20)
+            .sum()
+    }
+}
+
+impl Reader<'_> {
+    fn spends(&self, bytes: usize) -> bool {
+        self.budget.set(self.budget.get().saturating_sub(bytes + 100));
+        self.budget.get() > 0
+    }
+
+    /// GitHub reports a broken file; here it is only no source of checks.
+    fn yaml(&self, path: &str) -> Value {
+        let text = self.survey.texts.get(path).filter(|text| self.spends(text.len()));
+        text.and_then(|text| formats::yaml(path, text).ok()).unwrap_or_default()
+    }
+
+    fn workflow(&self, file: &str, workflow: &Value, given: Variables, depth: usize, found: &mut Vec<Job>) {
+        let inputs = with_defaults(given, triggers(workflow).get("workflow_call").unwrap_or(&Value::Null));
+        let outer = Scope {
+            matrix: json!({}),
+            inputs,
+            job: json!({}),
+            variables: Rc::default(),
+            folder: String::new(),
+        };
+        let outer = outer.within(workflow);
+        for (name, job) in entries(workflow, "jobs") {
+            let ships = pattern!(r"(?i)deploy|publish|release|nightly|bench|fuzz|miri").is_match(name);
+            let matrix = job.pointer("/strategy/matrix").map_or(0, |matrix| matrix.to_string().len());
+            if ships || !self.spends(outer.weight() + 64 * matrix) || outer.skips(job) {
+                continue;
+            }
+            let size = job.to_string().len();
+            for entry in outer.with_contexts(|contexts| matrix::entries(job, contexts)) {
+                let variant = matrix::variant(&entry);
+                let scope = Scope { matrix: entry.into(), ..outer.clone() };
+                if !self.spends(size + scope.weight()) {
+                    return;
+                }
+                let system = scope.text(job.get("runs-on")).unwrap_or_default().to_lowercase();
+                let may_fail = scope.text(job.get("continue-on-error")).is_some_and(|text| text == "true");
+                if may_fail || system.contains("windows") || system.contains("macos") {
+                    continue;
+                }
+                match job.get("uses").and_then(Value::as_str).and_then(|path| path.strip_prefix("./")) {
+                    Some(path) if depth < DEEPEST_CALL => {
+                        self.workflow(path, &self.yaml(path), scope.table(job, "with"), depth + 1, found);
+                    }
+                    _ => found.push(Job {
+                        name: name.clone(),
+                        file: file.to_owned(),
+                        variant,
+                        ..self.job(job, scope)
+                    }),
+                }
+            }
+        }
+    }
+
+    fn job(&self, job: &Value, mut scope: Scope) -> Job {
+        let container =
+            job.get("container").and_then(|container| scope.text(container.get("image").or(Some(container))));
+        let outer = scope.within(job);
+        let service = |(name, service): (&String, &Value)| {
+            let ports = service.get("ports").and_then(Value::as_array).into_iter().flatten();
+            let ports = ports.filter_map(|port| Port::parse(&outer.text(Some(port))?));
+            Some(Described {
+                host: name.clone(),
+                image: outer.text(service.get("image")).filter(|image| !image.is_empty())?,
+                variables: outer.table(service, "env"),
+                // From a container, a service is reached by its name and its own port.
+                ports: ports.filter(|_| container.is_none()).collect(),
+                ..Described::default()
+            })
+        };
+        let services: Vec<Described> = entries(job, "services").filter_map(service).collect();
+        let published = |service: &Described| -> Value {
+            service.ports.iter().map(|port| (port.inner.to_string(), port.outer)).collect()
+        };
+        let ports =
+            services.iter().map(|service| (service.host.clone(), json!({ "ports": published(service) })));
+        scope.job = json!({ "services": ports.collect::<Value>() });
+        let mut steps = Vec::new();
+        self.steps(job, &scope.within(job), 0, &mut steps);
+        Job { name: String::new(), file: String::new(), variant: String::new(), container, services, steps }
+    }
+
+    fn steps(&self, parent: &Value, outer: &Scope, depth: usize, found: &mut Vec<Step>) {
+        let weight = outer.weight();
+        for step in parent.get("steps").and_then(Value::as_array).into_iter().flatten() {
+            if !self.spends(weight) {
+                return;
+            }
+            let scope = outer.within(step);
+            if scope.skips(step) || scope.folder.len() > LONGEST_FOLDER {
+                continue;
+            }
+            let uses = step.get("uses").and_then(Value::as_str).unwrap_or_default();
+            let work = if let Some(folder) = uses.strip_prefix("./").filter(|_| depth < DEEPEST_CALL) {
+                let paths = ["action.yml", "action.yaml"].map(|name| inside(&beside("", folder), name));
+                let action = paths
+                    .iter()
+                    .find(|path| self.survey.has(path))
+                    .map(|path| self.yaml(path))
+                    .unwrap_or_default();
+                let inner = Scope {
+                    inputs: with_defaults(scope.table(step, "with"), &action),
+                    folder: String::new(),
+                    ..scope
+                };
+                self.steps(action.get("runs").unwrap_or(&Value::Null), &inner, depth + 1, found);
+                continue;
+            } else if let Some(script) = step.get("run").and_then(Value::as_str) {
+                if scope
+                    .text(step.get("shell"))
+                    .is_some_and(|shell| !pattern!(r"^(ba)?sh\b").is_match(&shell))
+                {
+                    continue;
+                }
+                let filled = scope.with_contexts(|contexts| contexts.fill(script));
+                let folder = scope.folder.strip_prefix("/work").unwrap_or(&scope.folder);
+                let (is_filled, text) = (filled.is_some(), filled.unwrap_or_else(|| script.to_owned()));
+                Work::Script { text, folder: beside("", folder.trim_start_matches('/')), is_filled }
+            } else {
+                Work::Action { name: uses.to_owned(), with: scope.table(step, "with") }
+            };
+            let title = scope.text(step.get("name")).unwrap_or_default();
+            found.push(Step { title, variables: scope.variables, work });
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Turns the jobs of a repository's GitHub workflows into a project's plan.
+
+mod commands;
+mod environment;
+mod expressions;
+mod jobs;
+mod matrix;
+mod roles;
+#[cfg(test)]
+mod tests;
+mod wrappers;
+
+use std::collections::BTreeSet;
+
+use super::services::Described;
+use crate::ecosystem::{Check, Located, Survey, Wanted};
+use crate::evidence::CheckKind;
+use crate::text::{clip, pattern};
+use commands::Command;
+pub use expressions::text_of;
+use jobs::Job;
+use roles::Role;
+
+/// A matrix of near-equal commands would multiply the time and add little.
+const MOST_OF_A_KIND: usize = 3;
+const MOST_SET_UP_STEPS: usize = 6;
+const LONGEST_COMMAND: usize = 10_000;
+const LONGEST_NAME: usize = 36;
+
+/// What the workflows do for one project.
+#[derive(Default)]
+pub struct Reading {
+    /// In the order in which they run, and not yet named.
+    pub checks: Vec<Check>,
+    /// The commands that seem to run tests, and are not among the checks.
+    pub passed_over: Vec<String>,
+    pub installs: Vec<String>,
+    pub fetches: Vec<String>,
+    pub toolchain: Option<Wanted>,
+    pub services: Vec<Described>,
+    /// Whether some job tests the project, however it does.
+    pub has_test_job: bool,
+}
+
+pub fn read(survey: &Survey, located: &Located) -> Reading {
+    let (jobs, is_whole) = jobs::jobs(survey);
+    let mut reading = Reading::default();
+    let (mut variants, mut known, mut testing) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    for job in jobs.iter().filter(|job| variants.insert((&job.file, &job.name, &job.variant))) {
+        let commands = commands::of(job);
+        let roles = commands.iter().map(|command| (command, roles::role_of(command, located, survey)));
+        let mut roles: Vec<_> = roles.filter(|(_, role)| !matches!(role, Role::None)).collect();
+        // One entry of a matrix is enough, but for the commands that only another has.
+        let key = |command: &Command| (&job.file, &job.name, command.folder.clone(), command.text.clone());
+        roles.retain(|(command, role)| !matches!(role, Role::Check(kind, _) if *kind != CheckKind::Setup && known.contains(&key(command))));
+        known.extend(roles.iter().map(|(command, _)| key(command)));
+        let is_test = |role: &Role| matches!(role, Role::Check(CheckKind::Test, _) | Role::PassedOver);
+        let is_first_test_job =
+            roles.iter().any(|(_, role)| is_test(role)) && testing.insert((&job.file, &job.name));
+        let is_taken = reading.take(job, &roles, &located.folder);
+        if is_first_test_job && (is_taken || reading.services.is_empty()) {
+            reading.services.extend(environment::services(job, &commands, survey));
+        }
+    }
+    if !is_whole {
+        reading.passed_over.push("the rest of the workflows, which are too large to read".to_owned());
+    }
+    let testing: Vec<&Job> = jobs.iter().filter(|job| testing.contains(&(&job.file, &job.name))).collect();
+    Reading {
+        toolchain: environment::toolchain(&testing, located.ecosystem),
+        has_test_job: !testing.is_empty(),
+        ..reading
+    }
+}
+
+/// The same for the spellings of one command.
+pub fn spelling(command: &str) -> String {
+    let command = pattern!(r"(^|\s)(npm|pnpm|yarn) (?:run|run-script) ").replace(command, "$1$2 ");
+    pattern!(r"(^|\s)npm t$").replace(&command, "${1}npm test").into_owned()
+}
+
+impl Reading {
+    fn count(&self, kind: CheckKind) -> usize {
+        self.checks.iter().filter(|check| check.kind == kind).count()
+    }
+
+    fn has(&self, command: &str) -> bool {
+        self.checks.iter().any(|known| spelling(&known.command) == spelling(command))
+    }
+
+    /// Whether the job gave a test. What prepares a check is taken only with that check.
+    fn take(&mut self, job: &Job, roles: &[(&Command, Role)], folder: &str) -> bool {
+        let (mut set_up, mut installs, mut fetches) = (Vec::<(usize, Check)>::new(), Vec::new(), Vec::new());
+        let mut has_test = false;
+        for (command, role) in roles {
+            match role {
+                Role::Install => installs.push(command.text.clone()),
+                Role::Fetch => fetches.push(command.written(&command.text, folder)),
+                Role::PassedOver => {
+                    self.pass_over(&command.text);
+                    extend_with_new(&mut self.installs, &mut installs);
+                }
+                Role::Check(CheckKind::Setup, text) => {
+                    let written = command.written(text, folder);
+                    match set_up.last_mut() {
+                        Some((step, _)) if *step == command.step && command.script.is_some() => {}
+                        Some((step, check)) if *step == command.step => {
+                            let is_plain = !check.command.starts_with("cd ");
+                            check.command = match is_plain {
+                                true => format!("{}\n{written}", check.command),
+                                false => format!("({})\n{written}", check.command),
+                            };
+                        }
+                        _ => {
+                            let name = if command.title.is_empty() { &command.text } else { command.title };
+                            set_up.push((
+                                command.step,
+                                Check::new(&name_from(name), CheckKind::Setup, written, job.origin()),
+                            ));
+                        }
+                    }
+                }
+                Role::Check(kind, text) => {
+                    let written = command.written(text, folder);
+                    if self.has(&written) {
+                        continue;
+                    }
+                    if self.count(*kind) >= MOST_OF_A_KIND || written.len() > LONGEST_COMMAND {
+                        if *kind == CheckKind::Test {
+                            self.pass_over(&command.text);
+                        }
+                        continue;
+                    }
+                    // A script that is the check itself needs no second run to prepare it.
+                    for (_, check) in set_up.drain(..).filter(|(_, check)| check.command != written) {
+                        let fits = self.count(CheckKind::Setup) < MOST_SET_UP_STEPS
+                            && check.command.len() <= LONGEST_COMMAND;
+                        if fits && !self.has(&check.command) {
+                            self.checks.push(check);
+                        }
+                    }
+                    self.checks.push(Check::new(&name_from(&command.text), *kind, written, job.origin()));
+                    extend_with_new(&mut self.installs, &mut installs);
+                    extend_with_new(&mut self.fetches, &mut fetches);
+                    has_test |= *kind == CheckKind::Test;
+                }
+                Role::None => {}
+            }
+        }
+        has_test
+    }
+
+    fn pass_over(&mut self, command: &str) {
+        extend_with_new(&mut self.passed_over, &mut vec![command.to_owned()]);
+    }
+}
+
+fn extend_with_new(all: &mut Vec<String>, more: &mut Vec<String>) {
+    const MOST: usize = 20;
+    for one in more.drain(..) {
+        if all.len() < MOST && !all.contains(&one) {
+            all.push(one);
+        }
+    }
+}
+
+/// What a command runs, as a check's name may spell it.
+fn name_from(text: &str) -> String {
+    let runner = pattern!(
+        r"^((npm|pnpm|yarn|bun|uv|poetry|pdm|pipenv|bundle) (run |exec )?|npx |(ba)?sh |python3? (-m )?|\./)+"
+    );
+    let plain = pattern!(r"[/,`\s]+").replace_all(&runner.replace(text, ""), " ").into_owned();
+    clip(crate::text::printable(&plain).trim_matches([' ', '.']), LONGEST_NAME)
+}

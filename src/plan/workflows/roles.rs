@@ -1,0 +1,116 @@
+//! What a workflow's command is to a project. Only what is known to check or to prepare runs, so never a deploy.
+
+use super::commands::{Command, split};
+use super::wrappers::commands_below;
+use crate::ecosystem::paths::{below, folder_of, folders_above};
+use crate::ecosystem::{Located, Survey, is_manifest};
+use crate::evidence::CheckKind;
+use crate::text::pattern;
+
+pub enum Role {
+    /// With the text to run.
+    Check(CheckKind, String),
+    Install,
+    /// It downloads something, and so runs with the install.
+    Fetch,
+    /// It seems to run tests, but cannot run here.
+    PassedOver,
+    None,
+}
+
+pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
+    let (project, ecosystem, folder) = (&located.project, located.ecosystem, located.folder.as_str());
+    let (text, is_at_home) = (command.text.as_str(), command.folder == folder);
+    let is_within = is_at_home || below(folder, &command.folder).is_some();
+    if !is_at_home && is_in_another_project(&command.folder, located, survey) {
+        return Role::None;
+    }
+    let may_check = is_at_home || (is_within && ecosystem.checks_from_any_folder());
+    if may_check && command.is_filled && project.is_install(text) {
+        return if is_at_home { Role::Install } else { Role::None };
+    }
+    let translated = project.translate(text).filter(|_| is_at_home && command.script.is_none());
+    let inner = commands_below(text, &command.folder, survey);
+    let by_wrapper = || inner.iter().flatten().filter_map(|one| project.recognise(one)).max();
+    let kind =
+        translated.as_ref().map(|_| CheckKind::Test).or_else(|| project.recognise(text)).or_else(by_wrapper);
+    let kind = kind.filter(|_| may_check);
+
+    let whole = command.script.map_or_else(|| vec![text.to_owned()], split);
+    let all = || whole.iter().filter(|_| translated.is_none()).chain(inner.iter().flatten());
+    let is_fit = command.is_known() && !all().any(|one| is_unfit(one) || project.is_install(one));
+    let to_run = || translated.clone().unwrap_or_else(|| command.script.unwrap_or(text).to_owned());
+    match kind {
+        // A pipe or an `||` would hide its failure.
+        Some(kind) if is_fit && !text.contains('|') => Role::Check(kind, to_run()),
+        Some(CheckKind::Test) => Role::PassedOver,
+        Some(_) => Role::None,
+        None if command.is_known() && command.script.is_none() && fetches(text) => Role::Fetch,
+        None if is_fit && prepares(text) && !is_of_another_language(text, located) => {
+            Role::Check(CheckKind::Setup, to_run())
+        }
+        None if is_at_home && seems_to_test(text) => Role::PassedOver,
+        None => Role::None,
+    }
+}
+
+/// Whether the folder, or one above it that is not above the project too, has a manifest which is not the project's.
+fn is_in_another_project(folder: &str, located: &Located, survey: &Survey) -> bool {
+    let is_shared = |above: &&str| *above == located.folder || below(above, &located.folder).is_some();
+    folders_above(folder).chain([folder]).filter(|above| !is_shared(above)).any(|above| {
+        survey.below(above).any(|path| folder_of(path) == above && is_manifest(path) && !located.owns(path))
+    })
+}
+
+/// It ships something, needs a daemon, root or the network, or never ends.
+fn is_unfit(command: &str) -> bool {
+    let command = pattern!(r"migrat\w*[ :]deploy").replace_all(command, "migrate");
+    pattern!(
+        r"(^|[ :])(deploy|publish|upload)\b|--watch\b|(^|[ (|/])(sudo|docker(-compose)?|podman|kubectl|helm|apt(-get)?|brew|curl|wget|ssh|gh|aws|gcloud|tox|nox|virtualenv|venv|codecov|coveralls|pre-commit)( |$)|^git (push|fetch|pull|clone|submodule)|&$|\$GITHUB_(OUTPUT|PATH|STEP)"
+    )
+    .is_match(&command)
+}
+
+fn fetches(command: &str) -> bool {
+    let by_tool = pattern!(
+        r"(^| )(prisma generate|playwright install( \w+)*$|spacy download|nltk\.downloader)|^go install \S+@"
+    );
+    let download = pattern!(
+        r#"^(curl|wget)( (-[fsSLOoqP]+|--(fail|silent|location|output|quiet)|[\w./:%@~+=?"'][\w./:%@~+=?"'-]*))+$"#
+    );
+    by_tool.is_match(command)
+        || (download.is_match(command) && command.contains("https://") && !command.contains("codecov"))
+}
+
+fn prepares(command: &str) -> bool {
+    pattern!(
+        r"(?x)^(cp|mv|mkdir|touch|ln|tar|unzip|psql|createdb|createuser|mysql|mysqladmin)\  | ^git\ config\ 
+        | ^sed\ -i | ^(echo|printf|cat)\ .*>
+        | (^|[\ :/_-])(migrate|migrations?|alembic|prisma|generate|codegen|seed|collectstatic|compilemessages|createcachetable|loaddata|pybabel|prestart|precompile|build_ext)\b
+        | \ db[:\ ]\w | \ build:\w"
+    )
+    .is_match(command)
+        && !pattern!(r"\b(docs?|coverage|report|changelog|badge|storybook|check|lint)\b").is_match(command)
+}
+
+/// That language's packages are not installed in this project's sandbox.
+fn is_of_another_language(command: &str, located: &Located) -> bool {
+    let language = match command.split(' ').next().unwrap_or_default() {
+        "npm" | "npx" | "pnpm" | "yarn" | "bun" | "bunx" | "node" => "a.js",
+        "python" | "python3" | "uv" | "poetry" | "pdm" | "pipenv" => "a.py",
+        "bundle" | "bin/rails" | "rake" => "a.rb",
+        "go" => "a.go",
+        "cargo" => "a.rs",
+        _ => return false,
+    };
+    !located.ecosystem.is_code(language)
+}
+
+fn seems_to_test(command: &str) -> bool {
+    pattern!(r"\b(tests?|r?spec|pytest|unittest|tox|nox|jest|vitest|mocha|nextest|verify|e2e)\b")
+        .is_match(command)
+        && !pattern!(
+            r"^(echo|test|if|for|mkdir|cp|mv|rm|ls|cat|git|curl|sudo|chmod)\b|\b(install|sync|add)\b"
+        )
+        .is_match(command)
+}

@@ -1,0 +1,294 @@
+use super::*;
+use crate::ecosystem::discover;
+use crate::ecosystem::paths::inside;
+use crate::plan::{Config, Routine};
+
+fn chosen(workflow: &str) -> Vec<(String, CheckKind)> {
+    chosen_in("", workflow)
+}
+
+fn chosen_in(folder: &str, workflow: &str) -> Vec<(String, CheckKind)> {
+    let scripts = r#"{ "scripts": {
+            "build": "a", "lint": "b", "test": "c", "test:ci": "d", "test:ship": "npm publish", "deploy": "e",
+            "tests-only": "f", "specs": "mocha --bail", "snapshots": "jest -u", "ship": "jest && g"
+        } }"#;
+    let survey =
+        Survey::of(&[(&inside(folder, "package.json"), scripts), (".github/workflows/ci.yml", workflow)]);
+    let Routine { checks, .. } =
+        Routine::of(&survey, &Config::default(), &discover(&survey).projects[0], &[]);
+    checks.into_iter().map(|check| (check.command, check.kind)).collect()
+}
+
+#[test]
+fn takes_the_checks_and_nothing_else() {
+    let workflow = "
+on: [push]
+env: { TZ: Asia/Tokyo, TOKEN: '${{ secrets.TOKEN }}', FORCE_COLOR: 1 }
+jobs:
+  check:
+    steps:
+      - run: npm ci && npm run test:ci -- --silent
+      - run: |
+          npm run lint
+          npm run deploy
+          npm run test:ship
+      - { run: npm test, working-directory: site }
+      - run: cd site && npm test
+  windows: { runs-on: windows-latest, steps: [{ run: npm test }] }
+  release: { steps: [{ run: npm test }] }";
+    let expected = [
+        ("npm run build", CheckKind::Build),
+        ("TZ=Asia/Tokyo npm run lint", CheckKind::Lint),
+        ("TZ=Asia/Tokyo npm run test:ci -- --silent", CheckKind::Test),
+        ("npm test", CheckKind::Test),
+    ];
+    assert_eq!(chosen(workflow), expected.map(|(command, kind)| (command.to_owned(), kind)));
+}
+
+#[test]
+fn a_script_is_a_test_by_its_name_or_by_the_runner_that_it_starts() {
+    for (script, taken) in
+        [("tests-only", "run tests-only"), ("specs", "run specs"), ("snapshots", "test"), ("ship", "test")]
+    {
+        let workflow = format!("on: push\njobs: {{ a: {{ steps: [{{ run: npm run {script} }}] }} }}");
+        assert_eq!(chosen(&workflow)[1..], [(format!("npm {taken}"), CheckKind::Test)]);
+    }
+}
+
+#[test]
+fn tests_that_cannot_be_taken_bring_in_the_projects_own() {
+    let workflow = "on: push\njobs: { a: { steps: [{ run: 'npm run test:ci' }, { run: 'npm test -- ${{ matrix.part }}' }] } }";
+    let commands: Vec<_> = chosen(workflow).into_iter().map(|(command, _)| command).collect();
+    assert_eq!(commands, ["npm run build", "npm run test:ci", "npm test"]);
+}
+
+#[test]
+fn a_project_in_a_folder_gets_the_commands_that_start_there() {
+    let workflow = "
+on: push
+jobs:
+  a: { defaults: { run: { working-directory: ./apps/web/ } }, steps: [{ run: npm run lint }] }
+  b: { steps: [{ run: npm test }, { run: 'cd apps && cd web && npm run test:ci && cd ../.. && npm test' }] }";
+    let commands: Vec<_> = chosen_in("apps/web", workflow).into_iter().map(|(command, _)| command).collect();
+    assert_eq!(commands, ["npm run build", "npm run lint", "npm run test:ci"]);
+}
+
+#[test]
+fn no_test_command_goes_unrun_for_its_form() {
+    let commands = |steps: &str| -> Vec<String> {
+        chosen(&format!("on: push\njobs: {{ a: {{ steps: [{steps}] }} }}"))
+            .into_iter()
+            .skip(1)
+            .map(|(command, _)| command)
+            .collect()
+    };
+    assert_eq!(commands("{ run: 'npm run test:ci' }, { run: make test }"), ["npm run test:ci", "npm test"]);
+    assert_eq!(
+        commands("{ run: npm test }, { run: npm test, env: { FULL: 1 } }"),
+        ["npm test", "FULL=1 npm test"]
+    );
+    assert_eq!(commands("{ run: 'A=1 B=\"x y\" npm run test:ci' }"), ["A=1 B=\"x y\" npm run test:ci"]);
+}
+
+#[test]
+fn falls_back_on_the_scripts() {
+    for workflow in ["on: schedule\njobs: { a: { steps: [{ run: 'npm run test:ci' }] } }", "{ broken"] {
+        assert_eq!(chosen(workflow)[1].0, "npm test");
+    }
+}
+
+fn routine(files: &[(&str, &str)]) -> (Routine, Located) {
+    let survey = Survey::of(files);
+    let project = discover(&survey).projects.remove(0);
+    let routine =
+        Routine::of(&survey, &Config::read(&survey, std::slice::from_ref(&project)).unwrap(), &project, &[]);
+    let project = routine.on_its_toolchain(project);
+    (routine, project)
+}
+
+const CI: &str = ".github/workflows/ci.yml";
+const NODE: (&str, &str) =
+    ("package.json", r#"{ "scripts": { "test": "a", "test:unit": "b", "db:migrate": "c" } }"#);
+const PYTHON: (&str, &str) =
+    ("pyproject.toml", "[project]\nname = 'a'\nrequires-python = '>=3.9'\ndependencies = ['pytest']");
+
+fn outline(routine: &Routine) -> Vec<String> {
+    routine.checks.iter().map(|check| format!("{}: {}", check.name, check.command)).collect()
+}
+
+fn servers(routine: &Routine) -> Vec<String> {
+    let line = |one: &crate::plan::Service| {
+        format!("{} {}:{}@{}:{}/{}", one.packages, one.user, one.password, one.host, one.port, one.database)
+    };
+    routine.services.running.iter().map(line).collect()
+}
+
+#[test]
+fn a_job_gives_its_toolchain_services_variables_and_set_up() {
+    let workflow = "
+on: pull_request
+jobs:
+  test:
+    runs-on: ${{ matrix.os }}
+    strategy:
+      matrix:
+        os: [windows-latest, ubuntu-latest]
+        node: [24, 22.x, 18]
+        db: ['postgres:16-alpine', 'mysql:8']
+        exclude: [{ node: 18 }]
+    services:
+      db: { image: '${{ matrix.db }}', env: { POSTGRES_PASSWORD: pw, POSTGRES_DB: app }, ports: ['5433:5432'] }
+      mail: { image: mailhog/mailhog }
+    env: { KEY: '${{ secrets.KEY || ''none'' }}', PATH: /wrong }
+    steps:
+      - { uses: actions/setup-node@v4, with: { node-version: '${{ matrix.node }}' } }
+      - run: sudo apt-get install -y a; npx prisma generate
+      - run: echo \"PORT=${{ job.services.db.ports[5432] }}\" >> $GITHUB_ENV
+      - { name: Migrate, run: \"cp .env.example .env\\nnpm run db:migrate\" }
+      - { if: github.event_name == 'push', run: npm run test:unit }
+      - run: npm run test 2>&1 | tee log
+      - run: cp coverage/a b";
+    let (routine, project) = routine(&[NODE, (CI, workflow)]);
+    assert_eq!(
+        outline(&routine),
+        [
+            "Migrate: PORT=5433 KEY=none cp .env.example .env\nPORT=5433 KEY=none npm run db:migrate",
+            "test: PORT=5433 KEY=none npm run test"
+        ]
+    );
+    assert_eq!(routine.fetches, ["KEY=none npx prisma generate"]);
+    assert_eq!(servers(&routine), ["postgresql=16 postgres:pw@db:5433/app"]);
+    assert_eq!(
+        (&*routine.services.missing[0].0, &*project.toolchain.unwrap().version),
+        ("mailhog/mailhog", "22 || 24")
+    );
+}
+
+#[test]
+fn every_shard_of_a_matrix_runs_or_the_projects_own_tests_do() {
+    let commands = |shards: &str| -> Vec<String> {
+        let job = format!(
+            "{{ strategy: {{ matrix: {{ shard: {shards} }} }}, steps: [{{ run: 'npm run test:unit -- --shard=${{{{ matrix.shard }}}}' }}] }}"
+        );
+        let (routine, _) = routine(&[NODE, (CI, &format!("on: push\njobs: {{ a: {job} }}"))]);
+        routine.checks.into_iter().map(|check| check.name).collect()
+    };
+    assert_eq!(commands("[1, 2]"), ["test:unit -- --shard=1", "test:unit -- --shard=2"]);
+    assert_eq!(commands("[1, 2, 3, 4]").last().unwrap(), "test");
+}
+
+#[test]
+fn local_actions_and_reusable_workflows_are_followed() {
+    let (routine, project) = routine(&[
+        PYTHON,
+        (CI, "on: push\njobs: { a: { uses: ./.github/workflows/inner.yml, with: { part: api } } }"),
+        (
+            ".github/workflows/inner.yml",
+            "on: { workflow_call: { inputs: { part: { default: none } } } }
+jobs: { b: { steps: [{ uses: ./.github/actions/test, with: { folder: '${{ inputs.part }}' } }] } }",
+        ),
+        (
+            ".github/actions/test/action.yml",
+            "inputs: { python: { default: '3.13' } }
+runs:
+  steps:
+  - { uses: actions/setup-python@v5, with: { python-version: '${{ inputs.python }}' } }
+  - { run: \"export A=1\\npytest $A\", shell: bash, working-directory: '${{ inputs.folder }}' }",
+        ),
+    ]);
+    assert_eq!(outline(&routine), ["test: cd ./api\nexport A=1\npytest $A"]);
+    assert_eq!(project.toolchain.unwrap().version, "3.13");
+}
+
+#[test]
+fn a_wrapper_runs_if_all_that_it_would_do_can() {
+    let makefile = "PY ?= python3\ntest: clean\n\t@$(PY) -m pytest\nclean:\n\trm -rf build\nall: test up\nup:\n\tdocker compose up\n";
+    for (command, is_taken) in [
+        ("make test", true),
+        ("uv run bash scripts/ci.sh", true),
+        ("make all", false),
+        ("make test unknown", false),
+        ("./scripts/test-and-ship.sh", false),
+        ("if true; then pytest; fi", true),
+        ("if true; then pytest $UNSET; fi", false),
+        ("pytest || true", false),
+    ] {
+        let (routine, _) = routine(&[
+            PYTHON,
+            ("test_a.py", ""),
+            ("Makefile", makefile),
+            ("scripts/ci.sh", "set -e\nmake test"),
+            ("scripts/test-and-ship.sh", "#!/bin/sh\npytest\ntwine upload dist/*"),
+            (CI, &format!("on: push\njobs: {{ a: {{ steps: [{{ run: '{command}' }}] }} }}")),
+        ]);
+        assert_eq!(
+            outline(&routine),
+            [format!("test: {}", if is_taken { command } else { "python -m pytest" })]
+        );
+    }
+}
+
+#[test]
+fn a_version_file_outranks_the_workflow_which_outranks_a_range_that_allows_it() {
+    let workflow = |version| {
+        format!(
+            "on: push\njobs: {{ a: {{ steps: [{{ uses: a/b@1, with: {{ python-version: '{version}' }} }}, {{ run: pytest }}] }} }}"
+        )
+    };
+    for (tested, pinned, expected) in
+        [("3.12", "", "3.12"), ("3.12", "3.10", "3.10"), ("3.8", "", ">=3.9"), ("3.x", "", ">=3.9")]
+    {
+        let (_, project) = routine(&[PYTHON, (".python-version", pinned), (CI, &workflow(tested))]);
+        assert_eq!(project.toolchain.unwrap().version, expected);
+    }
+}
+
+#[test]
+fn services_come_from_steps_compose_files_examples_and_the_config() {
+    let compose = "services:
+  app: { build: . }
+  db: { image: 'mysql:8.4', environment: ['MYSQL_USER=${NAME?unset}', 'MYSQL_PASSWORD=${NONE:-pw}'], ports: ['127.0.0.1:3307:3306'] }
+  cache: { image: 'valkey/valkey:9', command: [valkey-server, --requirepass, pw] }
+  documents: { image: 'mongo:6.0.1' }";
+    let (mysql, valkey) = ("mysql-server=8.4+mysql-client me:pw@db:3307/", "valkey-server=9 :pw@cache:6379/");
+    let example =
+        (".env.example", "NAME=me\nURL=mongodb://127.0.0.1:27018/${NAME}\nOTHER=redis://cache.example");
+    let with = |more: (&str, &str)| routine(&[NODE, ("compose.yml", compose), example, more]).0;
+    let in_job = |step: &str| {
+        servers(&with((CI, &format!("on: push\njobs: {{ a: {{ steps: [{step}, {{ run: npm test }}] }} }}"))))
+    };
+
+    let guessed = with(("README.md", ""));
+    assert_eq!(servers(&guessed), ["mongodb=6.0 :@localhost:27018/me", mysql, valkey]);
+    assert_eq!(outline(&guessed)[0], "copy .env.example: cp .env.example .env");
+    assert_eq!(in_job("{ run: ls }"), [""; 0]);
+    assert_eq!(in_job("{ run: docker compose up -d --wait db }"), [mysql]);
+    assert_eq!(
+        in_job("{ run: 'docker run -d -p 5673:5672 -e RABBITMQ_DEFAULT_USER=a rabbitmq:4-management' }"),
+        ["rabbitmq-server=4 a:@localhost:5673/"]
+    );
+    assert_eq!(
+        in_job("{ uses: a/mongodb-github-action@1, with: { mongodb-version: '7.0' } }"),
+        ["mongodb=7.0 :@localhost:27017/"]
+    );
+    let config = ".github/twinrun.yml";
+    assert_eq!(
+        servers(&with((
+            config,
+            "services: [{ image: 'pgvector/pgvector:pg17', port: '6000', password: 123 }]"
+        ))),
+        ["postgresql=17+pgvector postgres:123@localhost:6000/"]
+    );
+    assert_eq!(servers(&with((config, "services: []"))), [""; 0]);
+}
+
+#[test]
+fn a_workflow_of_any_size_is_read_within_a_budget() {
+    let axis = format!("[{}]", (0..200).map(|number| number.to_string()).collect::<Vec<_>>().join(","));
+    let workflow = format!(
+        "on: push\njobs: {{ a: {{ strategy: {{ matrix: {{ a: {axis}, b: {axis} }} }}, uses: ./{CI} }} }}"
+    );
+    let (routine, _) = routine(&[NODE, (CI, &workflow)]);
+    assert_eq!(outline(&routine), ["test: npm test"]);
+    assert!(routine.passed_over[0].contains("too large"));
+}

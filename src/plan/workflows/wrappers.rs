@@ -1,0 +1,86 @@
+//! What `make test`, `just test` or a shell script would run.
+
+use std::collections::BTreeSet;
+
+use regex_lite::Captures;
+
+use super::commands::{split, without_assignments};
+use crate::ecosystem::Survey;
+use crate::ecosystem::paths::{beside, inside};
+use crate::text::pattern;
+
+const MOST_WRAPPERS: usize = 20;
+
+/// The commands below a wrapper, at any depth. `None` for any other command, or where a part cannot be read.
+pub fn commands_below(command: &str, folder: &str, survey: &Survey) -> Option<Vec<String>> {
+    let (mut pending, mut seen, mut found) = (vec![command.to_owned()], BTreeSet::new(), Vec::new());
+    while let Some(next) = pending.pop() {
+        match wrapped_by(without_assignments(&next).1, folder, survey) {
+            Some(_) if seen.len() >= MOST_WRAPPERS => return None,
+            Some(inner) if seen.insert(next.clone()) => pending.extend(inner?),
+            Some(_) => {}
+            None => found.push(without_assignments(&next).1.to_owned()),
+        }
+    }
+    (!seen.is_empty()).then_some(found)
+}
+
+/// `None` unless it is a wrapper, and then `None` if it cannot be read.
+fn wrapped_by(command: &str, folder: &str, survey: &Survey) -> Option<Option<Vec<String>>> {
+    let text = |path: &str| survey.texts.get(&beside(&inside(folder, "."), path));
+    let command = pattern!(r"^(uv|poetry|pdm|pipenv) run (--\S+ )*|^bundle exec ").replace(command, "");
+    if let Some(found) = pattern!(r"^(make|just)((?: \S+)*)$").captures(&command) {
+        let names: &[&str] = if &found[1] == "make" {
+            &["GNUmakefile", "Makefile", "makefile"]
+        } else {
+            &["justfile", "Justfile", ".justfile"]
+        };
+        let targets: Vec<&str> = found[2]
+            .split_whitespace()
+            .filter(|word| !word.contains('=') && !pattern!(r"^-[js]\d*$").is_match(word))
+            .collect();
+        let file = names.iter().find_map(|name| text(name)).filter(|_| !targets.is_empty());
+        let recipes = file.and_then(|file| {
+            targets.iter().map(|target| recipe(&found[1], file, target)).collect::<Option<Vec<_>>>()
+        });
+        return Some(recipes.map(|all| all.concat()));
+    }
+    let script =
+        pattern!(r"^(?:(?:ba)?sh (?:-\w+ )*([\w./-]+)|([\w.-]*/[\w./-]+))(?: |$)").captures(&command)?;
+    let path = script.get(1).or(script.get(2))?.as_str();
+    let is_shell = |text: &&String| script.get(1).is_some() || pattern!(r"^#!.*sh\b").is_match(text);
+    match text(path).filter(is_shell) {
+        None if path.ends_with(".sh") => Some(None),
+        text => text.map(|text| Some(split(text))),
+    }
+}
+
+/// The commands of one target, after a call for each target that it needs.
+fn recipe(program: &str, file: &str, target: &str) -> Option<Vec<String>> {
+    let file = file.replace("\\\n", " ");
+    let needs_of = |line: &str| {
+        let (names, needs) = line
+            .split_once(':')
+            .filter(|(_, rest)| !rest.starts_with('=') && !line.starts_with([' ', '\t']))?;
+        names.split_whitespace().any(|name| name.trim_start_matches('@') == target).then(|| needs.to_owned())
+    };
+    let mut lines = file.lines();
+    let needs = lines.find_map(needs_of)?;
+    let body = lines.take_while(|line| line.starts_with([' ', '\t', '#']) || line.is_empty());
+    let calls = needs.split('#').next()?.split_whitespace().map(|needed| format!("{program} {needed}"));
+    let value_of = |found: &Captures| {
+        let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
+        let value = file.lines().find_map(|line| {
+            let rest =
+                line.strip_prefix(name)?.trim_start().trim_start_matches([':', '?']).strip_prefix('=')?;
+            Some(crate::text::clip(rest.trim().trim_matches('"'), 200))
+        });
+        if name == "MAKE" { program.to_owned() } else { value.unwrap_or_default() }
+    };
+    let variable = pattern!(r"\$[({](\w+)[)}]|\{\{ *(\w+) *\}\}");
+    let body: Vec<_> = body
+        .take(50)
+        .map(|line| variable.replacen(line.trim().trim_start_matches(['@', '-', '+']), 10, &value_of))
+        .collect();
+    Some(calls.chain(split(&body.join("\n"))).collect())
+}

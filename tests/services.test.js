@@ -1,0 +1,90 @@
+// Real servers beside the checks, and the rest of what a repository's CI gives its tests.
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { test } from "node:test";
+import { ROOT } from "../scripts/lib/paths.js";
+import { NO_EXTRAS, project, repository, slow, twinrun, verify, write } from "./support/processes.js";
+import { MS, PASSING, SIX, UPGRADE, manifest, nodeTest } from "./support/projects.js";
+import { startStack } from "./support/stack.js";
+
+const SAMPLES = { "npm-postgres": "pg@8.16.3", "python-postgres": "pg8000@1.31.2" };
+const workflow = (job) => ({ ".github/workflows/ci.yml": { on: "push", jobs: { test: job } } });
+
+test("each side and each rerun starts from the same data, which its set-up left", async () => {
+  const sql = (text) => `require("node:child_process").execSync('psql -At -h db -p 5433 -U me app -c "${text}"').toString().trim()`;
+  const folder = project({
+    "package.json": manifest(),
+    "a.test.js": nodeTest(`test("fresh", () => assert.equal(${sql("insert into visits values (1); select count(*) from visits")}.split("\\n").pop(), "1")); test("breaks", () => assert.ok(!isNew));`),
+    ...workflow({
+      services: { db: { image: "postgres:16", env: { POSTGRES_USER: "me", POSTGRES_DB: "app" }, ports: ["5433:5432"] } },
+      steps: [{ name: "Migrate", run: `psql -h db -p 5433 -U me app -c 'create table visits (a int)'` }, { run: "npm test" }],
+    }),
+  });
+  const { tests, projects, steps } = await verify("regression", folder, MS, NO_EXTRAS);
+  assert.deepEqual([tests.broken, tests.flaky, tests.passing_on_both], [["a.test.js::breaks"], [], 1]);
+  assert.ok(steps.some(({ name, attempt }) => name.startsWith("test") && attempt > 1));
+  assert.match(projects[0].services[0].server, /^postgres 16\./);
+  assert.match(Object.keys(projects[0].builds).join(" "), /postgresql-16\./);
+});
+
+for (const [name, upgrade] of Object.entries(SAMPLES)) {
+  test(`samples/${name} is verified locally and in containers`, slow, async (t) => {
+    const folder = join(ROOT, "samples", name);
+    await verify("verified", folder, upgrade);
+    const stack = await startStack({ backend: "containers", containers: true, settings: { TWINRUN_IMAGES: "host" } });
+    t.after(stack.stop);
+    const receipt = await stack.ended(await stack.start(folder, `upgrade=${upgrade}`));
+    assert.equal(receipt.evidence, "verified", receipt.error?.message ?? receipt.steps.map(({ log }) => log).join("\n"));
+  });
+}
+
+for (const [image, port, client, use] of [
+  ["mysql:8.4", 3306, "pymysql==1.1.1\ncryptography", `import pymysql; pymysql.connect(host="own", user="me", password="pw", database="app").cursor().execute("create table a (b int)")`],
+  ["redis:7", 6380, "redis==5.2.1", `import redis; assert redis.Redis("own", 6380, password="pw").incr("a") == 1`],
+  ["valkey/valkey", 6379, "redis==5.2.1", `import redis; assert redis.Redis("own", password="pw").incr("a") == 1`],
+  ["mongo:7", 27017, "pymongo==4.10.1", `import pymongo; pymongo.MongoClient("mongodb://me:pw@own/app").app.a.insert_one({"_id": 1})`],
+  ["rabbitmq:4", 5672, "pika==1.3.2", `import pika; pika.BlockingConnection(pika.URLParameters("amqp://me:pw@own/app")).channel().queue_declare("a", durable=True)`],
+]) {
+  test(`${image} answers at its name, with its login`, slow, async () => {
+    const checks = [{ name: "first start", kind: "setup", run: "true" }, { name: "test", run: "python -m unittest" }];
+    await verify("verified", project({
+      "requirements.txt": `six==1.16.0\n${client}`,
+      "test_a.py": `import six, unittest\nclass T(unittest.TestCase):\n    def test_a(self): ${use}\n`,
+      ".github/twinrun.yml": { checks, services: [{ image, port, host: "own", user: "me", password: "pw", database: "app" }] },
+    }), SIX);
+  });
+}
+
+test("a service that does not start is named, and is no evidence", slow, async () => {
+  const folder = project({ "package.json": manifest(), "a.test.js": PASSING, ".github/twinrun.yml": { services: [{ image: "postgres:16", user: "pg_reserved" }] } });
+  const { code, stderr } = await twinrun(["verify", folder, "--upgrade", MS]);
+  assert.deepEqual([code, /service `localhost` \(postgres\) does not start/.test(stderr)], [4, true], stderr);
+});
+
+test("both sides have a clean repository with one commit, the same id and tag, and nothing of the user's", async () => {
+  const asked = "git rev-parse HEAD && git describe --dirty && git status --porcelain --untracked-files=no && git ls-files && git log --format=%s && git remote && ! git config user.name";
+  const checks = [{ name: "git", kind: "build", run: asked }, { name: "test", run: "node --test" }];
+  const folder = repository({ "package.json": manifest(), "a.test.js": PASSING, "old.js": "", ".github/twinrun.yml": { checks } }, { ...UPGRADE, "old.js": null, "new.js": "" });
+  const { steps } = await verify("verified", folder, ["--base", "base"]);
+  const [before, after] = ["before", "after"].map((side) => steps.find(({ id }) => id === `${side}/git/1`).log);
+  assert.match(before, /^[0-9a-f]{40}\nbase\n.github\/twinrun.yml\na.test.js\nold.js\npackage.json\nTwinrun\n$/);
+  assert.equal(after, before.replace("old.js", "new.js"));
+});
+
+test("what fails alike on both sides, and is apart from the package, hides nothing that comes after it", async () => {
+  const checks = [{ name: "lint", run: "echo always wrong; exit 1" }, { name: "test", run: "node --test old.js && node --test a.test.js" }];
+  const files = { "package.json": manifest(), "old.js": `require("node:test")("old", () => { throw new Error("wrong"); }); require("node:test")("fine", () => {});`, ".github/twinrun.yml": { checks } };
+  const { notes } = await verify("verified", project({ ...files, "a.test.js": PASSING }), MS);
+  assert.match(notes.join("\n"), /`lint` check fails alike[^]*ran again without `old.js::old`/);
+  await verify("regression", project({ ...files, "a.test.js": nodeTest(`test("a", () => assert.ok(!isNew));`) }), MS, NO_EXTRAS);
+  await verify("not_exercised", project({ ...files, "a.test.js": `require("node:test")("a", () => {});` }), MS);
+});
+
+test("`plan` says where each part comes from, and its config gives the same plan", async () => {
+  const folder = join(ROOT, "samples/npm-postgres");
+  const { stdout } = await twinrun(["plan", folder]);
+  assert.match(stdout, /Service: postgres:16 at postgres:5432, from the job `test`[^]*Check `Migrate` \(setup\)[^]*Check `test` \(test\)/);
+  const config = join(write(project({}), { "own.yml": (await twinrun(["plan", folder, "--yaml"])).stdout }), "own.yml");
+  const withoutOrigins = (text) => text.replace(/, from .*/g, "");
+  assert.equal(withoutOrigins((await twinrun(["plan", folder, "--config", config])).stdout), withoutOrigins(stdout));
+});
