@@ -34,10 +34,9 @@ pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
     let Place::Folder(folder) = Place::named(&arguments.folder)? else {
         return Err(Fault::bad_input("`plan` reads a folder; clone the repository first"));
     };
+    let from = if arguments.config.is_some() { ConfigFrom::Flag } else { ConfigFrom::Base };
     let mut survey =
-        source::survey(pack(&folder, None, None, ConfigFrom::Flag, Untracked::Go)?.into_stream())
-            .await?
-            .survey;
+        source::survey(pack(&folder, None, None, from, Untracked::Go)?.into_stream()).await?.survey;
     if let Some(file) = &arguments.config {
         read_config(file)?.apply(&mut survey);
     }

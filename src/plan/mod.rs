@@ -102,6 +102,7 @@ fn with_own_checks(reading: &mut Reading, project: &Located) -> Vec<Check> {
     checks.extend(own);
     // A job may prepare before its build or after it.
     checks.sort_by_key(|check| check.kind.max(CheckKind::Build));
+    reading.passed_over.append(&mut reading.in_a_browser);
     reading.passed_over.retain(|command| !runs(&checks, command));
     checks
 }

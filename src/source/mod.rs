@@ -52,6 +52,11 @@ pub trait Source {
         self.gaps().iter().find(|gap| gap.doubt.is_some()).map(|gap| gap.note.as_str())
     }
 
+    /// The folder whose projects an upgrade is meant for. Empty for all.
+    fn focus(&self) -> &str {
+        ""
+    }
+
     fn nearest_tag(&self) -> Option<&str> {
         None
     }

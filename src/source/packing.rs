@@ -20,6 +20,8 @@ pub struct Packing {
     pub unseen_upgrade: Option<String>,
     /// That of the base revision, for the repository that a sandbox gets.
     pub nearest_tag: Option<String>,
+    /// The folder that the user named, where more had to be packed.
+    pub focus: String,
 }
 
 impl Packing {
@@ -36,11 +38,13 @@ impl Packing {
     /// Takes in a comment of the archive, unless it is another program's.
     pub(super) fn read(&mut self, comment: &[u8]) -> Result<(), Fault> {
         let Some(json) = comment.strip_prefix(Self::MARK.as_bytes()) else { return Ok(()) };
-        let Self { gaps, unseen_upgrade, nearest_tag } = serde_json::from_slice(json).map_err(corrupt)?;
+        let Self { gaps, unseen_upgrade, nearest_tag, focus } =
+            serde_json::from_slice(json).map_err(corrupt)?;
         let shown = |text: String| clip(&printable(&text).replace('\n', " "), LONGEST_NOTE);
         self.gaps
             .extend(gaps.into_iter().map(|gap| Gap { note: shown(gap.note), doubt: gap.doubt.map(shown) }));
         self.unseen_upgrade = unseen_upgrade.map(shown).or(self.unseen_upgrade.take());
+        self.focus = focus;
         self.nearest_tag = nearest_tag.filter(|tag| pattern!(r"^\w[\w./@+-]{0,99}$").is_match(tag));
         if self.gaps.len() > MOST_GAPS {
             return Err(Fault::too_large(format!("the archive names more than {MOST_GAPS} gaps")));

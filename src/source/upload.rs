@@ -100,6 +100,10 @@ impl Source for Upload {
         self.base.packing.unseen_upgrade.as_deref()
     }
 
+    fn focus(&self) -> &str {
+        &self.base.packing.focus
+    }
+
     fn nearest_tag(&self) -> Option<&str> {
         self.base.packing.nearest_tag.as_deref()
     }

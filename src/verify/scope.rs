@@ -39,8 +39,8 @@ impl Scope {
     pub async fn new(request: &Request, source: &impl Source) -> Result<Self, Fault> {
         let base = source.survey(Revision::Base).await?;
         match &request.change {
-            Change::Upgrades(upgrades) => Self::of_upgrades(base, upgrades),
-            Change::Outdated => Self::of_outdated(base),
+            Change::Upgrades(upgrades) => Self::of_upgrades_in(source.focus(), base, upgrades),
+            Change::Outdated => Self::of_outdated(source.focus(), base),
             Change::Revisions { .. } => Self::of_revisions(base, source.survey(Revision::Head).await?)
                 .map_err(|fault| match source.unseen_upgrade() {
                     Some(note) if fault.kind == FaultKind::NothingToVerify => {
@@ -57,8 +57,8 @@ impl Scope {
         self
     }
 
-    fn of_upgrades(survey: &Survey, asked: &[Upgrade]) -> Result<Self, Fault> {
-        let found = discover_some(survey)?;
+    fn of_upgrades_in(focus: &str, survey: &Survey, asked: &[Upgrade]) -> Result<Self, Fault> {
+        let found = within(focus, discover_some(survey)?);
         let (upgrades, mut gaps) = claims::assign(asked, &found, survey)?;
         let mut others = Discovery { projects: found.projects.clone(), unreadable: Vec::new() };
         let mut scope = Self::of_assigned(survey, found, upgrades, Vec::new())?;
@@ -74,8 +74,8 @@ impl Scope {
     }
 
     /// Every direct dependency from a registry, each at its latest version.
-    fn of_outdated(survey: &Survey) -> Result<Self, Fault> {
-        let found = discover_some(survey)?;
+    fn of_outdated(focus: &str, survey: &Survey) -> Result<Self, Fault> {
+        let found = within(focus, discover_some(survey)?);
         let has_main = found.projects.iter().any(|one| !is_aside(&one.folder));
         let upgrades_of = |Located { folder, project, .. }: &Located| {
             let fetched = project.registry_packages().into_iter().filter(|_| !has_main || !is_aside(folder));
@@ -256,6 +256,16 @@ impl Scope {
         gaps.retain(|gap| seen.insert(gap.note.clone()));
         Ok(Self { plans, gaps, extra_seconds: config.extra_seconds(), bisects: config.bisects() })
     }
+}
+
+/// The projects in the folder, and a workspace of which it is a member.
+fn within(focus: &str, mut found: Discovery) -> Discovery {
+    let is_in = |folder: &str| below(focus, &inside(folder, ".")).is_some();
+    found.projects.retain(|one| {
+        is_in(&one.folder) || one.owns(&inside(focus, ecosystem::paths::file_name(one.project.manifest())))
+    });
+    found.unreadable.retain(|(folder, _)| is_in(folder));
+    found
 }
 
 fn moved_packages(projects: &[Located], touches: &[Option<Touch>]) -> Vec<Option<Vec<String>>> {

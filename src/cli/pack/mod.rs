@@ -1,5 +1,6 @@
 //! Packs a folder, or two git revisions of it, into the archive that a run starts from.
 
+mod above;
 mod git;
 mod index;
 mod lfs;
@@ -71,6 +72,17 @@ pub fn pack(
     untracked: Untracked,
 ) -> Result<Packed, Fault> {
     let mut packing = Packing::default();
+    // Nothing is published that the user did not name.
+    let wider = above::enclosing(folder).filter(|_| untracked == Untracked::Go && config == ConfigFrom::Base);
+    if let Some(own) = wider.as_ref().and_then(|wider| folder.strip_prefix(wider).ok()) {
+        packing.focus = own.to_string_lossy().into_owned();
+        let note = format!(
+            "`{}` depends on what is above it, so paths here start at the folder that holds both.",
+            packing.focus
+        );
+        packing.gaps.push(Gap::noted(note));
+    }
+    let folder = wider.as_deref().unwrap_or(folder);
     let mut sides = list_sides(folder, base, head, untracked, &mut packing)?;
     let remarks = match (untracked, sides.last_mut()) {
         (Untracked::Stay, Some(side)) => untracked::hold_back(folder, side, &mut packing)?,

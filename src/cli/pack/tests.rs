@@ -112,7 +112,7 @@ fn a_checkouts_own_form_of_a_file_is_no_edit() {
         rm a.bat secret plain id link edited; git checkout -q .; git sparse-checkout set near; chmod -x plain"#,
     );
     let seen = scratch.pack("top", Some("base"), None);
-    assert_eq!((&seen.base.files, &seen.packing), (&seen.head.files, &Packing::default()));
+    assert_eq!((&seen.base.files, &seen.packing.gaps), (&seen.head.files, &Vec::new()));
     assert!(scratch.pack("top", None, None).base.has("far/test.js"));
 
     scratch.run(r"printf 'a\r\nb\r\n' >raw; echo c >>edited; echo c >>secret; rm near/a");
@@ -211,4 +211,18 @@ fn only_what_git_tracks_is_published_and_the_rest_is_named_on_this_machine_alone
         "{told}"
     );
     assert!(scratch.pack("top", None, None).base.has("new/PRIVATE-notes"));
+}
+
+#[test]
+fn a_folder_whose_manifest_points_above_it_is_packed_with_what_is_there() {
+    let scratch = Scratch::with(
+        "mkdir -p go/app alone; echo 'module a' >go/go.mod; echo 'replace a => ../' >go/app/go.mod
+        echo 'replace a => ../../outside' >alone/go.mod; save base",
+    );
+    let seen = scratch.pack("top/go/app", None, None);
+    assert_eq!(
+        (seen.base.paths().collect::<Vec<_>>(), &*seen.packing.focus),
+        (vec!["app/go.mod", "go.mod"], "app")
+    );
+    assert_eq!(scratch.pack("top/alone", None, None).base.paths().collect::<Vec<_>>(), ["go.mod"]);
 }

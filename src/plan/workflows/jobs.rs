@@ -64,6 +64,7 @@ struct Reader<'a> {
 /// What a step's expressions can name.
 #[derive(Clone)]
 struct Scope {
+    /// Null where it is made as the workflow runs.
     matrix: Value,
     inputs: Value,
     job: Value,
@@ -111,12 +112,12 @@ fn with_defaults(given: Variables, declaring: &Value) -> Value {
 
 impl Scope {
     fn with_contexts<T>(&self, act: impl FnOnce(&Contexts) -> T) -> T {
-        let github = json!({ "workspace": "/work", "event_name": "pull_request", "ref": "refs/pull/1/merge", "run_id": 1 });
+        let github = json!({ "workspace": "/work", "event_name": "pull_request", "ref": "refs/pull/1/merge", "run_id": 1, "sha": "0".repeat(40) });
         let (runner, none) = (json!({ "os": "Linux", "arch": "X64", "temp": "/tmp" }), json!({}));
         let env = Value::Object((*self.variables).clone());
         // A bot's pull request gets no secrets.
         act(&Contexts(&[
-            ("matrix", &self.matrix),
+            (if self.matrix.is_null() { "" } else { "matrix" }, &self.matrix),
             ("inputs", &self.inputs),
             ("job", &self.job),
             ("env", &env),
@@ -199,8 +200,9 @@ impl Reader<'_> {
                 continue;
             }
             let size = job.to_string().len();
-            for entry in outer.with_contexts(|contexts| matrix::entries(job, contexts)) {
-                let variant = matrix::variant(&entry);
+            let entries = outer.with_contexts(|contexts| matrix::entries(job, contexts));
+            for entry in entries.map_or(vec![None], |all| all.into_iter().map(Some).collect()) {
+                let variant = entry.as_ref().map(matrix::variant).unwrap_or_default();
                 let scope = Scope { matrix: entry.into(), ..outer.clone() };
                 if !self.spends(size + scope.weight()) {
                     return;

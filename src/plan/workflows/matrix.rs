@@ -10,10 +10,15 @@ const MOST_ENTRIES: usize = 256;
 
 pub type Entry = Map<String, Value>;
 
-/// A job without a matrix, or with one that is made as it runs, has one empty entry.
-pub fn entries(job: &Value, contexts: &Contexts) -> Vec<Entry> {
+/// A job without a matrix has one empty entry. `None` for a matrix that is made as the workflow runs.
+pub fn entries(job: &Value, contexts: &Contexts) -> Option<Vec<Entry>> {
     let matrix =
-        job.pointer("/strategy/matrix").and_then(|matrix| contexts.resolve(matrix)).unwrap_or_default();
+        job.pointer("/strategy/matrix").map_or(Some(Value::Null), |matrix| contexts.resolve(matrix))?;
+    matrix
+        .as_object()
+        .into_iter()
+        .flatten()
+        .try_for_each(|(_, values)| contexts.resolve(values).map(drop))?;
     let list =
         |value: &Value| contexts.resolve(value).and_then(|list| list.as_array().cloned()).unwrap_or_default();
     let tables = |key| -> Vec<Entry> {
@@ -57,7 +62,7 @@ pub fn entries(job: &Value, contexts: &Contexts) -> Vec<Entry> {
             None => all.push(added),
         }
     }
-    if all.is_empty() { vec![Entry::new()] } else { all }
+    Some(if all.is_empty() { vec![Entry::new()] } else { all })
 }
 
 /// What tells an entry from the others, but for its system and its language's version. Entries that differ in this

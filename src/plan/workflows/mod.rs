@@ -34,6 +34,7 @@ pub struct Reading {
     pub checks: Vec<Check>,
     /// The commands that seem to run tests, and are not among the checks.
     pub passed_over: Vec<String>,
+    pub in_a_browser: Vec<String>,
     pub installs: Vec<String>,
     pub fetches: Vec<String>,
     pub toolchain: Option<Wanted>,
@@ -44,7 +45,7 @@ pub struct Reading {
 
 pub fn read(survey: &Survey, located: &Located) -> Reading {
     let (jobs, is_whole) = jobs::jobs(survey);
-    let mut reading = Reading::default();
+    let (mut reading, mut of_other_jobs) = (Reading::default(), Vec::new());
     let (mut variants, mut known, mut testing) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for job in jobs.iter().filter(|job| variants.insert((&job.file, &job.name, &job.variant))) {
         let commands = commands::of(job);
@@ -58,10 +59,13 @@ pub fn read(survey: &Survey, located: &Located) -> Reading {
         let is_first_test_job =
             roles.iter().any(|(_, role)| is_test(role)) && testing.insert((&job.file, &job.name));
         let is_taken = reading.take(job, &roles, &located.folder);
-        if is_first_test_job && (is_taken || reading.services.is_empty()) {
-            reading.services.extend(environment::services(job, &commands, survey));
+        if is_first_test_job {
+            let own = if is_taken { &mut reading.services } else { &mut of_other_jobs };
+            own.extend(environment::services(job, &commands, survey));
         }
     }
+    // The project's own tests run in the place of those, and may need the same.
+    reading.services.extend(of_other_jobs);
     if !is_whole {
         reading.passed_over.push("the rest of the workflows, which are too large to read".to_owned());
     }
@@ -144,7 +148,10 @@ impl Reading {
                     extend_with_new(&mut self.fetches, &mut fetches);
                     has_test |= *kind == CheckKind::Test;
                 }
-                Role::None => {}
+                Role::InABrowser if self.in_a_browser.is_empty() => {
+                    self.in_a_browser.push(command.text.clone())
+                }
+                Role::InABrowser | Role::None => {}
             }
         }
         has_test

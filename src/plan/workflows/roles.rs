@@ -15,6 +15,8 @@ pub enum Role {
     Fetch,
     /// It seems to run tests, but cannot run here.
     PassedOver,
+    /// The same, but the project's own tests would not make up for these.
+    InABrowser,
     None,
 }
 
@@ -49,8 +51,9 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
         None if is_fit && prepares(text) && !is_of_another_language(text, located) => {
             Role::Check(CheckKind::Setup, to_run())
         }
-        None if is_at_home && seems_to_test(text) => Role::PassedOver,
-        None => Role::None,
+        None if !is_at_home || is_of_another_language(text, located) || !seems_to_test(text) => Role::None,
+        None if pattern!(r"\b(playwright|cypress)\b").is_match(text) => Role::InABrowser,
+        None => Role::PassedOver,
     }
 }
 

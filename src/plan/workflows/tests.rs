@@ -57,7 +57,7 @@ fn a_script_is_a_test_by_its_name_or_by_the_runner_that_it_starts() {
 
 #[test]
 fn tests_that_cannot_be_taken_bring_in_the_projects_own() {
-    let workflow = "on: push\njobs: { a: { steps: [{ run: 'npm run test:ci' }, { run: 'npm test -- ${{ matrix.part }}' }] } }";
+    let workflow = "on: push\njobs: { a: { strategy: { matrix: { part: '${{ fromJSON(needs.a.outputs.b) }}' } }, steps: [{ run: 'npm run test:ci' }, { run: 'npm test -- ${{ matrix.part }}' }] } }";
     let commands: Vec<_> = chosen(workflow).into_iter().map(|(command, _)| command).collect();
     assert_eq!(commands, ["npm run build", "npm run test:ci", "npm test"]);
 }

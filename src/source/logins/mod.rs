@@ -144,7 +144,7 @@ fn without_secret_values(text: &str) -> String {
     // The word starts a key or a part of one, so `tiktoken` is none. Queries are cleaned with their URLs, and Cargo's
     // `[env]` is for the tests.
     let keyed = pattern!(
-        r#"(?mx) ( (?: (?:\b|_) (?i:(?:auth)?token|password|passphrase|pass|secret|auth|api[-_]?key|key)
+        r#"(?mx) ( (?: (?:\b|_) (?i:(?:auth)?token|password|passphrase|pass|secret|auth|api[-_]?key) | [._](?i:key)
                     | Token | Password | Passphrase | Pass | Secret | AuthIdent | ApiKey | \bBUNDLE_\S+? ) (?:\.[\w-]+)? ["']?
                   (?: [\ \t]*=[\ \t]* | :[\ \t]+(?:[|>]-?\s+)? | :\n[\ \t]+ )
                | _(?:authToken|auth|password) "? [\ \t]+ | ^[\w.]*(?:Password|Token): )

@@ -10,7 +10,7 @@ fn labels(scope: &Scope) -> Vec<&str> {
 
 fn upgrading(files: &[(&str, &str)], upgrades: &[&str]) -> Result<Scope, String> {
     let upgrades: Vec<Upgrade> = upgrades.iter().map(|text| text.parse().unwrap()).collect();
-    Scope::of_upgrades(&Survey::of(files), &upgrades).map_err(|fault| fault.message)
+    Scope::of_upgrades_in("", &Survey::of(files), &upgrades).map_err(|fault| fault.message)
 }
 
 #[test]
@@ -325,7 +325,8 @@ fn an_upgrade_of_a_repository_that_is_not_understood_names_its_manager() {
             .unwrap()
             .contains("only `build.gradle` (Gradle)")
     );
-    let scope = Scope::of_outdated(&Survey::of(&[("package.json", USES_A), ("ios/Podfile", "")])).unwrap();
+    let scope =
+        Scope::of_outdated("", &Survey::of(&[("package.json", USES_A), ("ios/Podfile", "")])).unwrap();
     assert!(scope.gaps[0].note.contains("`ios/Podfile`"));
 }
 
