@@ -19,7 +19,7 @@ async function audited(verdict, args, env) {
   return assertReceipt(receipt);
 }
 
-for (const [index, one] of casesOf("releases").entries()) {
+for (const one of casesOf("releases")) {
   test(`the backtest finds the known issues of ${one.pypi} ${one.head}, with witnesses that reproduce`, slow, async () => {
     const folder = scratch();
     const sides = await locate(one, "", folder);

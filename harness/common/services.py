@@ -59,7 +59,12 @@ class Service:
                 stdout=log,
                 stderr=log,
                 cwd=self.folder,
-                env={"PATH": f"{self.prefix}/bin:/usr/bin:/bin", "HOME": str(self.folder), "LANG": "C.UTF-8", **variables},
+                env={
+                    "PATH": f"{self.prefix}/bin:/usr/bin:/bin",
+                    "HOME": str(self.folder),
+                    "LANG": "C.UTF-8",
+                    **variables,
+                },
                 start_new_session=True,
             )
 
@@ -92,7 +97,7 @@ class Service:
 
 def postgres(service: Service, is_new: bool) -> None:
     if is_new:
-        service.must("initdb", "--no-sync", "--auth=trust", "--encoding=UTF8", "-U", service.user, "-D", "data")
+        service.must("initdb", "-N", "--auth=trust", "--encoding=UTF8", "-U", service.user, "-D", "data")
     # A step that was killed leaves it, with an id that another process may have now.
     (service.data / "postmaster.pid").unlink(missing_ok=True)
     login = ["-h", "127.0.0.1", "-p", str(service.port), "-U", service.user]
@@ -125,7 +130,9 @@ def mysql(service: Service, is_new: bool) -> None:
     settings = [f"--port={service.port}", f"--socket={service.folder}/socket", "--loose-mysqlx=0", "--skip-log-bin"]
     first = [f"--init-file={service.folder}/start.sql"] if is_new else []
     client = ["--no-defaults", "-h127.0.0.1", f"-P{service.port}", "-uroot", f"--password={root_password}"]
-    service.serve(service.spawn("mysqld", *common, *settings, *first), lambda: service.run("mysqladmin", *client, "ping"))
+    service.serve(
+        service.spawn("mysqld", *common, *settings, *first), lambda: service.run("mysqladmin", *client, "ping")
+    )
     for text in service.sql_files() if is_new else []:
         service.run("mysql", *client, f"--database={service.database or 'mysql'}", text=text)
 
@@ -140,7 +147,9 @@ def bson(fields: dict[str, str | dict[str, str]]) -> bytes:
     body = b""
     for name, value in fields.items():
         if isinstance(value, str):
-            body += b"\x02" + name.encode() + b"\0" + struct.pack("<i", len(value.encode()) + 1) + value.encode() + b"\0"
+            body += (
+                b"\x02" + name.encode() + b"\0" + struct.pack("<i", len(value.encode()) + 1) + value.encode() + b"\0"
+            )
         else:
             body += b"\x04" + name.encode() + b"\0" + bson({**value})
     return struct.pack("<i", len(body) + 5) + body + b"\0"

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use crate::text::{decode, pattern};
 
+type ReadFile = Box<dyn Fn(&str) -> Option<String>>;
+
 pub struct User {
     pub variables: BTreeMap<String, String>,
-    pub read: Box<dyn Fn(&str) -> Option<String>>,
+    pub read: ReadFile,
 }
 
 impl User {

@@ -108,6 +108,9 @@ impl Project for Linked {
         dependencies() -> &Dependencies;
         checks() -> Vec<Check>;
         recognise(command: &str) -> Option<CheckKind>;
+        is_install(command: &str) -> bool;
+        translate(command: &str) -> Option<String>;
+        programs(needs: &Needs) -> Vec<String>;
         widen_checks(packages: &[String], checks: &mut Vec<Check>) -> ();
         members_using(packages: &[String]) -> Vec<String>;
         oldest_toolchain() -> Option<&str>;
