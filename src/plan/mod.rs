@@ -85,7 +85,9 @@ fn with_own_checks(reading: &mut Reading, project: &Located) -> Vec<Check> {
     // Tests that were passed over must not go unrun, so the project's own then run as well.
     let is_covered = |check: &Check| {
         checks.iter().any(|known| known.kind == check.kind)
-            && (reading.passed_over.is_empty() || check.kind != CheckKind::Test)
+            && (reading.passed_over.is_empty()
+                || check.kind != CheckKind::Test
+                || reading.covers(&check.command))
     };
     let own: Vec<Check> = project
         .project

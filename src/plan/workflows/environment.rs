@@ -82,7 +82,9 @@ fn started_by(command: &Command, survey: &Survey) -> Option<Vec<Described>> {
     };
     match words.as_slice() {
         ["docker", "compose", rest @ ..] => {
-            let after_up = rest.iter().skip_while(|word| **word != "up");
+            // `run` starts a server only in the background.
+            let is_detached = rest.iter().any(|word| matches!(*word, "-d" | "--detach"));
+            let after_up = rest.iter().skip_while(|word| **word != "up" && !(is_detached && **word == "run"));
             let names: Vec<&str> =
                 after_up.clone().skip(1).copied().filter(|word| !word.starts_with('-')).collect();
             let files: Vec<&str> = values(&["-f", "--file"]).collect();

@@ -35,6 +35,8 @@ pub struct Reading {
     /// The commands that seem to run tests, and are not among the checks.
     pub passed_over: Vec<String>,
     pub in_a_browser: Vec<String>,
+    /// The simple commands that its test checks come down to.
+    pub test_commands: Vec<String>,
     pub installs: Vec<String>,
     pub fetches: Vec<String>,
     pub toolchain: Option<Wanted>,
@@ -58,7 +60,7 @@ pub fn read(survey: &Survey, located: &Located) -> Reading {
         let is_test = |role: &Role| matches!(role, Role::Check(CheckKind::Test, _) | Role::PassedOver);
         let is_first_test_job =
             roles.iter().any(|(_, role)| is_test(role)) && testing.insert((&job.file, &job.name));
-        let is_taken = reading.take(job, &roles, &located.folder);
+        let is_taken = reading.take(job, &roles, &located.folder, survey);
         if is_first_test_job {
             let own = if is_taken { &mut reading.services } else { &mut of_other_jobs };
             own.extend(environment::services(job, &commands, survey));
@@ -93,7 +95,7 @@ impl Reading {
     }
 
     /// Whether the job gave a test. What prepares a check is taken only with that check.
-    fn take(&mut self, job: &Job, roles: &[(&Command, Role)], folder: &str) -> bool {
+    fn take(&mut self, job: &Job, roles: &[(&Command, Role)], folder: &str, survey: &Survey) -> bool {
         let (mut set_up, mut installs, mut fetches) = (Vec::<(usize, Check)>::new(), Vec::new(), Vec::new());
         let mut has_test = false;
         for (command, role) in roles {
@@ -116,7 +118,16 @@ impl Reading {
                             };
                         }
                         _ => {
-                            let name = if command.title.is_empty() { &command.text } else { command.title };
+                            // A step that also installs or tests is named for that.
+                            let does_more = roles.iter().any(|(other, role)| {
+                                other.step == command.step
+                                    && !matches!(role, Role::Check(CheckKind::Setup, _))
+                            });
+                            let name = if does_more || command.title.is_empty() {
+                                &command.text
+                            } else {
+                                command.title
+                            };
                             set_up.push((
                                 command.step,
                                 Check::new(&name_from(name), CheckKind::Setup, written, job.origin()),
@@ -147,6 +158,10 @@ impl Reading {
                     extend_with_new(&mut self.installs, &mut installs);
                     extend_with_new(&mut self.fetches, &mut fetches);
                     has_test |= *kind == CheckKind::Test;
+                    if *kind == CheckKind::Test && command.folder == folder {
+                        let below = wrappers::commands_below(text, folder, survey);
+                        self.test_commands.extend(below.unwrap_or_else(|| commands::split(text)));
+                    }
                 }
                 Role::InABrowser if self.in_a_browser.is_empty() => {
                     self.in_a_browser.push(command.text.clone())
@@ -155,6 +170,21 @@ impl Reading {
             }
         }
         has_test
+    }
+
+    /// Whether one of its checks runs these tests, with options that leave none out.
+    pub fn covers(&self, command: &str) -> bool {
+        let essence = |command: &str| {
+            let starter = pattern!(r"^((uv|poetry|pdm|pipenv) run |coverage run |python3? |-\S+ )+");
+            let harmless = pattern!(
+                r#" (-[vqsxb]+|-r\w+|-race|--?(cov|count|verbose|color|junit|durations|tb|timeout|strict)\S*|"?\$\{?@\}?"?)( |$)"#
+            );
+            let command = spelling(commands::without_assignments(command).1);
+            // Neighbours share a space, so a second pass takes every other one.
+            let once = harmless.replace_all(&starter.replace(&command, ""), " ").into_owned();
+            harmless.replace_all(&once, " ").trim_end().to_owned()
+        };
+        self.test_commands.iter().any(|known| essence(known) == essence(command))
     }
 
     fn pass_over(&mut self, command: &str) {
@@ -176,6 +206,7 @@ fn name_from(text: &str) -> String {
     let runner = pattern!(
         r"^((npm|pnpm|yarn|bun|uv|poetry|pdm|pipenv|bundle) (run |exec )?|npx |(ba)?sh |python3? (-m )?|\./)+"
     );
-    let plain = pattern!(r"[/,`\s]+").replace_all(&runner.replace(text, ""), " ").into_owned();
+    let text = pattern!(r" --?\w[\w-]*=\S*").replace_all(text, "");
+    let plain = pattern!(r"[/,`\s]+").replace_all(&runner.replace(&text, ""), " ").into_owned();
     clip(crate::text::printable(&plain).trim_matches([' ', '.']), LONGEST_NAME)
 }

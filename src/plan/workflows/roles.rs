@@ -113,7 +113,7 @@ fn seems_to_test(command: &str) -> bool {
     pattern!(r"\b(tests?|r?spec|pytest|unittest|tox|nox|jest|vitest|mocha|nextest|verify|e2e)\b")
         .is_match(command)
         && !pattern!(
-            r"^(echo|test|if|for|mkdir|cp|mv|rm|ls|cat|git|curl|sudo|chmod)\b|\b(install|sync|add)\b"
+            r"^(echo|test|if|for|mkdir|cp|mv|rm|ls|cat|git|curl|sudo|chmod)\b|\b(install|sync|add)\b|\b[tn]ox( \w+)? -[es] ?(lint|typ|mypy|doc|style|flake|ruff|format|pre-commit|packag|build)[\w-]*$"
         )
         .is_match(command)
 }

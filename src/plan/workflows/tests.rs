@@ -263,6 +263,8 @@ fn services_come_from_steps_compose_files_examples_and_the_config() {
     assert_eq!(outline(&guessed)[0], "copy .env.example: cp .env.example .env");
     assert_eq!(in_job("{ run: ls }"), [""; 0]);
     assert_eq!(in_job("{ run: docker compose up -d --wait db }"), [mysql]);
+    assert_eq!(in_job("{ run: docker compose run -d --name a db }"), [mysql]);
+    assert_eq!(in_job("{ run: docker compose run --rm db ls }"), [""; 0]);
     assert_eq!(
         in_job("{ run: 'docker run -d -p 5673:5672 -e RABBITMQ_DEFAULT_USER=a rabbitmq:4-management' }"),
         ["rabbitmq-server=4 a:@localhost:5673/"]
@@ -291,4 +293,24 @@ fn a_workflow_of_any_size_is_read_within_a_budget() {
     let (routine, _) = routine(&[NODE, (CI, &workflow)]);
     assert_eq!(outline(&routine), ["test: npm test"]);
     assert!(routine.passed_over[0].contains("too large"));
+}
+
+#[test]
+fn the_projects_own_tests_are_not_added_to_a_run_of_them_all() {
+    for (taken, is_whole) in [
+        ("pytest", true),
+        ("pytest -v -x --cov=app --cov-report=xml", true),
+        ("bash test.sh", true),
+        ("pytest tests/quick", false),
+        ("pytest -v -m quick", false),
+        ("pytest --ignore=tests/slow", false),
+    ] {
+        let workflow = format!(
+            "on: push\njobs: {{ a: {{ steps: [{{ run: {taken} }}, {{ run: docker compose run a pytest }}, {{ run: tox -e docs }}] }} }}"
+        );
+        let (routine, _) =
+            routine(&[PYTHON, ("pytest.ini", "[pytest]"), ("test.sh", "pytest -q \"$@\""), (CI, &workflow)]);
+        assert_eq!(routine.checks.len(), if is_whole { 1 } else { 2 }, "{taken}");
+        assert_eq!(routine.passed_over, ["docker compose run a pytest"]);
+    }
 }
