@@ -8,5 +8,6 @@ RUN mkdir -p /usr/share/man/man1 \
  && rm -rf /var/lib/apt/lists/*
 
 COPY common/ /opt/twinrun/
+COPY jvm/ /opt/twinrun/jvm/
 COPY maven/ /opt/twinrun/ecosystem/
 RUN /opt/twinrun/prepare

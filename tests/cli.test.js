@@ -116,7 +116,7 @@ describe("doctor", () => {
 
   test("tries each ecosystem in a sandbox", slow, async () => {
     await useGemServer();
-    await assertWorking([], ["npm", "python", "go", "cargo", "bundler", "maven"]);
+    await assertWorking([], ["npm", "python", "go", "cargo", "bundler", "maven", "gradle"]);
   });
 
   test("says what to install", async () => {

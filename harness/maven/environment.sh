@@ -1,26 +1,19 @@
 # shellcheck shell=bash
 # Read by every step.
+# shellcheck source=harness/jvm/jdk.sh
+. /opt/twinrun/jvm/jdk.sh
 export DEPENDENCY_PLUGIN=org.apache.maven.plugins:maven-dependency-plugin:3.8.1
-# A short-lived JVM starts faster without the optimising compiler. Its frames are larger then, and javac recurses deeply.
-export MAVEN_OPTS="-XX:TieredStopAtLevel=1 -Xss16m -Dorg.slf4j.simpleLogger.log.org.apache.maven.cli.transfer.Slf4jMavenTransferListener=warn"
-
-if [ -n "${SSL_CERT_FILE:-}" ]; then
-  if ! cmp -s "$SSL_CERT_FILE" /var/twinrun/trust.pem; then
-    java /opt/twinrun/ecosystem/Trust.java "$SSL_CERT_FILE" /var/twinrun/trust.jks && cp "$SSL_CERT_FILE" /var/twinrun/trust.pem
-  fi
-  MAVEN_OPTS+=" -Djavax.net.ssl.trustStore=/var/twinrun/trust.jks -Djavax.net.ssl.trustStoreType=JKS"
-fi
+export MAVEN_OPTS="$BUILD_JVM_OPTIONS -Dorg.slf4j.simpleLogger.log.org.apache.maven.cli.transfer.Slf4jMavenTransferListener=warn"
 
 # The host's mirrors. Maven uses what it has fetched only under the same mirror's name, so checks need them too.
 if [ -f /run/twinrun/maven.xml ]; then install -D /run/twinrun/maven.xml ~/.m2/settings.xml; fi
 
-JAVA_HOME=$(readlink -f "$(command -v javac)")
-export JAVA_HOME=${JAVA_HOME%/bin/javac}
-
-# shellcheck disable=SC2034
-TOOLCHAIN_PACKAGE=openjdk
-toolchain_version() { javac -version 2>&1 | sed -nE 's/^javac (1\.)?//p' | grep .; }
-toolchain_folders() { printf '%s\n' /usr/lib/jvm/*; }
+# `fetch` leaves one of these two, if a check runs the wrapper. Putting base's tests back brings the real one back too.
+replace_wrapper() { printf '#!/bin/sh\nexec mvn "$@"\n' >mvnw && chmod +x mvnw; }
+export -f replace_wrapper
+if [ -f /var/twinrun/wrapper.replaced ] && [ -f mvnw ]; then replace_wrapper; fi
+if [ -f /var/twinrun/wrapper.fetched ] && [ -f mvnw ] && [ ! -x mvnw ]; then chmod +x mvnw; fi
+maven() { if [ -f /var/twinrun/wrapper.fetched ]; then timeout 80 ./mvnw "$@"; else timeout 80 mvn "$@"; fi; }
 
 # shellcheck source=/dev/null
 . /opt/twinrun/ecosystem/reports.sh
@@ -38,29 +31,44 @@ mediation_inputs() {
   } 2>/dev/null | md5sum
 }
 
+# Has Maven tell of the parents, BOMs and plugins, through an extension.
+report_build() {
+  local extension=/var/twinrun/build-report origin=/opt/twinrun/ecosystem/build-report
+  if [ ! -f $extension/BuildReport.class ]; then
+    mkdir -p $extension && cp -r $origin/META-INF $extension && chmod -R u+w $extension || return
+    javac -J-XX:TieredStopAtLevel=1 -nowarn -proc:none -d $extension \
+      -cp "$(dirname "$(readlink -f "$(command -v mvn)")")/../lib/*" $origin/BuildReport.java || return
+  fi
+  MAVEN_OPTS+=" -Dtwinrun.report=$1" maven -B -q -o -Dmaven.ext.class.path=$extension validate >/dev/null
+  [ -f "$1" ]
+}
+
+build_packages() { sed -n 's/^has //p' /var/twinrun/tree.build 2>/dev/null; }
+
 # What it picks in each module: "group:artifact:type[:classifier]:version:scope".
 # Starting Maven takes seconds, so the last answer stands while its inputs do.
 read_versions() {
   local tree=/var/twinrun/tree inputs
   if ! inputs=$(mediation_inputs) || [ "$inputs" != "$(cat $tree.inputs 2>/dev/null)" ]; then
-    rm -f $tree $tree.inputs
-    timeout 80 mvn -B -q -o "$DEPENDENCY_PLUGIN:tree" -DoutputFile=$tree -DappendOutput=true >/dev/null || return
+    rm -f $tree $tree.inputs $tree.build
+    maven -B -q -o "$DEPENDENCY_PLUGIN:tree" -DoutputFile=$tree -DappendOutput=true >/dev/null || return
     echo "$inputs" >$tree.inputs
   fi
-  sed -nE 's/^[-+|\\ ]+([^: ]+:[^: ]+):\S*:([^: ]+):[a-z]+( .*)?$/\1 \2/p' $tree | sort -u | report_versions
+  if [ ! -f $tree.build ] && watched_packages | grep -vxFf <(resolved_packages | cut -d' ' -f1) >/dev/null; then
+    report_build $tree.build || return
+  fi
+  all_packages | cut -d' ' -f1,2 | sort -u | report_versions
+}
+
+jars_at() {
+  local group=${1%%:*}
+  compgen -G ~/.m2/repository/"${group//.//}/${1#*:}/$2/*.jar"
 }
 
 # For `look`: prints a folder with the files of the package NAME at VERSION.
-# A jar has no source, so each of its Java packages becomes a file of public signatures.
 package_folder() {
-  local group=${1%%:*} artifact=${1#*:} classes
-  cd "$SCRATCH" && jar xf ~/.m2/repository/"${group//.//}/$artifact/$2/$artifact-$2.jar" || return
-  classes=$(find . -name '*.class' ! -name '*[$][0-9]*' ! -name '*-info.class' ! -path './META-INF/*')
-  xargs javap -protected <<<"$classes" | awk '/^Compiled from/ { next } /^[^ }]/ { file = "/dev/null" }
-    /^public/ && match($0, /(class|interface) [a-z0-9_.]+\./) { file = substr($0, RSTART, RLENGTH) "txt"; sub(/^[a-z]+ /, "", file) }
-    { print >>file }'
-  find . \( -name '*.class' -o -type d -empty \) -delete
-  echo "$SCRATCH"
+  local group=${1%%:*} artifact=${1#*:}
+  folder_of_jar ~/.m2/repository/"${group//.//}/$artifact/$2/$artifact-$2.jar"
 }
 
 # What `rewind` leaves in place.

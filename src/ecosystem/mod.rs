@@ -7,6 +7,7 @@ mod dependencies;
 mod discovery;
 pub mod formats;
 mod go;
+mod gradle;
 mod images;
 mod maven;
 mod npm;
@@ -37,8 +38,8 @@ pub use stale_lock::{Dependant, StaleLock};
 pub use survey::{CONFIG_PATH, Interest, Survey, is_workflow};
 pub use toolchain::{Wanted, is_version_file};
 
-pub const ALL: [&dyn Ecosystem; 6] =
-    [&npm::Npm, &Python, &go::Go, &cargo::Cargo, &bundler::Bundler, &maven::Maven];
+pub const ALL: [&dyn Ecosystem; 7] =
+    [&npm::Npm, &Python, &go::Go, &cargo::Cargo, &bundler::Bundler, &maven::Maven, &gradle::Gradle];
 
 pub trait Ecosystem {
     /// That of its folder in `harness/` and of its Dockerfile too.

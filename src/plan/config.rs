@@ -170,7 +170,7 @@ struct ConfiguredService {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 struct Timeouts {
-    /// Seconds. By default 600, and 1200 for Maven.
+    /// Seconds. By default 600, and 1200 for Maven and Gradle.
     #[cfg_attr(test, schemars(range(min = 1, max = LONGEST_TIMEOUT)))]
     install: Option<u32>,
     /// Seconds. By default 300.

@@ -32,6 +32,8 @@ const fn marked(name: &'static str, files: &'static str, marks: &'static [&'stat
 }
 
 pub const OTHER_REQUIREMENTS: &str = "requirements that no project includes";
+/// Only where no project owns the file: for Android, or beside a POM.
+pub const GRADLE: &str = "Gradle";
 const SCRIPT_METADATA: &str = "inline script metadata";
 
 /// Of those that take a file, the first counts, unless it has marks and the edit leaves those lines alone.
@@ -54,7 +56,8 @@ const MANAGERS: &[Manager] = &[
     any_edit("Deno", Dependencies, "deno.json deno.jsonc deno.lock import_map.json"),
     any_edit("Elm", Dependencies, "elm.json"),
     any_edit("Gleam", Dependencies, "gleam.toml manifest.toml"),
-    any_edit("Gradle", Dependencies, "*.gradle *.gradle.kts gradle.properties gradle/*.toml *.versions.toml versions.props versions.lock *gradle.lockfile gradle-wrapper.properties gradle/verification-metadata.xml"),
+    any_edit(GRADLE, Dependencies, "*.gradle *.gradle.kts gradle.properties gradle/*.toml *.versions.toml *gradle.lockfile gradle/verification-metadata.xml"),
+    any_edit("Gradle's wrapper, or a plugin's list of versions", Dependencies, "gradle-wrapper.properties versions.props versions.lock"),
     any_edit("Helm", Dependencies, "Chart.yaml Chart.yml Chart.lock helmfile.y* helmfile.lock helmfile.d/* fleet.yaml fleet.yml gotk-components.yaml"),
     any_edit("Homebrew", Dependencies, "Formula/*.rb"),
     any_edit("Jenkins plugins", Dependencies, "plugins.txt"),
@@ -190,7 +193,10 @@ mod tests {
         for (path, expected) in [
             ("app/build.gradle.kts", Some("Gradle")),
             ("android/gradle/libs.versions.toml", Some("Gradle")),
-            ("gradle/wrapper/gradle-wrapper.properties", Some("Gradle")),
+            (
+                "gradle/wrapper/gradle-wrapper.properties",
+                Some("Gradle's wrapper, or a plugin's list of versions"),
+            ),
             ("tests/App.Tests.csproj", Some("NuGet")),
             ("environment-dev.yml", Some("conda")),
             (".github/workflows/requirements.yml", Some("GitHub Actions")),

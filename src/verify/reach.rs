@@ -41,9 +41,23 @@ impl KnockOuts {
     }
 }
 
+/// What the harness must see used, or take away, for this package. A parent or a BOM has no code, and stands for the
+/// packages that it moved.
+fn code_of(name: &str, sides: &Sides) -> Vec<String> {
+    let [before, after] = [Side::Before, Side::After].map(|side| &sides.of(side).0.bundle.observed);
+    let before = before.inventory.as_ref().filter(|all| all.contains_key(name));
+    let Some((managed, before)) = after.managed.get(name).zip(before) else { return vec![name.to_owned()] };
+    let moved = managed
+        .iter()
+        .filter(|(package, version)| before.get(package).is_none_or(|had| !had.contains_key(version)));
+    moved.map(|(package, version)| format!("{package}@{version}")).collect()
+}
+
 pub fn reach_of(name: &str, plan: &Plan, sides: &Sides, knock_outs: &KnockOuts) -> Reach {
     let (setup, runs) = sides.of(Side::After);
-    let uses = runs.observed.iter().filter_map(|seen| seen.uses.get(name)).flatten().copied().collect();
+    let code = code_of(name, sides);
+    let uses = runs.observed.iter().flat_map(|seen| code.iter().filter_map(|one| seen.uses.get(one)));
+    let uses = uses.flatten().copied().collect();
     let importers = setup.bundle.observed.importers.get(name).cloned().unwrap_or_default();
     let is_declared = plan.on(Side::After).project.dependencies().declared.contains_key(name);
     let level = Level::watched(Sighting { uses: &uses, is_declared, is_imported: !importers.is_empty() });
@@ -104,7 +118,8 @@ async fn without(
     number: usize,
 ) -> Result<Level, Halt> {
     let Some(installed) = sides.installs.after.snapshot() else { return Ok(Level::Unseen) };
-    let command = format!("/opt/twinrun/packages knock_out {}", quote_all(names));
+    let code: Vec<String> = names.iter().flat_map(|name| code_of(name, sides)).collect();
+    let command = format!("/opt/twinrun/packages knock_out {}", quote_all(&code));
     let name = steps.plan.step_name(Side::After, &format!("knock-out {number}"), command);
     let start = steps.runner.branch(installed, Side::After, &name.id()).await?;
     let ran = steps.step(&start, name, Mode::Rebuild, &[]).await?;

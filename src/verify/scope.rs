@@ -84,7 +84,7 @@ impl Scope {
             upgrades.filter(|one| project.upgrade(std::slice::from_ref(one), &needs).is_ok()).collect()
         };
         let upgrades = found.projects.iter().map(upgrades_of).collect();
-        let others = unread::managers_in(survey);
+        let others = unread::managers_in(survey, &found.projects);
         let gap = (!others.is_empty())
             .then(|| Gap::noted(format!("Nothing was looked up for {others}, which Twinrun cannot read.")));
         Self::of_assigned(survey, found, upgrades, Vec::from_iter(gap))?
@@ -205,7 +205,8 @@ impl Scope {
             ecosystem::is_manifest(path)
                 || (is_others && !pattern!(r"(^|/)(\.|docs?/)|\.(md|rst|txt)$").is_match(path))
         };
-        let unrun = named(edited.iter().filter(is_unrun));
+        let doubted = unread.doubted_files();
+        let unrun = named(edited.iter().filter(is_unrun).filter(|path| !doubted.contains(path.as_str())));
         let gap = Gap::doubted(
             format!("The change also edits {unrun}, of a project that was not run."),
             "Verify that edit apart from the upgrade.",
@@ -279,7 +280,7 @@ pub fn discover_some(survey: &Survey) -> Result<Discovery, Fault> {
     }
     let manifests = ecosystem::ALL.map(Ecosystem::manifest_names).join(", ");
     let none = || {
-        Fault::bad_input(match unread::managers_in(survey).as_str() {
+        Fault::bad_input(match unread::managers_in(survey, &[]).as_str() {
             "" => format!("no manifest in any folder; looked for {manifests}"),
             others => format!("no manifest that Twinrun can read, only {others}; looked for {manifests}"),
         })

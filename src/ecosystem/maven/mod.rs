@@ -1,6 +1,8 @@
 //! Maven projects, of one module or many. A package is `group:artifact`.
 
+mod commands;
 mod pom;
+mod reactor;
 mod version;
 
 #[cfg(test)]
@@ -8,14 +10,25 @@ mod tests;
 
 use super::dependencies::LATEST;
 use super::*;
-use crate::text::{pattern, quote};
-use pom::{POM, Reactor};
+use crate::text::{pattern, quote_all};
+use pom::POM;
+use reactor::Reactor;
 
 pub struct Maven;
 
 struct MavenProject {
     reactor: Reactor,
     dependencies: Dependencies,
+    /// The wrapper, if there is one.
+    program: &'static str,
+}
+
+/// The release that a version manager's file names.
+pub(super) fn pinned_java(survey: &Survey) -> Option<Wanted> {
+    let release = |version: &str| pattern!(r"^(?:1\.)?(\d+).*").replace(version, "$1").into_owned();
+    let pinned = Wanted::pinned(survey, &[".java-version"], "java")
+        .or_else(|| Wanted::matched(survey, ".sdkmanrc", pattern!(r"(?m)^java=(\S+)")));
+    pinned.map(|wanted| wanted.rewritten(release))
 }
 
 impl Ecosystem for Maven {
@@ -53,10 +66,7 @@ impl Ecosystem for Maven {
     }
 
     fn wanted_toolchain(&self, survey: &Survey) -> Option<Wanted> {
-        let release = |version: &str| pattern!(r"^(?:1\.)?(\d+).*").replace(version, "$1").into_owned();
-        let pinned = Wanted::pinned(survey, &[".java-version"], "java")
-            .or_else(|| Wanted::matched(survey, ".sdkmanrc", pattern!(r"(?m)^java=(\S+)")));
-        pinned.map(|wanted| wanted.rewritten(release)).or_else(|| {
+        pinned_java(survey).or_else(|| {
             let setting = pattern!(
                 r"<(?:java\.version|(?:maven\.compiler\.)?(?:release|source|target))>\s*(?:1\.)?(\d+)\s*<"
             );
@@ -77,7 +87,9 @@ impl Ecosystem for Maven {
         for (name, version) in reactor.declared() {
             dependencies.declared.entry(name).or_default().extend(version);
         }
-        Ok(Some(Box::new(MavenProject { reactor, dependencies })))
+        let has_wrapper = survey.has("mvnw") && survey.has(".mvn/wrapper/maven-wrapper.properties");
+        let program = if has_wrapper { "./mvnw" } else { "mvn" };
+        Ok(Some(Box::new(MavenProject { reactor, dependencies, program })))
     }
 
     fn manifest_names(&self) -> &'static str {
@@ -165,25 +177,33 @@ impl Project for MavenProject {
     }
 
     fn checks(&self) -> Vec<Check> {
-        vec![
-            Check::new("build", CheckKind::Build, "mvn -B --fail-at-end test-compile", "Maven's defaults"),
-            Check::new("test", CheckKind::Test, "mvn -B --fail-at-end test", "Maven's defaults"),
-        ]
+        let check = |name, kind, phase| {
+            Check::new(name, kind, format!("{} -B --fail-at-end {phase}", self.program), "Maven's defaults")
+        };
+        vec![check("build", CheckKind::Build, "test-compile"), check("test", CheckKind::Test, "test")]
     }
 
     fn recognise(&self, command: &str) -> Option<CheckKind> {
-        let words = shlex::split(command.strip_prefix("mvn ").or(command.strip_prefix("./mvnw "))?)?;
-        // Anything else may skip tests, pick some modules, need a file of the workflow's, or ship something.
-        let is_plain = pattern!(
-            r"^(clean|compile|test|package|verify|install|-[BVeqf]|-ntp|-fae|--(batch-mode|show-version|errors|quiet|no-transfer-progress|fail-at-end|file)|(\./)?pom\.xml|-[DP].+)$"
-        );
-        let is_unfit = pattern!(
-            r"(?i)^-D(skip(Tests|ITs)|maven\.test\.skip|(it\.)?test=)|^-P.*(release|deploy|publish|sign)"
-        );
-        let runs_tests =
-            words.iter().any(|word| matches!(word.as_str(), "test" | "package" | "verify" | "install"));
-        (runs_tests && words.iter().all(|word| is_plain.is_match(word) && !is_unfit.is_match(word)))
-            .then_some(CheckKind::Test)
+        commands::kind_of(command)
+    }
+
+    fn is_install(&self, command: &str) -> bool {
+        commands::is_install(command)
+    }
+
+    fn translate(&self, command: &str) -> Option<String> {
+        commands::without_uploads(command)
+    }
+
+    fn registry_packages(&self) -> Vec<String> {
+        // Those move with their parent or BOM, whose authors have tested them together.
+        let left = self.reactor.left_to_others();
+        let own = self
+            .dependencies
+            .declared
+            .iter()
+            .filter(|(name, versions)| !versions.is_empty() || !left.contains(*name));
+        own.map(|(name, _)| name.clone()).collect()
     }
 
     fn keeps_older_releases(&self, packages: &[String], _: &str) -> bool {
@@ -218,12 +238,10 @@ impl Project for MavenProject {
     }
 
     fn install(&self, needs: &Needs) -> String {
-        let builds = needs.checks.iter().filter(|check| check.kind != CheckKind::Build).filter_map(|check| {
-            pattern!(r"(^| )(mvn|\./mvnw) [^\n;&|<>]*$")
-                .find(&check.command)
-                .map(|build| quote(build.as_str().trim()))
-        });
-        format!("/opt/twinrun/ecosystem/fetch {}", builds.collect::<Vec<_>>().join(" "))
+        format!(
+            "/opt/twinrun/ecosystem/fetch {}",
+            quote_all(commands::to_fetch_for(needs.checks, self.program))
+        )
     }
 
     fn owns(&self, manifest: &str) -> bool {

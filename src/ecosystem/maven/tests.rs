@@ -61,20 +61,90 @@ fn reads_what_maven_reads() {
 
 #[test]
 fn takes_only_a_whole_build_from_a_workflow() {
-    let project = Maven.detect(&Survey::of(&[("pom.xml", "<project> </project>")])).unwrap().unwrap();
-    for command in ["mvn -B package --file pom.xml", "./mvnw -ntp clean verify -Dgpg.skip -Pcoverage"] {
-        assert_eq!(project.recognise(command), Some(CheckKind::Test), "{command}");
-    }
-    for command in [
-        "mvn deploy",
-        "mvn install -DskipTests",
-        "mvn test -pl a",
-        "mvn verify sonar:sonar",
-        "mvn -Prelease verify",
-        "mvn -v",
+    use CheckKind::{Lint, Test};
+    for (command, kind, is_install) in [
+        ("mvn -B package --file pom.xml", Some(Test), false),
+        ("./mvnw -ntp clean verify -Dgpg.skip -Pcoverage", Some(Test), false),
+        (
+            "./mvnw -B -U -T 1C verify -P ci,!release -D checkstyle.skip=true -DskipTests=false",
+            Some(Test),
+            false,
+        ),
+        ("mvn --color always spotless:check test jacoco:report -DskipITs", Some(Test), false),
+        ("./mvnw -B checkstyle:check", Some(Lint), false),
+        ("mvn install -DskipTests", None, true),
+        ("./mvnw -B dependency:go-offline", None, true),
+        ("mvn deploy", None, false),
+        ("mvn deploy -DskipTests", None, false),
+        ("mvn test -pl a", None, false),
+        ("mvn test -Dtest=A", None, false),
+        ("mvn test -f other/pom.xml", None, false),
+        ("mvn spotless:apply test", None, false),
+        ("mvn verify sonar:sonar", None, false),
+        ("mvn -Prelease verify", None, false),
+        ("mvn -P ci,ossrh-release verify", None, false),
+        ("mvn -v", None, false),
     ] {
-        assert_eq!(project.recognise(command), None, "{command}");
+        assert_eq!(
+            (commands::kind_of(command), commands::is_install(command)),
+            (kind, is_install),
+            "{command}"
+        );
     }
+    let scanned = "mvn -B verify org.sonarsource.scanner.maven:sonar-maven-plugin:sonar -Dsonar.projectKey=a";
+    assert_eq!(commands::without_uploads(scanned).as_deref(), Some("mvn -B verify"));
+    assert_eq!(commands::without_uploads("mvn deploy sonar:sonar"), None);
+}
+
+#[test]
+fn the_wrapper_runs_the_default_checks_and_is_fetched_for_any_check_that_needs_it() {
+    let files =
+        [("pom.xml", "<project> </project>"), ("mvnw", ""), (".mvn/wrapper/maven-wrapper.properties", "")];
+    let mut checks = Maven.detect(&Survey::of(&files)).unwrap().unwrap().checks();
+    assert_eq!(commands::to_fetch_for(&checks, "./mvnw"), ["./mvnw -B --fail-at-end test"]);
+    checks[1].command = "export A=1\nB=2 mvn verify\necho done".into();
+    assert_eq!(
+        commands::to_fetch_for(&checks, "./mvnw"),
+        ["mvn verify", "./mvnw -B --fail-at-end test-compile"]
+    );
+    checks[1].command = "make test".into();
+    assert_eq!(commands::to_fetch_for(&checks, "./mvnw"), ["./mvnw -B test", "mvn -B test"]);
+}
+
+const APPLICATION: &str = "<project><parent><groupId>g</groupId><artifactId>parent</artifactId><version>1.0</version></parent>\
+    <properties><platform>g</platform><bom>2.0</bom></properties><dependencyManagement><dependencies><dependency>\
+    <groupId>${platform}</groupId><artifactId>bom</artifactId><version>${bom}</version><scope>import</scope></dependency>\
+    </dependencies></dependencyManagement><dependencies><dependency><groupId>g</groupId><artifactId>managed</artifactId>\
+    </dependency></dependencies><build><plugins><plugin><artifactId>pinned</artifactId><version>3.0</version><dependencies>\
+    <dependency><groupId>g</groupId><artifactId>rules</artifactId><version>4.0</version></dependency></dependencies>\
+    <configuration><annotationProcessorPaths><path><groupId>g</groupId><artifactId>processor</artifactId><version>5.0</version>\
+    </path></annotationProcessorPaths><plugins><plugin><artifactId>other</artifactId><version>6.0</version></plugin></plugins>\
+    </configuration></plugin><plugin><groupId>g</groupId><artifactId>bare</artifactId></plugin></plugins></build></project>";
+
+#[test]
+fn moves_parents_boms_plugins_and_what_plugins_are_given() {
+    for (name, old, new) in [
+        ("g:parent", "1.0", "9"),
+        ("g:bom", "2.0", "9"),
+        ("org.apache.maven.plugins:pinned", "3.0", "9"),
+        ("g:rules", "4.0", "9"),
+        ("g:processor", "5.0", "9"),
+        ("g:bare", "bare</artifactId>", "bare</artifactId><version>9</version>"),
+    ] {
+        let expected = APPLICATION.replace(old, new);
+        assert_eq!(upgraded(&[("pom.xml", APPLICATION)], &format!("{name}@9"))[0].1, expected);
+        let [base, head] = [APPLICATION, &expected]
+            .map(|pom| Maven.detect(&Survey::of(&[("pom.xml", pom)])).unwrap().unwrap());
+        let moved = base.dependencies().moved_in(head.dependencies());
+        assert_eq!(moved.iter().map(|target| &*target.name).collect::<Vec<_>>(), [name]);
+    }
+}
+
+#[test]
+fn what_a_parent_manages_is_not_looked_up_by_itself() {
+    let project = Maven.detect(&Survey::of(&[("pom.xml", APPLICATION)])).unwrap().unwrap();
+    let expected = ["g:bom", "g:parent", "g:processor", "g:rules", "org.apache.maven.plugins:pinned"];
+    assert_eq!(project.registry_packages(), expected);
 }
 
 #[test]

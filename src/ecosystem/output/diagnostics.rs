@@ -17,6 +17,9 @@ pub fn diagnostics(log: &str, folder: &str) -> Vec<Diagnostic> {
         pattern!(r"^(?:vet: )?(?<file>\S+\.go):\d+:\d+: "),
         // javac, through Maven.
         pattern!(r"^\[ERROR\] (?<file>/\S+\.java):\[\d+,\d+\] "),
+        // javac and kotlinc, through Gradle.
+        pattern!(r"^(?<file>/\S+\.java):\d+: error: "),
+        pattern!(r"^e: file://(?<file>/\S+\.kt):\d+:\d+ "),
         // rustc, joined below with the line that names the place.
         pattern!(r"^(?<file>\S+\.rs):\d+:\d+: error(?:\[(?<code>E\d+)\])?: "),
         // RuboCop.
@@ -34,7 +37,7 @@ pub fn diagnostics(log: &str, folder: &str) -> Vec<Diagnostic> {
             heading = line;
         }
         let line = clip(line, 1000);
-        let candidate = ["error", "ERROR", ".py", ".go:", ": C: ", ": W: ", ": E: ", ": F: "]
+        let candidate = ["error", "ERROR", ".py", ".go:", ".kt:", ": C: ", ": W: ", ": E: ", ": F: "]
             .iter()
             .any(|sign| line.contains(sign));
         let Some(parts) = forms.iter().filter(|_| candidate).find_map(|form| form.captures(&line)) else {
@@ -68,6 +71,8 @@ mod tests {
                    an error happened\n\
                    ./g.go:3:1: undefined: x\n    g_test.go:9: got 1\n\
                    [ERROR] /work/H.java:[3,8] cannot find symbol\n\
+                   /work/G.java:3: error: cannot find symbol\n\
+                   e: file:///work/K.kt:3:8 Unresolved reference 'a'.\n\
                    error[E0425]: cannot find function\n --> src/i.rs:1:2\n\
                    lib/j.rb:1:1: C: [Correctable] Style/Not: Use `!`.\n\
                    E711 [*] Comparison to None\n --> k.py:1:2\n";
@@ -82,6 +87,8 @@ mod tests {
             "f.js no-unused-vars",
             "g.go error",
             "H.java error",
+            "G.java error",
+            "K.kt error",
             "src/i.rs E0425",
             "lib/j.rb Style/Not",
             "k.py E711",

@@ -19,6 +19,9 @@ pub type Inventory = BTreeMap<String, BTreeMap<String, bool>>;
 pub struct Observed {
     /// What a check did with each upgraded package.
     pub uses: BTreeMap<String, BTreeSet<Use>>,
+    /// For each upgraded parent, BOM or platform, the packages whose versions it decides, each with a version. In `uses`
+    /// they are `NAME@VERSION`.
+    pub managed: BTreeMap<String, BTreeSet<(String, String)>>,
     /// How many tests called into each, where the runner's hooks can tell.
     pub callers: BTreeMap<String, usize>,
     /// Some of the repository's files that import each.
@@ -81,6 +84,10 @@ impl FactReader {
                 ["package", name, version, script] => {
                     *inventory.entry(name.to_owned()).or_default().entry(version.to_owned()).or_default() |=
                         script == "script";
+                }
+                ["manages", manager, name, version] => {
+                    let managed = observed.managed.entry(manager.to_owned()).or_default();
+                    managed.insert((name.to_owned(), version.to_owned()));
                 }
                 ["provided", asked, version] => {
                     drop(observed.provided.insert(asked.to_owned(), version.to_owned()))

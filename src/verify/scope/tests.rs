@@ -331,12 +331,11 @@ fn an_upgrade_of_a_repository_that_is_not_understood_names_its_manager() {
 }
 
 #[test]
-fn a_parent_that_moves_is_named_and_casts_doubt() {
-    let pom = "<project><parent><artifactId>p</artifactId><version>PARENT</version></parent><dependencies><dependency><groupId>g</groupId><artifactId>a</artifactId><version>OWN</version></dependency></dependencies></project>";
-    for (parent, own, doubts) in [("N", "1", 1), ("N", "N", 1), ("1", "N", 0)] {
-        let gaps = bumping(&[("pom.xml", &pom.replace("PARENT", parent).replace("OWN", own))]).unwrap().gaps;
-        assert_eq!(gaps.len(), doubts, "{parent} {own}");
-        assert!(gaps.iter().all(|gap| gap.doubt.is_some() && gap.note.contains("moves `pom.xml p`,")));
+fn a_parent_that_moves_is_a_package_of_the_change() {
+    let pom = "<project><parent><groupId>g</groupId><artifactId>p</artifactId><version>PARENT</version></parent><dependencies><dependency><groupId>g</groupId><artifactId>a</artifactId><version>OWN</version></dependency></dependencies></project>";
+    for (parent, own, packages) in [("N", "1", "g:p"), ("N", "N", "g:a g:p"), ("1", "N", "g:a")] {
+        let scope = bumping(&[("pom.xml", &pom.replace("PARENT", parent).replace("OWN", own))]).unwrap();
+        assert_eq!((&*scope.plans[0].packages.join(" "), scope.gaps.len()), (packages, 0));
     }
 }
 

@@ -9,7 +9,9 @@ use crate::ecosystem::paths::{file_name, folder_of, inside};
 use crate::ecosystem::{self, Located, Survey, is_aside};
 use crate::evidence::Gap;
 use crate::fault::Fault;
-use crate::source::unread::{Manager, OTHER_REQUIREMENTS, Role, by_manager, is_inert, only_surroundings};
+use crate::source::unread::{
+    GRADLE, Manager, OTHER_REQUIREMENTS, Role, by_manager, is_inert, only_surroundings,
+};
 use crate::text::{clip, named, pattern, squeezed};
 
 const LOCKFILES: [&[&str]; 2] = [
@@ -37,11 +39,16 @@ impl<'a> Unread<'a> {
             let manager = Manager::of(path).find(|manager| {
                 !manager.is_amid_code() || (is_on_both && base.pins.get(path) != head.pins.get(path))
             })?;
-            let is_read = manager.name == OTHER_REQUIREMENTS
-                && (ecosystem::is_manifest(path) || self.projects.iter().any(|project| project.owns(path)));
+            let is_read = (manager.name == OTHER_REQUIREMENTS && ecosystem::is_manifest(path))
+                || ([OTHER_REQUIREMENTS, GRADLE].contains(&manager.name) && is_owned(path, self.projects));
             (manager.role == role && !is_read).then_some((path.as_str(), manager.name))
         };
         self.edited.iter().filter_map(manager_of).collect()
+    }
+
+    /// The edited files that `gaps` casts doubt on.
+    pub fn doubted_files(&self) -> BTreeSet<&'a str> {
+        self.files(Role::Dependencies).into_iter().map(|(path, _)| path).collect()
     }
 
     /// For a change that holds an upgrade which can be run.
@@ -62,17 +69,10 @@ impl<'a> Unread<'a> {
     /// Of the versions that a project's manifests state and no install shows, so that a run cannot see them move.
     pub fn unconfirmed(&self, before: &Located, after: &Located) -> Option<Gap> {
         let [was, is] = [before, after].map(|side| side.project.dependencies());
-        let poms = self.edited.iter().filter(|path| before.owns(path) && file_name(path) == "pom.xml");
-        let parent = pattern!(r"(?s)<parent>.*?<artifactId>\s*([\w.-]+)");
-        let parents: Vec<&str> = poms
-            .filter_map(|path| Some(parent.captures(self.sides[0].texts.get(path)?)?.get(1)?.as_str()))
-            .collect();
         // Beside a package that moves, the others are mostly its overrides and its other mentions.
         let is_alone = was.moved_in(is).is_empty();
-        let places = was.stated.iter().filter(|(place, old)| {
-            is.stated.get(*place).is_some_and(|new| new != *old)
-                && (is_alone || parents.iter().any(|parent| place.rsplit([' ', ':']).next() == Some(parent)))
-        });
+        let is_restated = |place: &String, old: &String| is.stated.get(place).is_some_and(|new| new != old);
+        let places = was.stated.iter().filter(|(place, old)| is_alone && is_restated(place, old));
         // Such as a requirement of an environment that a tool keeps for itself in `pyproject.toml`.
         let is_stranger = |text: &String| {
             let name = pattern!(r#"^["']?([A-Za-z][\w.-]*)(?:\[.*\])? ?[=<>~]=? ?\d"#).captures(text);
@@ -146,9 +146,9 @@ fn replaced(versions: &Regex, texts: [&String; 2]) -> Vec<String> {
         let found = versions
             .find_iter(text)
             .map(|found| squeezed(found.as_str().trim_start_matches(['\'', '=', ' '])));
-        // Which versions of its language a project supports is no dependency.
+        // Which versions of its language a project supports is no dependency, and nor is its own.
         found
-            .filter(|text| !pattern!(r"^\W?(requires-)?python\s*[=<>~]").is_match(text))
+            .filter(|text| !pattern!(r"^\W?(requires-)?python\s*[=<>~]|^version\b[ =]*\W?\d").is_match(text))
             .collect::<BTreeSet<_>>()
     });
     let version = pattern!(r"(\bv?\d|\b[0-9a-f]{7,}\b|[=<>~!^]+\s*\d).*");
@@ -156,13 +156,19 @@ fn replaced(versions: &Regex, texts: [&String; 2]) -> Vec<String> {
     is.difference(&was).filter(|text| gone.contains(&version.replace(text, ""))).cloned().collect()
 }
 
+fn is_owned(path: &str, projects: &[Located]) -> bool {
+    projects.iter().any(|project| project.owns(path))
+}
+
 /// The repository's manifests of managers that Twinrun does not read, for a message. Empty when it has none.
-pub fn managers_in(survey: &Survey) -> String {
+pub fn managers_in(survey: &Survey, projects: &[Located]) -> String {
     let files = survey.paths().filter(|path| !is_aside(folder_of(path))).filter_map(|path| {
         let manager =
             Manager::of(path).find(|manager| !manager.is_amid_code() || survey.pins.contains_key(path))?;
-        (manager.role == Role::Dependencies && manager.name != OTHER_REQUIREMENTS)
-            .then_some((path, manager.name))
+        (manager.role == Role::Dependencies
+            && manager.name != OTHER_REQUIREMENTS
+            && !is_owned(path, projects))
+        .then_some((path, manager.name))
     });
     by_manager(&files.collect::<Vec<_>>())
 }
@@ -174,6 +180,7 @@ fn versions_in(name: &str) -> &'static Regex {
         "pnpm-workspace.yaml" => pattern!(r#"(?m)^ +\S+: +["']?[\^~]?\d.*"#),
         "go.mod" | "go.work" => pattern!(r"(?m)^toolchain .*|=> \S+ v\S+"),
         "pom.xml" => pattern!(r"<([\w.-]+[.-]version|version[.-][\w.-]+|\w+Version)>[^<]*"),
+        _ if name.contains("gradle") || name.ends_with(".versions.toml") => pattern!(r"(?m)^.*\d\.\d.*"),
         "Cargo.toml" => pattern!(r#"\b(rev|tag)\s*=\s*["'][^"']+"#),
         _ if name.contains("lock") || name.contains("shrinkwrap") => pattern!(r#"[^\s"']*\b[0-9a-f]{40}\b"#),
         _ if name.ends_with(".gemspec") || name == "Gemfile" || name == "gems.rb" => {

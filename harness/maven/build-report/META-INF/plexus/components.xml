@@ -1,0 +1,15 @@
+<component-set>
+  <components>
+    <component>
+      <role>org.apache.maven.AbstractMavenLifecycleParticipant</role>
+      <role-hint>twinrun</role-hint>
+      <implementation>BuildReport</implementation>
+      <requirements>
+        <requirement>
+          <role>org.apache.maven.project.ProjectBuilder</role>
+          <field-name>builder</field-name>
+        </requirement>
+      </requirements>
+    </component>
+  </components>
+</component-set>

@@ -1,0 +1,83 @@
+// Gradle, and Maven's parents, BOMs and plugins, with the real tools.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { ROOT } from "../scripts/lib/paths.js";
+import { flagsFor, levels } from "./support/groups.js";
+import { NO_EXTRAS, project, slow, step, verify } from "./support/processes.js";
+
+const LANG = "org.apache.commons:commons-lang3";
+const IS_NEW = `!org.apache.commons.lang3.StringUtils.class.getPackage().getImplementationVersion().equals("3.14.0")`;
+const junit4 = (tests) => `import org.junit.*;\npublic class ATest { ${tests} }`;
+const moves = ({ upgrades }) => Object.fromEntries(upgrades.map(({ name, from, to }) => [name, `${from} ${to}`]));
+const only = (run, rest) => ({ ".github/twinrun.yml": { checks: [{ name: "test", run }], ...rest } });
+
+const coordinates = (name) => name.replace(/(.*):(.*)/, "<groupId>$1</groupId><artifactId>$2</artifactId>");
+const JACKSON = "com.fasterxml.jackson:jackson-bom";
+const ANNOTATIONS = "com.fasterxml.jackson.core:jackson-annotations";
+const USES_JACKSON = `@Test public void a() { new com.fasterxml.jackson.core.JsonFactory(); }`;
+
+test("Maven: a BOM counts only through a package that it moved, and a plugin only if it runs", slow, async () => {
+  const [slf4j, surefire, source] = ["org.slf4j:slf4j-bom", "org.apache.maven.plugins:maven-surefire-plugin", "org.apache.maven.plugins:maven-source-plugin"];
+  const imported = (name, version) => `<dependency>${coordinates(name)}<version>${version}</version><type>pom</type><scope>import</scope></dependency>`;
+  const pom = readFileSync(join(ROOT, "samples/maven-lang-clean/pom.xml"), "utf8")
+    .replace(
+      "<dependencies>",
+      `<dependencyManagement><dependencies>${imported(JACKSON, "2.20.0")}${imported(slf4j, "2.0.16")}</dependencies></dependencyManagement>
+       $&${[ANNOTATIONS, "com.fasterxml.jackson.core:jackson-core", "org.slf4j:slf4j-api"].map((name) => `<dependency>${coordinates(name)}</dependency>`).join("")}`,
+    )
+    .replace("<plugins>", `$&<plugin>${coordinates(source)}<version>3.3.0</version><executions><execution><goals><goal>jar</goal></goals></execution></executions></plugin>`);
+  // This release of Jackson's BOM moves its core, and leaves its annotations at 2.20.
+  const tests = `@Test public void a() { com.fasterxml.jackson.annotation.Nulls.values(); org.slf4j.MarkerFactory.getMarker("a"); }`;
+  const folder = project({ "pom.xml": pom, "src/test/java/ATest.java": junit4(tests), ...only("mvn -B test") });
+  const receipt = await verify("verified", folder, flagsFor(`${JACKSON}@2.20.1`, `${slf4j}@2.0.17`, `${surefire}@3.5.3`, `${source}@3.3.1`));
+  assert.deepEqual(levels(receipt), { [JACKSON]: "unused", [slf4j]: "loaded", [surefire]: "tool", [source]: "unused" });
+  assert.deepEqual([moves(receipt)[JACKSON], moves(receipt)[surefire]], ["2.20.0 2.20.1", "3.5.2 3.5.3"]);
+});
+
+/** A build in Groovy with JUnit 4. */
+const groovy = (script, tests, files) => project({
+  "settings.gradle": "",
+  "build.gradle": `plugins { id 'java' }\nrepositories { mavenCentral() }\ndependencies { testImplementation 'junit:junit:4.13.2' }\n${script}\n`,
+  "src/test/java/ATest.java": junit4(tests),
+  ...files,
+});
+
+test("Gradle: a version that the build overrules is no upgrade", slow, async () => {
+  const script = `dependencies { implementation '${LANG}:3.14.0' }\nconfigurations.all { resolutionStrategy.eachDependency { if (requested.name == 'commons-lang3') useVersion('3.14.0') } }`;
+  const folder = groovy(script, `@Test public void a() { Assert.assertFalse(${IS_NEW}); }`, only("gradle test"));
+  assert.match((await verify("unverified", folder, `${LANG}@3.17.0`, NO_EXTRAS)).reason, /was 3\.14\.0 for them/);
+});
+
+test("Gradle: projects in Kotlin with a catalog, a platform, a lockfile and a wrapper that fails", slow, async () => {
+  const script = (dependencies) => `plugins { \`java-library\` }\nrepositories { mavenCentral() }\ndependencies { ${dependencies} }\n`;
+  const folder = project({
+    gradlew: "#!/bin/sh\nexit 1\n",
+    "gradle/wrapper/gradle-wrapper.properties": "distributionUrl=gradle-8.11.1-bin.zip\n",
+    "gradle.properties": "org.gradle.caching=true\norg.gradle.configuration-cache=true\n",
+    "gradle/libs.versions.toml": `[versions]\nlang = "3.14.0"\n[libraries]\nlang = { module = "${LANG}", version.ref = "lang" }\njackson = "${JACKSON}:2.20.0"\n`,
+    "settings.gradle.kts": `include("core", "app")\n`,
+    "core/build.gradle.kts": script(`api(platform(libs.jackson)); api("com.fasterxml.jackson.core:jackson-core")`),
+    "app/build.gradle.kts": `${script(`implementation(project(":core")); implementation(libs.lang); testImplementation("junit:junit:4.13.2")`)}
+      configurations.compileClasspath { resolutionStrategy.activateDependencyLocking() }\n`,
+    "app/gradle.lockfile": [`${LANG}:3.14.0`, `${JACKSON}:2.20.0`, "com.fasterxml.jackson.core:jackson-core:2.20.0"].map((one) => `${one}=compileClasspath\n`).join(""),
+    "app/src/test/java/ATest.java": junit4(USES_JACKSON),
+  });
+  const receipt = await verify("verified", folder, flagsFor(`${JACKSON}@2.20.1`, `${LANG}@3.17.0`));
+  assert.deepEqual(moves(receipt), { [JACKSON]: "2.20.0 2.20.1", [LANG]: "3.14.0 3.17.0" });
+  assert.deepEqual(levels(receipt), { [JACKSON]: "loaded", [LANG]: "unused" });
+});
+
+test("Gradle: a test that the latest release breaks is named and run again alone, beside an ignored one", slow, async () => {
+  const tests = `@Test public void breaks() { Assert.assertFalse(${IS_NEW}); } @Test public void fails() { Assert.fail(); }`;
+  const folder = groovy(`dependencies { implementation '${LANG}:3.14.0' }\ntest { failFast = true; reports.junitXml.required = false }`, tests, {
+    "src/test/java/BTest.java": `public class BTest { @org.junit.Test public void bystander() { org.junit.Assert.assertNull(System.getenv("TWINRUN_ONLY")); } }`,
+    ...only("gradle test", { ignore_tests: ["ATest::fails"] }),
+  });
+  const receipt = await verify("regression", folder, LANG, NO_EXTRAS);
+  assert.deepEqual([step(receipt, "before/test/1").exit, step(receipt, "after/test/1").exit], [0, 1]);
+  assert.deepEqual(receipt.tests.broken, ["ATest::breaks"]);
+  const alone = receipt.steps.filter(({ side, name }) => side === "before" && name.endsWith(", tests in doubt"));
+  assert.deepEqual([...new Set(alone.map(({ exit }) => exit))], [0]);
+});
