@@ -12,9 +12,9 @@ const SOURCE_FILE = /\.([cm]?[jt]sx?|vue|svelte|astro)$/;
 const ENDINGS = ["", ...["js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx", "json"].flatMap((ending) => [`.${ending}`, `/index.${ending}`])];
 const IMPORT = /\b(?:from|import|(?:require|import)(?:Actual|Mock)?|require\.resolve|(?:do|un)?[mM]ock)\s*\(?\s*["'`]([^"'`\s]+)["'`]/g;
 /** Ways to run code that no import names. */
-const UNFOLLOWED = /\b(require|import)\s*\((?!\s*("[^"]*"|'[^']*')\s*\))|\b(createRequire|import\.meta\.glob|require\.context|eval)\b|@(jest|vitest)-environment/;
+const UNFOLLOWED = /\b(require|import)\s*\((?!\s*("[^"]*"|'[^']*')\s*\))|\b(createRequire|import\.meta\.glob|require\.context|eval)\b|\bBun\.(spawn|\$)|@(jest|vitest)-environment/;
 const STARTS_PROGRAMS = /^(node:)?(child_process|worker_threads|cluster|vm)$|^(execa|cross-spawn|shelljs|zx|tinyexec|proxyquire|rewire|esmock)$/;
-const RUNNER_CONFIG = /^((jest|vitest|vite)(\..*)?\.(config|workspace)\..*|\.mocharc.*|mocha\.opts)$/;
+const RUNNER_CONFIG = /^((jest|vitest|vite)(\..*)?\.(config|workspace)\..*|\.mocharc.*|mocha\.opts|bunfig\.toml)$/;
 /** With these, an import may not mean what it says. */
 const REDIRECTS = /\b(moduleNameMapper|modulePaths|moduleDirectories|resolver|alias)\b|--config\b|\s-c\s/;
 
@@ -47,7 +47,7 @@ class Walk {
   /** @type {(folder: string, specifier: string) => void} */
   imported(folder, specifier) {
     if (STARTS_PROGRAMS.test(specifier)) throw new Error(`${specifier} runs other code`);
-    if (specifier.startsWith("node:") || builtinModules.includes(specifier)) return;
+    if (/^(node|bun):/.test(specifier) || builtinModules.includes(specifier)) return;
     const isPath = /^[./]/.test(specifier);
     const files = isPath ? filesFor(resolve(folder, specifier)) : [];
     for (const file of files) this.file(file);

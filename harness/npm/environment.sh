@@ -17,7 +17,7 @@ if [ -f "$node_prefix/include/node/node.h" ]; then export npm_package_config_nod
 
 # Plug'n'Play would hide the packages from the version reader.
 export YARN_NODE_LINKER=node-modules YARN_ENABLE_TELEMETRY=0
-export PATH=/var/twinrun/manager/node_modules/.bin:$PATH
+export PATH=/var/twinrun/manager/node_modules/.bin:/var/twinrun/bun/bin:$PATH:/var/twinrun/tools/node_modules/.bin
 
 # use_manager PACKAGE@VERSION: puts that package manager on the PATH, for this step and the later ones.
 use_manager() {
@@ -33,6 +33,29 @@ use_manager() {
   echo "$1" >/var/twinrun/manager/spec
 }
 
+# use_bun RANGE: the same for Bun. Its makers' package for this machine needs no install script, as `bun` does.
+use_bun() {
+  local folder=/var/twinrun/bun builds=(aarch64) build
+  if [ "$(cat $folder/spec 2>/dev/null)" = "$1" ]; then return; fi
+  if [ "$(uname -m)" = x86_64 ]; then builds=(x64); fi
+  # Only the earlier versions have a build for older processors apart.
+  if [ "${builds[0]}" = x64 ] && ! grep -qw avx2 /proc/cpuinfo; then builds=(x64-baseline x64); fi
+  rm -rf $folder
+  for build in "${builds[@]}"; do
+    if npm install --prefix $folder --loglevel=error --ignore-scripts "@oven/bun-linux-$build@$1"; then break; fi
+    if [ "$build" = "${builds[-1]}" ]; then return 1; fi
+  done
+  mkdir $folder/bin
+  chmod +x "$folder/node_modules/@oven/bun-linux-$build/bin/bun"
+  ln -s "$folder/node_modules/@oven/bun-linux-$build/bin/bun" $folder/bin/bun.real
+  ln -s /opt/twinrun/ecosystem/bun-shim $folder/bin/bun
+  ln -s /opt/twinrun/ecosystem/bun-shim $folder/bin/bunx
+  echo "$1" >$folder/spec
+}
+
+# add_tools PACKAGE…: installs programs that CI has beside the project, and apart from it.
+add_tools() { npm install --prefix /var/twinrun/tools --loglevel=error -- "$@"; }
+
 # keeping FILE COMMAND…: runs the command, and undoes what it does to the file.
 keeping() {
   cp "$1" /var/twinrun/step/kept
@@ -42,7 +65,7 @@ keeping() {
 
 # list_copies NAME…: prints the version of each copy of these packages, which tells whether a patch is meant for it.
 list_copies() { node /opt/twinrun/ecosystem/package-tool.cjs list_copies "$@"; }
-export -f use_manager keeping list_copies
+export -f use_manager use_bun add_tools keeping list_copies
 
 toolchain_version() { node -v | cut -c2-; }
 # It may take half of the step's time.
@@ -68,4 +91,4 @@ package_folder() {
 
 # What `rewind` leaves in place.
 # shellcheck disable=SC2034
-CACHES=(/var/twinrun/{manager,node} ~/.npm/_cacache ~/.cache/yarn ~/.yarn/berry/cache ~/.local/share/pnpm/store)
+CACHES=(/var/twinrun/{manager,node,bun} ~/.bun/install/cache ~/.npm/_cacache ~/.cache/yarn ~/.yarn/berry/cache ~/.local/share/pnpm/store)

@@ -9,3 +9,9 @@ if [ -L "$TOOLCHAIN" ] && ! NODE_OPTIONS=--test-reporter=spec node -e 0 2>/dev/n
 fi
 export TWINRUN_NODE TWINRUN_NODE_OPTIONS NODE_OPTIONS=$TWINRUN_NODE_OPTIONS
 export PATH=/opt/twinrun/ecosystem/shim:$PATH npm_config_offline=true
+
+# A script finds the project's own copy of Bun first.
+if [ -e node_modules/.bin/bun ] && [ ! -e node_modules/.bin/bun.real ]; then
+  mv node_modules/.bin/bun{,.real}
+  ln -s /opt/twinrun/ecosystem/bun-shim node_modules/.bin/bun
+fi

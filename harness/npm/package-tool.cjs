@@ -1,8 +1,8 @@
-// package-tool.cjs inventory NPM | knock_out NAME | list_copies NAME… | installed_as NAME | published_as NAME FALLBACK
+// package-tool.cjs inventory NPM | knock_out NAME | list_copies NAME… | installed_as NAME | published_as NAME FALLBACK | program_of NAME
 "use strict";
 const { existsSync, realpathSync, rmSync } = require("node:fs");
 const { dirname, join } = require("node:path");
-const { copiesOf, installedPackages, manifestIn, nameOf, upgradedCopiesOf } = require("./packages.cjs");
+const { copiesOf, installedPackages, manifestIn, nameOf, resolveFrom, upgradedCopiesOf } = require("./packages.cjs");
 const { note } = require("./report.cjs");
 
 const INSTALL_SCRIPTS = ["preinstall", "install", "postinstall"];
@@ -38,6 +38,14 @@ function listCopies(...names) {
   for (const { name, version } of copies) console.log(`twinrun: ${name} is installed at ${version}`);
 }
 
+/** Fails unless the package is installed and has a program. @param {string} name */
+function printProgram(name) {
+  const { bin = {} } = manifestIn(resolveFrom(process.cwd(), name) ?? "/") ?? {};
+  const [program] = typeof bin === "string" ? name.split("/").slice(-1) : Object.keys(bin);
+  if (program === undefined) process.exitCode = 1;
+  else console.log(program);
+}
+
 /** @type {Record<string, (...words: string[]) => void>} */
 const COMMANDS = {
   inventory(npm) {
@@ -46,6 +54,7 @@ const COMMANDS = {
   },
   knock_out: knockOut,
   list_copies: listCopies,
+  program_of: printProgram,
   installed_as: (name) => console.log([...new Set(upgradedCopiesOf(name).map(nameOf))].join("\n") || name),
   published_as: (name, fallback) => console.log(copiesOf(name).map((copy) => manifestIn(copy)?.name)[0] ?? fallback),
 };

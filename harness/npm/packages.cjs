@@ -42,9 +42,9 @@ function resolveFrom(folder, name) {
 /** The folders of all packages installed below this one. @type {(folder: string) => string[]} */
 function installedBelow(folder) {
   const modules = join(folder, "node_modules");
-  // pnpm keeps each package, with what it needs, in a folder of `.pnpm`.
+  // pnpm keeps each package, with what it needs, in a folder of `.pnpm`, and Bun may in one of `.bun`.
   const names = subfolders(modules).flatMap((name) =>
-    name.startsWith("@") || name === ".pnpm" ? subfolders(join(modules, name)).map((inner) => join(name, inner)) : name,
+    name.startsWith("@") || name === ".pnpm" || name === ".bun" ? subfolders(join(modules, name)).map((inner) => join(name, inner)) : name,
   );
   return names.flatMap((name) => [join(modules, name), ...installedBelow(join(modules, name))]);
 }

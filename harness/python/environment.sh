@@ -5,10 +5,49 @@ export UV_PYTHON_DOWNLOADS=never UV_LINK_MODE=copy UV_NO_PROGRESS=1 UV_NO_WRAP=1
 
 export POETRY_NO_INTERACTION=1 POETRY_KEYRING_ENABLED=false UV_TOOL_BIN_DIR=/var/twinrun/tools PATH=$PATH:/var/twinrun/tools
 
-# Installs Poetry, apart from the project, and makes the environment that it will install into.
-use_poetry() {
-  [ -x "$UV_TOOL_BIN_DIR/poetry" ] || uv tool install --quiet --no-config --compile-bytecode 'poetry>=2,<3'
+export PDM_PYTHON=$VIRTUAL_ENV/bin/python PDM_USE_VENV=1 PDM_CHECK_UPDATE=false PDM_NON_INTERACTIVE=1
+export PIPENV_VERBOSITY=-1 PIPENV_NOSPIN=1
+
+# use_tool PROGRAM ARGUMENT…: installs a manager, apart from the project, and makes the environment that it will install into.
+use_tool() {
+  [ -x "$UV_TOOL_BIN_DIR/$1" ] || uv tool install --quiet --no-config "${@:2}"
   use_environment
+}
+use_poetry() { use_tool poetry --compile-bytecode 'poetry>=2,<3'; }
+# With the versions of its own dependencies that it was released with.
+use_pdm() { use_tool pdm 'pdm[locked]>=2,<3'; }
+use_pipenv() { use_tool pipenv 'pipenv>=2023'; }
+
+# install_pipfile_lock CATEGORIES: as `pipenv sync` does, whose own pip does not run on older Pythons.
+install_pipfile_lock() {
+  uv venv --quiet --seed --allow-existing "$VIRTUAL_ENV"
+  pipenv requirements --categories "$1" >/var/twinrun/step/locked.txt
+  uv pip install --no-deps -r /var/twinrun/step/locked.txt
+}
+
+# move_in_pipfile_lock NAMES RANGES REQUIREMENT…: the first two are the Pipfile's lines, without and with their ranges.
+move_in_pipfile_lock() {
+  local pins=/var/twinrun/step/pins tool=(python3 -IS /opt/twinrun/ecosystem/pipfile_lock.py) upgraded=("${@:3}")
+  use_environment
+  "${tool[@]}" pins | tee "$pins.before" >"$pins.after"
+  uv pip compile --quiet - -o "$pins.before" <<<"$1"
+  uv pip compile --quiet - -o "$pins.after" "${upgraded[@]/#/--upgrade-package=}" <<<"$2"
+  "${tool[@]}" move "$pins.before" "$pins.after" "${upgraded[@]}"
+}
+
+# add_tools ARGUMENT…: installs what CI has beside the project, and moves nothing that is installed. One that cannot be
+# had so is left out, as most serve no check. A registry that does not answer fails the install.
+add_tools() {
+  local tool log=/var/twinrun/step/tools.log install=(uv pip install --constraint /var/twinrun/step/installed.txt)
+  uv pip freeze --exclude-editable | grep '==' >/var/twinrun/step/installed.txt || true
+  if "${install[@]}" "$@" 2>/dev/null; then return; fi
+  for tool in "$@"; do
+    if "${install[@]}" "$tool" 2>"$log"; then continue; fi
+    if grep -E 'Request failed after|error sending request|HTTP status server error' "$log"; then return 1; fi
+    # CI's release of it may not fit what is installed, where another does.
+    if [[ $tool != -* ]] && "${install[@]}" "${tool%%[<>=~!;]*}" 2>/dev/null; then continue; fi
+    echo "twinrun: $tool, which CI installs, could not be added"
+  done
 }
 
 # The Python that the project gets, as in `3.11`.
@@ -33,7 +72,8 @@ tidy_requirements() { python3 -IS /opt/twinrun/ecosystem/tidy_requirements.py "$
 without_pins() { sed -E 's/^([^ #;=]+)==[^ ;]+/\1/' "$@"; }
 pins_in() { grep -hoE '^[^ #;]+==[^ ;]+( *;[^#\]*)?' "$@" || true; }
 
-export -f use_poetry running_python set_line use_environment pretend_version tidy_requirements without_pins pins_in
+export -f use_tool use_poetry use_pdm use_pipenv install_pipfile_lock move_in_pipfile_lock add_tools
+export -f running_python set_line use_environment pretend_version tidy_requirements without_pins pins_in
 
 toolchain_version() { python3 -IS -V | cut -d' ' -f2; }
 

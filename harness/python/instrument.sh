@@ -6,3 +6,6 @@ for site in "$VIRTUAL_ENV"/lib/*/site-packages; do
 done
 # `uv run` would put the locked versions back.
 export UV_NO_SYNC=1 UV_OFFLINE=1
+mkdir -p /var/twinrun/step/managers
+for manager in uv poetry pdm pipenv; do ln -sf /opt/twinrun/ecosystem/offline-manager "/var/twinrun/step/managers/$manager"; done
+export PATH=/var/twinrun/step/managers:$PATH

@@ -24,6 +24,7 @@ export const SLOW = {
   audit: { seconds: 400, about: AUDITS },
   "audit-app": { seconds: 120, about: [...AUDITS, "src/worker/app/"], whole: true },
   "audit-model": { seconds: 120, about: [...AUDITS, "src/model/"] },
+  "bun-pdm-pipenv": { seconds: 400, about: ["src/ecosystem/npm/", "src/ecosystem/python/", "harness/npm/", "harness/python/"] },
   bundler: { seconds: 15, about: ["src/ecosystem/bundler/", "harness/bundler/"] },
   cli: { seconds: 280, about: ["src/cli/"] },
   containers: { seconds: 480, about: ["src/worker/containers/", "harness/common/container"] },

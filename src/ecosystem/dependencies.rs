@@ -3,6 +3,7 @@
 pub(super) mod by_hand;
 pub(super) mod copies;
 mod moves;
+mod widening;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

@@ -221,6 +221,11 @@ pub trait Project {
         None
     }
 
+    /// Makes `resolve` give these packages the newest that their ranges allow, even against a lockfile. False if it cannot.
+    fn unlock(&mut self, _packages: &[String]) -> bool {
+        false
+    }
+
     /// Moves these packages and what they force to move, and nothing else. Installs nothing.
     fn upgrade(&self, upgrades: &[Upgrade], needs: &Needs) -> Result<Edit, Fault>;
 
@@ -356,7 +361,7 @@ pub fn is_manifest(path: &str) -> bool {
 pub fn may_be_part_of_tests(path: &str) -> bool {
     interest_in(path).is_some()
         || is_always_part_of_tests(path)
-        || crate::text::pattern!(r"(?i)test|spec|config|(^|/)\.\w+rc").is_match(path)
+        || crate::text::pattern!(r"(?i)test|spec|config|bunfig|(^|/)\.\w+rc").is_match(path)
 }
 
 /// Whether the file, by its path in a project, holds packages or is written by the tools that install them.

@@ -6,7 +6,8 @@ use super::{Ecosystem, Survey};
 use crate::text::pattern;
 
 /// Version managers' files, by language. They hold for the folders below them, until one has its own.
-pub const VERSION_FILES: [&[&str]; 6] = [
+pub const VERSION_FILES: [&[&str]; 7] = [
+    &[".bun-version"],
     &[".java-version", ".sdkmanrc"],
     &[".node-version", ".nvmrc"],
     &[".python-version"],

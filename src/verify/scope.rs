@@ -6,6 +6,7 @@ mod linked;
 mod unread;
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use super::plan::{Plan, Touch};
 use crate::ecosystem::paths::{below, inside};
@@ -175,6 +176,8 @@ impl Scope {
         if moved.is_empty() {
             return Err(first_fault.unwrap_or_else(|| unread.fault()));
         }
+        let widenings: Vec<Gap> =
+            moved.iter_mut().filter_map(|(before, after)| try_newest_if_widened(before, after)).collect();
         let touch = |after: &Located| Touch::Head { survey: head, project: after.clone(), edited: &edited };
         let touches = |run: &[(&Located, Located)]| -> Vec<_> {
             let own = |project| run.iter().find(|(before, _)| std::ptr::eq(*before, project));
@@ -214,7 +217,13 @@ impl Scope {
         let gaps =
             (!unrun.is_empty()).then_some(gap).into_iter().chain(unread.gaps()).chain(lfs::gaps(base, head));
         let unconfirmed = moved.iter().filter_map(|(before, after)| unread.unconfirmed(before, after));
-        Self::of(base, &projects, touches(&moved), dependants, gaps.chain(unconfirmed).collect())
+        Self::of(
+            base,
+            &projects,
+            touches(&moved),
+            dependants,
+            gaps.chain(unconfirmed).chain(widenings).collect(),
+        )
     }
 
     /// A dependant's touch is `None` where Twinrun makes the upgrade.
@@ -257,6 +266,17 @@ impl Scope {
         gaps.retain(|gap| seen.insert(gap.note.clone()));
         Ok(Self { plans, gaps, extra_seconds: config.extra_seconds(), bisects: config.bisects() })
     }
+}
+
+/// A head that only widens ranges would install what the base does. With the note that says what is tried instead.
+fn try_newest_if_widened(before: &Located, after: &mut Located) -> Option<Gap> {
+    let widened = before.project.dependencies().widened_in(after.project.dependencies(), before.ecosystem);
+    (!widened.is_empty() && Rc::get_mut(&mut after.project)?.unlock(&widened)).then(|| {
+        Gap::noted(format!(
+            "The change only widens the range of {}, so the after side has the newest release that the range and all other constraints allow.",
+            named(&widened)
+        ))
+    })
 }
 
 /// The projects in the folder, and a workspace of which it is a member.

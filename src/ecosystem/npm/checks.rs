@@ -1,6 +1,6 @@
 //! Picks the checks of a project that has no config: its scripts, else the tools it depends on.
 
-use super::manager::Manager;
+use super::manager::{Manager, Tool};
 use super::manifest::Manifest;
 use super::members::Users;
 use crate::ecosystem::{Check, Survey, file_name};
@@ -63,7 +63,10 @@ impl Chooser<'_> {
         }
         let mut tests = gather(&|manifest| self.tests_of(manifest));
         if tests.is_empty() {
-            tests.extend(self.runner_of(root).or_else(|| node_test(survey)));
+            tests.extend(self.runner_of(root).or_else(|| match self.manager.tool {
+                Tool::Bun => bun_test(survey),
+                _ => node_test(survey),
+            }));
         }
         [build, typecheck, tests].concat()
     }
@@ -141,7 +144,7 @@ impl Chooser<'_> {
 /// A task runner's script is not taken apart: its own settings may add to it.
 fn only_runs_members(root: &Manifest, script: &str) -> bool {
     let fan_out = pattern!(
-        r"^(?:npm (?:run )?([\w:-]+)(?: --if-present)? (?:--workspaces|-ws)|npm (?:--workspaces|-ws) (?:run )?([\w:-]+)|pnpm (?:run )?(?:-r|--recursive)(?: --(?:parallel|stream|if-present))* (?:run )?([\w:-]+)|yarn workspaces (?:foreach(?: -\w+| --(?:all|parallel|topological|topological-dev|verbose))* )?run ([\w:-]+)|lerna run ([\w:-]+))(?: --(?:if-present|stream|parallel))*$"
+        r"^(?:npm (?:run )?([\w:-]+)(?: --if-present)? (?:--workspaces|-ws)|npm (?:--workspaces|-ws) (?:run )?([\w:-]+)|pnpm (?:run )?(?:-r|--recursive)(?: --(?:parallel|stream|if-present))* (?:run )?([\w:-]+)|yarn workspaces (?:foreach(?: -\w+| --(?:all|parallel|topological|topological-dev|verbose))* )?run ([\w:-]+)|lerna run ([\w:-]+)|bun (?:run )?(?:(?:--filter|-F)[ =][\x22']\*[\x22']|--workspaces) ([\w:-]+))(?: --(?:if-present|stream|parallel))*$"
     );
     let has_hooks = ["pre", "post"].iter().any(|hook| root.script(&format!("{hook}{script}")).is_some());
     let parts = root.script(script).and_then(|command| fan_out.captures(command.trim()));
@@ -151,7 +154,11 @@ fn only_runs_members(root: &Manifest, script: &str) -> bool {
 
 /// A workflow's command that runs one of the root's checking scripts, or a test runner or tsc.
 pub fn recognise(command: &str, root: &Manifest, has_members: bool) -> Option<CheckKind> {
-    let word = pattern!(r"^(?:npm|pnpm|yarn|npx)(?: run| run-script| exec)? ([\w:-]+)")
+    // These are Bun's own commands, whatever the scripts are called.
+    if let Some(own) = pattern!(r"^bun (?:--bun )?(test|build)( |$)").captures(command) {
+        return (own.get(1)?.as_str() == "test" && only_starts_a_runner(command)).then_some(CheckKind::Test);
+    }
+    let word = pattern!(r"^(?:npm|pnpm|yarn|npx|bunx?)(?: (?:run|run-script|exec|x|--bun|--silent|-s|--if-present))* ([\w:-]+)")
         .captures(command)?
         .get(1)?
         .as_str();
@@ -184,7 +191,7 @@ pub fn recognise(command: &str, root: &Manifest, has_members: bool) -> Option<Ch
 
 /// Whatever its name, such a script runs tests, unless it rewrites their snapshots.
 fn only_starts_a_runner(script: &str) -> bool {
-    pattern!(r"^(jest|vitest|mocha|node --test)( [^&|;]*)?$").is_match(script.trim())
+    pattern!(r"^(jest|vitest|mocha|node --test|bun (--bun )?test)( [^&|;]*)?$").is_match(script.trim())
         && !pattern!(r" (-u|--update\S*|--test-update\S*|bench)( |$)").is_match(script)
 }
 
@@ -195,6 +202,11 @@ fn is_runnable(manifest: &Manifest, script: &str) -> bool {
     );
     manifest.script(script).is_some_and(|command| !command.trim().is_empty())
         && !unfit.is_match(&manifest.script_with_callees(script))
+}
+
+fn bun_test(survey: &Survey) -> Option<Check> {
+    let has_tests = survey.paths().any(|path| pattern!(r"[._](test|spec)\.[cm]?[jt]sx?$").is_match(path));
+    has_tests.then(|| Check::new("test", CheckKind::Test, "bun test", "the test files' names"))
 }
 
 fn node_test(survey: &Survey) -> Option<Check> {

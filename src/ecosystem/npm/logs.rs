@@ -12,7 +12,7 @@ pub fn diagnose(log: &str, upgrades: &[Upgrade]) -> InstallFailure {
         r"^(E5\d\d|E408|E429|EAI_AGAIN|ENOTFOUND|ECONN\w+|ETIMEDOUT|E\w+UNREACH|E\w+TIMEOUT|EPIPE|EPROTO|FETCH_ERROR|\w*CERT\w*|UNABLE_TO_\w+)$"
     );
     let other_outage = pattern!(
-        r"ERR_PNPM_(META_FETCH_FAIL|FETCH_(5\d\d|429))|(?m:^error .*(https?://\S+: (Request failed \S*(5\d\d|429)|getaddrinfo|connect E)|getaddrinfo))|YN0001: .*RequestError|Response Code: (5\d\d|429)"
+        r"ERR_PNPM_(META_FETCH_FAIL|FETCH_(5\d\d|429))|(?m:^error .*(https?://\S+: (Request failed \S*(5\d\d|429)|getaddrinfo|connect E)|getaddrinfo))|YN0001: .*RequestError|Response Code: (5\d\d|429)|(?m:^error: (GET \S+ - (5\d\d|429)|(Connection\w+|FailedToOpenSocket|Timeout|\w*CERT\w*) downloading))"
     );
     let is_missing = |name: &str, version: &str| match code {
         "ETARGET" => log.contains(&format!("No matching version found for {name}@{version}.")),
@@ -21,6 +21,9 @@ pub fn diagnose(log: &str, upgrades: &[Upgrade]) -> InstallFailure {
         _ => [
             format!("No matching version found for {name}@{version}"),
             format!("Couldn't find any versions for \"{name}\" that matches"),
+            format!("No version matching \"{version}\" found for specifier \"{name}\""),
+            format!("No version matching \"npm:{name}@{version}\" found"),
+            format!("Package \"{name}\" with tag \"{version}\" not found"),
             format!("{name}@npm:{version}: No candidates found"),
             format!("@npm:{name}@{version}: No candidates found"),
         ]

@@ -1,13 +1,16 @@
-//! npm, pnpm and Yarn: which one a project uses, its commands, and its lockfile.
+//! npm, pnpm, Yarn and Bun: which one a project uses, its commands, and its lockfile.
 
+use super::bun;
 use super::manifest::{self, Manifest};
+use super::workflow::Habits;
 use crate::ecosystem::Survey;
 use crate::ecosystem::dependencies::VersionsByName;
 use crate::fault::Fault;
 use crate::text::{pattern, quote};
 
 /// In order of preference, where `packageManager` does not decide.
-pub const LOCKFILES: [&str; 4] = ["pnpm-lock.yaml", "yarn.lock", "npm-shrinkwrap.json", "package-lock.json"];
+pub const LOCKFILES: [&str; 5] =
+    ["pnpm-lock.yaml", "yarn.lock", "npm-shrinkwrap.json", "package-lock.json", bun::LOCKFILE];
 pub const PNPM_WORKSPACE: &str = "pnpm-workspace.yaml";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,6 +19,18 @@ pub enum Tool {
     Pnpm,
     YarnClassic,
     YarnBerry,
+    Bun,
+}
+
+impl Tool {
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Npm => "npm",
+            Self::Pnpm => "pnpm",
+            Self::YarnClassic | Self::YarnBerry => "yarn",
+            Self::Bun => "bun",
+        }
+    }
 }
 
 pub struct Manager {
@@ -24,6 +39,8 @@ pub struct Manager {
     version: String,
     pub lockfile: &'static str,
     has_pnpm_workspace: bool,
+    /// Checks may need Bun, whoever installs the project.
+    bun_version: String,
 }
 
 impl Manager {
@@ -39,10 +56,20 @@ impl Manager {
                 tool,
                 version: version.unwrap_or(usual).to_owned(),
                 lockfile,
+                bun_version: version
+                    .filter(|_| tool == Tool::Bun)
+                    .map_or_else(|| bun::version(root, survey), str::to_owned),
                 has_pnpm_workspace: survey.texts.contains_key(PNPM_WORKSPACE),
             })
         };
-        match (name, present) {
+        let of_bun = bun::lockfile(survey);
+        let is_bun = match (of_bun, present.filter(|path| *path != bun::LOCKFILE)) {
+            (Some(_), None) => true,
+            (None, Some(_)) => false,
+            _ => bun::is_all_that_ci_uses(survey),
+        };
+        match (name.or(is_bun.then_some("bun")), present) {
+            (Some("bun"), _) => new(Tool::Bun, "", of_bun.unwrap_or(bun::LOCKFILE)),
             (Some("pnpm"), _) | (None, Some("pnpm-lock.yaml")) => {
                 // The last release that writes the lockfile's format. From 10 on, install scripts must be allowed by name.
                 let lockfile = text("pnpm-lock.yaml")?.replace('\'', "");
@@ -68,7 +95,6 @@ impl Manager {
             }
             // npm would install other versions than the project really uses.
             (Some(other), _) if other != "npm" => Err(unsupported(other)),
-            (None, None) if survey.has("bun.lock") || survey.has("bun.lockb") => Err(unsupported("bun")),
             _ => new(
                 Tool::Npm,
                 "",
@@ -77,12 +103,15 @@ impl Manager {
         }
     }
 
+    pub fn use_bun(&self) -> String {
+        format!("use_bun {}", quote(&self.bun_version))
+    }
+
     pub fn with_tool(&self, command: &str) -> String {
         let package = match self.tool {
             Tool::Npm if self.version.is_empty() => return command.to_owned(),
-            Tool::Npm => "npm",
-            Tool::Pnpm => "pnpm",
-            Tool::YarnClassic => "yarn",
+            Tool::Bun => return format!("{}\n{command}", self.use_bun()),
+            Tool::Npm | Tool::Pnpm | Tool::YarnClassic => self.tool.program(),
             Tool::YarnBerry => "@yarnpkg/cli-dist",
         };
         // pnpm would install a workspace above the project in its place.
@@ -92,9 +121,11 @@ impl Manager {
     }
 
     /// Brings the lockfile in line with the manifests, and moves nothing that it need not.
-    pub fn relock(&self) -> String {
+    pub fn relock(&self, habits: &Habits) -> String {
+        let with_npm = format!("npm install --package-lock-only --ignore-scripts{}", habits.flags);
         self.with_tool(match self.tool {
-            Tool::Npm => "npm install --package-lock-only --ignore-scripts",
+            Tool::Npm => &with_npm,
+            Tool::Bun => "bun install --lockfile-only --ignore-scripts",
             Tool::Pnpm => "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts",
             Tool::YarnClassic => {
                 "yarn install --ignore-scripts --ignore-engines --non-interactive\nrm -rf node_modules"
@@ -107,22 +138,32 @@ impl Manager {
     pub fn install_by_hand(&self) -> &'static str {
         match self.tool {
             Tool::Npm => "npm install",
+            Tool::Bun => "bun install",
             Tool::Pnpm => "pnpm install --no-frozen-lockfile",
             Tool::YarnClassic | Tool::YarnBerry => "yarn install",
         }
     }
 
-    pub fn install(&self, has_patches: bool) -> String {
-        self.with_tool(match self.tool {
-            Tool::Npm => "npm ci",
-            // A warning is the only sign of a patch that fails, and a project may have turned those off.
-            Tool::Pnpm if has_patches => {
-                "pnpm install --frozen-lockfile --loglevel=info --reporter=append-only"
-            }
-            Tool::Pnpm => "pnpm install --frozen-lockfile",
-            Tool::YarnClassic => "yarn install --frozen-lockfile --ignore-engines --non-interactive",
-            Tool::YarnBerry => "yarn install --immutable",
-        })
+    pub fn install(&self, has_patches: bool, habits: &Habits) -> String {
+        let (frozen, mending) = match self.tool {
+            Tool::Npm => ("npm ci", "npm install"),
+            Tool::Pnpm => ("pnpm install --frozen-lockfile", "pnpm install --no-frozen-lockfile"),
+            Tool::YarnClassic => (
+                "yarn install --frozen-lockfile --ignore-engines --non-interactive",
+                "yarn install --ignore-engines --non-interactive",
+            ),
+            Tool::YarnBerry => ("yarn install --immutable", "yarn install --no-immutable"),
+            Tool::Bun => ("bun install --frozen-lockfile", "bun install"),
+        };
+        let mut command = if habits.mends_lockfile { mending } else { frozen }.to_owned() + &habits.flags;
+        if habits.ignores_scripts && self.tool != Tool::YarnBerry {
+            command += " --ignore-scripts";
+        }
+        // A warning is the only sign of a patch that fails, and a project may have turned those off.
+        if has_patches && self.tool == Tool::Pnpm {
+            command += " --loglevel=info --reporter=append-only";
+        }
+        self.with_tool(&command)
     }
 
     /// `folder` is a workspace's, or empty for the root.
@@ -130,6 +171,7 @@ impl Manager {
         match self.tool {
             Tool::Npm if script == "test" => format!("npm test{}", self.within(folder)),
             Tool::Npm => format!("npm run {script}{}", self.within(folder)),
+            Tool::Bun => format!("bun run{} {script}", self.within(folder)),
             Tool::Pnpm => format!("pnpm{} run {script}", self.within(folder)),
             Tool::YarnClassic | Tool::YarnBerry => format!("yarn{} run {script}", self.within(folder)),
         }
@@ -139,7 +181,7 @@ impl Manager {
         match self.tool {
             Tool::Npm => format!("npx{} {command}", self.within(folder)),
             Tool::Pnpm => format!("pnpm{} exec {command}", self.within(folder)),
-            Tool::YarnClassic | Tool::YarnBerry => self.run_script(command, folder),
+            Tool::YarnClassic | Tool::YarnBerry | Tool::Bun => self.run_script(command, folder),
         }
     }
 
@@ -147,16 +189,21 @@ impl Manager {
         match self.tool {
             _ if folder.is_empty() => String::new(),
             Tool::Npm => format!(" --workspace={}", quote(folder)),
+            Tool::Bun => format!(" --cwd={}", quote(&format!("./{folder}"))),
             Tool::Pnpm => format!(" --dir {}", quote(&format!("./{folder}"))),
             Tool::YarnClassic | Tool::YarnBerry => format!(" --cwd {}", quote(&format!("./{folder}"))),
         }
     }
 
     pub fn locked_versions(&self, survey: &Survey) -> Result<Option<VersionsByName>, Fault> {
+        if self.lockfile == bun::BINARY_LOCKFILE {
+            return Ok(None);
+        }
         let Some(text) = survey.manifest(self.lockfile)? else { return Ok(None) };
         // Tools write these, one entry to a line, and in formats of which only the later ones are YAML.
         match self.tool {
             Tool::Npm => manifest::locked_versions(self.lockfile, text).map(Some),
+            Tool::Bun => Ok(Some(bun::locked(text))),
             Tool::Pnpm => Ok(Some(locked_by_pnpm(text))),
             Tool::YarnClassic | Tool::YarnBerry => Ok(Some(locked_by_yarn(text))),
         }
@@ -198,5 +245,7 @@ fn locked_by_yarn(text: &str) -> VersionsByName {
 }
 
 fn unsupported(manager: &str) -> Fault {
-    Fault::bad_input(format!("the project uses `{manager}`, which is not supported; npm, pnpm and Yarn are"))
+    Fault::bad_input(format!(
+        "the project uses `{manager}`, which is not supported; npm, pnpm, Yarn and Bun are"
+    ))
 }

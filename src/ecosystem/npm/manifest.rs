@@ -78,6 +78,28 @@ impl Manifest {
         self.fields.get(key)?.as_str()
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.fields.contains_key(key)
+    }
+
+    /// What holds Bun's `catalog` and `catalogs`, if it has any, and the keys that lead there.
+    pub fn catalogs(&self) -> Option<(&'static [&'static str], &Map<String, Value>)> {
+        let nested = self.fields.get("workspaces").and_then(Value::as_object);
+        let places =
+            nested.map(|table| (&["workspaces"][..], table)).into_iter().chain([(&[][..], &self.fields)]);
+        places.into_iter().find(|(_, table)| table.contains_key("catalog") || table.contains_key("catalogs"))
+    }
+
+    /// The keys that lead to each catalog.
+    fn catalog_tables(&self) -> Vec<Vec<&str>> {
+        let Some((start, table)) = self.catalogs() else { return Vec::new() };
+        let named = table.get("catalogs").and_then(Value::as_object).into_iter().flat_map(Map::keys);
+        named
+            .map(|name| [start, &["catalogs", name]].concat())
+            .chain([[start, &["catalog"]].concat()])
+            .collect()
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -110,7 +132,10 @@ impl Manifest {
     ) -> Option<String> {
         let document = CstRootNode::parse(&self.text, &ParseOptions::default()).ok()?;
         let root = document.object_value()?;
-        let tables = DEPENDENCY_KEYS.iter().map(std::slice::from_ref).chain(overrides.iter().copied());
+        let catalogs = self.catalog_tables();
+        let tables = (DEPENDENCY_KEYS.iter().map(std::slice::from_ref))
+            .chain(overrides.iter().copied())
+            .chain(catalogs.iter().map(Vec::as_slice));
         let tables = tables
             .filter_map(|keys| keys.iter().try_fold(root.clone(), |outer, key| outer.object_value(key)));
         let mut missing: BTreeMap<&String, &String> =
@@ -154,8 +179,9 @@ impl Manifest {
             let own: Vec<&str> =
                 ["pre", "", "post"].iter().filter_map(|hook| self.script(&format!("{hook}{name}"))).collect();
             let own = own.join("\n");
-            let calls =
-                crate::text::pattern!(r"\b(?:run|run-script|run-s|run-p|npm-run-all|yarn|pnpm) ([^&|;\n]+)");
+            let calls = crate::text::pattern!(
+                r"\b(?:run|run-script|run-s|run-p|npm-run-all|yarn|pnpm|bun) ([^&|;\n]+)"
+            );
             for word in calls
                 .captures_iter(&own)
                 .filter_map(|call| call.get(1))

@@ -1,5 +1,6 @@
-//! JavaScript and TypeScript projects, installed with npm, pnpm or Yarn.
+//! JavaScript and TypeScript projects, installed with npm, pnpm, Yarn or Bun.
 
+mod bun;
 mod checks;
 mod declared;
 mod logs;
@@ -9,6 +10,7 @@ mod members;
 mod patches;
 mod settings;
 mod upgrade;
+mod workflow;
 
 #[cfg(test)]
 mod tests;
@@ -21,6 +23,7 @@ use manager::{LOCKFILES, Manager, PNPM_WORKSPACE, Tool};
 use manifest::Manifest;
 use patches::Patches;
 use settings::Settings;
+use workflow::Habits;
 
 /// The parser's time grows faster than the range does.
 const LONGEST_RANGE: usize = 1000;
@@ -37,6 +40,9 @@ struct NpmProject {
     patches: Patches,
     checks: Vec<Check>,
     members_tests: Vec<Check>,
+    has_lockfile: bool,
+    /// The packages for which the lockfile does not hold.
+    unlocked: Vec<String>,
 }
 
 impl Ecosystem for Npm {
@@ -86,7 +92,8 @@ impl Ecosystem for Npm {
 
     fn detect(&self, survey: &Survey) -> Result<Option<Box<dyn Project>>, Fault> {
         let Some(root) = Manifest::read(survey, "")? else { return Ok(None) };
-        let settings = Settings::read(survey.manifest(PNPM_WORKSPACE)?.unwrap_or_default())?;
+        let settings =
+            Settings::read(survey.manifest(PNPM_WORKSPACE)?.unwrap_or_default())?.or_catalogs_of(&root);
         let workspaces = members::in_build_order(root.workspaces(survey, settings.values())?);
         let manager = Manager::of(&root, survey)?;
         let dependencies =
@@ -96,6 +103,8 @@ impl Ecosystem for Npm {
         let chooser = checks::Chooser { manager: &manager, root: &root, members: &workspaces, users };
         let (checks, members_tests) = (chooser.choose(survey), chooser.members_tests());
         Ok(Some(Box::new(NpmProject {
+            has_lockfile: survey.has(manager.lockfile),
+            unlocked: Vec::new(),
             manager,
             settings,
             root,
@@ -157,13 +166,36 @@ impl Ecosystem for Npm {
     }
 }
 
-fn update_command<'a>(names: impl Iterator<Item = &'a String>) -> String {
-    format!("npm update {LOCK_ONLY} -- {}", quote_all(names))
+fn update_command<'a>(names: impl Iterator<Item = &'a String>, habits: &Habits) -> String {
+    format!("npm update {LOCK_ONLY}{} -- {}", habits.flags, quote_all(names))
 }
 
 impl NpmProject {
     fn manifests(&self) -> impl Iterator<Item = &Manifest> {
         [&self.root].into_iter().chain(&self.workspaces)
+    }
+
+    fn habits(&self, needs: &Needs) -> Habits {
+        Habits::of(needs.installs, self.manager.tool)
+    }
+
+    /// Whether a check or a script has this word, as that of a program which it starts.
+    fn mentions(&self, program: &str, needs: &Needs) -> bool {
+        let mut scripts =
+            self.manifests().flat_map(|one| one.script_names().filter_map(|name| one.script(name)));
+        needs.runs(program) || scripts.any(|script| script.split([' ', ';', '&']).any(|word| word == program))
+    }
+
+    /// Of the packages that CI installs by name, the programs that the project starts and does not have.
+    fn tools_for(&self, needs: &Needs) -> Vec<String> {
+        let is_missing = |spec: &String| {
+            let (name, _) = patches::split_selector(spec);
+            let program = file_name(name).trim_end_matches("-cli");
+            let is_own =
+                self.dependencies.declared.contains_key(name) || needs.packages.iter().any(|one| one == name);
+            !is_own && self.mentions(if name == "typescript" { "tsc" } else { program }, needs)
+        };
+        self.habits(needs).tools.into_iter().filter(is_missing).collect()
     }
 
     /// The members that declare one of these packages, under whatever name.
@@ -196,19 +228,33 @@ impl Project for NpmProject {
         self.checks.clone()
     }
 
-    fn resolve(&self, _: &Needs, refresh: &[String]) -> Option<String> {
+    fn resolve(&self, needs: &Needs, refresh: &[String]) -> Option<String> {
+        let habits = self.habits(needs);
+        if !self.unlocked.is_empty() {
+            return Some(self.renew(&self.unlocked, &habits));
+        }
         let is_npm = self.manager.tool == Tool::Npm;
         // The others resolve again what has a new range.
         let update = if is_npm && !refresh.is_empty() {
-            format!("\n{}", update_command(refresh.iter().flat_map(|name| self.keys_of(name))))
+            format!("\n{}", update_command(refresh.iter().flat_map(|name| self.keys_of(name)), &habits))
         } else {
             String::new()
         };
-        self.dependencies.locked.is_none().then(|| self.manager.relock() + &update)
+        (!self.has_lockfile).then(|| self.manager.relock(&habits) + &update)
     }
 
     fn resolved_file(&self) -> Option<&'static str> {
-        Some(self.manager.lockfile)
+        (!self.has_lockfile).then_some(self.manager.lockfile)
+    }
+
+    fn unlock(&mut self, packages: &[String]) -> bool {
+        // Whether a binary lockfile has moved them cannot be told.
+        if self.manager.lockfile == bun::BINARY_LOCKFILE {
+            return false;
+        }
+        self.dependencies.unlock(packages);
+        self.unlocked = packages.to_vec();
+        true
     }
 
     /// Of a package that is there under several names, the newest copy. The others are old on purpose.
@@ -231,19 +277,30 @@ impl Project for NpmProject {
         Target { kept_ranges: self.kept_by(upgrade), ..Target::requested(upgrade) }
     }
 
-    fn upgrade(&self, upgrades: &[Upgrade], _: &Needs) -> Result<Edit, Fault> {
-        Ok(self.edit_for(upgrades))
+    fn upgrade(&self, upgrades: &[Upgrade], needs: &Needs) -> Result<Edit, Fault> {
+        Ok(self.edit_for(upgrades, &self.habits(needs)))
     }
 
     fn unapplied_patches(&self, installed: &output::Installed, log: &str) -> Vec<String> {
         self.patches.unapplied(installed, log)
     }
 
-    fn install(&self, _: &Needs) -> String {
-        match quote_all(self.patches.packages()) {
-            none if none.is_empty() => self.manager.install(false),
-            names => format!("{}\nlist_copies {names}", self.manager.install(true)),
-        }
+    fn install(&self, needs: &Needs) -> String {
+        let [patched, tools] = [quote_all(self.patches.packages()), quote_all(self.tools_for(needs))];
+        let runs_bun = |check: &Check| {
+            let scripts = check.command.split(' ').filter(|word| self.root.script(word).is_some());
+            let mut texts =
+                scripts.map(|name| self.root.script_with_callees(name)).chain([check.command.clone()]);
+            texts.any(|text| pattern!(r"(^|[\s;&(])bunx? ").is_match(&text))
+        };
+        let lines = [
+            (self.manager.tool != Tool::Bun && needs.checks.iter().any(runs_bun))
+                .then(|| self.manager.use_bun()),
+            Some(self.manager.install(!patched.is_empty(), &self.habits(needs))),
+            (!tools.is_empty()).then(|| format!("add_tools {tools}")),
+            (!patched.is_empty()).then(|| format!("list_copies {patched}")),
+        ];
+        lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
     }
 
     fn rebuild(&self) -> Option<String> {
@@ -263,12 +320,16 @@ impl Project for NpmProject {
 
     fn owns(&self, manifest: &str) -> bool {
         LOCKFILES.contains(&manifest)
-            || manifest == PNPM_WORKSPACE
+            || [PNPM_WORKSPACE, self.manager.lockfile].contains(&manifest)
             || self.manifests().any(|own| own.path() == manifest)
     }
 
     fn recognise(&self, command: &str) -> Option<CheckKind> {
         checks::recognise(command, &self.root, !self.workspaces.is_empty())
+    }
+
+    fn is_install(&self, command: &str) -> bool {
+        workflow::is_install(command)
     }
 
     /// Nothing says that the root's tests include a member's.
@@ -294,7 +355,7 @@ impl Project for NpmProject {
                 (test | spec | test[-_].* | .*[._-](test|spec)s?(-d)? | setupTests) \.[cm]?[jt]sx?
               | .*\.snap(shot)?
               | (jest|vitest|vite|babel|ava|eslint) (\..*)? \.(config|setup|workspace)\..*
-              | [jt]sconfig.*\.json
+              | [jt]sconfig.*\.json | bunfig\.toml
               | \.(mocharc|babelrc|swcrc|c8rc|nycrc|taprc|eslintrc|npmrc).*
             )$"
         );

@@ -19,7 +19,7 @@ pub fn split(range: &str) -> Option<[&str; 3]> {
 }
 
 /// `NAME` or `NAME@RANGE`.
-fn split_selector(selector: &str) -> (&str, &str) {
+pub fn split_selector(selector: &str) -> (&str, &str) {
     let end = selector.match_indices('@').map(|(end, _)| end).find(|end| *end > 0).unwrap_or(selector.len());
     let (name, range) = selector.split_at(end);
     (name, range.trim_start_matches('@'))

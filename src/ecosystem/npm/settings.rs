@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::manager::PNPM_WORKSPACE;
-use super::manifest::Rewrite;
+use super::manifest::{Manifest, Rewrite};
 use crate::ecosystem::formats;
 use crate::fault::Fault;
 use crate::text::pattern;
@@ -18,12 +18,19 @@ const MOST_REREAD: usize = 8 << 20;
 pub struct Settings {
     text: String,
     values: Value,
+    /// Bun keeps its catalogs in `package.json`, which is edited as a manifest.
+    of_bun: Option<Value>,
 }
 
 impl Settings {
     pub fn read(text: &str) -> Result<Self, Fault> {
         let values = formats::yaml::<Option<Value>>(PNPM_WORKSPACE, text)?.unwrap_or_default();
-        Ok(Self { text: text.to_owned(), values })
+        Ok(Self { text: text.to_owned(), values, of_bun: None })
+    }
+
+    pub fn or_catalogs_of(self, root: &Manifest) -> Self {
+        let of_bun = root.catalogs().filter(|_| self.values.is_null()).map(|(_, table)| table.clone().into());
+        Self { of_bun, ..self }
     }
 
     /// `None` when the file is missing or says nothing.
@@ -33,9 +40,10 @@ impl Settings {
 
     /// What a manifest means by `catalog:` or `catalog:NAME`.
     pub fn range_of(&self, package: &str, stated: &str) -> Option<&str> {
-        let named = |name: &str| self.values.get("catalogs")?.get(name);
+        let values = self.of_bun.as_ref().unwrap_or(&self.values);
+        let named = |name: &str| values.get("catalogs")?.get(name);
         let catalog = match stated.strip_prefix("catalog:")?.trim() {
-            "" | "default" => self.values.get("catalog").or_else(|| named("default")),
+            "" | "default" => values.get("catalog").or_else(|| named("default")),
             name => named(name),
         };
         catalog?.get(package)?.as_str()

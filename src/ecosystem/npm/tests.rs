@@ -66,6 +66,10 @@ fn reads_every_lockfile_format() {
         ("package-lock.json", old),
         ("npm-shrinkwrap.json", new),
         (
+            "bun.lock",
+            "{\n  \"packages\": {\n    \"a\": [\"real@1.0.0\", \"\", {}],\n\n    \"@s/c/@s/b\": [\"@s/b@2.0.0\", \"\"],\n",
+        ),
+        (
             "pnpm-lock.yaml",
             "lockfileVersion: 5.4\npackages:\n  /a/1.0.0_c@1:\n    dev: true\n  /@s/b/2.0.0:\n",
         ),
@@ -92,7 +96,7 @@ fn reads_every_lockfile_format() {
 fn names_what_it_cannot_read() {
     let message = |files: &[(&str, &str)]| Npm.detect(&Survey::of(files)).err().unwrap().message;
     assert!(message(&[("package.json", "{\n,}")]).contains("line 2"));
-    assert!(message(&[("package.json", "{}"), ("bun.lock", "")]).contains("`bun`"));
+    assert!(message(&[("package.json", r#"{ "packageManager": "deno@2" }"#)]).contains("`deno`"));
 }
 
 #[test]
@@ -464,4 +468,60 @@ proptest! {
         let edited = settings::Settings::read(&text).unwrap().rewritten(&|_, _| Some(version.clone()), &[]).unwrap();
         prop_assert_eq!(formats::yaml::<Value>("", &edited).unwrap(), expected);
     }
+}
+
+#[test]
+fn installs_as_ci_does() {
+    let manifest = json!({ "scripts": { "test": "mocha && grunt" }, "devDependencies": { "mocha": "1" } });
+    for (lockfile, installs, expected) in [
+        ("package-lock.json", "npm ci --no-audit", "npm ci"),
+        (
+            "package-lock.json",
+            "npm ci;CI=1 npm i --legacy-peer-deps --loglevel warn",
+            "npm install --legacy-peer-deps",
+        ),
+        ("package-lock.json", "npm ci --ignore-scripts", "npm ci --ignore-scripts"),
+        ("package-lock.json", "npm i -g npm@9 mocha@2 grunt-cli vercel;yarn", "npm ci\nadd_tools grunt-cli"),
+        ("pnpm-lock.yaml", "corepack enable;pnpm i", "pnpm install --frozen-lockfile"),
+        ("pnpm-lock.yaml", "pnpm i --no-frozen-lockfile", "pnpm install --no-frozen-lockfile"),
+        ("yarn.lock", "yarn", "yarn install --ignore-engines --non-interactive"),
+        ("bun.lockb", "bun ci", "bun install --frozen-lockfile"),
+    ] {
+        let project = project(manifest.clone(), &[(lockfile, "{}")]);
+        let installs: Vec<String> = installs.split(';').map(str::to_owned).collect();
+        assert!(installs.iter().all(|command| project.is_install(command)), "{installs:?}");
+        let needs = Needs { installs: &installs, ..Needs::NONE };
+        let install = project.install(&needs).replace(" --ignore-workspace", "");
+        assert!(install.ends_with(expected) && project.resolve(&needs, &[]).is_none(), "{install}");
+        let upgrade = project.upgrade(&upgrades(&["mocha@2"]), &needs).unwrap();
+        assert_eq!(upgrade.command.contains("--legacy-peer-deps"), expected.contains("--legacy"));
+    }
+    for command in ["yarn test", "npm test", "npm ci --prefix web", "yarn --version"] {
+        assert!(!project(manifest.clone(), &[]).is_install(command), "{command}");
+    }
+}
+
+#[test]
+fn bun_has_its_version_its_runner_and_its_catalogs() {
+    let (lock, other) = (("bun.lock", ""), ("package-lock.json", "{}"));
+    let workflow = (".github/workflows/a.yml", "bun-version: '1.2'\nrun: bun install");
+    for (files, expected) in [
+        (&[lock][..], "use_bun latest"),
+        (&[lock, (".bun-version", "1.1.40\n"), workflow], "use_bun 1.1.40"),
+        (&[lock, other, workflow], "use_bun 1.2"),
+        (&[lock, other], "npm ci"),
+    ] {
+        assert_eq!(project(json!({}), files).install(&Needs::NONE).lines().next(), Some(expected));
+    }
+    assert_eq!(commands(json!({}), &[lock, ("src/a.spec.tsx", "")]), ["bun test"]);
+
+    let root = json!({ "scripts": { "build": "x" }, "workspaces": { "packages": ["a"], "catalogs": { "x": { "b": "^1" } } } });
+    let project = project(root, &[lock, ("a/package.json", r#"{ "dependencies": { "b": "catalog:x" } }"#)]);
+    let edit = project.upgrade(&upgrades(&["b@2.0.0"]), &Needs::NONE).unwrap();
+    assert!(
+        matches!(&edit.files[..], [(path, text)] if path == "package.json" && text.contains(r#""b":"2.0.0""#))
+    );
+    let kinds = ["bun test --coverage", "bun run build", "bun build a.ts", "bun test -u"]
+        .map(|one| project.recognise(one));
+    assert_eq!(kinds, [Some(CheckKind::Test), Some(CheckKind::Build), None, None]);
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::manager::{PNPM_WORKSPACE, Tool};
 use super::manifest::{Manifest, alias};
+use super::workflow::Habits;
 use super::{LOCK_ONLY, Npm, NpmProject, patches, update_command};
 use crate::ecosystem::dependencies::{by_hand, copies};
 use crate::ecosystem::{ByHand, Ecosystem, Edit, Upgrade};
@@ -107,6 +108,8 @@ impl NpmProject {
         let forced: Vec<_> = transitive.map(|one| self.override_for(one)).collect();
         let overrides: &[&[&str]] = match self.manager.tool {
             Tool::Npm => &[&["overrides"]],
+            // Bun reads `resolutions` only where there are no `overrides`.
+            Tool::Bun if self.root.has("overrides") || !self.root.has("resolutions") => &[&["overrides"]],
             _ => &[&["resolutions"], &["pnpm", "overrides"]],
         };
         let edited = self.manifests().filter_map(|manifest| {
@@ -121,15 +124,20 @@ impl NpmProject {
             .collect()
     }
 
-    pub(super) fn edit_for(&self, upgrades: &[Upgrade]) -> Edit {
+    pub(super) fn edit_for(&self, upgrades: &[Upgrade], habits: &Habits) -> Edit {
         let moves: Vec<Move> = upgrades
             .iter()
             .map(|upgrade| Move { upgrade, keys: self.keys_of(&upgrade.name), kept: self.kept_by(upgrade) })
             .collect();
         let files = self.files(&moves, as_asked);
+        let ranged =
+            upgrades.iter().filter(|one| !by_hand::is_exact(&one.version) && self.is_direct(&one.name));
+        let ranged: Vec<String> = ranged.map(|one| one.name.clone()).collect();
         let command = match self.manager.tool {
-            Tool::Npm => self.manager.with_tool(&self.npm_commands(&moves)),
-            _ => self.manager.relock(),
+            Tool::Npm => self.manager.with_tool(&self.npm_commands(&moves, habits)),
+            // Bun keeps a locked version for as long as the range allows it.
+            Tool::Bun if !ranged.is_empty() => self.renew(&ranged, habits),
+            _ => self.manager.relock(habits),
         };
         // For `diagnose`.
         let aliases = self.dependencies.aliases.iter().flat_map(|(real, aliases)| {
@@ -141,9 +149,45 @@ impl NpmProject {
         Edit {
             command: aliases.chain([command]).collect(),
             notes: moves.iter().flat_map(|one| self.notes_on(one, upgrades)).collect(),
-            by_hand: self.by_hand(&moves, &files),
+            by_hand: self.by_hand(&moves, &files, &habits.flags),
             files,
         }
+    }
+
+    /// Locks the newest releases of these direct dependencies that the manifests allow.
+    pub(super) fn renew(&self, packages: &[String], habits: &Habits) -> String {
+        let keys = || packages.iter().flat_map(|name| self.keys_of(name));
+        let (relock, names) = (self.manager.relock(habits), quote_all(keys()));
+        let update = match self.manager.tool {
+            Tool::Npm => update_command(keys(), habits),
+            Tool::Pnpm if self.workspaces.is_empty() => self
+                .manager
+                .with_tool(&format!("pnpm update --no-save --lockfile-only --ignore-scripts {names}")),
+            Tool::Pnpm => {
+                format!("pnpm update --recursive --no-save --lockfile-only --ignore-scripts {names}")
+            }
+            Tool::YarnClassic => {
+                format!(
+                    "keeping package.json yarn upgrade --ignore-scripts --ignore-engines {names}\n{relock}"
+                )
+            }
+            Tool::YarnBerry => format!("YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn up --recursive {names}"),
+            // It would add a package to a manifest that lacks it, and put a range in the place of `catalog:`.
+            Tool::Bun => {
+                let in_manifest = |manifest: &Manifest| {
+                    let own = manifest.declared().filter(|(key, range)| {
+                        keys().any(|one| one == key) && !range.starts_with("catalog:")
+                    });
+                    let own = quote_all(own.map(|(key, _)| key));
+                    let (path, within) = (quote(&manifest.path()), self.manager.within(&manifest.folder));
+                    (!own.is_empty()).then(|| {
+                        format!("keeping {path} bun update --lockfile-only --ignore-scripts{within} {own}\n")
+                    })
+                };
+                self.manifests().filter_map(in_manifest).collect::<String>() + &relock
+            }
+        };
+        format!("{relock}\n{update}")
     }
 
     fn notes_on(&self, Move { upgrade, keys, kept }: &Move, all: &[Upgrade]) -> impl Iterator<Item = String> {
@@ -158,28 +202,28 @@ impl NpmProject {
     }
 
     /// npm moves packages whose peer ranges bind them together only when one command names them.
-    fn npm_commands(&self, moves: &[Move]) -> String {
+    fn npm_commands(&self, moves: &[Move], habits: &Habits) -> String {
         let install = |manifest: &Manifest| {
             let (specs, path) = (quote_all(specs(manifest, moves)), quote(&manifest.path()));
-            let within = self.manager.within(&manifest.folder);
+            let within = habits.flags.clone() + &self.manager.within(&manifest.folder);
             (!specs.is_empty()).then(|| format!("keeping {path} npm install {LOCK_ONLY}{within} {specs}"))
         };
         let mut commands: Vec<String> = self.manifests().filter_map(install).collect();
         let mut transitive =
             moves.iter().map(|one| &one.upgrade.name).filter(|name| !self.is_direct(name)).peekable();
-        commands.extend(transitive.peek().is_some().then(|| update_command(transitive)));
+        commands.extend(transitive.peek().is_some().then(|| update_command(transitive, habits)));
         commands.join("\n")
     }
 
     /// The lockfile gets the very versions that were tried, and the manifests keep their style.
-    fn by_hand(&self, moves: &[Move], pinned: &[(String, String)]) -> ByHand {
+    fn by_hand(&self, moves: &[Move], pinned: &[(String, String)], flags: &str) -> ByHand {
         if let Some(command) = self.plain_install(moves) {
-            return ByHand::Instead(command);
+            return ByHand::Instead(command + flags);
         }
-        let install = self.manager.install_by_hand();
+        let install = self.manager.install_by_hand().to_owned() + flags;
         let lock = match self.manager.tool {
-            Tool::Npm => format!("npm update {}", quote_all(moves.iter().flat_map(|one| &one.keys))),
-            _ => install.to_owned(),
+            Tool::Npm => format!("npm update{flags} {}", quote_all(moves.iter().flat_map(|one| &one.keys))),
+            _ => install.clone(),
         };
         let originals = self.manifests().map(|manifest| (manifest.path(), manifest.text()));
         let mut styled: BTreeMap<String, String> = originals

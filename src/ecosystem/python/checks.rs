@@ -1,12 +1,16 @@
 //! Picks the checks of a project that has no config.
 
-use super::manifests::Manifests;
+use super::commands::Call;
+use super::manifests::{Manager, Manifests};
+use super::pdm;
 use crate::ecosystem::paths::{folder_of, folders_above, inside};
 use crate::ecosystem::{Check, Survey, file_name};
 use crate::evidence::CheckKind;
 use crate::text::{pattern, quote};
 
 pub const LINTERS: [&str; 5] = ["ruff", "flake8", "pylint", "black", "isort"];
+/// Scripts may call each other in a circle.
+const DEEPEST_SCRIPT: usize = 3;
 
 pub fn is_test_file(path: &str) -> bool {
     let name = file_name(path);
@@ -17,25 +21,58 @@ pub fn choose(manifests: &Manifests, survey: &Survey) -> Vec<Check> {
     [typecheck(manifests, survey), test(manifests, survey)].into_iter().flatten().collect()
 }
 
-/// A workflow's command that runs a test runner, mypy or a linter. One that needs a tool which the project does not
-/// declare is passed over: the workflow installs that in a step of its own.
+/// A workflow's command that runs a test runner, mypy or a linter, by itself or through a manager's script. The install
+/// adds a runner and its usual plugins, but mypy and the linters count only at a version that the project declares.
 pub fn recognise(command: &str, manifests: &Manifests) -> Option<CheckKind> {
-    let form = pattern!(
-        r"^(?:(?:uv|poetry) run (?:--(?:locked|frozen|no-sync) )*)?(?:python3? (?:-m )?)?(?<tool>pytest|unittest|mypy|manage\.py test|ruff|flake8|pylint|black|isort)(?: |$)"
-    );
-    let parts = form.captures(command)?;
-    let plugins = [("--cov", "pytest-cov"), (" -n", "pytest-xdist"), ("--timeout", "pytest-timeout")];
-    let lacks_plugin =
-        plugins.iter().any(|(flag, plugin)| command.contains(flag) && !manifests.declares(plugin));
-    match parts.name("tool")?.as_str() {
-        _ if lacks_plugin || (command.starts_with("poetry") && !manifests.uses_poetry) => None,
+    kind_of(&Call::read(command)?, manifests, 0)
+}
+
+fn kind_of(call: &Call, manifests: &Manifests, depth: usize) -> Option<CheckKind> {
+    // What `uvx` starts does not see the project's packages.
+    if call.manager == "uvx" || depth > DEEPEST_SCRIPT {
+        return None;
+    }
+    if let Some(commands) = script_of(call, manifests) {
+        let calls: Vec<Call> = commands.iter().flat_map(|command| Call::all_in(command)).take(20).collect();
+        let kinds: Vec<_> = calls.iter().map(|call| kind_of(call, manifests, depth + 1)).collect();
+        let ships =
+            commands.iter().any(|command| pattern!(r"\b(deploy|publish|upload|watch)\b").is_match(command));
+        // Beside tests may stand what prepares or reports on them. Beside a linter it may be a fix.
+        let whole =
+            kinds.iter().copied().collect::<Option<Vec<_>>>().and_then(|kinds| kinds.first().copied());
+        return kinds
+            .contains(&Some(CheckKind::Test))
+            .then_some(CheckKind::Test)
+            .or(whole)
+            .filter(|_| !ships);
+    }
+    match call.program.as_str() {
         "mypy" => manifests.declares("mypy").then_some(CheckKind::Typecheck),
         linter if LINTERS.contains(&linter) => {
             let only_checks = matches!(linter, "flake8" | "pylint")
-                || (command.contains("check") && !command.contains("--fix"));
+                || (call.has(pattern!("check")) && !call.has(pattern!("^--fix")));
             (only_checks && manifests.declares(linter)).then_some(CheckKind::Lint)
         }
-        _ => Some(CheckKind::Test),
+        _ => call.runs_tests().then_some(CheckKind::Test),
+    }
+}
+
+/// The commands of the script that the call starts: PDM's, Pipenv's, Poe's or taskipy's.
+fn script_of(call: &Call, manifests: &Manifests) -> Option<Vec<String>> {
+    let of_runner = |package: &str, tool| {
+        let task = manifests.setting(&["tool", tool, "tasks", call.arguments.first()?])?;
+        let command = ["cmd", "shell"].iter().find_map(|key| task.get(key)).unwrap_or(task).as_str()?;
+        manifests.declares(package).then(|| vec![command.to_owned()])
+    };
+    match (call.manager.as_str(), call.program.as_str()) {
+        (_, "poe") => of_runner("poethepoet", "poe"),
+        (_, "task") => of_runner("taskipy", "taskipy"),
+        ("", "pdm") => pdm::script(manifests, call.arguments.first()?),
+        ("pdm", name) => pdm::script(manifests, name),
+        ("pipenv", name) if manifests.manager == Manager::Pipenv => {
+            Some(vec![manifests.pipfile.get("scripts")?.get(name)?.as_str()?.to_owned()])
+        }
+        _ => None,
     }
 }
 

@@ -23,18 +23,19 @@ pub struct Marked {
     pub marker: String,
 }
 
-/// The entries of `uv.lock` or `poetry.lock` for the packages that have several versions there.
+/// The entries of `uv.lock`, `poetry.lock` or `pdm.lock` for the packages that have several versions there.
 pub fn forks_in(lockfile: &str, locked: &VersionsByName) -> Vec<Marked> {
     let fork = |entry: &str| {
         let name = canonical_name(pattern!(r#"(?m)^name = "(.+)""#).captures(entry)?.get(1)?.as_str());
         locked.get(&name).filter(|versions| versions.len() > 1)?;
         let own_keys = entry.split("\n[").next()?;
         let entry: toml::Table = formats::toml("", own_keys).ok()?;
-        let markers: Vec<&Value> = match entry.get("resolution-markers").or(entry.get("markers")) {
-            Some(Value::Array(markers)) => markers.iter().collect(),
-            Some(Value::Table(by_group)) => by_group.values().collect(),
-            marker => marker.into_iter().collect(),
-        };
+        let markers: Vec<&Value> =
+            match entry.get("resolution-markers").or(entry.get("markers")).or(entry.get("marker")) {
+                Some(Value::Array(markers)) => markers.iter().collect(),
+                Some(Value::Table(by_group)) => by_group.values().collect(),
+                marker => marker.into_iter().collect(),
+            };
         let marker = joined(markers.into_iter().filter_map(Value::as_str), "or");
         Some(Marked { name, versions: entry.get("version")?.as_str()?.to_owned(), marker })
     };

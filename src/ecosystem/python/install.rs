@@ -1,94 +1,16 @@
-//! The uv commands: `uv lock` and `uv sync` with a `uv.lock`, else `uv pip` over one resolved list.
-//! The words that are not uv's are functions in `harness/python/environment.sh`.
+//! The commands that resolve and install: the manager's own with a lockfile, else `uv pip` over one resolved list.
+//! The words that are no manager's are functions in `harness/python/environment.sh`.
 
 use std::collections::BTreeSet;
 
-use super::manifests::{Declaration, Manifests, PYPROJECT, ROOT_FILES, Section, with_includes};
-use super::poetry;
-use super::requirement::canonical_name;
-use crate::ecosystem::{Needs, file_name};
+use super::manifests::{Manager, Manifests, PYPROJECT, Section};
+use super::selection::Selection;
+use super::{pdm, pipenv, poetry};
+use crate::ecosystem::Needs;
 use crate::text::{pattern, quote, quote_all};
 
 /// Outside `/work`, so that it carries over to the head's checkout. uv keeps the pins it finds there.
 const RESOLVED: &str = "/var/twinrun/resolved.txt";
-
-/// The requirements files, extras and groups to install.
-struct Selection<'m> {
-    files: BTreeSet<&'m str>,
-    sections: BTreeSet<Section>,
-    /// What the tests need and nothing selected brings.
-    added: Vec<String>,
-}
-
-impl<'m> Selection<'m> {
-    fn new(manifests: &'m Manifests, needs: &Needs) -> Self {
-        let for_checks = pattern!(r"^(dev|develop|development|tests?|testing)$");
-        let usual_file = pattern!(
-            r"^((tests?/)?((dev|tests?)[-_.])?requirements([-_.](dev|tests?|testing))?|requirements/(base|common|main|dev|tests?|testing))\.(txt|in)$"
-        );
-        let mut sections = manifests.optional_sections();
-        sections.retain(|section| matches!(section, Section::Extra(name) | Section::Group(name) if for_checks.is_match(&canonical_name(name))));
-        let files =
-            manifests.texts.keys().map(String::as_str).filter(|path| usual_file.is_match(path)).collect();
-        let mut selection = Self { files, sections, added: Vec::new() };
-        let tools =
-            ["pytest", "mypy"].into_iter().chain(super::checks::LINTERS).filter(|tool| needs.runs(tool));
-        for name in needs.packages.iter().map(String::as_str).chain(tools) {
-            let mut places = manifests.declarations.iter().filter(|place| place.requirement.name == name);
-            // Beside a `uv.lock`, requirements files are exports of it or serve other tools.
-            let usable = |place: &&Declaration| {
-                !manifests.has_lockfile_or_members() || file_name(&place.file) == PYPROJECT
-            };
-            if !places.clone().filter(usable).any(|place| selection.covers(place, manifests)) {
-                match places.find(usable) {
-                    Some(place) => selection.add(place),
-                    None => selection.added.extend(
-                        (name == "pytest"
-                            && needs.runs(name)
-                            && !(manifests.uses_poetry && manifests.declares(name)))
-                        .then(|| name.to_owned()),
-                    ),
-                }
-            }
-        }
-        let undeclared = manifests
-            .test_requirements()
-            .filter(|one| !manifests.declares(&one.name) && !needs.packages.contains(&one.name));
-        selection.added.extend(undeclared.map(|one| one.written));
-        selection
-    }
-
-    fn added_words(&self) -> String {
-        quote_all(&self.added)
-    }
-
-    fn covers(&self, place: &Declaration, manifests: &Manifests) -> bool {
-        match place.section {
-            Section::Main => {
-                ROOT_FILES.contains(&file_name(&place.file))
-                    || with_includes(&Vec::from_iter(self.files.iter().copied()), &manifests.texts)
-                        .contains(&place.file)
-            }
-            _ => self.sections.contains(&place.section),
-        }
-    }
-
-    fn add(&mut self, place: &'m Declaration) {
-        match place.section {
-            Section::Main => self.files.insert(&place.file),
-            _ => self.sections.insert(place.section.clone()),
-        };
-    }
-
-    fn flags(&self) -> String {
-        let flag = |section: &Section| match section {
-            Section::Extra(name) => format!(" --extra={}", quote(name)),
-            Section::Group(name) => format!(" --group={}", quote(name)),
-            Section::Main => String::new(),
-        };
-        self.sections.iter().map(flag).collect()
-    }
-}
 
 /// What a requirements file was compiled from, as an argument. Its own pins are then preferences, free to move.
 fn compiled_from(manifests: &Manifests, path: &str) -> Option<String> {
@@ -133,7 +55,7 @@ fn compile(manifests: &Manifests, selection: &Selection) -> String {
     let inputs: BTreeSet<String> =
         manifests.project_file().map(str::to_owned).into_iter().chain(files).collect();
     let added =
-        (!selection.added.is_empty()).then(|| format!("<(printf '%s\\n' {})", selection.added_words()));
+        (!selection.added.is_empty()).then(|| format!("<(printf '%s\\n' {})", quote_all(&selection.added)));
     let inputs = inputs.into_iter().chain(added).collect::<Vec<_>>().join(" ");
     format!(
         "uv pip compile {inputs}{} --quiet --emit-index-url --emit-find-links -o {RESOLVED}",
@@ -146,11 +68,14 @@ fn upgrade_flags(packages: &[String]) -> String {
 }
 
 pub fn resolve(manifests: &Manifests, needs: &Needs, refresh: &[String]) -> Option<String> {
-    if manifests.locked.is_some() {
-        return None;
-    }
-    if manifests.uses_poetry {
-        return Some(poetry::LOCK.to_owned());
+    match manifests.manager {
+        _ if manifests.locked.is_some() => return None,
+        Manager::Pipenv if refresh.is_empty() => {
+            return Some(format!("use_pipenv\n[ -f {} ] || pipenv lock", pipenv::LOCKFILE));
+        }
+        Manager::Poetry => return Some(poetry::LOCK.to_owned()),
+        Manager::Pipenv => return Some(renew(manifests, refresh)),
+        Manager::Uv | Manager::Pdm => {}
     }
     if !manifests.members.is_empty() {
         return Some(format!("{}uv lock{}", version_stand_in(manifests), upgrade_flags(refresh)));
@@ -168,19 +93,50 @@ pub fn resolve(manifests: &Manifests, needs: &Needs, refresh: &[String]) -> Opti
     Some(format!("{version}uv venv --quiet --clear $VIRTUAL_ENV\n{tidy}{seed}{compile}{flags}"))
 }
 
-pub fn install(manifests: &Manifests, needs: &Needs) -> String {
-    let (selection, version) = (Selection::new(manifests, needs), version_stand_in(manifests));
-    let added = if selection.added.is_empty() {
-        String::new()
-    } else {
-        format!("\nuv pip install {}", selection.added_words())
+/// Gives these packages the newest releases that the manifests allow, in the project's lockfile.
+pub fn renew(manifests: &Manifests, packages: &[String]) -> String {
+    let command = match manifests.manager {
+        Manager::Uv => format!("uv lock{}", upgrade_flags(packages)),
+        Manager::Poetry => format!("{}\npoetry update --lock {}", poetry::LOCK, quote_all(packages)),
+        Manager::Pdm => {
+            let updates = packages.iter().map(|name| pdm::command(manifests, "update", name, name));
+            pdm::LOCK.to_owned() + &updates.collect::<String>()
+        }
+        Manager::Pipenv => pipenv::relock(manifests.text(pipenv::PIPFILE), packages),
     };
-    if manifests.uses_poetry {
-        let needs_extras = selection.sections.iter().any(|section| matches!(section, Section::Extra(_)));
-        return format!("{version}{}{added}", poetry::install(manifests, needs_extras));
+    format!("{}{command}", version_stand_in(manifests))
+}
+
+pub fn install(manifests: &Manifests, needs: &Needs) -> String {
+    let selection = Selection::new(manifests, needs);
+    let mut command = install_project(manifests, &selection);
+    // Without a lockfile, they are among what was resolved.
+    let is_locked = manifests.manager != Manager::Uv || manifests.has_lockfile_or_members();
+    let tools = quote_all(selection.added.iter().filter(|_| is_locked).chain(&selection.tools));
+    if !tools.is_empty() {
+        command += &format!("\nadd_tools {tools}");
     }
-    if manifests.has_lockfile_or_members() {
-        return format!("{version}uv sync --frozen --all-packages{}{added}", selection.flags());
+    // Only PDM can run its scripts, whoever installs the project.
+    let has_scripts = manifests.setting(&["tool", "pdm", "scripts"]).is_some();
+    if has_scripts && manifests.manager != Manager::Pdm && selection.asked.managers.contains("pdm") {
+        command += "\nuse_pdm";
+    }
+    command
+}
+
+fn install_project(manifests: &Manifests, selection: &Selection) -> String {
+    let (version, sections) = (version_stand_in(manifests), &selection.sections);
+    match manifests.manager {
+        Manager::Poetry => {
+            let needs_extras = sections.iter().any(|section| matches!(section, Section::Extra(_)));
+            return format!("{version}{}", poetry::install(manifests, needs_extras, &selection.asked));
+        }
+        Manager::Pdm => return format!("{version}{}", pdm::install(manifests, sections)),
+        Manager::Pipenv => return format!("{version}{}", pipenv::install(manifests, sections)),
+        Manager::Uv if manifests.has_lockfile_or_members() => {
+            return format!("{version}uv sync --frozen --all-packages{}", selection.flags());
+        }
+        Manager::Uv => {}
     }
     let is_package = manifests.project_file().is_some_and(|file| {
         file != PYPROJECT

@@ -6,17 +6,49 @@ use toml::{Table, Value};
 
 use super::copies::{Marked, forks_in};
 use super::lines::{requirement_on, tidied};
-use super::poetry;
 use super::requirement::{Requirement, canonical_name, specifier};
+use super::{pdm, pipenv, poetry};
 use crate::ecosystem::dependencies::{VersionsByName, locked_in_toml};
-use crate::ecosystem::paths::folder_of;
+use crate::ecosystem::paths::{file_name, folder_of};
 use crate::ecosystem::{Survey, formats, is_aside, matches_glob};
 use crate::fault::Fault;
 use crate::text::pattern;
 
 pub const PYPROJECT: &str = "pyproject.toml";
-pub const ROOT_FILES: [&str; 8] =
-    [PYPROJECT, "uv.lock", poetry::LOCKFILE, "setup.py", "setup.cfg", "tox.ini", "mypy.ini", ".mypy.ini"];
+pub const ROOT_FILES: [&str; 12] = [
+    PYPROJECT,
+    "uv.lock",
+    poetry::LOCKFILE,
+    pdm::LOCKFILE,
+    pipenv::LOCKFILE,
+    pipenv::PIPFILE,
+    "setup.py",
+    "setup.cfg",
+    "tox.ini",
+    "tox.toml",
+    "mypy.ini",
+    ".mypy.ini",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Manager {
+    /// Also for a project that has no manager but pip.
+    Uv,
+    Poetry,
+    Pdm,
+    Pipenv,
+}
+
+impl Manager {
+    pub fn lockfile(self) -> &'static str {
+        match self {
+            Self::Uv => "uv.lock",
+            Self::Poetry => poetry::LOCKFILE,
+            Self::Pdm => pdm::LOCKFILE,
+            Self::Pipenv => pipenv::LOCKFILE,
+        }
+    }
+}
 
 pub struct Manifests {
     /// The texts of `ROOT_FILES` but the lockfile, of the requirements files, and of uv's workspace members.
@@ -27,11 +59,14 @@ pub struct Manifests {
     /// The `pyproject.toml` of each member of uv's workspace, by its path.
     pub members: BTreeMap<String, Table>,
     pub declarations: Vec<Declaration>,
-    /// From `uv.lock` or `poetry.lock`.
     pub locked: Option<VersionsByName>,
+    /// Those of `pdm.lock`, if it names them.
+    pub locked_groups: Option<BTreeSet<String>>,
     pub forks: Vec<Marked>,
     pub has_src_folder: bool,
-    pub uses_poetry: bool,
+    pub manager: Manager,
+    /// Empty unless Pipenv is the manager.
+    pub pipfile: Table,
     /// The constraints in `[tool.poetry]`.
     pub poetry_dependencies: Vec<Marked>,
 }
@@ -77,8 +112,7 @@ impl Manifests {
         let mut texts = BTreeMap::new();
         for path in ROOT_FILES.into_iter().filter(|path| !path.ends_with(".lock")) {
             // Python ends a line at a lone CR too. TOML does not.
-            let read =
-                |text: &str| if path == PYPROJECT { text.to_owned() } else { text.replace('\r', "\n") };
+            let read = |text: &str| if is_toml(path) { text.to_owned() } else { text.replace('\r', "\n") };
             texts.extend(survey.manifest(path)?.map(|text| (path.to_owned(), read(text))));
         }
         // A folder with code of its own is another project.
@@ -111,33 +145,49 @@ impl Manifests {
             untidy,
             forks: Vec::new(),
             pyproject: formats::toml(PYPROJECT, texts.get(PYPROJECT).map_or("", String::as_str))?,
-            locked: locked_in_toml(survey, "uv.lock", canonical_name)?,
+            locked: None,
+            locked_groups: None,
             has_src_folder: survey.paths().any(|path| path.starts_with("src/") && path.ends_with(".py")),
             members: BTreeMap::new(),
             declarations: Vec::new(),
-            uses_poetry: false,
+            manager: Manager::Uv,
+            pipfile: Table::new(),
             poetry_dependencies: poetry::declared(texts.get(PYPROJECT).map_or("", String::as_str)),
             texts,
         };
-        if manifests.locked.is_none() {
-            manifests.locked = locked_in_toml(survey, poetry::LOCKFILE, canonical_name)?;
-            manifests.uses_poetry = manifests.locked.is_some() || !manifests.poetry_dependencies.is_empty();
-        }
-        if let Some(locked) = &manifests.locked {
-            let lockfile =
-                survey.manifest(if manifests.uses_poetry { poetry::LOCKFILE } else { "uv.lock" })?;
-            manifests.forks = forks_in(lockfile.unwrap_or_default(), locked);
-        }
-        let foreign = ["pdm.lock", "Pipfile.lock"].into_iter().find(|lock| survey.has(lock));
-        if let (None, Some(sign)) = (&manifests.locked, foreign) {
-            // uv would install other versions than the project really uses.
-            return Err(Fault::bad_input(format!(
-                "`{sign}` belongs to a package manager that is not supported"
-            )));
-        }
         manifests.add_members(survey)?;
+        manifests.add_manager(survey)?;
         manifests.declarations = manifests.declare();
         Ok(manifests.main_file().is_some().then_some(manifests))
+    }
+
+    /// A lockfile decides, and else the manifests do.
+    fn add_manager(&mut self, survey: &Survey) -> Result<(), Fault> {
+        let has_pipfile = self.texts.contains_key(pipenv::PIPFILE);
+        let all = [Manager::Uv, Manager::Poetry, Manager::Pdm, Manager::Pipenv];
+        self.manager = match all.into_iter().find(|manager| survey.has(manager.lockfile())) {
+            Some(manager) => manager,
+            None if !self.poetry_dependencies.is_empty() => Manager::Poetry,
+            None if has_pipfile && self.main_file().is_none() => Manager::Pipenv,
+            None => Manager::Uv,
+        };
+        let (path, lockfile) = (self.manager.lockfile(), survey.manifest(self.manager.lockfile())?);
+        let lacks = |file: &str| Fault::bad_input(format!("`{path}` has no `{file}` beside it"));
+        match self.manager {
+            Manager::Pipenv if !has_pipfile => return Err(lacks(pipenv::PIPFILE)),
+            Manager::Pdm if !self.texts.contains_key(PYPROJECT) => return Err(lacks(PYPROJECT)),
+            Manager::Pipenv => {
+                self.pipfile = formats::toml(pipenv::PIPFILE, self.text(pipenv::PIPFILE))?;
+                self.locked = lockfile.map(pipenv::locked).transpose()?;
+            }
+            _ => self.locked = locked_in_toml(survey, path, canonical_name)?,
+        }
+        if let Some((locked, lockfile)) = self.locked.as_ref().zip(lockfile) {
+            self.forks = forks_in(lockfile, locked);
+            self.locked_groups =
+                (self.manager == Manager::Pdm).then(|| pdm::locked_groups(lockfile)).flatten();
+        }
+        Ok(())
     }
 
     fn add_members(&mut self, survey: &Survey) -> Result<(), Fault> {
@@ -163,10 +213,28 @@ impl Manifests {
         let at_root = |path: &str| !path.contains('/') || path.starts_with("requirements/");
         let requirements =
             self.texts.keys().map(String::as_str).find(|path| is_requirements_file(path) && at_root(path));
-        (self.uses_poetry || !self.members.is_empty())
-            .then_some(PYPROJECT)
-            .or(self.project_file())
-            .or(requirements)
+        match self.manager {
+            Manager::Pipenv => Some(pipenv::PIPFILE),
+            Manager::Uv if self.members.is_empty() => self.project_file().or(requirements),
+            _ => Some(PYPROJECT),
+        }
+    }
+
+    /// Whether the install reads it. Beside a lockfile, requirements files are exports of it or serve other tools.
+    pub fn is_read(&self, place: &Declaration) -> bool {
+        match self.manager {
+            Manager::Pipenv => place.file == pipenv::PIPFILE,
+            _ => !self.has_lockfile_or_members() || file_name(&place.file) == PYPROJECT,
+        }
+    }
+
+    /// The requirements in `[tool.pdm.dev-dependencies]`, which no other manager reads.
+    pub fn for_development_with_pdm(&self) -> impl Iterator<Item = (Section, &str)> {
+        let groups = self.setting(&["tool", "pdm", "dev-dependencies"]).and_then(Value::as_table);
+        groups.into_iter().flatten().flat_map(|(name, list)| {
+            let written = list.as_array().into_iter().flatten().filter_map(Value::as_str);
+            written.map(|text| (Section::Group(name.clone()), text))
+        })
     }
 
     pub fn setting(&self, keys: &[&str]) -> Option<&Value> {
@@ -240,15 +308,22 @@ impl Manifests {
 
     fn declare(&self) -> Vec<Declaration> {
         let mut declarations = Vec::new();
+        let in_pipfile = pipenv::declared(&self.pipfile);
         for (file, text) in &self.texts {
             let written = match file.as_str() {
+                PYPROJECT if self.manager == Manager::Pdm => {
+                    in_pyproject(&self.pyproject).into_iter().chain(self.for_development_with_pdm()).collect()
+                }
+                pipenv::PIPFILE => {
+                    in_pipfile.iter().map(|(section, line)| (section.clone(), &**line)).collect()
+                }
                 PYPROJECT => in_pyproject(&self.pyproject),
                 _ if self.members.contains_key(file) => {
                     self.members.get(file).map(in_pyproject).unwrap_or_default()
                 }
                 "setup.py" => in_setup_script(text),
                 "setup.cfg" => in_setup_config(text),
-                _ if file.ends_with(".ini") => Vec::new(),
+                _ if file.ends_with(".ini") || is_toml(file) => Vec::new(),
                 _ => text.lines().map(|line| (Section::Main, requirement_on(line))).collect(),
             };
             declarations.extend(written.into_iter().filter_map(|(section, written)| {
@@ -261,13 +336,29 @@ impl Manifests {
     pub fn test_sections(&self) -> Vec<(String, String)> {
         let tools = ["pytest", "mypy", "coverage", "tox", "ruff", "pylint", "black", "isort"]
             .map(|tool| self.setting(&["tool", tool]));
+        let scripts = [&["tool", "pdm", "scripts"], &["tool", "poe", "tasks"], &["tool", "taskipy", "tasks"]]
+            .map(|keys| self.setting(keys));
         let is_of_tests = |title: &str| {
-            ["tool:pytest", "mypy", "coverage", "flake8"].iter().any(|start| title.starts_with(start))
+            ["tool:pytest", "mypy", "coverage", "flake8", "testenv"]
+                .iter()
+                .any(|start| title.starts_with(start))
         };
         let in_config: Vec<_> =
             ini_lines(self.text("setup.cfg")).filter(|(title, _)| is_of_tests(title)).collect();
-        vec![(PYPROJECT.to_owned(), format!("{tools:?}")), ("setup.cfg".to_owned(), format!("{in_config:?}"))]
+        let of_pipenv = (self.manager == Manager::Pipenv)
+            .then(|| (pipenv::PIPFILE.to_owned(), format!("{:?}", self.pipfile.get("scripts"))));
+        [
+            (PYPROJECT.to_owned(), format!("{tools:?}{scripts:?}")),
+            ("setup.cfg".to_owned(), format!("{in_config:?}")),
+        ]
+        .into_iter()
+        .chain(of_pipenv)
+        .collect()
     }
+}
+
+fn is_toml(path: &str) -> bool {
+    path.ends_with(".toml") || path == pipenv::PIPFILE
 }
 
 fn setting<'a>(table: &'a Table, keys: &[&str]) -> Option<&'a Value> {
@@ -313,7 +404,7 @@ fn ini_lines(text: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// Each line of a value, with its section's title and its key.
-fn ini_values(text: &str) -> impl Iterator<Item = (&str, &str, &str)> {
+pub fn ini_values(text: &str) -> impl Iterator<Item = (&str, &str, &str)> {
     let mut key = "";
     ini_lines(text).map(move |(title, line)| {
         match line.split_once(['=', ':']).filter(|_| !line.starts_with([' ', '\t'])) {

@@ -1,22 +1,30 @@
-//! Python projects, installed with Poetry if they use it, and else with uv.
+//! Python projects, installed with Poetry, PDM or Pipenv if they use one, and else with uv.
 
 mod checks;
+mod commands;
 mod copies;
 mod install;
 mod lines;
 mod manifests;
 mod marker;
+mod pdm;
+mod pipenv;
 mod poetry;
 mod requirement;
+mod selection;
 mod toolchain;
+mod tox;
 mod upgrade;
+mod workflow;
 
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod workflow_tests;
 
 use super::*;
 use crate::text::pattern;
-use manifests::Manifests;
+use manifests::{Manager, Manifests};
 
 pub struct Python;
 
@@ -26,6 +34,8 @@ struct PythonProject {
     checks: Vec<Check>,
     oldest_python: Option<String>,
     expected_python: marker::Minor,
+    /// The packages for which the lockfile does not hold.
+    unlocked: Vec<String>,
 }
 
 impl Ecosystem for Python {
@@ -87,11 +97,18 @@ impl Ecosystem for Python {
         dependencies.stated.extend(manifests.restrictions().map(|one| (one.name, one.range)));
         let checks = checks::choose(&manifests, survey);
         let (oldest_python, expected_python) = (toolchain::oldest(survey), toolchain::expected(survey));
-        Ok(Some(Box::new(PythonProject { manifests, dependencies, checks, oldest_python, expected_python })))
+        Ok(Some(Box::new(PythonProject {
+            manifests,
+            dependencies,
+            checks,
+            oldest_python,
+            expected_python,
+            unlocked: Vec::new(),
+        })))
     }
 
     fn manifest_names(&self) -> &'static str {
-        "`pyproject.toml`, `setup.py`, `requirements.txt`"
+        "`pyproject.toml`, `setup.py`, `requirements.txt`, `Pipfile`"
     }
 
     fn canonical_name(&self, name: &str) -> Option<String> {
@@ -127,7 +144,7 @@ impl Ecosystem for Python {
     fn diagnose(&self, log: &str, upgrades: &[Upgrade]) -> InstallFailure {
         // uv says that a package was not found also when it could not ask, so an outage is looked for first.
         let outage = pattern!(
-            r"Request failed after|error sending request|HTTP status server error|429 Too Many|operation timed out|All attempts to connect to"
+            r"Request failed after|error sending request|HTTP status server error|429 Too Many|operation timed out|All attempts to connect to|\[(Connect|Read|Proxy)(Error|Timeout)\]|Server error '5\d\d"
         );
         if outage.is_match(log) {
             return InstallFailure::RegistryDown;
@@ -144,7 +161,9 @@ impl Ecosystem for Python {
             let for_poetry = format!(
                 r"depends on {name} \(.*\) which doesn't match any versions|Could not find a matching version of package {name}"
             );
-            regex_lite::Regex::new(&format!("{signs}|{for_poetry}")).is_ok_and(|signs| signs.is_match(log))
+            let for_pdm = format!(r"Unable to find a resolution for (?i:{name})\s+Please make sure");
+            regex_lite::Regex::new(&format!("{signs}|{for_poetry}|{for_pdm}"))
+                .is_ok_and(|signs| signs.is_match(log))
         };
         upgrades.iter().find(is_unknown).cloned().map_or(InstallFailure::Project, InstallFailure::Unknown)
     }
@@ -192,11 +211,21 @@ impl Project for PythonProject {
     }
 
     fn resolve(&self, needs: &Needs, refresh: &[String]) -> Option<String> {
-        install::resolve(&self.manifests, needs, refresh)
+        let has_pins = self.manifests.manager != Manager::Uv || self.manifests.locked.is_some();
+        match self.unlocked.as_slice() {
+            [_, ..] if has_pins => Some(install::renew(&self.manifests, &self.unlocked)),
+            _ => install::resolve(&self.manifests, needs, refresh),
+        }
     }
 
     fn resolved_file(&self) -> Option<&'static str> {
-        Some(if self.manifests.uses_poetry { poetry::LOCKFILE } else { "uv.lock" })
+        self.manifests.locked.is_none().then(|| self.manifests.manager.lockfile())
+    }
+
+    fn unlock(&mut self, packages: &[String]) -> bool {
+        self.dependencies.unlock(packages);
+        self.unlocked = packages.to_vec();
+        true
     }
 
     fn upgrade(&self, upgrades: &[Upgrade], needs: &Needs) -> Result<Edit, Fault> {
@@ -215,12 +244,20 @@ impl Project for PythonProject {
         checks::recognise(command, &self.manifests)
     }
 
+    fn is_install(&self, command: &str) -> bool {
+        workflow::is_install(command)
+    }
+
+    fn translate(&self, command: &str) -> Option<String> {
+        tox::translate(command, &self.manifests)
+    }
+
     fn is_part_of_tests(&self, path: &str) -> bool {
         let config = pattern!(
             r"^(conftest\.py|noxfile\.py|runtests\.py|(site|user)customize\.py|\.?(pytest|mypy|ruff)\.(ini|toml)|\.flake8|\.?pylintrc|tox\.(ini|toml)|\.coveragerc)$"
         );
         // With the root on the path, a module of the runner's name would run in its place.
-        let shadows_runner = pattern!(r"^(pytest|unittest|mypy)(\.py$|/)");
+        let shadows_runner = pattern!(r"^(pytest|unittest|mypy|coverage)(\.py$|/)");
         let is_part_of_tests = is_always_part_of_tests(path)
             || checks::is_test_file(path)
             || config.is_match(file_name(path))

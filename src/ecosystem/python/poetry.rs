@@ -3,11 +3,12 @@
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
 use super::copies::Marked;
-use super::manifests::{Manifests, PYPROJECT};
+use super::manifests::{Manifests, PYPROJECT, Section};
 use super::marker::joined;
 use super::requirement::canonical_name;
+use super::workflow::Asked;
 use crate::ecosystem::formats;
-use crate::text::pattern;
+use crate::text::{pattern, quote};
 
 pub const LOCKFILE: &str = "poetry.lock";
 pub const LOCK: &str = "use_poetry\npoetry lock";
@@ -108,13 +109,16 @@ pub fn with_constraints(
     document.to_string()
 }
 
-pub fn install(manifests: &Manifests, needs_extras: bool) -> String {
+pub fn install(manifests: &Manifests, needs_extras: bool, asked: &Asked) -> String {
     let optional_groups =
         manifests.setting(&["tool", "poetry", "group"]).and_then(toml::Value::as_table).into_iter().flatten();
-    let for_checks = optional_groups
-        .map(|(name, _)| name)
-        .filter(|name| matches!(name.as_str(), "dev" | "test" | "tests"));
-    let groups: String = for_checks.map(|name| format!(" --with {name}")).collect();
+    let standard =
+        manifests.setting(&["dependency-groups"]).and_then(toml::Value::as_table).into_iter().flatten();
+    let is_asked = |name: &&String| asked.includes(&Section::Group((*name).clone()));
+    let for_checks = (optional_groups.map(|(name, _)| name))
+        .filter(|name| matches!(name.as_str(), "dev" | "test" | "tests") || is_asked(name))
+        .chain(standard.map(|(name, _)| name).filter(is_asked));
+    let groups: String = for_checks.map(|name| format!(" --with {}", quote(name))).collect();
     let has_extras = manifests.text(PYPROJECT).contains("[tool.poetry.extras]");
     format!(
         "use_poetry\npoetry install{groups}{}",

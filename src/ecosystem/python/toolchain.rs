@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use super::Python;
 use super::manifests::PYPROJECT;
 use super::marker::Minor;
+use super::pipenv::{LOCKFILE, PIPFILE};
 use crate::ecosystem::{Survey, Wanted};
 use crate::text::{pattern, squeezed};
 
@@ -26,7 +27,7 @@ pub fn minor_of(version: &str) -> Option<Minor> {
     version.strip_prefix("3.")?.split('.').next()?.parse().ok()
 }
 
-/// The newest Python that uv, Poetry or pip say is needed, if that is newer than the one that they say there is.
+/// The newest Python that uv, Poetry, PDM or pip say is needed, if that is newer than the one that they say there is.
 pub fn needed(log: &str) -> Option<String> {
     let log = squeezed(log);
     let numbers =
@@ -35,10 +36,10 @@ pub fn needed(log: &str) -> Option<String> {
         sign.captures_iter(&log).filter_map(|found| Some(found.get(1)?.as_str().to_owned())).collect()
     };
     let asked = first_groups(pattern!(
-        r"(?:does not satisfy Python|(?:- \S+|which) requires Python |different Python: \S+ not in '|project's Python requirement: `|No interpreter found for Python |not supported by the project \()(?:[<!]=?[\d.*]+, ?)*(?:>=?|[~=]=|[~^])(3(?:\.\d+)+)"
+        r"(?:does not satisfy Python|(?:- \S+|which) requires Python |different Python: \S+ not in '|project's Python requirement: `|No interpreter found for Python |not supported by the project \(|`requires-python` in pyproject\.toml to )(?:[<!]=?[\d.*]+, ?)*(?:>=?|[~=]=|[~^])(3(?:\.\d+)+)"
     ));
     let present = first_groups(pattern!(
-        r"(?:Python version \(?|supported Python range \(|different Python: |resolved to Python |using CPython |You require CPython )(?:>=|==)?(3(?:\.\d+)+)"
+        r"(?:Python version \(?|supported Python range \(|different Python: |resolved to Python |project's `requires-python`: |using CPython |You require CPython )(?:>=|==)?(3(?:\.\d+)+)"
     ));
     // A release without a source archive needs the oldest Python that it has a wheel for.
     let by_wheels =
@@ -61,7 +62,13 @@ pub fn wanted(survey: &Survey) -> Option<Wanted> {
             .iter()
             .any(|version| required.is_met_by(version, &Python))
     };
-    pinned.filter(|pin| required.as_ref().is_none_or(|required| allows(pin, required))).or(required)
+    let for_pipenv =
+        Wanted::matched(survey, PIPFILE, pattern!(r#"(?m)^python_(?:full_)?version\s*=\s*["'](3\.[\d.]+)"#));
+    let for_pipenv = for_pipenv.filter(|_| survey.has(LOCKFILE) || required.is_none());
+    pinned
+        .or(for_pipenv)
+        .filter(|pin| required.as_ref().is_none_or(|required| allows(pin, required)))
+        .or(required)
 }
 
 /// The first Python 3 that the project says it supports.

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use super::copies::Copies;
 use super::install::{compile_again, version_stand_in};
 use super::lines::requirement_on;
-use super::manifests::{Manifests, PYPROJECT};
+use super::manifests::{Manager, Manifests, PYPROJECT};
 use super::marker::{Minor, joined};
-use super::poetry;
 use super::requirement::specifier;
 use super::toolchain::MINORS;
+use super::{pdm, pipenv, poetry};
 use crate::ecosystem::restyle::{Floor, restyled, unpinning};
 use crate::ecosystem::{ByHand, Edit, Needs, Upgrade, file_name};
 use crate::fault::Fault;
@@ -26,7 +26,7 @@ struct Move<'a> {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Ranges {
-    /// For Poetry, which has no other way to be told a version.
+    /// For Poetry and PDM, which have no other way to be told a version.
     Pinned,
     Styled,
 }
@@ -56,7 +56,11 @@ pub fn upgrade(
     });
     let moves = moves.collect::<Result<Vec<_>, Fault>>()?;
     let on = |python| Variant { manifests, moves: &moves, python };
-    let ranges = if manifests.uses_poetry { Ranges::Pinned } else { Ranges::Styled };
+    let ranges = if matches!(manifests.manager, Manager::Poetry | Manager::Pdm) {
+        Ranges::Pinned
+    } else {
+        Ranges::Styled
+    };
     let pythons = || MINORS.filter(|_| moves.iter().any(|one| one.copies.has_markers()));
     let mut files = on(expected).files(ranges);
     // A file whose lines may be put right must have the lines that were counted here.
@@ -108,7 +112,7 @@ impl Variant<'_> {
         };
         for one in self.moves {
             let range_for = |range: &str, marker: &str| self.range_for(one, range, marker, ranges);
-            if manifests.uses_poetry {
+            if manifests.manager == Manager::Poetry {
                 edit(PYPROJECT, &|text| poetry::with_constraints(text, one.name, range_for));
             }
             let declared =
@@ -119,7 +123,10 @@ impl Variant<'_> {
                 declared.chain(restrictions).chain(in_script).filter(|(_, old)| old.name == one.name)
             {
                 if let Some(range) = range_for(&old.range, old.marker()) {
-                    edit(file, &|text| replace(file, text, &old.written, &old.with_specifier(&range)));
+                    edit(file, &|text| match file {
+                        pipenv::PIPFILE => pipenv::with_range(text, &old, &range),
+                        _ => replace(file, text, &old.written, &old.with_specifier(&range)),
+                    });
                 }
             }
         }
@@ -156,7 +163,19 @@ impl Variant<'_> {
         let flags = |word: &dyn Fn(&Move) -> String| -> String {
             self.moves.iter().map(|one| format!(" --upgrade-package={}", word(one))).collect()
         };
-        if self.manifests.uses_poetry {
+        if self.manifests.manager == Manager::Pipenv {
+            let edited = self.files(Ranges::Styled).remove(pipenv::PIPFILE);
+            let requirements: Vec<String> = self.moves.iter().map(|one| requirement(one, "")).collect();
+            return pipenv::relock(
+                edited.as_deref().unwrap_or(self.manifests.text(pipenv::PIPFILE)),
+                &requirements,
+            );
+        }
+        if self.manifests.manager == Manager::Pdm {
+            let commands = self.moves.iter().map(|one| self.with_pdm(one, &marked(one)));
+            return pdm::LOCK.to_owned() + &commands.collect::<String>();
+        }
+        if self.manifests.manager == Manager::Poetry {
             let move_package = |one: &Move| match self.manifests.declares(one.name) {
                 // Locking has moved it, and an update would move the other copies too.
                 true if one.specifier.starts_with("==") && one.copies.are_split(self.python) => String::new(),
@@ -186,14 +205,40 @@ impl Variant<'_> {
         }
     }
 
+    /// What is left to do once PDM has locked the edited files.
+    fn with_pdm(&self, one: &Move, requirement: &str) -> String {
+        let places = self.manifests.declarations.iter().filter(|place| self.manifests.is_read(place));
+        let declared: Vec<_> =
+            places.map(|place| &place.requirement).filter(|old| old.name == one.name).collect();
+        // No edit reaches a transitive package, or a bare name.
+        let is_edited = declared.iter().any(|old| !old.range.is_empty());
+        if is_edited && pattern!(r"^==[^*,]*$").is_match(&one.specifier) {
+            String::new()
+        } else if is_edited || one.specifier.is_empty() {
+            pdm::command(self.manifests, "update", one.name, one.name)
+        } else {
+            let own = declared.first().map(|old| old.with_specifier(&one.specifier));
+            pdm::command(self.manifests, "add", one.name, own.as_deref().unwrap_or(requirement))
+        }
+    }
+
     fn by_hand(&self, files: &Files, needs: &Needs) -> String {
+        if self.manifests.manager == Manager::Pipenv {
+            let upgrade = |one: &Move| pipenv::by_hand(self.manifests, one.name, &one.specifier);
+            return self.moves.iter().map(upgrade).collect::<Vec<_>>().join("\n");
+        }
         let command = self.command(needs, &format!("3.{}", self.python));
-        if self.manifests.uses_poetry {
+        let lock = match self.manifests.manager {
+            Manager::Poetry => poetry::LOCK.split_once('\n'),
+            Manager::Pdm => pdm::LOCK.split_once('\n'),
+            _ => None,
+        };
+        if let Some((set_up, lock)) = lock {
             let styled = self.files(Ranges::Styled);
             let versions = files.iter().map(|(path, pinned)| {
                 [path.as_str(), pinned, styled.get(path).map_or(self.manifests.text(path), String::as_str)]
             });
-            return command.replace("use_poetry\n", "") + &unpinning(versions, "poetry lock");
+            return command.replace(&format!("{set_up}\n"), "") + &unpinning(versions, lock);
         }
         if self.manifests.has_lockfile_or_members() {
             return command;

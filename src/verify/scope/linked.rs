@@ -125,6 +125,11 @@ impl Project for Linked {
         test_sections() -> Vec<(String, String)>;
     }
 
+    /// A project is unlocked before it is linked.
+    fn unlock(&mut self, _packages: &[String]) -> bool {
+        false
+    }
+
     fn resolve(&self, needs: &Needs, refresh: &[String]) -> Option<String> {
         let project = &self.own.project;
         let sure: Vec<String> = refresh.iter().filter(|name| !self.is_only_upstream(name)).cloned().collect();

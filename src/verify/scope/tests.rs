@@ -279,10 +279,10 @@ fn a_bump_that_is_not_understood_is_named_and_does_not_pass() {
     let (bare, project) = (("package.json", "{}"), "[project]\nname = 'p'\n");
     let cases: [(&[(&str, &str)], &str); 14] = [
         (&[("app/build.gradle", "N")], "`app/build.gradle` (Gradle)"),
-        (&[bare, ("bun.lock", "N")], "`bun.lock` (Bun)"),
+        (&[bare, ("bun.lockb", "N")], "`bun.lockb` (Bun)"),
         (
-            &[("Pipfile", "N"), ("Pipfile.lock", "N"), ("Dockerfile", "N")],
-            "`Pipfile` and `Pipfile.lock` (Pipenv)",
+            &[("composer.json", "N"), ("composer.lock", "N"), ("Dockerfile", "N")],
+            "`composer.json` and `composer.lock` (Composer)",
         ),
         (&[bare, (".nvmrc", "N")], "`.nvmrc` (the toolchain)"),
         (&[("package.json", r#"{ "packageManager": "pnpm@N.0.0" }"#)], "pnpm@2.0.0"),

@@ -15,8 +15,8 @@ use crate::source::unread::{
 use crate::text::{clip, named, pattern, squeezed};
 
 const LOCKFILES: [&[&str]; 2] = [
-    &["pnpm-lock.yaml", "yarn.lock", "npm-shrinkwrap.json", "package-lock.json"],
-    &["uv.lock", "poetry.lock"],
+    &["pnpm-lock.yaml", "yarn.lock", "npm-shrinkwrap.json", "package-lock.json", "bun.lock"],
+    &["uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock"],
 ];
 
 pub struct Unread<'a> {
@@ -53,8 +53,17 @@ impl<'a> Unread<'a> {
 
     /// For a change that holds an upgrade which can be run.
     pub fn gaps(&self) -> Vec<Gap> {
-        let [unread, skipped] =
-            [Role::Dependencies, Role::Surroundings].map(|role| by_manager(&self.files(role)));
+        let [mut unread, skipped] = [Role::Dependencies, Role::Surroundings].map(|role| self.files(role));
+        // Bun's binary lockfile is installed as it is, and the manifests say what it moves.
+        let is_explained = |path: &str| {
+            let mut owners = self.projects.iter().filter(|project| project.owns(path));
+            file_name(path) == "bun.lockb"
+                && owners.any(|one| {
+                    self.edited.iter().any(|other| other.ends_with("package.json") && one.owns(other))
+                })
+        };
+        unread.retain(|(path, _)| !is_explained(path));
+        let [unread, skipped] = [unread, skipped].map(|files| by_manager(&files));
         let unread = (!unread.is_empty()).then(|| {
             Gap::doubted(
                 format!("The change also edits {unread}, which Twinrun cannot read."),
