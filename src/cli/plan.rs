@@ -74,6 +74,8 @@ fn as_text(project: &Located, routine: &Routine) -> String {
         text += &format!("  Service that cannot run: {image}, from {origin}\n");
     }
     let needs = Needs { packages: &[], checks: checks.as_slice(), installs };
+    let installs: Vec<&str> =
+        installs.iter().map(String::as_str).filter(|one| project.project.is_install(one)).collect();
     let followed = if installs.is_empty() {
         String::new()
     } else {

@@ -253,7 +253,8 @@ pub trait Project {
 pub struct Needs<'a> {
     pub packages: &'a [String],
     pub checks: &'a [Check],
-    /// The commands with which the repository's own CI installs, in order: those for which `Project::is_install` holds.
+    /// The commands with which the repository's own CI installs, in order, and those below its checks' wrappers that
+    /// may name more to install.
     pub installs: &'a [String],
 }
 

@@ -353,10 +353,10 @@ mod tests {
 
     #[test]
     fn the_manuals_example_is_a_config() {
-        let example = include_str!("../../docs/configuration.md").split("```").nth(1).unwrap();
-        assert!(
-            Config::from_text(CONFIG_PATH, example.strip_prefix("yaml").unwrap()).unwrap().checks.is_some()
-        );
+        let example = include_str!("../../docs/configuration.md")
+            .split("```")
+            .find_map(|part| part.strip_prefix("yaml"));
+        assert!(Config::from_text(CONFIG_PATH, example.unwrap()).unwrap().checks.is_some());
     }
 
     fn read(text: &str) -> Result<(Config, Vec<Located>), Fault> {

@@ -213,3 +213,106 @@ fn an_example_that_depends_on_the_project_counts_unless_it_was_broken_already() 
         );
     }
 }
+
+#[test]
+fn a_want_of_memory_on_the_before_side_proves_nothing() {
+    let out_of_heap = Attempt { cause: Cause::Memory, ..ended(Ending::Failed) };
+    for (before, after) in [(ended(Ending::OutOfMemory), ran("a/x=pass")), (out_of_heap.clone(), out_of_heap)]
+    {
+        let mut seen = passing();
+        seen.checks.push(CheckResults { name: "other".into(), ..steady(before, after).checks.remove(0) });
+        assert!(expect(&seen, Unverified).reason.contains("memory"));
+    }
+}
+
+#[test]
+fn a_loss_that_was_not_confirmed_still_prevents_verified() {
+    let answer =
+        expect(&attempts(vec![ran("a/x=pass a/y=pass")], vec![ran("a/x=pass a/y=skip")]), Unverified);
+    assert_eq!(answer.findings.deciding_check.as_deref(), Some("test"));
+}
+
+#[test]
+fn both_sides_reports_must_be_whole_whichever_tests_ran() {
+    let whole = ran("a/x=pass");
+    let cut = Attempt {
+        tests: Tests::Listed { cases: whole.tests.cases().to_vec().into(), complete: false },
+        ..whole.clone()
+    };
+    let silent = ended(Ending::Passed);
+    for (before, after, with_base_tests, evidence) in [
+        (&cut, &whole, None, Unverified),
+        (&whole, &cut, None, Unverified),
+        (&silent, &whole, None, Unverified),
+        (&silent, &silent, None, Verified),
+        (&whole, &cut, Some(&whole), Unverified),
+        (&whole, &whole, Some(&cut), Unverified),
+        (&silent, &whole, Some(&whole), Unverified),
+        (&silent, &whole, Some(&silent), Verified),
+    ] {
+        let mut other =
+            CheckResults { name: "other".into(), ..steady(before.clone(), after.clone()).checks.remove(0) };
+        let mut seen = passing();
+        if let Some(held) = with_base_tests {
+            other.after_with_base_tests = vec![held.clone(); 2];
+            seen.checks[0].after_with_base_tests = vec![whole.clone(); 2];
+        }
+        seen.checks.push(other);
+        expect(&seen, evidence);
+    }
+}
+
+#[test]
+fn each_member_of_a_workspace_needs_a_test_of_its_own() {
+    let of = |member: &str, kind, attempt: Attempt| CheckResults {
+        name: member.into(),
+        member: Some(member.into()),
+        kind,
+        ..steady(attempt.clone(), attempt).checks.remove(0)
+    };
+    for (kind, attempt, evidence) in [
+        (CheckKind::Test, ran("b/x=pass"), Verified),
+        (CheckKind::Test, ran("b/x=skip"), Unverified),
+        (CheckKind::Build, ended(Ending::Passed), TypecheckOnly),
+    ] {
+        let checks = vec![of("a", CheckKind::Test, ran("a/x=pass")), of("b", kind, attempt)];
+        expect(&Observations { checks, members: vec!["a".into(), "b".into()], ..passing() }, evidence);
+    }
+}
+
+#[test]
+fn a_package_is_knocked_out_only_when_nothing_else_is_missing() {
+    let unmeasured = |mut seen: Observations| {
+        seen.packages[0].reach = None;
+        seen
+    };
+    assert_eq!(packages_to_knock_out(unmeasured(passing())), Some(vec!["dep".to_owned()]));
+    assert_eq!(packages_to_knock_out(unmeasured(steady(ran("a/x=pass"), ran("a/x=fail")))), None);
+    expect(&Observations { is_needed_as_group: true, ..unmeasured(passing()) }, Verified);
+    expect(&Observations { is_dependant: true, ..unmeasured(passing()) }, Verified);
+}
+
+#[test]
+fn files_are_offered_only_where_leaving_them_out_would_help() {
+    let offered = |tests: &str, other: Option<Attempt>| {
+        let mut seen = steady(ran(tests), ran(tests));
+        let other = other.map(|attempt| steady(attempt.clone(), attempt).checks.remove(0));
+        seen.checks.extend(other.map(|check| CheckResults { name: "other".into(), ..check }));
+        files_to_ignore(&seen)
+    };
+    assert_eq!(offered("a/x=pass b/y=fail", None), set("b"));
+    assert_eq!(offered("a/x=pass b/y=fail", Some(ended(Ending::Passed))), set("b"));
+    assert_eq!(offered("a/x=pass b/y=fail", Some(ended(Ending::Failed))), set(""));
+    assert_eq!(offered("b/y=fail", None), set(""));
+    let many: String = (0..11).map(|number| format!(" b/{number}=fail")).collect();
+    assert_eq!(offered(&format!("a/x=pass{many}"), None), set(""));
+    let broken = steady(ran("a/x=pass a/z=pass b/y=fail"), ran("a/x=pass a/z=fail b/y=fail"));
+    assert_eq!(files_to_ignore(&broken), set(""));
+}
+
+#[test]
+fn a_test_that_the_upgrade_mends_is_listed_and_one_that_it_stops_skipping_is_not() {
+    let answer =
+        expect(&steady(ran("a/x=pass a/y=fail a/z=skip"), ran("a/x=pass a/y=pass a/z=pass")), Verified);
+    assert_eq!(Vec::from_iter(&answer.findings.tests.fixed), ["a::y"]);
+}

@@ -155,11 +155,14 @@ impl Reading {
                         }
                     }
                     self.checks.push(Check::new(&name_from(&command.text), *kind, written, job.origin()));
+                    let below = wrappers::commands_below(text, &command.folder, survey);
+                    let shows_needs =
+                        |one: &&String| pattern!(r"^(uv|poetry|pdm|pipenv|coverage) |--cov\b").is_match(one);
+                    installs.extend(below.iter().flatten().filter(shows_needs).cloned());
                     extend_with_new(&mut self.installs, &mut installs);
                     extend_with_new(&mut self.fetches, &mut fetches);
                     has_test |= *kind == CheckKind::Test;
                     if *kind == CheckKind::Test && command.folder == folder {
-                        let below = wrappers::commands_below(text, folder, survey);
                         self.test_commands.extend(below.unwrap_or_else(|| commands::split(text)));
                     }
                 }
@@ -175,14 +178,15 @@ impl Reading {
     /// Whether one of its checks runs these tests, with options that leave none out.
     pub fn covers(&self, command: &str) -> bool {
         let essence = |command: &str| {
-            let starter = pattern!(r"^((uv|poetry|pdm|pipenv) run |coverage run |python3? |-\S+ )+");
+            let starter = pattern!(
+                r"^((uv|poetry|pdm|pipenv) run |coverage run |python3? |--(extra|group|with|python) \S+ |-\S+ )+"
+            );
             let harmless = pattern!(
-                r#" (-[vqsxb]+|-r\w+|-race|--?(cov|count|verbose|color|junit|durations|tb|timeout|strict)\S*|"?\$\{?@\}?"?)( |$)"#
+                r#"^(-[vqsxb]+|-r\w+|--?(cov|count|verbose|color|junit|durations|tb|timeout|strict)\S*|"?\$\{?@\}?"?)$"#
             );
             let command = spelling(commands::without_assignments(command).1);
-            // Neighbours share a space, so a second pass takes every other one.
-            let once = harmless.replace_all(&starter.replace(&command, ""), " ").into_owned();
-            harmless.replace_all(&once, " ").trim_end().to_owned()
+            let words = starter.replace(&command, "");
+            words.split(' ').filter(|word| !harmless.is_match(word)).collect::<Vec<_>>().join(" ")
         };
         self.test_commands.iter().any(|known| essence(known) == essence(command))
     }
@@ -204,9 +208,10 @@ fn extend_with_new(all: &mut Vec<String>, more: &mut Vec<String>) {
 /// What a command runs, as a check's name may spell it.
 fn name_from(text: &str) -> String {
     let runner = pattern!(
-        r"^((npm|pnpm|yarn|bun|uv|poetry|pdm|pipenv|bundle) (run |exec )?|npx |(ba)?sh |python3? (-m )?|\./)+"
+        r"^((npm|pnpm|yarn|bun|uv|poetry|pdm|pipenv|bundle) (run |exec )?|npx |(ba)?sh |python3? (-m )?|--\S* |\./)+"
     );
-    let text = pattern!(r" --?\w[\w-]*=\S*").replace_all(text, "");
+    let text =
+        pattern!(r" --?\w[\w-]*=\D\S*| --(extra|group|with|python|package)[ =]\S+").replace_all(text, "");
     let plain = pattern!(r"[/,`\s]+").replace_all(&runner.replace(&text, ""), " ").into_owned();
     clip(crate::text::printable(&plain).trim_matches([' ', '.']), LONGEST_NAME)
 }

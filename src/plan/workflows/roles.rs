@@ -40,7 +40,11 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
 
     let whole = command.script.map_or_else(|| vec![text.to_owned()], split);
     let all = || whole.iter().filter(|_| translated.is_none()).chain(inner.iter().flatten());
-    let is_fit = command.is_known() && !all().any(|one| is_unfit(one) || project.is_install(one));
+    // In a check, the harness makes these managers' installs do nothing.
+    let installs = |one: &str| {
+        project.is_install(one) && !pattern!(r"^(uv|poetry|pdm|pipenv) (sync|install)\b").is_match(one)
+    };
+    let is_fit = command.is_known() && !all().any(|one| is_unfit(one) || installs(one));
     let to_run = || translated.clone().unwrap_or_else(|| command.script.unwrap_or(text).to_owned());
     match kind {
         // A pipe or an `||` would hide its failure.

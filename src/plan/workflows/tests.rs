@@ -314,3 +314,17 @@ fn the_projects_own_tests_are_not_added_to_a_run_of_them_all() {
         assert_eq!(routine.passed_over, ["docker compose run a pytest"]);
     }
 }
+
+#[test]
+fn what_a_wrapper_installs_and_runs_is_passed_to_the_install() {
+    let workflow =
+        "on: push\njobs: { a: { steps: [{ run: make test }, { run: uv run --extra a --frozen pytest b }] } }";
+    let makefile = "test:\n\tuv sync --group ci\n\tuv run --extra db pytest";
+    let (routine, _) = routine(&[PYTHON, ("Makefile", makefile), (CI, workflow)]);
+    assert_eq!(outline(&routine), ["make test: make test", "pytest b: uv run --extra a --frozen pytest b"]);
+    assert!(
+        ["uv sync --group ci", "uv run --extra db pytest"]
+            .iter()
+            .all(|one| routine.installs.contains(&one.to_string()))
+    );
+}
