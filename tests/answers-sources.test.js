@@ -35,12 +35,13 @@ test("a moved submodule runs at each side's commit, or prevents `verified`", asy
   assert.match((await verify("unverified", clone, ["--base", "base"])).notes.join("\n"), /checkout lacks.*`plugins`/);
 });
 
-test("a Go module that replaces a touched one runs as the head leaves it, and moves along with `--upgrade`", async () => {
-  const { path, upgrade } = SAMPLES.find((sample) => sample.folder === "go-uuid-clean");
-  const [uuid, version] = upgrade.split("@");
-  const old = readFileSync(join(path, "go.mod"), "utf8").match(/uuid (v\S+)/)[1];
+const GO_SAMPLE = SAMPLES.find((sample) => sample.folder === "go-uuid-clean");
+
+function goModules() {
+  const [uuid, version] = GO_SAMPLE.upgrade.split("@");
+  const old = readFileSync(join(GO_SAMPLE.path, "go.mod"), "utf8").match(/uuid (v\S+)/)[1];
   const root = (wanted) => `module a.io/lib\n\ngo 1.21\n\nrequire ${uuid} ${wanted}\n`;
-  const folder = repository({
+  return repository({
     "go.mod": root(old),
     "lib.go": `package lib\n\nimport "${uuid}"\n\nfunc ID() string { return uuid.Nil.String() }\n`,
     "lib_test.go": `package lib\n\nimport "testing"\n\nfunc TestID(t *testing.T) { ID() }\n`,
@@ -48,9 +49,16 @@ test("a Go module that replaces a touched one runs as the head leaves it, and mo
     // With no `go.sum`, no missing checksum stops the build: only the stale `go.mod` can.
     "app/app_test.go": `package app\n\nimport (\n\t"testing"\n\n\t"a.io/lib"\n)\n\nfunc TestID(t *testing.T) { lib.ID() }\n`,
   }, { "go.mod": root(version) });
-  assert.deepEqual(outline(await verify("regression", folder, REVISIONS)), [" verified", "app regression"]);
+}
+
+test("a Go module that replaces a touched one runs as the head leaves it", async () => {
+  assert.deepEqual(outline(await verify("regression", goModules(), REVISIONS)), [" verified", "app regression"]);
+});
+
+test("with `--upgrade` it moves along", slow, async () => {
+  const folder = goModules();
   git(folder, "checkout", "base");
-  assert.deepEqual(outline(await verify("verified", folder, upgrade)), [" verified", "app verified"]);
+  assert.deepEqual(outline(await verify("verified", folder, GO_SAMPLE.upgrade)), [" verified", "app verified"]);
 });
 
 const LINKED = {

@@ -118,7 +118,7 @@ describe("egress", () => {
       test("the token", () => assert.doesNotMatch(JSON.stringify(process.env), /registry-token/));
       test("the check", async () => { for (const _ of [1, 2]) assert.equal((await fetch("${REGISTRY}/in-a-check")).status, 403); });`;
     const receipt = await expect("verified", npmFiles(check, { "package.json": manifest(undefined, { scripts: { postinstall: "node install.mjs" } }), "install.mjs": install }));
-    assert.equal(receipt.tests.after.passed, 6);
+    assert.equal(receipt.tests.after.passed, 7);
 
     for (const side of ["before", "after"]) {
       assert.deepEqual(refusedIn(receipt, `${side}/install/1`), [`POST ${REGISTRY}/-/npm/v1/security/audits`, "GET http://git.example/a.git/info/refs", "GET https://other.example/file"]);

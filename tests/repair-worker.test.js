@@ -96,7 +96,7 @@ async function repaired(repository, pull, ask) {
   return check.output.summary;
 }
 
-test("the config asks, and the fix becomes one pull request from a branch of Twinrun's own", async () => {
+test("the config asks, and the fix becomes one pull request from a branch of Twinrun's own", slow, async () => {
   const repository = github.create({ ...TINY, ".github/twinrun.yml": "fix: {auto: true}" });
   const pull = await github.open(repository, UPGRADE, { quietly: true, prepare: () => repository.git("update-index", "--chmod=+x", "lib.js") });
   const [earlier, lost] = [branches(repository), new Set()];
@@ -122,7 +122,7 @@ test("the config asks, and the fix becomes one pull request from a branch of Twi
   assert.deepEqual(repository.pulls.slice(1).map(({ state, title }) => [state, title.endsWith("(edits tests)")]), [["closed", false], ["open", true]]);
 });
 
-test("only a writer can ask, and a private repository opts in on its target branch", async () => {
+test("only a writer can ask, and the model gets no private code unasked", async () => {
   const repository = github.create(TINY, { visibility: "private" });
   repository.writers.push("writer");
   const pull = await github.open(repository, { ...UPGRADE }, { quietly: true });
@@ -133,10 +133,16 @@ test("only a writer can ask, and a private repository opts in on its target bran
   await until("the look at the reader", () => github.calls.some(({ username }) => username === "reader"));
   assert.match(await repaired(repository, pull, ask("writer")), /No fix attempted.*counts as private/s);
   assert.deepEqual([repository.checks.length, model.requests], [2, []]);
+});
 
+test("a private repository opts in on its target branch", slow, async () => {
+  const repository = github.create(TINY, { visibility: "private" });
+  repository.writers.push("writer");
+  const pull = await github.open(repository, { ...UPGRADE }, { quietly: true });
+  model.play(TINY_FIX);
   repository.commit("main", { ".github/twinrun.yml": "fix: {private: true}" });
   repository.granted = APP.permissions;
-  assert.match(await repaired(repository, pull, ask("writer")), /has no pull request.*needs write access.*```diff/s);
+  assert.match(await repaired(repository, pull, () => github.send(github.comment(repository, pull, "writer", "/twinrun fix"))), /has no pull request.*needs write access.*```diff/s);
   assert.equal(repository.pulls.length, 1);
 });
 

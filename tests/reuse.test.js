@@ -89,6 +89,6 @@ test("a kept build never stands in for the head's own code", async () => {
   const [manifest, source] = ["Cargo.toml", "src/lib.rs"].map((file) => readFileSync(join(path, file), "utf8"));
   const base = { "Cargo.toml": manifest, "src/lib.rs": source, ...unique() };
   const folder = repository(base, { "Cargo.toml": manifest.replace("1.0.11", "1.0.15"), "src/lib.rs": source.replace('join("-")', 'join("+")') });
-  await verify("verified", project(base), upgrade, ON);
+  await verify("verified", repository(base, {}), upgrade, ON);
   assert.ok(step(await verify("regression", folder, ["--base", "base", "--head", "head"], ON), "both/rewind/1"));
 });

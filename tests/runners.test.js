@@ -124,7 +124,7 @@ class Suite(unittest.TestCase):
     assert.deepEqual((await verify("verified", project(files), "pytest@8.4.2")).upgrades, [{ name: "pytest", from: "7.4.4", to: "8.4.2" }]);
   });
 
-  test("mypy runs where the project has it, and a new error is a regression", async () => {
+  test("mypy runs where the project has it, and a new error is a regression", slow, async () => {
     const files = {
       "requirements.txt": "httpx==0.27.2\nmypy\n",
       "mypy.ini": "[mypy]\nfollow_imports = silent\n",

@@ -18,7 +18,7 @@ test("Node.js is fetched at the version of a `.nvmrc` above the project", slow, 
   assert.deepEqual([projects[0].toolchain.as_wanted, tests.after.passed, notes.filter((note) => note.includes("asks for"))], [true, 1, []]);
 });
 
-test("a Python that cannot be had is named, whether or not the project installs without it", async () => {
+test("a Python that cannot be had is named, whether or not the project installs without it", slow, async () => {
   const files = { "requirements.txt": "six==1.16.0\n", "test_a.py": "import six\n\ndef test_a():\n    pass\n" };
   const { notes } = await verify("verified", project({ ...files, ".python-version": "3.99.1\n" }), SIX);
   assert.match(notes[0], /^`.python-version` asks for Python 3.99.1, and the sandbox has 3\./);
