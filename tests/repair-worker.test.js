@@ -140,6 +140,7 @@ test("a private repository opts in on its target branch", slow, async () => {
   repository.writers.push("writer");
   const pull = await github.open(repository, { ...UPGRADE }, { quietly: true });
   model.play(TINY_FIX);
+  await repaired(repository, pull, () => github.send(github.aboutPull(repository, pull, "opened")));
   repository.commit("main", { ".github/twinrun.yml": "fix: {private: true}" });
   repository.granted = APP.permissions;
   assert.match(await repaired(repository, pull, () => github.send(github.comment(repository, pull, "writer", "/twinrun fix"))), /has no pull request.*needs write access.*```diff/s);
