@@ -1,5 +1,6 @@
 // The next upgrade of the same code takes over the before side, and nothing else does.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { chmodSync, cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -89,6 +90,8 @@ test("a kept build never stands in for the head's own code", async () => {
   const [manifest, source] = ["Cargo.toml", "src/lib.rs"].map((file) => readFileSync(join(path, file), "utf8"));
   const base = { "Cargo.toml": manifest, "src/lib.rs": source, ...unique() };
   const folder = repository(base, { "Cargo.toml": manifest.replace("1.0.11", "1.0.15"), "src/lib.rs": source.replace('join("-")', 'join("+")') });
-  await verify("verified", repository(base, {}), upgrade, ON);
+  // The nearest tag is a part of the before side, so both runs need the same.
+  execFileSync("git", ["checkout", "--quiet", "base"], { cwd: folder });
+  await verify("verified", folder, upgrade, ON);
   assert.ok(step(await verify("regression", folder, ["--base", "base", "--head", "head"], ON), "both/rewind/1"));
 });
