@@ -44,7 +44,7 @@ for (const packageManager of ["npm@11.0.0", "pnpm@9.15.9", "yarn@1.22.22", "yarn
 
 test("Poetry, with the checks that the workflow runs", async () => {
   const folder = project({
-    "pyproject.toml": `[tool.poetry]\npackage-mode = false\n[tool.poetry.dependencies]\npython = "^3.9"\nSix = { version = "~1.16" }\n[tool.poetry.group.dev.dependencies]\npytest = "^8"`,
+    "pyproject.toml": `[tool.poetry]\nname = "no-package"\nversion = "1"\n[tool.poetry.dependencies]\npython = "^3.9"\nSix = { version = "~1.16" }\n[tool.poetry.group.dev.dependencies]\npytest = "^8"`,
     ".github/workflows/ci.yml": "on: push\njobs:\n  unit:\n    steps:\n      - run: poetry install\n      - run: poetry run pytest checks.py\n      - run: poetry publish",
     "checks.py": "import six\n\ndef test_a():\n    assert six.PY3\n",
   });

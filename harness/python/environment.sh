@@ -13,7 +13,19 @@ use_tool() {
   [ -x "$UV_TOOL_BIN_DIR/$1" ] || uv tool install --quiet --no-config "${@:2}"
   use_environment
 }
-use_poetry() { use_tool poetry --compile-bytecode 'poetry>=2,<3'; }
+# On the project's own Python if it can be, as only then does it get a virtualenv that can build packages for that one.
+use_poetry() {
+  local wanted=(--compile-bytecode 'poetry>=2,<3')
+  [ -x "$UV_TOOL_BIN_DIR/poetry" ] || uv tool install --quiet --no-config --python "$(uv python find --system)" "${wanted[@]}" 2>/dev/null ||
+    true
+  use_tool poetry "${wanted[@]}"
+}
+# or_without_root COMMAND…: Poetry 1 let a project that is no package pass, and Poetry 2 fails on it.
+or_without_root() {
+  local log=/var/twinrun/step/poetry.log
+  { "$@" 2>&1 | tee "$log"; [ "${PIPESTATUS[0]}" = 0 ]; } ||
+    { grep -q 'No file/folder found for package' "$log" && "$@" --no-root; }
+}
 # With the versions of its own dependencies that it was released with.
 use_pdm() { use_tool pdm 'pdm[locked]>=2,<3'; }
 use_pipenv() { use_tool pipenv 'pipenv>=2023'; }
@@ -72,7 +84,7 @@ tidy_requirements() { python3 -IS /opt/twinrun/ecosystem/tidy_requirements.py "$
 without_pins() { sed -E 's/^([^ #;=]+)==[^ ;]+/\1/' "$@"; }
 pins_in() { grep -hoE '^[^ #;]+==[^ ;]+( *;[^#\]*)?' "$@" || true; }
 
-export -f use_tool use_poetry use_pdm use_pipenv install_pipfile_lock move_in_pipfile_lock add_tools
+export -f use_tool use_poetry or_without_root use_pdm use_pipenv install_pipfile_lock move_in_pipfile_lock add_tools
 export -f running_python set_line use_environment pretend_version tidy_requirements without_pins pins_in
 
 toolchain_version() { python3 -IS -V | cut -d' ' -f2; }

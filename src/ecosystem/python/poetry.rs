@@ -121,7 +121,7 @@ pub fn install(manifests: &Manifests, needs_extras: bool, asked: &Asked) -> Stri
     let groups: String = for_checks.map(|name| format!(" --with {}", quote(name))).collect();
     let has_extras = manifests.text(PYPROJECT).contains("[tool.poetry.extras]");
     format!(
-        "use_poetry\npoetry install{groups}{}",
+        "use_poetry\nor_without_root poetry install{groups}{}",
         if needs_extras || has_extras { " --all-extras" } else { "" }
     )
 }
