@@ -14,7 +14,7 @@ test("each side and each rerun starts from the same data, which its set-up left"
   const sql = (text) => `require("node:child_process").execSync('psql -At -h db -p 5433 -U me app -c "${text}"').toString().trim()`;
   const folder = project({
     "package.json": manifest(),
-    "a.test.js": nodeTest(`test("fresh", () => assert.equal(${sql("insert into visits values (1); select count(*) from visits")}.split("\\n").pop(), "1")); test("breaks", () => assert.ok(!isNew));`),
+    "a.test.js": nodeTest(`test("fresh", () => assert.equal(${sql("insert into visits values (1); select count(*) from visits")}.split("\\n").pop(), "1")); test("breaks", () => assert.ok(!isNew && process.env.GITHUB_WORKFLOW));`),
     ...workflow({
       services: { db: { image: "postgres:16", env: { POSTGRES_USER: "me", POSTGRES_DB: "app" }, ports: ["5433:5432"] } },
       steps: [{ name: "Migrate", run: `psql -h db -p 5433 -U me app -c 'create table visits (a int)'` }, { run: "npm test" }],
