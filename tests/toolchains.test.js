@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { cpSync } from "node:fs";
 import { test } from "node:test";
 import { useGemServer } from "./support/gems.js";
-import { SAMPLES, project, scratch, slow, step, verify, write } from "./support/processes.js";
+import { SAMPLES, project, repository, scratch, slow, step, verify, write } from "./support/processes.js";
 import { MS, SIX, manifest } from "./support/projects.js";
 
 // The oldest that is supported, on which the harness must run too.
@@ -25,6 +25,17 @@ test("a Python that cannot be had is named, whether or not the project installs 
   const pyproject = `[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.99"\ndependencies = ["six"]\n[build-system]\nrequires = ["setuptools"]\n`;
   const { next } = await verify("environment_mismatch", project({ "pyproject.toml": pyproject }), SIX);
   assert.match(next, /^`pyproject.toml` asks for Python >=3.99, and the sandbox has 3\./);
+});
+
+test("a head stays on the Python of the matrix that its base got", slow, async () => {
+  const job = { strategy: { matrix: { python: ["3.13", "3.14"] } }, steps: [{ uses: "actions/setup-python@v5", with: { "python-version": "${{ matrix.python }}" } }, { run: "python -m unittest" }] };
+  const base = {
+    ".github/workflows/ci.yml": JSON.stringify({ on: "push", jobs: { job } }),
+    "requirements.txt": "six==1.16.0\n",
+    "test_a.py": "import six, unittest\n\nclass A(unittest.TestCase):\n    def test_a(self):\n        pass\n",
+  };
+  const { projects } = await verify("verified", repository(base, { "requirements.txt": "six==1.17.0\n" }), ["--base", "base"]);
+  assert.match(projects[0].toolchain.version, /^3\.1[34]\./);
 });
 
 const sample = (name, files) => {

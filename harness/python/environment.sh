@@ -95,7 +95,7 @@ TOOLCHAIN_PACKAGE=python
 # python_for WANTED: prints the version of an interpreter that fits one of its alternatives, by choice the usual one.
 python_for() {
   local wanted
-  if fits "$(toolchain_version)" "$1" && [[ $1 == *'||'* ]]; then set -- python3; fi
+  if fits "$(toolchain_version)" "$1" && [[ $1 == *'||'* ]]; then set -- "$(toolchain_version)"; fi
   while read -r wanted; do
     uv python find --system --no-project --no-config --show-version "$wanted" 2>/dev/null && return
   done <<<"${1//||/$'\n'}"
