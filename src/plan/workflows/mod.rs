@@ -107,33 +107,10 @@ impl Reading {
                     extend_with_new(&mut self.installs, &mut installs);
                 }
                 Role::Check(CheckKind::Setup, text) => {
-                    let written = command.written(text, folder);
-                    match set_up.last_mut() {
-                        Some((step, _)) if *step == command.step && command.script.is_some() => {}
-                        Some((step, check)) if *step == command.step => {
-                            let is_plain = !check.command.starts_with("cd ");
-                            check.command = match is_plain {
-                                true => format!("{}\n{written}", check.command),
-                                false => format!("({})\n{written}", check.command),
-                            };
-                        }
-                        _ => {
-                            // A step that also installs or tests is named for that.
-                            let does_more = roles.iter().any(|(other, role)| {
-                                other.step == command.step
-                                    && !matches!(role, Role::Check(CheckKind::Setup, _))
-                            });
-                            let name = if does_more || command.title.is_empty() {
-                                &command.text
-                            } else {
-                                command.title
-                            };
-                            set_up.push((
-                                command.step,
-                                Check::new(&name_from(name), CheckKind::Setup, written, job.origin()),
-                            ));
-                        }
-                    }
+                    let name = name_from(set_up_title(command, roles));
+                    let check =
+                        Check::new(&name, CheckKind::Setup, command.written(text, folder), job.origin());
+                    add_set_up(&mut set_up, command, check);
                 }
                 Role::Check(kind, text) => {
                     let written = command.written(text, folder);
@@ -193,6 +170,26 @@ impl Reading {
 
     fn pass_over(&mut self, command: &str) {
         extend_with_new(&mut self.passed_over, &mut vec![command.to_owned()]);
+    }
+}
+
+/// Its step's title, unless that step also installs or tests, and is named for that.
+fn set_up_title<'a>(command: &'a Command, roles: &[(&Command, Role)]) -> &'a str {
+    let does_more = roles
+        .iter()
+        .any(|(other, role)| other.step == command.step && !matches!(role, Role::Check(CheckKind::Setup, _)));
+    if does_more || command.title.is_empty() { &command.text } else { command.title }
+}
+
+/// The set-up commands of one step become one check, under the first one's name.
+fn add_set_up(set_up: &mut Vec<(usize, Check)>, command: &Command, check: Check) {
+    match set_up.last_mut().filter(|(step, _)| *step == command.step) {
+        None => set_up.push((command.step, check)),
+        Some(_) if command.script.is_some() => {}
+        Some((_, earlier)) if earlier.command.starts_with("cd ") => {
+            earlier.command = format!("({})\n{}", earlier.command, check.command);
+        }
+        Some((_, earlier)) => earlier.command = format!("{}\n{}", earlier.command, check.command),
     }
 }
 
