@@ -4,14 +4,17 @@ set -euo pipefail
 PATH=$PWD/node_modules/.bin:$PWD/.cache/venv/bin:$PATH
 set -x
 
-cargo fmt --check
-cargo clippy --locked --all-targets -- -D warnings
-cargo clippy --locked --lib --target wasm32-unknown-unknown -- -D warnings
+cargo fmt --all --check
+# In CI, the builds themselves run it.
+if [[ ${RUSTC_WORKSPACE_WRAPPER:-} != */linting-rustc ]]; then
+  cargo clippy --locked --workspace --all-targets -- -D warnings
+  cargo clippy --locked --lib --target wasm32-unknown-unknown -- -D warnings
+fi
 oxlint --deny-warnings
 ruff check
 ruff format --check
 rubocop --cache false --format simple harness samples scripts
-shellcheck .ci/run scripts/*.sh scripts/*/*.sh
+shellcheck .ci/run scripts/*.sh scripts/*/*.sh scripts/lib/linting-rustc
 grep -rlE '^(#!/bin/|# shellcheck)' harness | xargs shellcheck
 
 tsc

@@ -5,9 +5,10 @@
 import { spawn, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { CACHE, DEBIAN_ROOT, GEMS, GITHUB_SPECS, NODE_TOOLS, ROOT, RUST_TOOLS, VENV, gitHubSpec } from "./lib/paths.js";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join, resolve } from "node:path";
+import { CACHE, DEBIAN_ROOT, GEMS, GITHUB_SPECS, ROOT, TARGET, VENV, gitHubSpec } from "./lib/paths.js";
 
 const WASM = "wasm32-unknown-unknown";
 const isRoot = process.getuid?.() === 0;
@@ -34,7 +35,7 @@ async function run([program = "", ...args], env = {}) {
  * @type {(file: string, stamp: string, install: () => Promise<void>) => Promise<void>}
  */
 async function onceFor(file, stamp, install) {
-  const digest = createHash("sha256").update(readFileSync(join(ROOT, file))).digest("hex");
+  const digest = createHash("sha256").update(readFileSync(resolve(ROOT, file))).digest("hex");
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === digest) return;
   await install();
   writeFileSync(stamp, digest);
@@ -74,35 +75,32 @@ function nodeTools() {
   return onceFor("package-lock.json", join(ROOT, "node_modules/.installed"), () => run(["npm", "ci", "--include=dev", "--loglevel=error"]));
 }
 
-async function workerTools() {
-  const manifest = readFileSync(join(ROOT, "Cargo.toml"), "utf8");
-  // Each tool must be of the same version as its library.
-  const tools = [
-    ["wasm-bindgen", "wasm-bindgen-cli", "wasm-bindgen"],
-    ["worker", "worker-build", "worker-build"],
-  ];
-  // They have many dependencies in common.
-  const sharedBuild = join(RUST_TOOLS, "target");
-  for (const [library, crate, program = ""] of tools) {
-    const version = manifest.match(new RegExp(`^${library} = "=(.+)"`, "m"))?.[1] ?? fail(`Cargo.toml must pin ${library}`);
-    const installed = spawnSync(join(RUST_TOOLS, "bin", program), ["--version"], { encoding: "utf8" }).stdout;
-    if (installed?.includes(version)) continue;
-    // worker-build links OpenSSL.
-    systemPackages({ "pkg-config": "pkg-config" });
-    if (spawnSync("pkg-config", ["--exists", "openssl"]).status !== 0) systemPackages({ "openssl.pc": "libssl-dev" });
-    // Unoptimised, they compile in half the time and are fast enough.
-    const quickly = ["--debug", "--config", "profile.dev.debug=false", "--no-default-features", "--target-dir", sharedBuild];
-    await run(["cargo", "install", ...quickly, "--locked", "--root", RUST_TOOLS, `${crate}@${version}`, "--bin", program]);
-  }
-  rmSync(sharedBuild, { recursive: true, force: true });
+async function bindingsTool() {
+  await run(["cargo", "build", "--locked", "--package", "twinrun-bindgen", "--example", "bindgen"]);
+}
+
+async function wasm() {
+  // It mostly waits, and a small bundle compiles and starts sooner. The `worker` crate needs the other variable.
+  const settings = { CARGO_PROFILE_RELEASE_OPT_LEVEL: "s", WASM_BINDGEN_USE_JS_SYS: "1" };
+  await run(["cargo", "rustc", "--locked", "--release", "--lib", "--crate-type", "cdylib", "--target", WASM], settings);
+}
+
+/** Cloudflare's JavaScript around the wasm is in the crate of its build tool, which has the `worker` crate's version. */
+async function cloudflareShim() {
+  const version = readFileSync(join(ROOT, "Cargo.toml"), "utf8").match(/^worker = "=(.+)"/m)?.[1] ?? fail("Cargo.toml must pin worker");
+  const sources = join(process.env.CARGO_HOME ?? join(homedir(), ".cargo"), "registry/src");
+  const find = () => readdirSync(sources).map((registry) => join(sources, registry, `worker-build-${version}/src/js/shim.js`)).find(existsSync);
+  if (!find()) await run(["cargo", "info", "--quiet", `worker-build@${version}`]);
+  return find() ?? fail(`Cargo did not unpack worker-build ${version} into ${sources}`);
 }
 
 async function worker() {
-  await together([nodeTools, workerTools]);
-  // Told of no program, worker-build would download its own.
-  const programs = { WASM_BINDGEN_BIN: join(RUST_TOOLS, "bin/wasm-bindgen"), ESBUILD_BIN: join(NODE_TOOLS, "esbuild") };
-  // It mostly waits, and a small bundle compiles and starts sooner.
-  await run([join(RUST_TOOLS, "bin/worker-build"), "--release", "--no-opt"], { ...programs, CARGO_PROFILE_RELEASE_OPT_LEVEL: "s" });
+  await together([nodeTools, wasm, bindingsTool]);
+  const [compiled, bindings] = [join(TARGET, WASM, "release/twinrun.wasm"), join(TARGET, "bindings")];
+  await onceFor(compiled, join(bindings, ".made"), () => run([join(TARGET, "debug/examples/bindgen"), compiled, bindings]));
+  // It needs the packages that were just installed.
+  const { bundleWorker } = await import("./lib/bundle-worker.js");
+  bundleWorker(bindings, await cloudflareShim());
 }
 
 async function program() {

@@ -5,12 +5,12 @@ import { fileURLToPath } from "node:url";
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const CACHE = join(ROOT, ".cache");
 export const NODE_TOOLS = join(ROOT, "node_modules/.bin");
-export const RUST_TOOLS = join(CACHE, "tools");
 export const VENV = join(CACHE, "venv");
 export const DEBIAN_ROOT = join(CACHE, "debian-bookworm.tar.gz");
 export const GEMS = join(CACHE, "gems");
 export const WORKER_BUILD = join(ROOT, "build");
-export const TWINRUN = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", process.env.PROGRAM_PROFILE ?? "debug", "twinrun");
+export const TARGET = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target");
+export const TWINRUN = join(TARGET, process.env.PROGRAM_PROFILE ?? "debug", "twinrun");
 
 /** The versions of Octokit's packages with GitHub's OpenAPI descriptions. @type {Record<string, string>} */
 export const GITHUB_SPECS = { openapi: "24.0.0", "openapi-webhooks": "12.1.0" };

@@ -1,4 +1,4 @@
-// What JavaScript uses of build/index.js, which `worker-build` writes.
+// What JavaScript uses of build/index.js, which scripts/lib/bundle-worker.js writes.
 
 export default class Built {
   egress(request: Request, env: object, rules: string): Promise<Response>;
