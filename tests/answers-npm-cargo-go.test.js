@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 import { project, repository, slow, step, twinrun, verify } from "./support/processes.js";
 import { BREAKING, IS_NEW, MS, PASSING, manifest } from "./support/projects.js";
+import { passingAmong } from "./support/statuses.js";
 
 const REVISIONS = ["--base", "base", "--head", "head"];
 const using = (name) => `require("node:test")("passes", () => require("${name}")("1s"));`;
@@ -156,12 +157,10 @@ describe("the install's log tells of a lost patch or too old a toolchain", () =>
 });
 
 describe("an ignored test excuses no other failure", () => {
-  /** Each check has the ignored test fail, on both sides. Those not named `alone…` have one more failure. */
+  /** The ignored test fails in each command. Those not named `alone…` have one more failure. */
   async function assertOnlyAlonePasses(files, commands, ignored, upgrade) {
-    const checks = Object.entries(commands).map(([name, run]) => ({ name, run }));
-    const receipt = await receiptOf(project({ ...files, ...configured({ checks, ignore_tests: ignored }) }), "--upgrade", upgrade);
-    const passed = checks.map(({ name }) => name).filter((name) => step(receipt, `before/${name}/1`).exit === 0);
-    assert.deepEqual(passed, Object.keys(commands).filter((name) => name.startsWith("alone")), receipt.steps.map(({ id, log }) => `${id}\n${log}`).join("\n"));
+    const { passed, log } = await passingAmong(commands, { files, manifest: Object.keys(files)[0], upgrade, ignored });
+    assert.deepEqual(passed, Object.keys(commands).filter((name) => name.startsWith("alone")), log);
   }
   const OLD = `it("old", () => { throw new Error(); }); const { FAULT } = process.env;`;
 

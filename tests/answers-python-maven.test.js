@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { ROOT, VENV } from "../scripts/lib/paths.js";
 import { NO_EXTRAS, project, repository, slow, step, twinrun, verify } from "./support/processes.js";
+import { passingAmong } from "./support/statuses.js";
 
 const unittest = (imports) => `import unittest\n${imports}\nclass T(unittest.TestCase):\n    def test_a(self): pass\n`;
 const moves = ({ upgrades }) => upgrades.map(({ from, to }) => `${from} ${to}`);
@@ -80,24 +81,16 @@ test("Python notes the edited files that are read or run, and the tests that are
   assert.deepEqual(noted.toSorted(), ["apart\talone.py", "ran\tapp/plain.py", "read\tgolden.py"]);
 });
 
-const LANG = "org.apache.commons:commons-lang3@3.17.0";
-const IS_NEW = `!org.apache.commons.lang3.StringUtils.class.getPackage().getImplementationVersion().equals("3.14.0")`;
-const HALTS = `@Test public void halts() { if (${IS_NEW}) Runtime.getRuntime().addShutdownHook(new Thread(() -> Runtime.getRuntime().halt(134))); }`;
-const FAILS = `@Test public void fails() { Assert.fail(); }`;
-
-function maven(tests, files) {
-  // From 3.0 on, Surefire itself refuses to ignore a crash.
-  const pom = readFileSync(join(ROOT, "samples/maven-lang-clean/pom.xml"), "utf8").replace("3.5.2", "2.22.2");
-  return project({ "pom.xml": pom, "src/test/java/ATest.java": `import org.junit.*;\npublic class ATest { ${tests} }`, ...files });
-}
-
-test("Maven: a JVM that crashes after its last test fails the check, even beside an ignored test", async () => {
-  const config = { checks: [{ name: "test", run: "mvn -q test >/dev/null" }], ignore_tests: ["ATest::fails"] };
-  const receipt = await verify("regression", maven(`${HALTS} ${FAILS}`, { ".github/twinrun.yml": config }), LANG, NO_EXTRAS);
-  assert.deepEqual([step(receipt, "before/test/1").exit, step(receipt, "after/test/1").exit], [0, 1]);
-});
-
-test("Maven: a failed test that no report names fails the check", async () => {
-  const config = { checks: [{ name: "test", run: "mvn -B test -DdisableXmlReport" }], ignore_tests: ["ATest::other"] };
-  await verify("regression", maven(`@Test public void a() { Assert.assertFalse(${IS_NEW}); }`, { ".github/twinrun.yml": config }), LANG, NO_EXTRAS);
+test("Maven: an ignored test excuses no crash after the last test, nor a failure that no report names", async () => {
+  const halts = `if (System.getenv("FAULT") != null) Runtime.getRuntime().addShutdownHook(new Thread(() -> Runtime.getRuntime().halt(134)));`;
+  const files = {
+    // From 3.0 on, Surefire itself refuses to ignore a crash.
+    "pom.xml": readFileSync(join(ROOT, "samples/maven-lang-clean/pom.xml"), "utf8").replace("3.5.2", "2.22.2"),
+    "src/test/java/ATest.java": `import org.junit.*;\npublic class ATest { @Test public void halts() { ${halts} } @Test public void fails() { Assert.fail(); } }`,
+  };
+  const again = "rm -r target/surefire-reports;";
+  const commands = { alone: "mvn -q test >/dev/null", crash: `${again} FAULT=1 mvn -q test >/dev/null`, unnamed: `${again} mvn -B test -DdisableXmlReport` };
+  const { passed, log } = await passingAmong(commands, { files, manifest: "pom.xml", upgrade: "org.apache.commons:commons-lang3@3.17.0", ignored: ["ATest::fails"] });
+  assert.deepEqual(passed, ["alone"], log);
+  assert.match(log, /^unnamed\| .*Maven went on past a failure/m);
 });

@@ -123,7 +123,9 @@ test("the config asks, and the fix becomes one pull request from a branch of Twi
 });
 
 test("only a writer can ask, and the model gets no private code unasked", async () => {
-  const repository = github.create(TINY, { visibility: "private" });
+  // A check that names no tests is confirmed in fewer containers.
+  const build = { checks: [{ name: "build", run: `node -e 'process.exit(Number(!require("./lib").works()))'` }] };
+  const repository = github.create({ ...TINY, ".github/twinrun.yml": build }, { visibility: "private" });
   repository.writers.push("writer");
   const pull = await github.open(repository, { ...UPGRADE }, { quietly: true });
   const ask = (login) => () => github.send(github.comment(repository, pull, login, "/twinrun fix"));

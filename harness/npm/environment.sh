@@ -4,6 +4,8 @@ export npm_config_audit=false npm_config_fund=false npm_config_update_notifier=f
 export npm_config_package_lock=true npm_config_yes=false
 # Twinrun tries a failed install again itself, and npm's own waits add up to minutes.
 export npm_config_fetch_retry_mintimeout=500 npm_config_fetch_retry_maxtimeout=3000
+# npm's own cache of its compiled code is in /tmp, which each step starts without. In a check, it would blur coverage.
+if [ "${mode:-}" != check ]; then export NODE_COMPILE_CACHE=/var/twinrun/compiled; fi
 
 # The host's mirrors, as the user's own settings, which the project's outrank.
 for settings in npmrc yarnrc.yml; do
