@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { VENV } from "../scripts/lib/paths.js";
-import { project, repository, slow, step, verify } from "./support/processes.js";
+import { NO_EXTRAS, project, repository, slow, step, verify } from "./support/processes.js";
 import { IS_NEW, MS, SIX, manifest } from "./support/projects.js";
 
 /** The first test breaks, so fail-fast would lose the rest; and a second file no longer loads. */
@@ -62,6 +62,18 @@ describe("JavaScript", () => {
       assert.deepEqual([receipt.upgrades, receipt.tests.passing_on_both], [[{ name, from, to }], 3]);
     });
   }
+
+  test("tap", slow, async () => {
+    const files = {
+      "test/a.test.js": `const t = require("tap"); ${IS_NEW}
+        t.test("breaks", async (t) => t.notOk(isNew, "changed behaviour"));
+        t.test("stays", async (t) => t.pass());`,
+      "test/b.test.js": `const t = require("tap"); ${IS_NEW} if (isNew) throw new Error("cannot load"); t.pass("loads");`,
+    };
+    const { tests, details } = await verify("regression", withRunner("tap --bail --disable-coverage", { tap: "21.1.0" }, files), MS, NO_EXTRAS);
+    assert.deepEqual([tests.before.passed, tests.after.passed, tests.broken[0]], [3, 1, "test/a.test.js::breaks"]);
+    assert.match(details[0].message, /changed behaviour/);
+  });
 
   test("a runner that gives only totals is compared by counts, and the receipt says so", async () => {
     const tape = `${IS_NEW} require("tape")("a", (t) => { t.pass(); if (!isNew) t.pass(); t.end(); });`;

@@ -61,6 +61,14 @@ use_toolchain() {
   hash -r
 }
 
+# Lets builds and checks find the libraries and programs that `provide` fetched, after the image's own programs.
+use_provided_system() {
+  local system=/var/twinrun/provided/system
+  [ -d $system ] || return 0
+  export PATH=$PATH:$system/bin PKG_CONFIG_PATH=$system/lib/pkgconfig:$system/share/pkgconfig
+  export CPATH=$system/include LIBRARY_PATH=$system/lib LD_LIBRARY_PATH=$system/loaded
+}
+
 report_toolchain() {
   local version
   version=$(toolchain_version 2>/dev/null) || return

@@ -29,6 +29,8 @@ RATTLER_DIGESTS = {
 }
 # What a check may call, as it could on GitHub's runners.
 CLIENTS = "psql pg_config pg_dump pg_restore pg_isready createdb createuser dropdb mysql mysqladmin mysqldump redis-cli"
+# With conda-forge's in place of these, the image's own programs print warnings.
+SHELLS_LIBRARIES = r"lib(tinfo|ncurses|readline|pcre2|uuid|lzma)"
 TRIES = 3
 
 Numbers = Tuple[int, ...]
@@ -85,9 +87,18 @@ def folder_for(wanted: str) -> Path:
 
 def link_programs(name: str, prefix: Path) -> None:
     (PROVIDED / "bin").mkdir(exist_ok=True)
-    for program in [name, *CLIENTS.split()]:
+    for program in [name, "mvn", *CLIENTS.split()]:
         if (prefix / "bin" / program).exists() and not (PROVIDED / "bin" / program).exists():
             (PROVIDED / "bin" / program).symlink_to(prefix / "bin" / program)
+
+
+def link_system(prefix: Path) -> None:
+    """Where `use_provided_system` in `library.sh` looks."""
+    (PROVIDED / "system").symlink_to(prefix)
+    (prefix / "loaded").mkdir()
+    for library in (prefix / "lib").glob("*.so*"):
+        if not re.match(SHELLS_LIBRARIES, library.name):
+            (prefix / "loaded" / library.name).symlink_to(library)
 
 
 def lend_compilers(prefix: Path) -> None:
@@ -120,6 +131,8 @@ async def provide(rattler: Any, gateway: Any, wanted: str) -> None:
             continue
         if is_toolchain:
             lend_compilers(prefix)
+        elif name == "pkg-config":
+            link_system(prefix)
         else:
             link_programs(name, prefix)
         builds = sorted(f"build\t{record.file_name}\t{record.sha256.hex()}\n" for record in records)

@@ -1,20 +1,25 @@
-// Loaded into every Node.js process of a check. When the process is Jest, Vitest or Mocha, it changes
+// Loaded into every Node.js process of a check. When the process is Jest, Vitest, Mocha or tap, it changes
 // the arguments so that the runner writes a report and does not stop at the first failure.
 "use strict";
-const { realpathSync, writeFileSync } = require("node:fs");
+const { existsSync, realpathSync, writeFileSync } = require("node:fs");
 const only = require("./only.cjs");
 const { forgiveJestOrVitest } = require("./ignored.cjs");
 const { newReportPath } = require("./report.cjs");
 
-function emptyJestReport() {
-  const path = newReportPath("jest.json");
-  // Left empty, it tells of a runner that never finished.
+/** Left empty, it tells of a runner that never finished. @param {string} extension */
+function emptyReport(extension) {
+  const path = newReportPath(extension);
   writeFileSync(path, "");
+  return path;
+}
+
+function emptyJestReport() {
+  const path = emptyReport("jest.json");
   forgiveJestOrVitest(path);
   return path;
 }
 
-/** @type {{ script: RegExp, switches: string[], options: string[], builtInReporters?: RegExp, added: () => string[], narrowed: string[] }[]} */
+/** @type {{ script: RegExp, switches: string[], options: string[], builtInReporters?: RegExp, added: () => string[], narrowed: string[], takesFiles?: true }[]} */
 const RUNNERS = [
   {
     script: /\/node_modules\/jest(-cli)?\/bin\/jest\.js$/,
@@ -38,9 +43,17 @@ const RUNNERS = [
     added: () => ["--no-bail", "--reporter", require.resolve("./mocha-reporter.cjs")],
     narrowed: [`--grep=/${only.pattern}/`],
   },
+  {
+    script: /\/node_modules\/tap\/(bin\/run\.js|dist\/(esm|mjs)\/run\.mjs)$/,
+    switches: ["--bail", "-b"],
+    options: ["--output-file", "-o"],
+    added: () => ["--no-bail", `--output-file=${emptyReport("tap")}`],
+    narrowed: only.files,
+    takesFiles: true,
+  },
 ];
 
-const RUNS_NO_TESTS = ["--version", "--help", "--listTests", "--showConfig", "--clearCache", "list", "bench"];
+const RUNS_NO_TESTS = ["--version", "--help", "--listTests", "--showConfig", "--clearCache", "list", "bench", "report"];
 
 /**
  * @param {string[]} words
@@ -69,6 +82,8 @@ function mainScript() {
   }
 }
 
+// For npm's own process alone, which would else compile itself anew in each step.
+if (mainScript().endsWith("/npm/bin/npm-cli.js")) require("node:module").enableCompileCache?.("/var/twinrun/compiled");
 if (process.env.TWINRUN_LOADED) require("./watch.cjs");
 const isNarrowed = only.files.length > 0 && !process.env.TWINRUN_IN_RUNNER;
 if (isNarrowed && process.env.NODE_TEST_CONTEXT && !only.files.includes(mainScript())) process.exit(0);
@@ -83,6 +98,10 @@ if (process.env.TWINRUN_REPORTS && !process.env.TWINRUN_IN_RUNNER) {
     process.env.TWINRUN_IN_RUNNER = "1";
     process.env.TWINRUN_RUNNER_WORDS = JSON.stringify([script, ...words]);
     const end = words.includes("--") ? words.indexOf("--") : words.length;
-    process.argv.splice(2, end, ...withoutOwnFlags(words.slice(0, end), runner), ...runner.added(), ...(isNarrowed ? runner.narrowed : []));
+    const own = withoutOwnFlags(words.slice(0, end), runner);
+    // One after a flag may be its value.
+    const isOtherFile = (/** @type {string} */ word, /** @type {number} */ index) => existsSync(word) && !/^-[^=]*$/.test(own[index - 1] ?? "");
+    const kept = isNarrowed && runner.takesFiles ? own.filter((word, index) => !isOtherFile(word, index)) : own;
+    process.argv.splice(2, end, ...kept, ...runner.added(), ...(isNarrowed ? runner.narrowed : []));
   }
 }

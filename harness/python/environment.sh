@@ -62,6 +62,15 @@ add_tools() {
   done
 }
 
+# Before Python 3.12 every environment had setuptools, so packages import it without declaring it. This is that release.
+add_implied_setuptools() {
+  local site
+  for site in "$VIRTUAL_ENV"/lib/python3.{?,10,11}/site-packages; do
+    if [ -d "$site" ] && [ ! -d "$site/setuptools" ] &&
+      grep -rqE --include='*.py' --exclude-dir={pip,node_modules} '^(import|from) pkg_resources' "$site" .; then add_tools setuptools==65.5.1; fi
+  done
+}
+
 # The Python that the project gets, as in `3.11`.
 running_python() { uv python find --show-version | cut -d. -f1,2; }
 
@@ -85,7 +94,7 @@ without_pins() { sed -E 's/^([^ #;=]+)==[^ ;]+/\1/' "$@"; }
 pins_in() { grep -hoE '^[^ #;]+==[^ ;]+( *;[^#\]*)?' "$@" || true; }
 
 export -f use_tool use_poetry or_without_root use_pdm use_pipenv install_pipfile_lock move_in_pipfile_lock add_tools
-export -f running_python set_line use_environment pretend_version tidy_requirements without_pins pins_in
+export -f add_implied_setuptools running_python set_line use_environment pretend_version tidy_requirements without_pins pins_in
 
 toolchain_version() { python3 -IS -V | cut -d' ' -f2; }
 

@@ -58,7 +58,7 @@ pub async fn run(arguments: Arguments) -> Result<u8, Fault> {
 }
 
 fn as_text(project: &Located, routine: &Routine) -> String {
-    let Routine { checks, passed_over, installs, fetches, services, .. } = routine;
+    let Routine { checks, passed_over, installs, fetches, services, system, .. } = routine;
     let script =
         |text: &str| -> String { text.trim_end().lines().map(|line| format!("      {line}\n")).collect() };
     let mut text = format!("./{} ({})\n", project.folder, project.ecosystem.name());
@@ -72,6 +72,9 @@ fn as_text(project: &Located, routine: &Routine) -> String {
     }
     for (image, origin) in &services.missing {
         text += &format!("  Service that cannot run: {image}, from {origin}\n");
+    }
+    for (package, _) in system.iter().filter_map(|wanted| wanted.split_once('?')) {
+        text += &format!("  From conda-forge, unless the image has it: {package}\n");
     }
     let needs = Needs { packages: &[], checks: checks.as_slice(), installs };
     let installs: Vec<&str> =

@@ -226,6 +226,11 @@ pub trait Project {
         false
     }
 
+    /// Makes `resolve` keep each package below a version, where the other constraints allow. False if it cannot.
+    fn hold_below(&mut self, _floors: &[Upgrade]) -> bool {
+        false
+    }
+
     /// Moves these packages and what they force to move, and nothing else. Installs nothing.
     fn upgrade(&self, upgrades: &[Upgrade], needs: &Needs) -> Result<Edit, Fault>;
 
@@ -305,6 +310,9 @@ pub struct Check {
     /// The other members whose checks need what it builds.
     #[serde(skip)]
     pub needed_by: Vec<String>,
+    /// Twinrun added it to the tests that the workflows run.
+    #[serde(skip)]
+    pub is_beyond_ci: bool,
 }
 
 impl Check {
@@ -316,6 +324,7 @@ impl Check {
             origin: origin.into(),
             member: None,
             needed_by: Vec::new(),
+            is_beyond_ci: false,
         }
     }
 }

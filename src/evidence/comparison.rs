@@ -185,10 +185,11 @@ impl<'a> Comparison<'a> {
             && says_no_tests(&self.why)
     }
 
-    /// A linter or a set-up step that fails alike on both sides says nothing of a package that it does not use.
+    /// A linter, a set-up step or a check that CI does not run says nothing of a package that it does not use, when it
+    /// fails alike on both sides.
     pub fn fails_beside_the_point(&self) -> bool {
-        let CheckResults { kind, is_apart, before, .. } = self.check;
-        matches!(kind, CheckKind::Lint | CheckKind::Setup)
+        let CheckResults { kind, is_apart, is_beyond_ci, before, .. } = self.check;
+        (matches!(kind, CheckKind::Lint | CheckKind::Setup) || (*is_beyond_ci && *kind != CheckKind::Test))
             && *is_apart
             && self.fails_on_both()
             && self.cause != Cause::Memory

@@ -92,6 +92,8 @@ pub struct CheckResults {
     pub timeout_seconds: u32,
     /// It was watched on both sides, and used no upgraded package.
     pub is_apart: bool,
+    /// Twinrun added it to the tests that the workflows run.
+    pub is_beyond_ci: bool,
     pub before: Vec<Attempt>,
     pub after: Vec<Attempt>,
     /// The after side judged by base's tests, scripts and runner config. Empty when the change edits none.

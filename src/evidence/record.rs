@@ -66,6 +66,9 @@ struct CheckRecord {
     /// It used no upgraded package.
     #[serde(default)]
     is_apart: bool,
+    /// Twinrun added it to the tests that the workflows run.
+    #[serde(default)]
+    is_beyond_ci: bool,
     attempts: Vec<AttemptRecord>,
     /// By file, how many tests passed in every whole attempt.
     always_passed: BTreeMap<String, usize>,
@@ -272,6 +275,7 @@ impl CheckRecord {
             member: check.member.clone(),
             timeout_seconds: check.timeout_seconds,
             is_apart: check.is_apart,
+            is_beyond_ci: check.is_beyond_ci,
             attempts: attempts.iter().map(|(series, attempt)| AttemptRecord::of(*series, attempt)).collect(),
             always_passed: always_passed.into_iter().map(|(file, count)| (file.to_owned(), count)).collect(),
             tests: (others.into_iter())
@@ -327,6 +331,7 @@ impl CheckRecord {
             member: self.member.clone(),
             timeout_seconds: self.timeout_seconds,
             is_apart: self.is_apart,
+            is_beyond_ci: self.is_beyond_ci,
             before: series(Series::Before)?,
             after: series(Series::After)?,
             after_with_base_tests: series(Series::AfterWithBaseTests)?,

@@ -21,6 +21,7 @@ use shape::leniently;
 pub const CONFIG_SCHEMA: &str = include_str!("../../docs/config.schema.json");
 const MOST_CHECKS: usize = 12;
 const LONGEST_TIMEOUT: u32 = 3300;
+const USUAL_CHECK_SECONDS: u32 = 900;
 const USUAL_EXTRA_SECONDS: u32 = 1800;
 pub const MOST_EXTRA_SECONDS: u32 = 36_000;
 const LONGEST_COMMAND: usize = 10_000;
@@ -173,7 +174,7 @@ struct Timeouts {
     /// Seconds. By default 600, and 1200 for Maven and Gradle.
     #[cfg_attr(test, schemars(range(min = 1, max = LONGEST_TIMEOUT)))]
     install: Option<u32>,
-    /// Seconds. By default 300.
+    /// Seconds. By default 900, or the workflow job's `timeout-minutes` where that is longer.
     #[cfg_attr(test, schemars(range(min = 1, max = LONGEST_TIMEOUT)))]
     check: Option<u32>,
 }
@@ -335,8 +336,9 @@ impl Config {
         self.extras.bisect
     }
 
-    pub fn check_seconds(&self) -> u32 {
-        self.timeouts.check.unwrap_or(300)
+    /// A job's own limit only lengthens it: the job has warm caches, and often a faster machine.
+    pub fn check_seconds(&self, of_job: Option<u32>) -> u32 {
+        self.timeouts.check.unwrap_or(of_job.unwrap_or_default().clamp(USUAL_CHECK_SECONDS, LONGEST_TIMEOUT))
     }
 }
 
@@ -385,7 +387,7 @@ mod tests {
             })
             .collect();
         assert_eq!(checks, [vec!["Build make", "Test true"], vec!["Build make"], vec!["Test x"]]);
-        assert_eq!((config.check_seconds(), config.install_seconds(&projects[0])), (5, 600));
+        assert_eq!((config.check_seconds(Some(60)), config.install_seconds(&projects[0])), (5, 600));
         assert!(config.ignore_tests.contains("a::b"));
         for empty in ["", "# nothing yet\n", "---\n"] {
             assert!(read(empty).unwrap().0.checks_for(&projects[0]).is_empty());
@@ -400,7 +402,8 @@ mod tests {
         let (config, projects) = read(text).unwrap();
         let check = &config.checks_for(&projects[0])[0];
         assert_eq!((check.kind, check.command.as_str()), (CheckKind::Test, "yes"));
-        let seconds = [config.check_seconds(), config.install_seconds(&projects[0]), config.extra_seconds()];
+        let seconds =
+            [config.check_seconds(None), config.install_seconds(&projects[0]), config.extra_seconds()];
         assert_eq!((seconds, config.bisects(), config.audit.ratios.block), ([120, 60, 0], true, 3.0));
         let github = GitHubSettings::in_config(text);
         assert_eq!((github.inconclusive, github.comment), (Gate::Neutral, false));

@@ -4,6 +4,7 @@ mod compose;
 mod config;
 mod dotenv;
 mod services;
+mod system;
 mod workflows;
 
 use crate::ecosystem::{Check, Located, Survey, Wanted, is_version_file};
@@ -28,6 +29,9 @@ pub struct Routine {
     /// The version that the workflows test on.
     pub toolchain: Option<Wanted>,
     pub services: Services,
+    /// The libraries and programs that the image must have, for `harness/common/provide`.
+    pub system: Vec<String>,
+    pub check_seconds: u32,
 }
 
 impl Routine {
@@ -45,13 +49,17 @@ impl Routine {
             name_apart(&mut checks);
             project.project.widen_checks(packages, &mut checks);
         }
-        let Reading { passed_over, installs, fetches, toolchain, services, .. } = reading;
+        let Reading { passed_over, installs, fetches, toolchain, services, by_apt, job_seconds, .. } =
+            reading;
+        let dependencies = project.project.dependencies();
         let services = match config.services_for(project) {
             Some(configured) => Services::needed(configured),
-            None if is_guessed => Services::guessed(survey, &project.folder),
+            None if is_guessed => Services::guessed(survey, &project.folder, dependencies),
             None => Services::needed(services),
         };
-        Self { checks, passed_over, installs, fetches, toolchain, services }
+        let (system, check_seconds) =
+            (system::wanted(&by_apt, dependencies), config.check_seconds(job_seconds));
+        Self { checks, passed_over, installs, fetches, toolchain, services, system, check_seconds }
     }
 
     /// The project on the workflows' version of its language, unless a version file pins one or its manifest rules
@@ -101,7 +109,9 @@ fn with_own_checks(reading: &mut Reading, project: &Located) -> Vec<Check> {
             check.name = format!("{:?}", check.kind).to_lowercase();
         }
     }
-    checks.extend(own);
+    let has_tests = checks.iter().any(|check| check.kind == CheckKind::Test);
+    let is_beyond_ci = |check: &Check| has_tests && !reading.kinds_passed_over.contains(&check.kind);
+    checks.extend(own.into_iter().map(|check| Check { is_beyond_ci: is_beyond_ci(&check), ..check }));
     // A job may prepare before its build or after it.
     checks.sort_by_key(|check| check.kind.max(CheckKind::Build));
     reading.passed_over.append(&mut reading.in_a_browser);

@@ -5,12 +5,20 @@ use serde_json::{Map, Value};
 
 use super::workflows::text_of;
 use super::{compose, dotenv};
-use crate::ecosystem::Survey;
 use crate::ecosystem::paths::folders_above;
+use crate::ecosystem::{Dependencies, Survey};
 use crate::text::pattern;
 
 pub const MOST_SERVICES: usize = 6;
 const RABBITMQ_PAGES: u16 = 15672;
+/// Of the servers that need no login and no schema.
+const CLIENTS: [(&str, &str); 5] = [
+    ("redis", "redis"),
+    ("ioredis", "redis"),
+    ("pymongo", "mongo"),
+    ("mongodb", "mongo"),
+    ("mongoose", "mongo"),
+];
 
 /// A container, as a workflow, a Compose file or the config describes it.
 #[derive(Clone, Default)]
@@ -247,7 +255,8 @@ impl Services {
     }
 
     /// From the nearest Compose file, and the addresses in the project's `.env`, which is what its code connects to.
-    pub fn guessed(survey: &Survey, folder: &str) -> Self {
+    /// Else from the clients that it depends on, which by default look for a server on this machine.
+    pub fn guessed(survey: &Survey, folder: &str, dependencies: &Dependencies) -> Self {
         let folders: Vec<&str> = folders_above(folder).chain([folder]).collect();
         let mut composed = folders
             .iter()
@@ -266,7 +275,18 @@ impl Services {
                 (one.image, one.scripts, one.origin) = (image, scripts, format!("{origin} and {file}"));
             }
         }
-        Self { is_guessed: true, ..Self::needed([addressed, composed].concat()) }
+        let mut described = [addressed, composed].concat();
+        if described.is_empty() {
+            let declared =
+                CLIENTS.into_iter().filter(|(client, _)| dependencies.declared.contains_key(*client));
+            described.extend(declared.map(|(client, image)| Described {
+                host: "localhost".to_owned(),
+                image: image.to_owned(),
+                origin: format!("the dependency on `{client}`"),
+                ..Described::default()
+            }));
+        }
+        Self { is_guessed: true, ..Self::needed(described) }
     }
 }
 

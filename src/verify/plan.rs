@@ -32,6 +32,8 @@ pub struct Plan {
     pub installs: Vec<String>,
     pub fetches: Vec<String>,
     pub services: Services,
+    /// The libraries and programs that the image must have.
+    pub system: Vec<String>,
     pub install_seconds: u32,
     pub check_seconds: u32,
     pub allowances: Allowances,
@@ -101,7 +103,8 @@ impl Plan {
             }
             upgrades => upgrades,
         };
-        let Routine { mut checks, passed_over, installs, fetches, services, .. } = routine;
+        let Routine { mut checks, passed_over, installs, fetches, services, system, check_seconds, .. } =
+            routine;
         checks.iter_mut().for_each(|check| check.name = labelled(&label, &check.name));
 
         let mut allowances =
@@ -124,7 +127,7 @@ impl Plan {
                 After::Head { head, test_files }
             }
         };
-        let (install_seconds, check_seconds) = (config.install_seconds(&base), config.check_seconds());
+        let install_seconds = config.install_seconds(&base);
         Ok(Self {
             label,
             base,
@@ -138,6 +141,7 @@ impl Plan {
             installs,
             fetches,
             services,
+            system,
             install_seconds,
             check_seconds,
             allowances,

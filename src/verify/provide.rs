@@ -1,4 +1,4 @@
-//! The image that a project starts from: its ecosystem's, with the toolchains, programs and servers that it lacks.
+//! The image that a project starts from: its ecosystem's, with the toolchains, programs, libraries and servers that it lacks.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -71,7 +71,7 @@ fn arguments(plan: &Plan) -> Option<String> {
         .iter()
         .flat_map(|side| side.project.programs(&plan.needs()))
         .chain(just.then(|| "just".to_owned()));
-    let packages: BTreeSet<String> = servers.chain(programs).collect();
+    let packages: BTreeSet<String> = servers.chain(programs).chain(plan.system.clone()).collect();
     (!toolchains.is_empty() || !packages.is_empty())
         .then(|| format!("{} {}", quote(&Vec::from_iter(toolchains).join("\n")), quote_all(packages)))
 }

@@ -1,12 +1,12 @@
 //! Which of a repository's projects a change touches. Most bad input is refused here, before any sandbox.
 
+mod bounds;
 mod claims;
 mod dependants;
 mod linked;
 mod unread;
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
 
 use super::plan::{Plan, Touch};
 use crate::ecosystem::paths::{below, inside};
@@ -142,8 +142,11 @@ impl Scope {
     }
 
     fn of_revisions(base: &Survey, head: &Survey) -> Result<Self, Fault> {
-        let Discovery { projects, unreadable } = discover(base);
+        let Discovery { mut projects, unreadable } = discover(base);
         let edited = base.differences(head);
+        let changed = projects.iter_mut().filter(|project| edited.iter().any(|path| project.owns(path)));
+        let floors: Vec<Gap> =
+            changed.filter_map(|project| bounds::start_below_floors(project, head)).collect();
         let unread = Unread::new([base, head], &edited, &projects);
         let is_edited = |folder: &str| {
             edited.iter().any(|path| ecosystem::is_manifest(path) && below(folder, path).is_some())
@@ -176,8 +179,10 @@ impl Scope {
         if moved.is_empty() {
             return Err(first_fault.unwrap_or_else(|| unread.fault()));
         }
-        let widenings: Vec<Gap> =
-            moved.iter_mut().filter_map(|(before, after)| try_newest_if_widened(before, after)).collect();
+        let widenings: Vec<Gap> = moved
+            .iter_mut()
+            .filter_map(|(before, after)| bounds::try_newest_if_widened(before, after))
+            .collect();
         let touch = |after: &Located| Touch::Head { survey: head, project: after.clone(), edited: &edited };
         let touches = |run: &[(&Located, Located)]| -> Vec<_> {
             let own = |project| run.iter().find(|(before, _)| std::ptr::eq(*before, project));
@@ -222,7 +227,7 @@ impl Scope {
             &projects,
             touches(&moved),
             dependants,
-            gaps.chain(unconfirmed).chain(widenings).collect(),
+            gaps.chain(unconfirmed).chain(widenings).chain(floors).collect(),
         )
     }
 
@@ -266,17 +271,6 @@ impl Scope {
         gaps.retain(|gap| seen.insert(gap.note.clone()));
         Ok(Self { plans, gaps, extra_seconds: config.extra_seconds(), bisects: config.bisects() })
     }
-}
-
-/// A head that only widens ranges would install what the base does. With the note that says what is tried instead.
-fn try_newest_if_widened(before: &Located, after: &mut Located) -> Option<Gap> {
-    let widened = before.project.dependencies().widened_in(after.project.dependencies(), before.ecosystem);
-    (!widened.is_empty() && Rc::get_mut(&mut after.project)?.unlock(&widened)).then(|| {
-        Gap::noted(format!(
-            "The change only widens the range of {}, so the after side has the newest release that the range and all other constraints allow.",
-            named(&widened)
-        ))
-    })
 }
 
 /// The projects in the folder, and a workspace of which it is a member.

@@ -56,6 +56,7 @@ impl Sides {
             is_apart: [before, after]
                 .iter()
                 .all(|runs| runs.observed.get(index).is_some_and(|seen| seen.uses.is_empty())),
+            is_beyond_ci: check.is_beyond_ci,
             before: before.attempts(index),
             after: after.attempts(index),
             after_with_base_tests: with_base_tests.attempts(index),

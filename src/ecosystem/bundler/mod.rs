@@ -28,6 +28,8 @@ struct BundlerProject {
     direct: BTreeSet<String>,
     dependencies: Dependencies,
     checks: Vec<Check>,
+    /// Whether the gems that a head moves are to leave their locked versions.
+    is_unlocked: bool,
 }
 
 fn declaring_files(survey: &Survey, gemfile: &str) -> Result<BTreeMap<String, String>, Fault> {
@@ -125,7 +127,15 @@ impl Ecosystem for Bundler {
             .map(|(_, [remote, revision])| (remote.to_owned(), revision.to_owned()))
             .collect();
         let (direct, checks) = (direct.unwrap_or_default(), checks::choose(survey, &dependencies));
-        Ok(Some(Box::new(BundlerProject { gemfile, lockfile, texts, direct, dependencies, checks })))
+        Ok(Some(Box::new(BundlerProject {
+            gemfile,
+            lockfile,
+            texts,
+            direct,
+            dependencies,
+            checks,
+            is_unlocked: false,
+        })))
     }
 
     fn manifest_names(&self) -> &'static str {
@@ -225,11 +235,17 @@ impl Project for BundlerProject {
     fn resolve(&self, _: &Needs, refresh: &[String]) -> Option<String> {
         let command =
             if refresh.is_empty() { "bundle lock".to_owned() } else { update_command(refresh.iter()) };
-        self.dependencies.locked.is_none().then_some(command)
+        (self.is_unlocked || self.dependencies.locked.is_none()).then_some(command)
+    }
+
+    fn unlock(&mut self, packages: &[String]) -> bool {
+        self.dependencies.unlock(packages);
+        self.is_unlocked = true;
+        true
     }
 
     fn resolved_file(&self) -> Option<&'static str> {
-        Some(self.lockfile)
+        self.dependencies.locked.is_none().then_some(self.lockfile)
     }
 
     fn keeps_older_releases(&self, packages: &[String], _: &str) -> bool {

@@ -23,6 +23,8 @@ struct CargoProject {
     dependencies: Dependencies,
     /// Each source file that has tests or doctests, with that part.
     tests_in_source: Vec<(String, String)>,
+    /// The locked copies that are to move, each as `NAME@VERSION`.
+    unlocked: Vec<String>,
 }
 
 /// Each crate is known as the registry spells it, which is how manifests and lockfiles must.
@@ -120,7 +122,7 @@ impl Ecosystem for Cargo {
             (path.to_owned(), survey.texts.get(path).map_or_else(whole, |text| tests_in(text)))
         });
         let tests_in_source = tests_in_source.filter(|(_, tests)| !tests.is_empty()).collect();
-        Ok(Some(Box::new(CargoProject { manifests, dependencies, tests_in_source })))
+        Ok(Some(Box::new(CargoProject { manifests, dependencies, tests_in_source, unlocked: Vec::new() })))
     }
 
     fn manifest_names(&self) -> &'static str {
@@ -229,12 +231,26 @@ impl Project for CargoProject {
     }
 
     fn resolve(&self, _: &Needs, _: &[String]) -> Option<String> {
-        // A changed requirement that the old pin still meets asks for nothing newer: Cargo's ranges never widen past a major.
-        self.dependencies.locked.is_none().then(|| "cargo update --workspace".to_owned())
+        match self.unlocked.as_slice() {
+            [] => self.dependencies.locked.is_none().then(|| "cargo update --workspace".to_owned()),
+            copies => Some(format!("cargo update -- {}", quote_all(copies))),
+        }
+    }
+
+    fn unlock(&mut self, packages: &[String]) -> bool {
+        let Some(locked) = &self.dependencies.locked else { return false };
+        let only_copy = |name: &String| {
+            let versions = locked.get(name).filter(|versions| versions.len() == 1)?;
+            Some(format!("{name}@{}", versions.first()?))
+        };
+        let Some(copies) = packages.iter().map(only_copy).collect() else { return false };
+        self.unlocked = copies;
+        self.dependencies.unlock(packages);
+        true
     }
 
     fn resolved_file(&self) -> Option<&'static str> {
-        Some(LOCKFILE)
+        self.unlocked.is_empty().then_some(LOCKFILE)
     }
 
     fn oldest_toolchain(&self) -> Option<&str> {

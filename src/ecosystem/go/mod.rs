@@ -252,8 +252,11 @@ impl Project for GoProject {
     }
 
     fn recognise(&self, command: &str) -> Option<CheckKind> {
-        // Only one that covers every package: a workflow may reach the others through a matrix.
-        let verb = pattern!(r"^go (build|vet|test) (.* )?\./\.\.\.( |$)").captures(command)?.get(1)?.as_str();
+        // Only one that covers a whole tree: a workflow may list single packages by a command.
+        let verb = pattern!(r"^go (build|vet|test) (.* )?\./([\w-]+/)*\.\.\.( |$)")
+            .captures(command)?
+            .get(1)?
+            .as_str();
         match verb {
             _ if self.modules.len() > 1 || command.contains("-bench") || command.contains("-fuzz") => None,
             "build" => Some(CheckKind::Build),

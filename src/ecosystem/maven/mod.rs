@@ -21,6 +21,8 @@ struct MavenProject {
     dependencies: Dependencies,
     /// The wrapper, if there is one.
     program: &'static str,
+    /// The Maven that it asks for, where no wrapper fetches it and the images' own is too old.
+    maven_version: Option<String>,
 }
 
 /// The release that a version manager's file names.
@@ -29,6 +31,14 @@ pub(super) fn pinned_java(survey: &Survey) -> Option<Wanted> {
     let pinned = Wanted::pinned(survey, &[".java-version"], "java")
         .or_else(|| Wanted::matched(survey, ".sdkmanrc", pattern!(r"(?m)^java=(\S+)")));
     pinned.map(|wanted| wanted.rewritten(release))
+}
+
+/// By a version file, or by the Enforcer's lower bound.
+fn newer_maven(survey: &Survey) -> Option<String> {
+    let asked = pattern!(r"(?m)(?:^maven[ =]|<requireMavenVersion>\s*<version>\[?)(3\.9|[4-9]\.\d+)");
+    let mut texts =
+        [".tool-versions", ".sdkmanrc", POM].into_iter().filter_map(|path| survey.texts.get(path));
+    texts.find_map(|text| Some(asked.captures(text)?.get(1)?.as_str().to_owned()))
 }
 
 impl Ecosystem for Maven {
@@ -89,7 +99,8 @@ impl Ecosystem for Maven {
         }
         let has_wrapper = survey.has("mvnw") && survey.has(".mvn/wrapper/maven-wrapper.properties");
         let program = if has_wrapper { "./mvnw" } else { "mvn" };
-        Ok(Some(Box::new(MavenProject { reactor, dependencies, program })))
+        let maven_version = newer_maven(survey).filter(|_| !has_wrapper);
+        Ok(Some(Box::new(MavenProject { reactor, dependencies, program, maven_version })))
     }
 
     fn manifest_names(&self) -> &'static str {
@@ -208,6 +219,10 @@ impl Project for MavenProject {
 
     fn keeps_older_releases(&self, packages: &[String], _: &str) -> bool {
         !packages.is_empty() && packages.iter().all(|name| self.reactor.varies_by_jdk(name))
+    }
+
+    fn programs(&self, _: &Needs) -> Vec<String> {
+        self.maven_version.iter().map(|version| format!("maven={version}")).collect()
     }
 
     fn resolve(&self, _: &Needs, _: &[String]) -> Option<String> {

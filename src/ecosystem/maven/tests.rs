@@ -97,6 +97,19 @@ fn takes_only_a_whole_build_from_a_workflow() {
 }
 
 #[test]
+fn a_newer_maven_is_fetched_where_the_project_asks_and_has_no_wrapper() {
+    let pom = |range| {
+        format!("<project><requireMavenVersion>\n<version>{range}</version></requireMavenVersion></project>")
+    };
+    for (range, versions, expected) in
+        [("[3.9.6,)", "", "maven=3.9"), ("3.6.3", "", ""), ("3.6.3", "java 17\nmaven 3.9.9", "maven=3.9")]
+    {
+        let survey = Survey::of(&[("pom.xml", &pom(range)), (".tool-versions", versions)]);
+        assert_eq!(Maven.detect(&survey).unwrap().unwrap().programs(&Needs::NONE).concat(), expected);
+    }
+}
+
+#[test]
 fn the_wrapper_runs_the_default_checks_and_is_fetched_for_any_check_that_needs_it() {
     let files =
         [("pom.xml", "<project> </project>"), ("mvnw", ""), (".mvn/wrapper/maven-wrapper.properties", "")];

@@ -10,15 +10,16 @@ use serde::{Deserialize, Serialize};
 
 use super::collector::{Collector, one_line};
 use super::observed::{FactReader, Observed};
-use super::{ReadReport, go_test, jest, junit, libtest};
+use super::{ReadReport, go_test, jest, junit, libtest, tap};
 use crate::evidence::{Cases, ReportLimit, TestStatus, Tests};
 
 /// Runners' own formats, by the ending of the file's name.
-const FORMATS: [(&str, ReadReport); 4] = [
+const FORMATS: [(&str, ReadReport); 5] = [
     (".jest.json", jest::read),
     (".go.json", go_test::read),
     (".junit.xml", junit::read),
     (".libtest", libtest::read),
+    (".tap", tap::read),
 ];
 const VERSION_BYTES: usize = 200;
 /// Of versions and members together.

@@ -10,6 +10,7 @@ mod jest;
 mod junit;
 mod libtest;
 mod observed;
+mod tap;
 
 pub use bundle::{Bundle, Installed};
 pub use counts::{other_printed_counts, printed_counts};
@@ -56,8 +57,8 @@ mod tests {
         }
 
         #[test]
-        fn no_report_is_complete_by_accident(noise in "(\n|test |\\.\\.\\. ok|running 1 test|<testsuite>|<|\\{|\\PC){0,40}") {
-            for read in [go_test::read, jest::read, junit::read, libtest::read] {
+        fn no_report_is_complete_by_accident(noise in "(\n|test |\\.\\.\\. ok|running 1 test|<testsuite>|ok 1|# Subtest: a|    |<|\\{|\\PC){0,40}") {
+            for read in [go_test::read, jest::read, junit::read, libtest::read, tap::read] {
                 let (cases, complete) = outline(read, &noise);
                 prop_assert!(!complete || cases.is_empty());
             }

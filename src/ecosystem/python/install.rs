@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::manifests::{Manager, Manifests, PYPROJECT, Section};
 use super::selection::Selection;
 use super::{pdm, pipenv, poetry};
-use crate::ecosystem::Needs;
+use crate::ecosystem::{Needs, Upgrade};
 use crate::text::{pattern, quote, quote_all};
 
 /// Outside `/work`, so that it carries over to the head's checkout. uv keeps the pins it finds there.
@@ -67,7 +67,12 @@ fn upgrade_flags(packages: &[String]) -> String {
     packages.iter().map(|name| format!(" --upgrade-package={}", quote(name))).collect()
 }
 
-pub fn resolve(manifests: &Manifests, needs: &Needs, refresh: &[String]) -> Option<String> {
+pub fn resolve(
+    manifests: &Manifests,
+    needs: &Needs,
+    refresh: &[String],
+    floors: &[Upgrade],
+) -> Option<String> {
     match manifests.manager {
         _ if manifests.locked.is_some() => return None,
         Manager::Pipenv if refresh.is_empty() => {
@@ -89,8 +94,13 @@ pub fn resolve(manifests: &Manifests, needs: &Needs, refresh: &[String]) -> Opti
     };
     let (version, tidy, compile) =
         (version_stand_in(manifests), tidy(manifests), compile(manifests, &selection));
+    let below = quote_all(floors.iter().map(|Upgrade { name, version }| format!("{name}<{version}")));
+    let held = match floors {
+        [] => String::new(),
+        _ => format!("{compile} --constraint <(printf '%s\\n' {below}) || "),
+    };
     // The environment comes first: its interpreter is the one that the project asks for, and the one to resolve for.
-    Some(format!("{version}uv venv --quiet --clear $VIRTUAL_ENV\n{tidy}{seed}{compile}{flags}"))
+    Some(format!("{version}uv venv --quiet --clear $VIRTUAL_ENV\n{tidy}{seed}{held}{compile}{flags}"))
 }
 
 /// Gives these packages the newest releases that the manifests allow, in the project's lockfile.
@@ -116,6 +126,7 @@ pub fn install(manifests: &Manifests, needs: &Needs) -> String {
     if !tools.is_empty() {
         command += &format!("\nadd_tools {tools}");
     }
+    command += "\nadd_implied_setuptools";
     // Only PDM can run its scripts, whoever installs the project.
     let has_scripts = manifests.setting(&["tool", "pdm", "scripts"]).is_some();
     if has_scripts && manifests.manager != Manager::Pdm && selection.asked.managers.contains("pdm") {

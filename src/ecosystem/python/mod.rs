@@ -36,6 +36,8 @@ struct PythonProject {
     expected_python: marker::Minor,
     /// The packages for which the lockfile does not hold.
     unlocked: Vec<String>,
+    /// The versions that packages are to stay below.
+    floors: Vec<Upgrade>,
 }
 
 impl Ecosystem for Python {
@@ -104,6 +106,7 @@ impl Ecosystem for Python {
             oldest_python,
             expected_python,
             unlocked: Vec::new(),
+            floors: Vec::new(),
         })))
     }
 
@@ -214,7 +217,7 @@ impl Project for PythonProject {
         let has_pins = self.manifests.manager != Manager::Uv || self.manifests.locked.is_some();
         match self.unlocked.as_slice() {
             [_, ..] if has_pins => Some(install::renew(&self.manifests, &self.unlocked)),
-            _ => install::resolve(&self.manifests, needs, refresh),
+            _ => install::resolve(&self.manifests, needs, refresh, &self.floors),
         }
     }
 
@@ -226,6 +229,11 @@ impl Project for PythonProject {
         self.dependencies.unlock(packages);
         self.unlocked = packages.to_vec();
         true
+    }
+
+    fn hold_below(&mut self, floors: &[Upgrade]) -> bool {
+        self.floors = floors.to_vec();
+        self.manifests.manager == Manager::Uv && !self.manifests.has_lockfile_or_members()
     }
 
     fn upgrade(&self, upgrades: &[Upgrade], needs: &Needs) -> Result<Edit, Fault> {

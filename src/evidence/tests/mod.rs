@@ -65,6 +65,7 @@ fn ended(ending: Ending) -> Attempt {
 fn attempts(before: Vec<Attempt>, after: Vec<Attempt>) -> Observations {
     let check = CheckResults {
         is_apart: false,
+        is_beyond_ci: false,
         name: "test".into(),
         kind: CheckKind::Test,
         member: None,

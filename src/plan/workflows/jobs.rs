@@ -27,6 +27,8 @@ pub struct Job {
     pub file: String,
     pub variant: String,
     pub container: Option<String>,
+    /// Its `timeout-minutes`.
+    pub minutes: Option<u32>,
     pub services: Vec<Described>,
     pub steps: Vec<Step>,
 }
@@ -252,7 +254,16 @@ impl Reader<'_> {
         scope.job = json!({ "services": ports.collect::<Value>() });
         let mut steps = Vec::new();
         self.steps(job, &scope.within(job), 0, &mut steps);
-        Job { name: String::new(), file: String::new(), variant: String::new(), container, services, steps }
+        let minutes = scope.text(job.get("timeout-minutes")).and_then(|minutes| minutes.parse().ok());
+        Job {
+            name: String::new(),
+            file: String::new(),
+            variant: String::new(),
+            container,
+            minutes,
+            services,
+            steps,
+        }
     }
 
     fn steps(&self, parent: &Value, outer: &Scope, depth: usize, found: &mut Vec<Step>) {

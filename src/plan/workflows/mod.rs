@@ -24,6 +24,7 @@ use roles::Role;
 /// A matrix of near-equal commands would multiply the time and add little.
 const MOST_OF_A_KIND: usize = 3;
 const MOST_SET_UP_STEPS: usize = 6;
+const MOST_APT_PACKAGES: usize = 100;
 const LONGEST_COMMAND: usize = 10_000;
 const LONGEST_NAME: usize = 36;
 
@@ -37,7 +38,13 @@ pub struct Reading {
     pub in_a_browser: Vec<String>,
     /// The simple commands that its test checks come down to.
     pub test_commands: Vec<String>,
+    /// Of the other checks that CI runs, and that cannot run here.
+    pub kinds_passed_over: BTreeSet<CheckKind>,
     pub installs: Vec<String>,
+    /// What the jobs that check the project install with `apt-get`.
+    pub by_apt: BTreeSet<String>,
+    /// The longest time that one of them is given.
+    pub job_seconds: Option<u32>,
     pub fetches: Vec<String>,
     pub toolchain: Option<Wanted>,
     pub services: Vec<Described>,
@@ -60,6 +67,12 @@ pub fn read(survey: &Survey, located: &Located) -> Reading {
         let is_test = |role: &Role| matches!(role, Role::Check(CheckKind::Test, _) | Role::PassedOver);
         let is_first_test_job =
             roles.iter().any(|(_, role)| is_test(role)) && testing.insert((&job.file, &job.name));
+        if roles.iter().any(|(_, role)| matches!(role, Role::Check(..) | Role::PassedOver)) {
+            let by_apt = commands.iter().flat_map(|command| super::system::installed_by(&command.text));
+            reading.by_apt.extend(by_apt.take(MOST_APT_PACKAGES).map(str::to_owned));
+            reading.job_seconds =
+                reading.job_seconds.max(job.minutes.map(|minutes| minutes.saturating_mul(60)));
+        }
         let is_taken = reading.take(job, &roles, &located.folder, survey);
         if is_first_test_job {
             let own = if is_taken { &mut reading.services } else { &mut of_other_jobs };
@@ -143,6 +156,7 @@ impl Reading {
                         self.test_commands.extend(below.unwrap_or_else(|| commands::split(text)));
                     }
                 }
+                Role::Unfit(kind) => self.kinds_passed_over.extend([*kind]),
                 Role::InABrowser if self.in_a_browser.is_empty() => {
                     self.in_a_browser.push(command.text.clone())
                 }

@@ -17,6 +17,8 @@ pub enum Role {
     PassedOver,
     /// The same, but the project's own tests would not make up for these.
     InABrowser,
+    /// A check of another kind that cannot run here.
+    Unfit(CheckKind),
     None,
 }
 
@@ -50,7 +52,7 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
         // A pipe or an `||` would hide its failure.
         Some(kind) if is_fit && !text.contains('|') => Role::Check(kind, to_run()),
         Some(CheckKind::Test) => Role::PassedOver,
-        Some(_) => Role::None,
+        Some(kind) => Role::Unfit(kind),
         None if command.is_known() && command.script.is_none() && fetches(text) => Role::Fetch,
         None if is_fit && prepares(text) && !is_of_another_language(text, located) => {
             Role::Check(CheckKind::Setup, to_run())
@@ -117,7 +119,7 @@ fn seems_to_test(command: &str) -> bool {
     pattern!(r"\b(tests?|r?spec|pytest|unittest|tox|nox|jest|vitest|mocha|nextest|verify|e2e)\b")
         .is_match(command)
         && !pattern!(
-            r"^(echo|test|if|for|mkdir|cp|mv|rm|ls|cat|git|curl|sudo|chmod)\b|\b(install|sync|add)\b|\b[tn]ox( \w+)? -[es] ?(lint|typ|mypy|doc|style|flake|ruff|format|pre-commit|packag|build)[\w-]*$"
+            r"^(echo|test|if|for|mkdir|cp|mv|rm|ls|cat|git|curl|sudo|chmod|go mod)\b|\b(install|sync|add)\b|\b[tn]ox( \w+)? -[es] ?(lint|typ|mypy|doc|style|flake|ruff|format|pre-commit|packag|build)[\w-]*$"
         )
         .is_match(command)
 }

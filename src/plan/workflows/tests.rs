@@ -328,3 +328,41 @@ fn what_a_wrapper_installs_and_runs_is_passed_to_the_install() {
             .all(|one| routine.installs.contains(&one.to_string()))
     );
 }
+
+#[test]
+fn a_job_that_checks_gives_its_libraries_and_a_longer_time() {
+    for (minutes, seconds) in [("5", 900), ("40", 2400), ("360", 3300), ("'${{ vars.A }}'", 900)] {
+        let workflow = format!(
+            "on: push
+jobs:
+  a: {{ timeout-minutes: {minutes}, steps: [{{ run: sudo apt update && sudo apt install -y gettext }}, {{ run: pytest }}] }}
+  docs: {{ timeout-minutes: 50, steps: [{{ run: sudo apt install graphviz }}] }}"
+        );
+        let (routine, _) = routine(&[PYTHON, (CI, &workflow)]);
+        assert_eq!((routine.check_seconds, &*routine.system.join(" ")), (seconds, "gettext?msgfmt"));
+    }
+}
+
+#[test]
+fn only_a_check_that_ci_has_in_no_form_is_beyond_it() {
+    let manifest = ("package.json", r#"{ "scripts": { "build": "a", "test": "b" } }"#);
+    for (steps, expected) in [
+        ("{ run: npm test }", true),
+        ("{ run: npm run build }, { run: npm test }", false),
+        ("{ run: npm run build -- $UNKNOWN }, { run: npm test }", false),
+        ("{ run: echo }", false),
+    ] {
+        let (routine, _) =
+            routine(&[manifest, (CI, &format!("on: push\njobs: {{ a: {{ steps: [{steps}] }} }}"))]);
+        let beyond: Vec<bool> = routine.checks.iter().map(|check| check.is_beyond_ci).collect();
+        assert_eq!(beyond, [expected, false], "{steps}");
+    }
+}
+
+#[test]
+fn a_client_suggests_its_server_only_where_no_job_tests() {
+    let requirements = ("requirements.txt", "redis==5.0.0\npytest");
+    assert_eq!(routine(&[requirements]).0.services.running[0].port, 6379);
+    let workflow = "on: push\njobs: { a: { steps: [{ run: pytest }] } }";
+    assert!(routine(&[requirements, (CI, workflow)]).0.services.running.is_empty());
+}

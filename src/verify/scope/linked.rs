@@ -130,6 +130,10 @@ impl Project for Linked {
         false
     }
 
+    fn hold_below(&mut self, _floors: &[Upgrade]) -> bool {
+        false
+    }
+
     fn resolve(&self, needs: &Needs, refresh: &[String]) -> Option<String> {
         let project = &self.own.project;
         let sure: Vec<String> = refresh.iter().filter(|name| !self.is_only_upstream(name)).cloned().collect();

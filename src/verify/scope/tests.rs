@@ -434,3 +434,36 @@ fn beside_an_upgrade_a_requirement_that_no_install_reads_casts_doubt() {
         assert_eq!(doubts(harmless), "", "{harmless}");
     }
 }
+
+#[test]
+fn a_bound_that_moves_alone_gives_the_sides_different_releases() {
+    let cargo_lock = "[[package]]\nname = 'a'\nversion = '1.4.0'\nsource = 'registry+x'\n";
+    let gem_lock = "GEM\n  remote: https://rubygems.org/\n  specs:\n    a (1.4.0)\n\nDEPENDENCIES\n  a\n";
+    for (manifest, text, [was, is], lockfile, side, expected) in [
+        (
+            "Cargo.toml",
+            "[package]\nname = 'p'\n[dependencies]\na = 'RANGE'",
+            ["1.2", ">=1.2, <3"],
+            ("Cargo.lock", cargo_lock),
+            1,
+            "cargo update -- a@1.4.0",
+        ),
+        (
+            "Gemfile",
+            "gem 'a', RANGE",
+            ["'~> 1.2'", "'>= 1.2', '< 3'"],
+            ("Gemfile.lock", gem_lock),
+            1,
+            "--update a",
+        ),
+        ("requirements.txt", "aRANGE", [">=1.2", ">=1.4"], ("other", ""), 0, "'a<1.4.0') || uv pip compile"),
+    ] {
+        let [base, head] =
+            [was, is].map(|range| Survey::of(&[(manifest, &text.replace("RANGE", range)), lockfile]));
+        let plan = Scope::of_revisions(&base, &head).unwrap().plans.remove(0);
+        let (side, refresh) =
+            [(crate::receipt::Side::Before, &[][..]), (crate::receipt::Side::After, &plan.packages)][side];
+        let command = plan.on(side).project.resolve(&plan.needs(), refresh).unwrap_or_default();
+        assert!(command.contains(expected), "{command}");
+    }
+}
