@@ -159,6 +159,18 @@ note_rewrites() {
   note rewrites_listed
 }
 
+# gather_calls NUMBER: adds this check's calls to those of the checks before it. Past 24 MiB in all, they are cut short.
+gather_calls() {
+  local all=/var/twinrun/calls.gz room=$((24 << 20)) file
+  if [ -f $all ]; then room=$((room - $(gzip -dc $all | wc -c))); fi
+  if [ -z "$(find "$TWINRUN_CALLS" -type f -size +0 -print -quit)" ]; then return; fi
+  note recorded
+  # The oldest first, so that both sides lose the same tests.
+  stat -c '%.W %n' "$TWINRUN_CALLS"/* | sort -n | while read -r _ file; do
+    printf '\nprocess\t%s\n' "$1" && cat "$file"
+  done | head -c "$((room > 0 ? room : 0))" | gzip -1 >>$all
+}
+
 watched_packages() { tr -d '[]"' <<<"${TWINRUN_PACKAGES:-}" | tr , '\n' | grep .; }
 
 # note_importers NAME PATTERN GREP_FLAG…: the project's files with a line that matches. Fails if there are none.
