@@ -82,7 +82,7 @@ test("a call that no longer ends is a finding", slow, async () => {
   assert.deepEqual([findings[0].class, findings[0].witness], ["hang", "distinct([])"]);
 });
 
-test("a target that cannot be had is bad input, and one with no valid input is never PASS", async () => {
+test("a target that cannot be had is bad input", slow, async () => {
   const folder = repository(LINEAR, {});
   for (const [flags, words] of [
     [["--target", "lib:absent"], /`lib:absent` cannot be imported on base: ImportError/],
@@ -95,5 +95,9 @@ test("a target that cannot be had is bad input, and one with no valid input is n
     assert.match(stdout + stderr, words);
     assert.equal(code, 2);
   }
+});
+
+test("a target with no valid input is never PASS", async () => {
+  const folder = repository(LINEAR, {});
   assert.match((await audited("REVIEW", [folder, ...REVISIONS, "--target", "lib.picky:opened"])).reason, /no valid input|No input was found/);
 });

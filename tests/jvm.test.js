@@ -44,7 +44,7 @@ const groovy = (script, tests, files) => project({
   ...files,
 });
 
-test("Gradle: a version that the build overrules is no upgrade", slow, async () => {
+test("Gradle: a version that the build overrules is no upgrade", async () => {
   const script = `dependencies { implementation '${LANG}:3.14.0' }\nconfigurations.all { resolutionStrategy.eachDependency { if (requested.name == 'commons-lang3') useVersion('3.14.0') } }`;
   const folder = groovy(script, `@Test public void a() { Assert.assertFalse(${IS_NEW}); }`, only("gradle test"));
   assert.match((await verify("unverified", folder, `${LANG}@3.17.0`, NO_EXTRAS)).reason, /was 3\.14\.0 for them/);

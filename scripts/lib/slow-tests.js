@@ -36,7 +36,7 @@ export const SLOW = {
   groups: { seconds: 1570, about: ["src/verify/culprits/", ...ECOSYSTEMS] },
   habits: { seconds: 880, about: ["src/cli/", "src/verify/look_up.rs", ...ECOSYSTEMS] },
   isolation: { seconds: 12, about: ["src/local/", "harness/common/"] },
-  jvm: { seconds: 420, about: ["src/ecosystem/maven/", "src/ecosystem/gradle/", "harness/maven/", "harness/gradle/", "harness/jvm/"], whole: true },
+  jvm: { seconds: 340, about: ["src/ecosystem/maven/", "src/ecosystem/gradle/", "harness/maven/", "harness/gradle/", "harness/jvm/"] },
   limits: { seconds: 45, about: ["src/source/", "src/local/", "src/ecosystem/output/"], whole: true },
   managers: { seconds: 200, about: ECOSYSTEMS },
   monorepo: { seconds: 60, about: ["src/verify/scope", "src/verify/members.rs"] },

@@ -120,7 +120,9 @@ fn untouched<'c, 'a>(seen: &'a Observations, comparisons: &'c Comparisons<'a>) -
 
 fn tested<'c, 'a>(seen: &'a Observations, comparisons: &'c Comparisons<'a>) -> Proof<'c, 'a, Tested> {
     let passes = |check: &Comparison| check.passing_on_both > 0;
-    let builds = |check: &Comparison| matches!(check.check.kind, CheckKind::Build | CheckKind::Typecheck);
+    let builds = |check: &Comparison| {
+        matches!(check.check.kind, CheckKind::Build | CheckKind::Typecheck) && !check.fails_on_both()
+    };
     if !comparisons.own.iter().any(passes) {
         let only_builds =
             comparisons.own.iter().any(builds) && !comparisons.with_base_tests.iter().any(passes);

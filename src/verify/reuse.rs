@@ -92,7 +92,11 @@ async fn check_against_kept(
         return Ok(Sides::unchecked(steps.plan, installs));
     };
     let after = first_checks(steps, SideRuns::new(Side::After, ""), &installs.checks, installed).await?;
-    let attempt = |check| kept.iter().find(|(kept, _)| kept == check).map(|(_, attempt)| attempt.clone());
+    // A check is stored without what only the plan knows of it.
+    let attempt = |check: &Check| {
+        let is_it = |kept: &Check| kept.name == check.name && kept.command == check.command;
+        kept.iter().find(|(kept, _)| is_it(kept)).map(|(_, attempt)| attempt.clone())
+    };
     let before =
         SideRuns::kept(last, installs.checks.iter().map(attempt).collect::<Option<_>>().unwrap_or_default());
     let Sides { installs, runs } = Sides::unchecked(steps.plan, installs);

@@ -326,6 +326,10 @@ fn a_linter_that_fails_alike_on_both_sides_says_nothing_of_another_package() {
             seen.checks[1].is_beyond_ci = true;
             let is_excused = is_apart && after == "bad" && kind != CheckKind::Test;
             expect(&seen, if is_excused { Verified } else { PreExistingFailure });
+            // A build that fails is no ground for `typecheck_only`.
+            (seen.checks[0].before, seen.checks[0].after) =
+                (vec![ended(Ending::Passed)], vec![ended(Ending::Passed)]);
+            expect(&seen, if is_excused { Unverified } else { PreExistingFailure });
         }
     }
 }

@@ -84,7 +84,7 @@ pub fn execute(request: &SpawnRequest, from: &Disk) -> Done {
         assert!(disk.is_installed && !request.networking.enabled, "{request:?}");
         match disk.upgrade {
             _ if !script.contains("test") => {}
-            Some(Effect::Hangs) => (exit_code, seconds) = (124, Some(300)),
+            Some(Effect::Hangs) => (exit_code, seconds) = (124, Some(900)),
             upgrade => {
                 exit_code = i32::from(upgrade == Some(Effect::BreaksATest));
                 let status = if exit_code == 0 { "passed" } else { "failed" };
