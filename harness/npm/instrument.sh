@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # Read before a check: makes whichever test runner it starts write a report.
 TWINRUN_NODE=$(command -v node)
+# The recorder reads JavaScript with the parser that this Node.js has inside it.
+if [ -n "${TWINRUN_CALLS:-}" ]; then
+  node -p 'process.binding("natives")["internal/deps/acorn/acorn/dist/acorn"] || process.exit(1)' >"$TWINRUN_CALLS.parser.cjs" 2>/dev/null || unset TWINRUN_CALLS
+fi
 TWINRUN_NODE_OPTIONS="--require=/opt/twinrun/ecosystem/preload.cjs \
 --test-reporter=spec --test-reporter-destination=stdout \
 --test-reporter=/opt/twinrun/ecosystem/node-test-reporter.cjs --test-reporter-destination=stderr"

@@ -2,7 +2,7 @@
 "use strict";
 const { existsSync, realpathSync, rmSync } = require("node:fs");
 const { dirname, join } = require("node:path");
-const { copiesOf, installedPackages, manifestIn, nameOf, resolveFrom, upgradedCopiesOf } = require("./packages.cjs");
+const { copiesOf, entries, installedPackages, manifestIn, nameOf, resolveFrom, upgradedCopiesOf } = require("./packages.cjs");
 const { note } = require("./report.cjs");
 
 const INSTALL_SCRIPTS = ["preinstall", "install", "postinstall"];
@@ -29,7 +29,10 @@ function nameTooNew(npm) {
 
 /** A copy that only some other package gets stays: it is not the one that was upgraded. @param {string} name */
 function knockOut(name) {
-  for (const copy of upgradedCopiesOf(name).flatMap((link) => [realpathSync(link), link])) rmSync(copy, { recursive: true, force: true });
+  // Its manifest stays, as to read that is not to use it.
+  for (const copy of upgradedCopiesOf(name).map((link) => realpathSync(link))) {
+    for (const entry of entries(copy)) if (entry.name !== "package.json") rmSync(join(copy, entry.name), { recursive: true, force: true });
+  }
 }
 
 /** @param {string[]} names */

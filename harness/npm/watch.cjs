@@ -3,6 +3,7 @@
 "use strict";
 const fs = require("node:fs");
 const { fileURLToPath } = require("node:url");
+const { callersOf } = require("./calls/origins.cjs");
 const edited = (process.env.TWINRUN_EDITED ?? "[]") === "[]" ? undefined : require("./edited.cjs");
 
 const LOADER = /^node:internal\/modules\/|\/node_modules\/(jest-runtime|@jest\/transform)\//;
@@ -19,23 +20,10 @@ let descriptor;
 function list(kind, path, holds = () => true) {
   // Of a package, its folder says enough.
   const line = `${kind}\t${/^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? path}\n`;
-  if (!path.startsWith("/work/") || listed.has(line) || !holds()) return;
+  // A manifest is none of its code.
+  if (!path.startsWith("/work/") || path.endsWith("/package.json") || listed.has(line) || !holds()) return;
   listed.add(line);
   writeSync((descriptor = descriptor ?? openSync(log, "a")), line);
-}
-
-/** The files of the functions that led to this one, the nearest first. @type {(callee: Function, depth: number) => string[]} */
-function callersOf(callee, depth) {
-  const { prepareStackTrace, stackTraceLimit } = Error;
-  try {
-    const files = (/** @type {unknown} */ _, /** @type {NodeJS.CallSite[]} */ sites) => sites.map((site) => site.getFileName() ?? "");
-    Object.assign(Error, { stackTraceLimit: depth, prepareStackTrace: files });
-    const trace = { stack: [] };
-    Error.captureStackTrace(trace, callee);
-    return trace.stack;
-  } finally {
-    Object.assign(Error, { prepareStackTrace, stackTraceLimit });
-  }
 }
 
 /** Watching must never be why a check fails. @param {() => void} work */

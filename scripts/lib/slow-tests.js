@@ -26,6 +26,7 @@ export const SLOW = {
   "audit-model": { seconds: 120, about: [...AUDITS, "src/model/"] },
   "bun-pdm-pipenv": { seconds: 400, about: ["src/ecosystem/npm/", "src/ecosystem/python/", "harness/npm/", "harness/python/"] },
   bundler: { seconds: 15, about: ["src/ecosystem/bundler/", "harness/bundler/"] },
+  calls: { seconds: 300, about: ["src/evidence/calls/", "src/verify/calls.rs", "harness/npm/calls/"] },
   cli: { seconds: 280, about: ["src/cli/"] },
   containers: { seconds: 480, about: ["src/worker/containers/", "harness/common/container"] },
   culprits: { seconds: 200, about: ["src/verify/culprits/"], whole: true },

@@ -104,9 +104,13 @@ fn reason_of(weakest: &Judgement, projects: &[&Judgement]) -> String {
                     .map(|names| format!(" {opening} {names}."))
             };
             format!(
-                "In each of {} projects the new version is installed, and all that passed still passes: {} tests on both sides.{}{}",
+                "In each of {} projects the new version is installed, and all that passed still passes: {} tests on both sides. {}{}{}",
                 projects.len(),
                 projects.iter().map(|project| project.findings.tests.passing_on_both).sum::<usize>(),
+                match projects.iter().filter(|project| !project.has_calls).count() {
+                    0 => "Their calls give the same results.".to_owned(),
+                    count => format!("In {}, calls were not compared.", counted(count, "project")),
+                },
                 with("Nothing exercised", Evidence::NotExercised).unwrap_or_default(),
                 with("No check is known to need", Evidence::Unverified).unwrap_or_default(),
             )

@@ -2,6 +2,7 @@
 
 mod answer;
 pub mod audit;
+pub mod calls;
 mod cases;
 mod cause;
 mod comparison;
@@ -45,6 +46,7 @@ pub use proofs::packages_to_knock_out;
 pub use reach::{Level, Sighting, Use};
 pub use record::{ProjectRecord, RECORD_FORMAT};
 pub use rewrites::Rewritten;
+pub use rules::is_worth_comparing_calls;
 pub use summary::*;
 pub use symptoms::{Effect, Symptoms};
 pub use toolchain::{Toolchain, ToolchainNeed};
@@ -61,6 +63,7 @@ pub enum Evidence {
     EnvironmentMismatch,
     Regression,
     TestsChanged,
+    BehaviourChanged,
     Timeout,
     NeedsLiveAccess,
     NeedsLocalService,
@@ -91,6 +94,11 @@ impl Evidence {
             _ => 1,
         };
         (rank, self)
+    }
+
+    /// Whether an upgrade is to blame for it, which trials can find.
+    pub fn has_culprits(self) -> bool {
+        matches!(self, Self::Regression | Self::BehaviourChanged)
     }
 
     /// The name that the receipt uses.

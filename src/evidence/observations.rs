@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::calls::Calls;
 use super::{
     Cases, Cause, Fact, Package, Reruns, Rewritten, TestCase, TestStatus, Toolchain, ToolchainNeed,
     VersionChange,
@@ -36,6 +37,10 @@ pub struct Observations {
     pub is_example: bool,
     /// The files of failing tests that were shown to import nothing which leads to an upgraded package.
     pub files_apart: BTreeSet<String>,
+    /// `None` where a side recorded none.
+    pub calls: Option<Calls>,
+    /// The committed build outputs that the checks load, and that nothing built again.
+    pub unbuilt: BTreeSet<String>,
 }
 
 impl Observations {

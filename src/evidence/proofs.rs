@@ -11,6 +11,7 @@ pub struct Proofs {
     _whole: Whole,
     _untouched: Untouched,
     _tested: Tested,
+    _same_calls: SameCalls,
     _needed: Needed,
 }
 
@@ -24,7 +25,9 @@ struct Whole;
 struct Untouched;
 /// Some test passed on both sides, in each member of a workspace that must have one.
 struct Tested;
-/// Some check needs an upgraded package.
+/// Where calls were recorded, the recorder held, and each difference was shown to be noise.
+struct SameCalls;
+/// An upgraded package ran for the repository, and the checks use no copy of it that an earlier build made.
 struct Needed;
 
 type Proof<'c, 'a, T> = Result<T, Row<'c, 'a>>;
@@ -37,6 +40,7 @@ pub fn gather<'c, 'a>(seen: &'a Observations, comparisons: &'c Comparisons<'a>) 
         _whole: whole(seen, comparisons)?,
         _untouched: untouched(seen, comparisons)?,
         _tested: tested(seen, comparisons)?,
+        _same_calls: same_calls(seen, comparisons)?,
         _needed: needed(seen)?,
     })
 }
@@ -136,7 +140,18 @@ fn tested<'c, 'a>(seen: &'a Observations, comparisons: &'c Comparisons<'a>) -> P
     }
 }
 
+fn same_calls<'c, 'a>(seen: &'a Observations, comparisons: &Comparisons) -> Proof<'c, 'a, SameCalls> {
+    match seen.calls.as_ref().and_then(|calls| calls.crash.as_ref()) {
+        Some(message) => Err(Row::RecorderCrashed(message)),
+        None if comparisons.calls.unsettled.is_some() => Err(Row::CallUnsettled),
+        None => Ok(SameCalls),
+    }
+}
+
 fn needed<'c, 'a>(seen: &Observations) -> Proof<'c, 'a, Needed> {
+    if !seen.unbuilt.is_empty() {
+        return Err(Row::Unbuilt);
+    }
     let needs = || seen.upgraded().map(|package| package.reach.and_then(Level::is_needed));
     if seen.is_dependant || seen.is_needed_as_group || needs().any(|needed| needed == Some(true)) {
         Ok(Needed)

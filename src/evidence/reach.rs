@@ -10,7 +10,7 @@ use super::{Attempt, CheckKind};
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
-    /// A check loads it, or links it into a test, for the repository's code.
+    /// A check runs it for the repository's code.
     Loaded,
     /// A check runs it as a program, or as a plugin of one.
     Tool,
@@ -18,6 +18,8 @@ pub enum Level {
     Needed,
     /// A check compiles or type-checks against it, and no test was seen to run it.
     Compiled,
+    /// A check loads it, or compiles against it, for the repository's code, and none of it ran.
+    Idle,
     /// Only a test runner or another tool loads it, for itself.
     RunnerOnly,
     /// No check was seen to load it, and they could not be tried without it.
@@ -35,6 +37,7 @@ pub enum Use {
     /// A tool loaded it without depending on it.
     Plugin,
     Compiled,
+    Idle,
     Runner,
 }
 
@@ -59,6 +62,7 @@ impl Level {
             // A library may bring a plugin along, which a runner loads unasked.
             Use::Plugin if is_declared && !is_imported => Self::Tool,
             Use::Compiled => Self::Compiled,
+            Use::Idle => Self::Idle,
             Use::Plugin | Use::Runner => Self::RunnerOnly,
         };
         uses.iter().map(level).min()
@@ -87,6 +91,8 @@ mod tests {
         assert_eq!(level(&[Use::Runner], true, true), Some(Level::RunnerOnly));
         assert_eq!(level(&[Use::Runner, Use::Code], false, false), Some(Level::Loaded));
         assert_eq!(level(&[Use::Runner, Use::Compiled], true, true), Some(Level::Compiled));
+        assert_eq!(level(&[Use::Idle, Use::Runner], true, true).and_then(Level::is_needed), Some(false));
+        assert_eq!(level(&[Use::Idle, Use::Code], true, true), Some(Level::Loaded));
         assert_eq!(level(&[Use::Plugin], true, false), Some(Level::Tool));
         assert_eq!(level(&[Use::Plugin], true, true), Some(Level::RunnerOnly));
         assert_eq!(level(&[Use::Plugin], false, false), Some(Level::RunnerOnly));

@@ -54,6 +54,12 @@ pub struct ProjectRecord {
     /// The files of failing tests that import nothing which leads to an upgraded package.
     #[serde(default)]
     files_apart: BTreeSet<String>,
+    /// Null where a side recorded none.
+    #[serde(default)]
+    calls: Option<calls::Calls>,
+    /// The committed build outputs that the checks load, and that nothing built again.
+    #[serde(default)]
+    unbuilt: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -167,6 +173,8 @@ impl ProjectRecord {
             is_dependant: seen.is_dependant,
             is_example: seen.is_example,
             files_apart: seen.files_apart.clone(),
+            calls: seen.calls.clone(),
+            unbuilt: seen.unbuilt.clone(),
         })
     }
 
@@ -191,6 +199,8 @@ impl ProjectRecord {
             is_dependant: self.is_dependant,
             is_example: self.is_example,
             files_apart: self.files_apart.clone(),
+            calls: self.calls.clone(),
+            unbuilt: self.unbuilt.clone(),
         };
         match format {
             1 => migrate_from_format_1(&mut seen),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::calls::Changes;
 use super::comparison::Comparison;
 use super::excuses::Excuse;
 use super::proofs::{self, Proofs};
@@ -18,6 +19,7 @@ pub enum Row<'c, 'a> {
     /// It needs a newer one than the sandbox has, and the project promises no older one for it.
     LacksToolchain(&'a ToolchainNeed),
     PassesOnlyWithEdits,
+    CallsChanged,
     OverLimit(&'c Comparison<'a>, ReportLimit),
     InstallTimedOut,
     TimedOutBefore(&'c Comparison<'a>),
@@ -42,6 +44,9 @@ pub enum Row<'c, 'a> {
         folder: &'a str,
         builds: bool,
     },
+    RecorderCrashed(&'a str),
+    CallUnsettled,
+    Unbuilt,
     NotNeeded,
     AllStillPass(Proofs),
     OnlyBuilds,
@@ -53,6 +58,7 @@ pub struct Comparisons<'a> {
     pub own: Vec<Comparison<'a>>,
     /// The after side under base's tests, where nothing is excused as edited.
     pub with_base_tests: Vec<Comparison<'a>>,
+    pub calls: Changes,
 }
 
 impl<'a> Comparisons<'a> {
@@ -77,11 +83,20 @@ pub fn judge_project(seen: &Observations) -> Judgement {
         with_base_tests: checks()
             .filter_map(|check| Comparison::new(check, &check.after_with_base_tests, &strict))
             .collect(),
+        calls: Changes::of(seen),
     };
     let row = decide(seen, &comparisons);
     let mut judgement = summary::summarise(&row, seen, &comparisons);
     wording::explain(&row, seen, &comparisons, &mut judgement);
     judgement
+}
+
+/// Whether a changed call would decide, as no earlier row does and both sides ran to their end.
+pub fn is_worth_comparing_calls(seen: &Observations) -> bool {
+    let mut firsts =
+        seen.checks.iter().flat_map(|check| check.before.first().into_iter().chain(check.after.first()));
+    judge_project(seen).evidence > Evidence::BehaviourChanged
+        && !firsts.any(|attempt| attempt.ending.is_cut_short())
 }
 
 impl Observations {
@@ -122,6 +137,9 @@ fn compare<'c, 'a>(seen: &'a Observations, comparisons: &'c Comparisons<'a>) -> 
     }
     if comparisons.own.iter().any(|own| gains_by_edits(own, comparisons)) {
         return Row::PassesOnlyWithEdits;
+    }
+    if !comparisons.calls.changed.is_empty() {
+        return Row::CallsChanged;
     }
     if let Some((check, limit)) = comparisons.over_limit() {
         return Row::OverLimit(check, limit);
@@ -191,6 +209,7 @@ impl Row<'_, '_> {
             Self::BeforeCannotInstall | Self::LacksToolchain(_) => Evidence::EnvironmentMismatch,
             Self::AfterCannotInstall | Self::Broke | Self::DropsToolchain(_) => Evidence::Regression,
             Self::PassesOnlyWithEdits => Evidence::TestsChanged,
+            Self::CallsChanged => Evidence::BehaviourChanged,
             Self::InstallTimedOut | Self::TimedOutBefore(_) | Self::NearTimeout(_) => Evidence::Timeout,
             Self::NewlyNeedsNetwork(_) => Evidence::NeedsLiveAccess,
             Self::FailsOnBoth(check) => match check.cause {
@@ -203,6 +222,9 @@ impl Row<'_, '_> {
             Self::OnlyBuilds | Self::UntestedMember { builds: true, .. } => Evidence::TypecheckOnly,
             Self::OutOfMemory
             | Self::OwnEditFails
+            | Self::RecorderCrashed(_)
+            | Self::CallUnsettled
+            | Self::Unbuilt
             | Self::NoTestsFound(_)
             | Self::Unsteady(_)
             | Self::Swapped(_)

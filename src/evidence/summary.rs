@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::calls::ChangedCall;
 use super::comparison::{Best, Comparison};
 use super::difference::{Change, Loss, Subject};
 use super::excuses::Excuse;
@@ -29,6 +30,8 @@ pub struct Judgement {
     pub packages: BTreeMap<String, Evidence>,
     /// The files of the few tests that could be left out, if they have nothing to do with the packages.
     pub(super) files_to_ignore: BTreeSet<String>,
+    /// Whether any call was compared.
+    pub(super) has_calls: bool,
     /// False for an example that has no tests, or was broken already and is no worse.
     pub(super) counts: bool,
 }
@@ -41,6 +44,9 @@ pub struct Findings {
     pub comparison: Vec<CheckSummary>,
     /// Tests and errors with their messages, worst first; at most 200.
     pub details: Vec<Detail>,
+    /// For each cause, the first call that gives another result after the upgrade.
+    #[serde(default)]
+    pub changed_calls: Vec<ChangedCall>,
     /// The tests, test scripts and runner config that the change edits, and data without whose edits a check does worse.
     pub changed_test_files: Vec<String>,
     /// The committed files that the two sides' installs or checks leave different.
@@ -127,6 +133,7 @@ impl Findings {
                 tests,
                 comparison,
                 details,
+                changed_calls,
                 changed_test_files,
                 rewritten_files,
                 deciding_check,
@@ -146,6 +153,7 @@ impl Findings {
             all.tests.passing_on_both += tests.passing_on_both;
             all.comparison.extend(comparison);
             all.details.extend(details);
+            all.changed_calls.extend(changed_calls);
             all.changed_test_files = distinct(all.changed_test_files.iter().chain(&changed_test_files));
             all.suggested_config = match (all.suggested_config, suggested_config) {
                 (Some(earlier), Some(more)) => Some(earlier + more.trim_start_matches(IGNORE_KEY)),
@@ -196,6 +204,7 @@ pub(super) fn summarise(row: &Row, seen: &Observations, comparisons: &Comparison
         tests,
         comparison: own().map(|check| summarise_check(check, comparisons)).collect(),
         details,
+        changed_calls: comparisons.calls.changed.clone(),
         changed_test_files: distinct(
             edits.edited_tests.iter().chain(edits.edited_data.iter().filter(|_| data_matters)),
         ),
@@ -216,6 +225,7 @@ pub(super) fn summarise(row: &Row, seen: &Observations, comparisons: &Comparison
     Judgement {
         counts: !(seen.is_example
             && matches!(row, Row::BeforeCannotInstall | Row::FailsOnBoth(_) | Row::OnlyBuilds)),
+        has_calls: seen.calls.as_ref().is_some_and(|calls| calls.compared > 0),
         label: seen.label.clone(),
         evidence,
         reason: String::new(),

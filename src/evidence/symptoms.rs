@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::calls::{ChangedCall, Changes};
 use super::comparison::Comparison;
 use super::difference::{Change, Loss, Subject};
 use super::excuses::Excuse;
 use super::{Ending, Observations, VersionChange};
 
 const MOST_IDS: usize = 500;
+/// Stands for a check in `lost`, with the places of the calls that changed. No check's name has a control character.
+const CALLS: &str = "\0calls";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Symptoms {
@@ -107,6 +110,11 @@ impl Effect {
                 && comparison.over_limit.is_none()
                 && comparison.excused.iter().all(|(excuse, _)| *excuse == Excuse::Edited);
         }
+        let calls = Changes::of(seen);
+        if !calls.changed.is_empty() {
+            lost.insert(CALLS.to_owned(), calls.changed.iter().map(ChangedCall::place).collect());
+        }
+        is_clear &= calls.unsettled.is_none();
         match (lost.is_empty(), is_clear) {
             (false, _) if !seen.has_alibi() => Self::Breaks(Symptoms::Checks { lost, hangs }),
             (true, true)

@@ -1,5 +1,6 @@
 //! The sentence of why, and the next thing to do, for each row of the rules.
 
+use super::calls::wording::{self as of_calls, what_changed, what_stayed};
 use super::comparison::Comparison;
 use super::difference::{Change, Subject};
 use super::excuses::Excuse;
@@ -45,6 +46,7 @@ pub fn explain(row: &Row, seen: &Observations, comparisons: &Comparisons, judgem
             "The `{name}` check fails alike on both sides, and uses no upgraded package.{says}"
         ));
     }
+    judgement.notes.extend(seen.calls.iter().flat_map(|calls| of_calls::notes(calls, &comparisons.calls)));
     judgement.notes.extend(ignoring::excused_note(seen));
     judgement.notes.extend(ignoring::note(seen));
     if !judgement.counts {
@@ -129,6 +131,40 @@ fn sentences(
                 "Review those edits: they may hide what the upgrade breaks.",
             )
         }
+        Row::CallsChanged => {
+            let opening = match tests.after.passed {
+                count if !tests.after.all_passed() || count == 0 => "No test does worse".to_owned(),
+                1 => "The one test passes".to_owned(),
+                count => format!("All {count} tests pass"),
+            };
+            say(
+                &format!("{opening}, but {}.", what_changed(&comparisons.calls.changed)),
+                "Read the two results. If the new one is right, merge; if not, adapt the code or hold the upgrade back.",
+            )
+        }
+        Row::RecorderCrashed(message) => say(
+            &format!(
+                "The checks pass, but Twinrun's recorder of calls failed, which says nothing of the upgrade. It says `{}`.",
+                message.replace('`', "'")
+            ),
+            &format!(
+                "Report it as a fault of Twinrun. Meanwhile, `calls: false` in {CONFIG} judges by the tests alone."
+            ),
+        ),
+        Row::CallUnsettled => say(
+            &format!(
+                "The checks pass, but the call at {} gave another result, and reruns could neither confirm nor clear that.",
+                named(comparisons.calls.unsettled.iter().map(|call| call.place()))
+            ),
+            "Run again. If that stays so, read the logs of the steps named `calls in doubt`.",
+        ),
+        Row::Unbuilt => say(
+            &format!(
+                "The checks pass, but they load {}, which was built before the upgrade and not again.",
+                named(&seen.unbuilt)
+            ),
+            &format!("Name the command that builds it under `checks` in {CONFIG}, before the tests."),
+        ),
         Row::InstallTimedOut => say(
             "The install ran out of time after the upgrade.",
             &format!("Run again, or raise `timeouts.install` in {CONFIG}."),
@@ -245,7 +281,15 @@ fn sentences(
             &format!("Add a test there, or name `checks` for the whole workspace in {CONFIG}."),
         ),
         Row::NotNeeded => say(
-            &format!("The tests pass, but no check needs {}.", reached(seen, |_| true).unwrap_or_default()),
+            &match reached(seen, |level| level == Some(Level::Idle)) {
+                Some(names) => {
+                    format!("The tests pass, but they only load {names}, and run none of its code.")
+                }
+                None => format!(
+                    "The tests pass, but no check needs {}.",
+                    reached(seen, |_| true).unwrap_or_default()
+                ),
+            },
             &match seen.upgraded().find_map(|package| package.importer.as_ref()) {
                 Some(file) => {
                     format!("Add a test that runs the code which uses the package, such as `{file}`.")
@@ -258,8 +302,9 @@ fn sentences(
         ),
         Row::AllStillPass(_) if seen.is_dependant => say(
             &format!(
-                "It depends on an upgraded project, and all that passed still passes: {} on both sides.",
-                counted(tests.passing_on_both, "test")
+                "It depends on an upgraded project, and all that passed still passes: {} on both sides. {}",
+                counted(tests.passing_on_both, "test"),
+                what_stayed(seen.calls.as_ref()),
             ),
             MERGE,
         ),
@@ -268,8 +313,9 @@ fn sentences(
                 reached(seen, is_wanted).map(|names| format!(" {opening} {names}.")).unwrap_or_default()
             };
             let reason = format!(
-                "The new version is installed, and all that passed still passes: {} on both sides.{}{}{}",
+                "The new version is installed, and all that passed still passes: {} on both sides. {}{}{}{}",
                 counted(tests.passing_on_both, "test"),
+                what_stayed(seen.calls.as_ref()),
                 remark("The checks only compile against", |level| level == Some(Level::Compiled)),
                 remark("Nothing exercised", |level| level.and_then(Level::is_needed) == Some(false)),
                 remark("No check is known to need", |level| level.and_then(Level::is_needed).is_none()),

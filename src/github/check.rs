@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Sha;
+use crate::evidence::calls::ChangedCall;
 use crate::evidence::{Detail, DetailKind, Evidence, audit};
 use crate::fault::{Fault, FaultKind};
 use crate::plan::{Gate, GitHubSettings};
@@ -133,11 +134,8 @@ impl Verdict {
             reason: clip(receipt.reason.as_deref().unwrap_or_default(), 1000),
             upgrades: receipt.upgrade_lines().take(100).collect(),
             markdown: markdown::summary(receipt, &page),
-            annotations: receipt
-                .findings
-                .details
-                .iter()
-                .filter_map(annotation)
+            annotations: (receipt.findings.changed_calls.iter().map(call_annotation))
+                .chain(receipt.findings.details.iter().filter_map(annotation))
                 .take(MOST_ANNOTATIONS)
                 .collect(),
             page,
@@ -185,6 +183,14 @@ impl Verdict {
         };
         format!("{}\n{lead}\n\n{}", comment_marker(kind), self.markdown)
     }
+}
+
+fn call_annotation(call: &ChangedCall) -> Value {
+    let ([before, after], line) = (call.results(), call.line.max(1));
+    json!({
+        "path": call.file, "start_line": line, "end_line": line, "annotation_level": "warning",
+        "title": clip(&call.title(), 200), "message": format!("before  {before}\nafter   {after}\n{}", call.seen_in()),
+    })
 }
 
 /// Only where the id starts with a source file's path; some runners give a package or a class.

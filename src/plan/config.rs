@@ -39,6 +39,8 @@ pub struct Config {
     timeouts: Timeouts,
     /// Tests to leave out, by the ids that the receipt gives them.
     pub ignore_tests: BTreeSet<String>,
+    /// `false` judges by the tests alone, and records no calls.
+    pub calls: Option<bool>,
     #[serde(deserialize_with = "leniently")]
     github: GitHubSettings,
     #[serde(deserialize_with = "shape::or_default")]

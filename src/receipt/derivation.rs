@@ -36,6 +36,7 @@ impl Derivation {
             ("next", !has_our_words || receipt.next == Some(next)),
             ("projects", each.eq(projects.iter().map(|project| Some(project.evidence)))),
             ("tests", receipt.findings.tests == findings.tests),
+            ("changed_calls", receipt.findings.changed_calls == findings.changed_calls),
             ("comparison", receipt.findings.comparison == findings.comparison),
         ];
         (!is_damaged).then(|| Self {

@@ -97,6 +97,7 @@ pub fn with_extras_saying(receipt: &mut Receipt, text: &str) {
     let (one, some) = (|| text.to_owned(), || vec![text.to_owned()]);
     let (level, evidence) = (Some(crate::evidence::Level::Unused), crate::evidence::Evidence::Unverified);
     receipt.reach = vec![Reach {
+        calls: None,
         name: one(),
         needed: Some(false),
         level,

@@ -337,7 +337,10 @@ impl Receipt {
         let is_explained =
             details.iter().any(|one| Some(&one.check) == deciding_check.as_ref() && !one.message.is_empty());
         let side = match self.evidence? {
-            Evidence::Verified | Evidence::NotExercised | Evidence::TypecheckOnly => return None,
+            Evidence::Verified
+            | Evidence::NotExercised
+            | Evidence::TypecheckOnly
+            | Evidence::BehaviourChanged => return None,
             _ if is_explained => return None,
             Evidence::EnvironmentMismatch => Side::Before,
             _ => Side::After,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::Level;
+use crate::evidence::calls::CallsInto;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -15,6 +16,9 @@ pub struct Reach {
     /// How many tests call into it; null where that was not measured.
     #[serde(default)]
     pub tests_calling: Option<usize>,
+    /// The repository's own calls into it. Null where it makes none, or they were not recorded.
+    #[serde(default)]
+    pub calls: Option<CallsInto>,
     /// Up to 50 of the repository's files that import it, found by their text.
     #[serde(default)]
     pub importers: Vec<String>,

@@ -57,7 +57,7 @@ impl<S: Sandbox, J: Journal, R: Source> Toolbox<'_, S, J, R> {
             answer.reason.clone()
         };
         let told =
-            json!({ "result": reason, "failures": prompts::failures(findings), "log": log }).to_string();
+            json!({ "result": reason, "failures": prompts::failures(findings), "changed_calls": findings.changed_calls, "log": log }).to_string();
         Ok((attempt(is_verified && !hides_a_test, reason, answer.findings.comparison), told))
     }
 

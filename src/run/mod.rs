@@ -77,7 +77,7 @@ async fn verify_and_repair<S: Sandbox, J: Journal>(
         means.most_extra_seconds,
     ))
     .await?;
-    if conclusion.evidence == Evidence::Regression {
+    if conclusion.evidence.has_culprits() {
         if verify::will_search(&finished, &conclusion) {
             keep(runner, SEARCH, &conclusion)?;
         }

@@ -9,12 +9,12 @@ use super::install::Installs;
 use super::plan::After;
 use super::side_runs::{CheckRuns, SideRuns};
 use super::sides::{Runs, Sides};
-use super::steps::{Mode, Ran, Steps, Unpack};
+use super::steps::{Mode, Ran, Selection, Steps, Unpack};
 use crate::ecosystem::Check;
 use crate::ecosystem::output::{Bundle, deprecations, diagnostics, other_printed_counts, printed_counts};
 use crate::ecosystem::paths::inside;
 use crate::engine::{Halt, Journal, Snapshot, StepName};
-use crate::evidence::{Allowances, Attempt, Cause, Ending, Fact, Tests};
+use crate::evidence::{Allowances, Attempt, Cause, CheckKind, Ending, Fact, Tests};
 use crate::receipt::Side;
 use crate::sandbox::Sandbox;
 use crate::source::{Revision, Source};
@@ -122,7 +122,12 @@ pub async fn run_checks(
         let Some(runs) = side_runs.checks.get_mut(index) else { break };
         let name = StepName::new(side, format!("{}{suffix}", check.name), &check.command);
         let name = StepName { attempt: runs.attempts.len() + 1, ..name };
-        let ran = steps.step(&from, name, Mode::Check, &[]).await?;
+        let selection = if side_runs.calls.is_some() { Selection::Following } else { Selection::Opening };
+        // Later attempts are not, so that a fault of the recorder cannot be blamed on the upgrade.
+        let is_recorded =
+            steps.plan.records_calls && check.kind == CheckKind::Test && runs.attempts.is_empty();
+        let mode = if is_recorded { Mode::Recorded(index, selection) } else { Mode::Check };
+        let ran = steps.step(&from, name, mode, &[]).await?;
         let Bundle { tests, installed, mut observed, .. } = steps.bundle(&ran).await?;
         let mut attempt = attempt_of(steps.plan, check, &ran, tests);
         // Manifests and lockfiles differ by the upgrade itself.
@@ -139,6 +144,9 @@ pub async fn run_checks(
             runs.log = crate::text::abridge(&ran.finished.log, KEPT_LOG_BYTES);
             side_runs.step_ids.push(ran.snapshot.step_id.clone());
             side_runs.last = Some(ran.snapshot.image.clone());
+            if observed.is_recorded {
+                side_runs.calls = steps.calls(&ran.snapshot).await?;
+            }
             side_runs.observed.push(observed);
             side_runs.deprecations.extend(deprecations(&ran.finished.log));
         }

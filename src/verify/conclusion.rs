@@ -12,7 +12,7 @@ use super::side_effects::side_effects;
 use super::sides::Sides;
 use crate::ecosystem::Check;
 use crate::evidence::{
-    Answer, Evidence, Judgement, Observations, ProjectRecord, RECORD_FORMAT, RunFacts, joined, judge,
+    Answer, Judgement, Observations, ProjectRecord, RECORD_FORMAT, RunFacts, joined, judge,
 };
 use crate::receipt::{
     Conclusion, InstalledUpgrade, Outdated, ProjectSummary, Reach, Safety, Side, SideEffects, VerifyDetails,
@@ -38,6 +38,10 @@ impl Part {
     pub fn of(plan: &Plan, sides: &Sides, asked: &FollowUps) -> Self {
         let seen = observe(plan, sides, asked);
         let names = || seen.packages.iter().map(|package| package.name.as_str());
+        let reach = |name| Reach {
+            calls: asked.calls.as_ref().and_then(|calls| calls.packages.get(name)).cloned(),
+            ..reach_of(name, plan, sides, &asked.knock_outs)
+        };
         Self {
             record: ProjectRecord::of(&seen),
             project: ProjectSummary {
@@ -48,7 +52,7 @@ impl Part {
             },
             checks: sides.installs.checks.clone(),
             upgrades: names().map(|name| upgrade(plan, sides, name)).collect(),
-            reach: names().map(|name| reach_of(name, plan, sides, &asked.knock_outs)).collect(),
+            reach: names().map(reach).collect(),
             side_effects: side_effects(plan, sides),
             notes: notes(plan, sides),
             sole_suspect: plan.packages.first().filter(|_| plan.has_sole_suspect()).cloned(),
@@ -82,7 +86,7 @@ pub fn conclude(parts: &[Part], run: &RunFacts, mut outdated: Vec<Outdated>) -> 
         };
         own.notes.iter().chain(&part.notes).map(placed)
     });
-    let regressed = judged().filter(|(_, own)| own.evidence == Evidence::Regression);
+    let regressed = judged().filter(|(_, own)| own.evidence.has_culprits());
     let summary = |(part, own): (&Part, &Judgement)| ProjectSummary {
         evidence: Some(own.evidence),
         reason: Some(own.reason.clone()),
@@ -145,6 +149,9 @@ fn notes(plan: &Plan, sides: &Sides) -> Vec<String> {
     let mut notes = provide::notes(plan, sides);
     if let After::Upgraded { edit, .. } = &plan.after {
         notes.extend(edit.notes.iter().cloned());
+    }
+    if plan.suffix.contains(super::UNRECORDED) {
+        notes.push("Recording calls made a check fail before the upgrade, so the checks' results are from runs without it.".to_owned());
     }
     if let Some(at_ms) = sides.runs.reused_from_ms {
         let time = crate::clock::rfc3339(at_ms).replace('T', " ");

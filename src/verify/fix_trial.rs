@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Plan;
+use super::calls::compare_calls;
 use super::checks::{first_checks, run_checks};
 use super::conclusion::answer;
 use super::finished::FinishedRun;
@@ -15,6 +16,7 @@ use super::sides::{Runs, Sides};
 use super::steps::Steps;
 use super::workspace::{Files, Place, Start, Workspace};
 use crate::engine::{Halt, Journal};
+use crate::evidence::calls::Calls;
 use crate::evidence::{Answer, Ending, Evidence, judge, lost_ids};
 use crate::receipt::Side;
 use crate::sandbox::Sandbox;
@@ -51,7 +53,8 @@ pub async fn prepare_for_fixes<S: Sandbox, J: Journal, R: Source>(
     let workspace = Workspace { run: FinishedRun { sides, ..run }, open: Default::default() };
     let run = &workspace.run;
     let as_before = run.sides.iter().map(|sides| sides.runs.before.with_versions_of(&sides.runs.after));
-    let Answer { evidence, reason, next, .. } = answer_with(run, as_before.collect());
+    let Answer { evidence, reason, next, .. } =
+        answer_with(run, as_before.map(|runs| (runs, None)).collect());
     if evidence != Evidence::Verified {
         let evidence = evidence.name();
         return refuse(&format!(
@@ -97,12 +100,12 @@ fn with_after(sides: &Sides, after: &SideRuns) -> Sides {
     Sides { installs: sides.installs.clone(), runs }
 }
 
-fn answer_with<S, J, R>(run: &FinishedRun<'_, S, J, R>, after: Vec<SideRuns>) -> Answer {
-    let asked = FollowUps { knock_outs: KnockOuts::of_a_regression(), ..FollowUps::default() };
-    let seen = |((plan, sides), after): ((&Plan, &Sides), &SideRuns)| {
-        observe(plan, &with_after(sides, after), &asked)
+fn answer_with<S, J, R>(run: &FinishedRun<'_, S, J, R>, after: Vec<(SideRuns, Option<Calls>)>) -> Answer {
+    let seen = |((plan, sides), (after, calls)): ((&Plan, &Sides), (SideRuns, _))| {
+        let asked = FollowUps { knock_outs: KnockOuts::of_a_regression(), calls, ..FollowUps::default() };
+        observe(plan, &with_after(sides, &after), &asked)
     };
-    judge(run.scope.plans.iter().zip(&run.sides).zip(&after).map(seen), &run.facts)
+    judge(run.scope.plans.iter().zip(&run.sides).zip(after).map(seen), &run.facts)
 }
 
 /// Runs the first `count` of a project's checks. The error is the log of a step before them.
@@ -161,10 +164,15 @@ pub async fn try_fix(
                 Ok(after) => after,
                 Err(log) => return Ok(Err(log)),
             };
-        let results = with_after(sides, &after).results(plan);
+        let repaired = with_after(sides, &after);
+        let results = repaired.results(plan);
         lost.extend(results.iter().flat_map(|check| lost_ids(check, &sides.runs.allowances)));
-        all.push(after);
+        let (steps, _) = run.project(project)?;
+        let edited = files.iter().map(|(path, _)| path.clone()).collect();
+        let passes = after.endings().all(|(ending, _)| ending == Ending::Passed);
+        let calls = if passes { Box::pin(compare_calls(&steps, &repaired, &edited)).await? } else { None };
+        all.push((after, calls));
     }
-    let log = first_failure(all.iter());
+    let log = first_failure(all.iter().map(|(after, _)| after));
     Ok(Ok(FixTrial { answer: answer_with(run, all), lost_ids: lost, log }))
 }

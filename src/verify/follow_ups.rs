@@ -10,6 +10,7 @@ use super::sides::Sides;
 use super::steps::{Mode, Steps};
 use crate::ecosystem::Upgrade;
 use crate::engine::{Halt, Journal};
+use crate::evidence::calls::Calls;
 use crate::evidence::{Ending, files_to_ignore, tests_to_excuse};
 use crate::fault::{Fault, FaultKind};
 use crate::receipt::Side;
@@ -23,6 +24,7 @@ pub struct FollowUps {
     pub knock_outs: KnockOuts,
     pub own_edit_fails: bool,
     pub files_apart: BTreeSet<String>,
+    pub calls: Option<Calls>,
 }
 
 impl FollowUps {
@@ -39,11 +41,13 @@ pub async fn follow_up(
     steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
     sides: &Sides,
     budget: &Budget,
+    calls: Option<Calls>,
 ) -> Result<FollowUps, Halt> {
     Ok(FollowUps {
         own_edit_fails: Box::pin(own_edit_fails(steps, sides)).await?,
         knock_outs: Box::pin(knock_out(steps, sides, Some(budget))).await?,
         files_apart: Box::pin(files_apart(steps, sides)).await?,
+        calls,
     })
 }
 

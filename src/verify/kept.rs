@@ -84,6 +84,7 @@ impl<'a> Reuse<'a> {
             plan.install_seconds,
             plan.check_seconds,
             plan.allowances.ignored_tests,
+            plan.records_calls,
         ]);
         sha256(parts.to_string())
     }

@@ -5,10 +5,11 @@
 //!                             └─ after:  upgrade → install ─┴─ check → check …
 //! ```
 //!
-//! What differs then runs again, and reach is measured. That is done for each project that the change touches, one
+//! What differs then runs again, tests first and calls next, and reach is measured. That is done for each project that the change touches, one
 //! after another. The search for culprits comes last. Each stage is a function that takes values and returns one.
 
 mod budget;
+mod calls;
 mod checks;
 mod conclusion;
 mod confirm;
@@ -24,6 +25,7 @@ mod observations;
 mod plan;
 mod provide;
 mod reach;
+mod recorder_faults;
 mod reuse;
 mod scope;
 mod side_effects;
@@ -52,6 +54,9 @@ pub use scope::{Scope, discover_some};
 use sides::Sides;
 use steps::Steps;
 pub use workspace::{Place, Start, Workspace};
+
+/// Ends the names of the steps that run again because recording disturbed a check.
+const UNRECORDED: &str = ", not recorded";
 
 pub async fn verify<'a, S: Sandbox, J: Journal, R: Source>(
     runner: &'a Runner<'a, S, J>,
@@ -89,7 +94,7 @@ pub async fn verify<'a, S: Sandbox, J: Journal, R: Source>(
         if parts.len() + 1 < count {
             let so_far = judge([part.seen()], &run);
             has_regressed |= so_far.evidence == Evidence::Regression;
-            if so_far.evidence != Evidence::Regression && request.fix.is_none() {
+            if !so_far.evidence.has_culprits() && request.fix.is_none() {
                 sides = Sides::default();
             }
             if so_far.findings.details.is_empty() {
@@ -116,13 +121,20 @@ async fn run_project(
 ) -> Result<(Sides, Part), Halt> {
     let steps = Steps { runner, plan, source };
     let mut sides = Box::pin(run_sides(&steps, images, reuse)).await?;
-    let mut asked = Box::pin(follow_ups::follow_up(&steps, &sides, budget)).await?;
+    let is_disturbed = Box::pin(recorder_faults::recording_disturbs(&steps, &sides)).await?;
+    let calls = Box::pin(calls::compare_calls(&steps, &sides, &BTreeSet::new())).await?;
+    if is_disturbed {
+        *plan = plan.unrecorded(UNRECORDED);
+        sides = Box::pin(checks::check_again(&Steps { runner, plan, source }, sides.installs)).await?;
+    }
+    let steps = Steps { runner, plan, source };
+    let mut asked = Box::pin(follow_ups::follow_up(&steps, &sides, budget, calls)).await?;
     let excused = asked.tests_to_excuse(plan, &sides);
     if !excused.is_empty() {
         *plan = plan.excusing(excused);
         let steps = Steps { runner, plan, source };
         sides = Box::pin(checks::check_again(&steps, sides.installs)).await?;
-        asked = Box::pin(follow_ups::follow_up(&steps, &sides, budget)).await?;
+        asked = Box::pin(follow_ups::follow_up(&steps, &sides, budget, asked.calls)).await?;
     }
     let part = Part::of(plan, &sides, &asked);
     Ok((sides, part))

@@ -40,6 +40,8 @@ pub fn observe(plan: &Plan, sides: &Sides, asked: &FollowUps) -> Observations {
         is_dependant: plan.is_dependant,
         is_example: plan.is_dependant && is_aside(&plan.base.folder),
         files_apart: asked.files_apart.clone(),
+        calls: asked.calls.clone(),
+        unbuilt: sides.runs.after.observed.iter().flat_map(|seen| &seen.unbuilt).cloned().collect(),
     }
 }
 

@@ -35,6 +35,7 @@ pub struct Plan {
     pub install_seconds: u32,
     pub check_seconds: u32,
     pub allowances: Allowances,
+    pub records_calls: bool,
     /// What the names of its steps end with, if it is a trial of a part of another plan.
     pub suffix: String,
 }
@@ -141,6 +142,7 @@ impl Plan {
             install_seconds,
             check_seconds,
             allowances,
+            records_calls: config.calls.unwrap_or(true),
             suffix: String::new(),
         })
     }
@@ -214,7 +216,11 @@ impl Plan {
     pub fn excusing(&self, tests: BTreeSet<String>) -> Self {
         let ignored_tests = &self.allowances.ignored_tests | &tests;
         let allowances = Allowances { ignored_tests, excused_tests: tests, ..self.allowances.clone() };
-        Self { allowances, suffix: ", without failing tests".to_owned(), ..self.clone() }
+        Self { allowances, suffix: format!("{}, without failing tests", self.suffix), ..self.clone() }
+    }
+
+    pub fn unrecorded(&self, suffix: &str) -> Self {
+        Self { records_calls: false, suffix: format!("{}{suffix}", self.suffix), ..self.clone() }
     }
 
     pub fn upgrades(&self) -> &[Upgrade] {

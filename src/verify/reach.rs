@@ -70,6 +70,7 @@ pub fn reach_of(name: &str, plan: &Plan, sides: &Sides, knock_outs: &KnockOuts) 
         name: name.to_owned(),
         needed: level.and_then(Level::is_needed),
         level,
+        calls: None,
         tests_calling: callers.max().filter(|_| level == Some(Level::Loaded)),
         importers: importers.into_iter().collect(),
         folder: plan.base.folder.clone(),
@@ -118,6 +119,8 @@ async fn without(
     number: usize,
 ) -> Result<Level, Halt> {
     let Some(installed) = sides.installs.after.snapshot() else { return Ok(Level::Unseen) };
+    let unrecorded = steps.plan.unrecorded("");
+    let steps = &steps.with(&unrecorded);
     let code: Vec<String> = names.iter().flat_map(|name| code_of(name, sides)).collect();
     let command = format!("/opt/twinrun/packages knock_out {}", quote_all(&code));
     let name = steps.plan.step_name(Side::After, &format!("knock-out {number}"), command);

@@ -10,6 +10,7 @@
 use std::collections::BTreeSet;
 
 use super::Plan;
+use super::calls::any_call_differs;
 use super::checks::{check_both, first_checks, with_base_tests};
 use super::confirm::confirm;
 use super::install::{
@@ -61,7 +62,7 @@ pub async fn run_on_kept(
     (read.deprecations, read.hosts) = (kept.deprecations, kept.hosts);
     let installs = Installs::new(plan, Some(&start), read, after);
     let sides = Box::pin(check_against_kept(steps, installs, &last, &kept.checks)).await?;
-    if !sides.runs.after.is_empty() && nothing_differs(plan, &sides) {
+    if !sides.runs.after.is_empty() && nothing_differs(plan, &sides) && !any_call_differs(plan, &sides) {
         require_comparable(plan, &sides.installs.before, &sides.installs.after)?;
         for step in kept.steps {
             runner.journal.publish(&Update::Step(Step { reused: true, cost_usd: None, ..step }))?;
@@ -95,6 +96,8 @@ async fn check_against_kept(
     let attempt = |check| kept.iter().find(|(kept, _)| kept == check).map(|(_, attempt)| attempt.clone());
     let before =
         SideRuns::kept(last, installs.checks.iter().map(attempt).collect::<Option<_>>().unwrap_or_default());
+    let calls = if after.calls.is_some() { steps.calls(last).await? } else { None };
+    let before = SideRuns { calls, ..before };
     let Sides { installs, runs } = Sides::unchecked(steps.plan, installs);
     let sides = Sides { installs, runs: Runs { before, after, ..runs } };
     if !nothing_differs(steps.plan, &sides) {

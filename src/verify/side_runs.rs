@@ -1,6 +1,7 @@
 //! What the checks did on one side, attempt by attempt.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use crate::ecosystem::output::{Deprecations, Installed, Observed};
 use crate::engine::Snapshot;
@@ -22,6 +23,8 @@ pub struct SideRuns {
     /// What the harness noted in the first attempts, and the warnings in their logs.
     pub observed: Vec<Observed>,
     pub deprecations: Deprecations,
+    /// The calls of the first attempts, compressed.
+    pub calls: Option<Rc<[u8]>>,
 }
 
 #[derive(Clone)]

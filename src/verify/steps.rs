@@ -1,6 +1,7 @@
 //! The commands that the stages send, and how their results are read. `harness/` has the other half.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use serde_json::json;
 
@@ -20,6 +21,8 @@ use crate::text::quote;
 
 const BUNDLE_PATH: &str = "/var/twinrun/bundle";
 const BUNDLE_BYTES: usize = crate::evidence::MOST_REPORT_BYTES;
+const CALLS_PATH: &str = "/var/twinrun/calls.gz";
+const CALLS_BYTES: usize = 8 << 20;
 const PINS_PATH: &str = "/var/twinrun/pins.tar.gz";
 const PINS_BYTES: usize = 8 << 20;
 /// The step script's, when the sandbox is not as it must be.
@@ -42,6 +45,18 @@ pub enum Mode<'a> {
     Check,
     /// A check whose runner is asked for these tests alone.
     Alone(&'a BTreeSet<TestName>),
+    /// The check at this position, with its calls recorded.
+    Recorded(usize, Selection<'a>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Selection<'a> {
+    /// All of it, as the first check of its side to be recorded.
+    Opening,
+    /// All of it, adding to the calls of the checks before it.
+    Following,
+    /// These tests, or all, apart from any other check's calls.
+    Again(Option<&'a BTreeSet<TestName>>),
 }
 
 pub enum Unpack<'a> {
@@ -105,7 +120,7 @@ impl<S: Sandbox, J: Journal, R: Source> Steps<'_, S, J, R> {
             Mode::Install => ("install", Network::On, plan.install_seconds),
             Mode::Read => ("install", Network::Off, plan.install_seconds),
             Mode::Rebuild => ("check", Network::Off, plan.install_seconds),
-            Mode::Check | Mode::Alone(_) => ("check", Network::Off, plan.check_seconds),
+            Mode::Check | Mode::Alone(_) | Mode::Recorded(..) => ("check", Network::Off, plan.check_seconds),
         };
         let files: Vec<_> = files.iter().map(|(path, text)| (format!("work/{path}"), text.clone())).collect();
         let script = format!("/opt/twinrun/step {word} {limit} {}", quote(&name.command));
@@ -130,7 +145,7 @@ impl<S: Sandbox, J: Journal, R: Source> Steps<'_, S, J, R> {
             matches!(check.kind, CheckKind::Lint | CheckKind::Typecheck) && check.command == name.command
         };
         let services = &plan.services.running;
-        if matches!(mode, Mode::Check | Mode::Alone(_))
+        if matches!(mode, Mode::Check | Mode::Alone(_) | Mode::Recorded(..))
             && !services.is_empty()
             && !plan.checks.iter().any(reads_only_code)
         {
@@ -140,7 +155,12 @@ impl<S: Sandbox, J: Journal, R: Source> Steps<'_, S, J, R> {
             command.env.insert(HOSTS_VARIABLE.to_owned(), hosts.join(" "));
             command.timeout += SERVICES_TIME;
         }
-        if let Mode::Alone(tests) = mode {
+        if let Mode::Recorded(position, selection) = mode {
+            let manner = if selection == Selection::Following { "adding" } else { "afresh" };
+            command.env.insert("TWINRUN_RECORD".to_owned(), format!("{position} {manner}"));
+            command.results.insert(CALLS_PATH.to_owned(), CALLS_BYTES);
+        }
+        if let Mode::Alone(tests) | Mode::Recorded(_, Selection::Again(Some(tests))) = mode {
             let lines: Vec<_> =
                 tests.iter().map(|(file, name)| format!("{}\t{}", &**file, &**name)).collect();
             command.env.insert("TWINRUN_ONLY".to_owned(), lines.join("\n"));
@@ -208,6 +228,18 @@ impl<S: Sandbox, J: Journal, R: Source> Steps<'_, S, J, R> {
             })
         };
         self.runner.once(&format!("bundle/{step}"), read).await
+    }
+
+    /// Those that the checks so far have recorded, compressed.
+    pub(super) async fn calls(&self, checked: &Snapshot) -> Result<Option<Rc<[u8]>>, Halt> {
+        let read = async {
+            Ok(match self.runner.sandbox.fetch(&checked.image, CALLS_PATH, CALLS_BYTES).await? {
+                Fetched::File(bytes) => Some(Encoded::new(&bytes)),
+                Fetched::Missing | Fetched::TooLarge => None,
+            })
+        };
+        let calls = self.runner.once(&format!("calls/{}", checked.image.0), read).await?;
+        Ok(calls.and_then(|calls| calls.bytes()).map(Rc::from))
     }
 
     /// From a kept before side to where both sides started, with its caches. `None` when that fails.

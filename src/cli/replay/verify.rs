@@ -93,11 +93,15 @@ fn commands(receipt: &Receipt) -> BTreeSet<&str> {
 impl<'a> Rerun<'a> {
     fn of(old: &'a Receipt, record: &Record, new: &'a Receipt) -> Self {
         let [was, is] = [old, new].map(|receipt| &receipt.findings.tests);
+        let places = |receipt: &Receipt| {
+            receipt.findings.changed_calls.iter().map(|call| call.place()).collect::<Vec<_>>()
+        };
         let fields = [
             ("evidence", old.evidence == new.evidence),
             ("upgrades", old.upgrades == new.upgrades),
             ("tests.broken", was.broken == is.broken),
             ("tests.vanished", was.vanished == is.vanished),
+            ("changed_calls", places(old) == places(new)),
         ];
         Self {
             evidence: new.evidence,

@@ -1,6 +1,7 @@
 //! Reads what a step leaves behind: its bundle of reports, and its log. All of it is untrusted.
 
 mod bundle;
+mod calls;
 mod collector;
 mod counts;
 mod deprecations;
@@ -12,6 +13,7 @@ mod libtest;
 mod observed;
 
 pub use bundle::{Bundle, Installed};
+pub use calls::recording;
 pub use counts::{other_printed_counts, printed_counts};
 pub use deprecations::{Deprecations, deprecations};
 pub use diagnostics::diagnostics;

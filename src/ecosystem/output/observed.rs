@@ -31,6 +31,10 @@ pub struct Observed {
     pub ran: BTreeSet<String>,
     /// The files of tests that were shown to import nothing which leads to an upgraded package.
     pub apart: BTreeSet<String>,
+    /// Whether the check left calls.
+    pub is_recorded: bool,
+    /// The committed build outputs that it loaded, and that nothing built again.
+    pub unbuilt: BTreeSet<String>,
     /// The committed files that a check changed. `None` unless the list is whole.
     pub rewritten: Option<Rewritten>,
     /// `None` unless it is whole.
@@ -97,6 +101,8 @@ impl FactReader {
                 ["ran", file] => drop(observed.ran.insert(file.to_owned())),
                 ["apart", file] => drop(observed.apart.insert(file.to_owned())),
                 ["rewrote", file, digest] => drop(self.rewritten.insert(file.to_owned(), digest.to_owned())),
+                ["unbuilt", file] => drop(observed.unbuilt.insert(file.to_owned())),
+                ["recorded"] => observed.is_recorded = true,
                 ["rewrites_listed"] => self.are_rewrites_listed = true,
                 ["packages_listed"] => self.is_listed = true,
                 ["release", name, version] => {

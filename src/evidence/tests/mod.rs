@@ -7,7 +7,7 @@ mod table;
 use super::*;
 
 /// Of a run with this one project.
-fn judged(seen: &Observations) -> Answer {
+pub fn judged(seen: &Observations) -> Answer {
     judge([seen], &RunFacts::default())
 }
 
@@ -23,7 +23,7 @@ fn set(words: &str) -> std::collections::BTreeSet<String> {
 }
 
 /// A package that the checks load.
-fn package(name: &str, from: &str, to: &str) -> Package {
+pub fn package(name: &str, from: &str, to: &str) -> Package {
     let versions = Fact::Measured(Versions {
         before: set(from),
         after: vec![set(to)],
@@ -35,7 +35,7 @@ fn package(name: &str, from: &str, to: &str) -> Package {
 }
 
 /// `"a/x=pass a/y=fail"`: file `a`, tests `x` and `y`. The attempt fails when a test does.
-fn ran(tests: &str) -> Attempt {
+pub fn ran(tests: &str) -> Attempt {
     let case = |word: &str| {
         let (id, status) = word.split_once('=').unwrap();
         let (file, name) = id.split_once('/').unwrap();
@@ -62,7 +62,7 @@ fn ended(ending: Ending) -> Attempt {
     Attempt { ending, seconds: 1.0, rewritten: Fact::Measured(Rewritten::new()), ..Attempt::default() }
 }
 
-fn attempts(before: Vec<Attempt>, after: Vec<Attempt>) -> Observations {
+pub fn attempts(before: Vec<Attempt>, after: Vec<Attempt>) -> Observations {
     let check = CheckResults {
         is_apart: false,
         name: "test".into(),
@@ -85,6 +85,6 @@ fn attempts(before: Vec<Attempt>, after: Vec<Attempt>) -> Observations {
 }
 
 /// Each side does the same thing twice.
-fn steady(before: Attempt, after: Attempt) -> Observations {
+pub fn steady(before: Attempt, after: Attempt) -> Observations {
     attempts(vec![before; 2], vec![after; 2])
 }

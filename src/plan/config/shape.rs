@@ -59,6 +59,7 @@ pub const CONFIG: Shape = Table(
         ("services", Optional(&List(&SERVICE, "services, each with an `image`"))),
         ("timeouts", Table(&[("install", TIMEOUT), ("check", TIMEOUT)], 0)),
         ("ignore_tests", List(&Text, "test ids")),
+        ("calls", Switch),
         ("github", Table(&[("inconclusive", GATE), ("infrastructure", GATE), ("comment", Switch)], 0)),
         (
             "audit",

@@ -1,6 +1,7 @@
 //! Short words for a receipt's values, shared by the page and the terminal.
 
 pub mod audit;
+mod calls;
 mod fix;
 pub mod topics;
 

@@ -1,5 +1,6 @@
 //! Culprits, reach and side effects in words, which the page, the Markdown and the terminal each lay out.
 
+use crate::evidence::calls::ChangedCall;
 use crate::evidence::{Evidence, Level};
 use crate::receipt::{
     Blame, CulpritKind, CulpritSet, FirstBad, PackageChange, Reach, Receipt, Safety, SideEffects, TrialResult,
@@ -22,6 +23,7 @@ pub enum Item {
     List(String, Vec<String>),
     /// A caption and a text to copy.
     Paste(String, String),
+    Call(ChangedCall),
 }
 
 fn list(caption: &str, lines: impl Iterator<Item = String>) -> Option<Item> {
@@ -36,7 +38,15 @@ fn list(caption: &str, lines: impl Iterator<Item = String>) -> Option<Item> {
 impl Receipt {
     /// These come before the broken tests.
     pub fn culprit_topics(&self) -> Vec<Topic> {
-        self.outdated_topic().into_iter().chain(self.blame_topics(true)).collect()
+        self.calls_topic().into_iter().chain(self.outdated_topic()).chain(self.blame_topics(true)).collect()
+    }
+
+    fn calls_topic(&self) -> Option<Topic> {
+        let calls = &self.findings.changed_calls;
+        let more = calls.len().checked_sub(MOST_LISTED).filter(|more| *more > 0);
+        let more = more.map(|more| Item::Sentence(format!("{more} more are in the receipt.")));
+        let items = calls.iter().take(MOST_LISTED).cloned().map(Item::Call).chain(more).collect();
+        (!calls.is_empty()).then(|| Topic { id: "calls", heading: "Changed calls".to_owned(), items })
     }
 
     /// Without a trial there is no news in who is to blame, and the broken tests matter more.
@@ -83,7 +93,7 @@ impl Receipt {
         items.extend((!items.is_empty()).then(|| Item::Sentence(REACH_LIMITS.to_owned())));
         // Beside a regression it is plain that the checks reach something.
         let reach = Some(Topic { id: "reach", heading: "Reach".to_owned(), items })
-            .filter(|_| self.evidence != Some(Evidence::Regression));
+            .filter(|_| !self.evidence.is_some_and(Evidence::has_culprits));
         let effects = self.verify.side_effects.iter().map(|effects| Topic {
             id: "side-effects",
             heading: format!("What else changed{}", in_folder(&effects.folder)),
@@ -101,7 +111,8 @@ impl Reach {
     fn items(&self) -> Vec<Item> {
         let Some(level) = self.level else { return Vec::new() };
         let what = match level {
-            Level::Loaded => "the checks load it",
+            Level::Loaded => "the checks run it",
+            Level::Idle => "the checks load it or compile against it, and run none of its code",
             Level::Tool => "a check runs it as a tool",
             Level::Needed => "a check fails without it, though none was seen to load it",
             Level::Compiled => "the checks compile against it, and no test was seen to run it",
@@ -119,7 +130,12 @@ impl Reach {
         let sentence =
             Item::Sentence(format!("{}: {what}{}.{unimported}", self.title(), calls.unwrap_or_default()));
         let importers = self.importers.iter().filter(|_| level >= Level::Compiled).cloned();
-        [sentence].into_iter().chain(list(&format!("Files that import `{}`", self.name), importers)).collect()
+        let unrun = self.calls.iter().flat_map(|calls| &calls.places_never_run).cloned();
+        let lists = [
+            list(&format!("Files that import `{}`", self.name), importers),
+            list(&format!("Places that call `{}` and never ran", self.name), unrun),
+        ];
+        [sentence].into_iter().chain(lists.into_iter().flatten()).collect()
     }
 }
 

@@ -103,6 +103,11 @@ fn topic_parts(topic: &Topic) -> Vec<String> {
         Item::List(caption, lines) => {
             format!("{}:\n\n{}", prose(caption), bullets(lines.iter().map(|line| code(line))))
         }
+        Item::Call(call) => {
+            let [before, after] = call.results().map(|result| result.replace('\n', " "));
+            let diff = block_in("diff", &format!("- {before}\n+ {after}"));
+            format!("{} {}\n\n{diff}\n\n{}", code(&call.place()), code(&call.title()), code(&call.seen_in()))
+        }
         Item::Paste(caption, text) => format!("{}:\n\n{}", prose(caption), block(text.trim_end())),
     };
     [format!("### {}", prose(&topic.heading))].into_iter().chain(topic.items.iter().map(part)).collect()

@@ -4,6 +4,7 @@ use maud::{Markup, html};
 
 use super::{class, prose, words};
 use crate::ecosystem::CONFIG_PATH;
+use crate::evidence::calls::ChangedCall;
 use crate::evidence::{CheckSummary, DetailKind, SideSummary};
 use crate::receipt::Receipt;
 use crate::report::labels;
@@ -48,6 +49,7 @@ pub fn topics(topics: &[Topic]) -> Markup {
                                 span.muted { (prose(caption)) }
                                 ul { @for line in lines { li { code.id { (line) } } } }
                             },
+                            Item::Call(call) => (changed_call(call)),
                             Item::Paste(caption, text) => div {
                                 p.row.muted { (prose(caption)) }
                                 pre.paste tabindex="0" { (text.trim_end()) }
@@ -56,6 +58,18 @@ pub fn topics(topics: &[Topic]) -> Markup {
                     }
                 }
             }
+        }
+    }
+}
+
+fn changed_call(call: &ChangedCall) -> Markup {
+    let [before, after] = call.results();
+    html! {
+        div.row.call {
+            code.id { (call.place()) } " " code { (call.title()) }
+            del { span.muted { "before " } code { (before) } }
+            ins { span.muted { "after " } code { (after) } }
+            span.muted { (call.seen_in()) }
         }
     }
 }

@@ -122,6 +122,16 @@ fn topic_section(screen: &mut Screen, topic: &Topic) {
                 let lines: String = lines.iter().map(|line| format!("    {}\n", one_line(line))).collect();
                 format!("  {}:\n{lines}", one_line(caption))
             }
+            Item::Call(call) => {
+                let [before, after] = call.results();
+                let lines = [
+                    format!("  {}  {}", call.place(), call.title()),
+                    format!("    before  {before}"),
+                    format!("    after   {after}"),
+                    format!("    {}", call.seen_in()),
+                ];
+                lines.map(|line| one_line(&line) + "\n").concat()
+            }
             // Not indented, so that it can be copied.
             Item::Paste(caption, text) => {
                 format!("  {}:\n\n{}\n\n", one_line(caption), printable(text).trim_end())

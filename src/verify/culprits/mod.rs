@@ -9,8 +9,6 @@ use std::collections::BTreeMap;
 use super::budget::Budget;
 use super::checks::first_checks;
 use super::conclusion::answer;
-use super::follow_ups::FollowUps;
-use super::observations::observe;
 use super::plan::After;
 use super::side_runs::SideRuns;
 use super::sides::{Runs, Sides};
@@ -55,10 +53,13 @@ fn cause_of(stopped: Result<(), Stop>) -> Result<Option<String>, Halt> {
     }
 }
 
-/// The positions of the projects that regressed.
+/// The positions of the projects in which a test or a call does worse.
 fn regressed(conclusion: &Conclusion) -> Vec<usize> {
     let projects = conclusion.projects.iter().enumerate();
-    projects.filter(|(_, one)| one.evidence == Some(Evidence::Regression)).map(|(index, _)| index).collect()
+    projects
+        .filter(|(_, one)| one.evidence.is_some_and(Evidence::has_culprits))
+        .map(|(index, _)| index)
+        .collect()
 }
 
 /// Whether `find_culprits` may run anything.
@@ -79,7 +80,9 @@ pub async fn find_culprits<S: Sandbox, J: Journal, R: Source>(
     }
     for index in regressed(&conclusion) {
         let (steps, sides) = run.project(index)?;
-        let Some((blame, rest)) = Box::pin(blame(run, &steps, sides)).await? else { continue };
+        let Some(part) = run.parts.get(index) else { continue };
+        let effect = Effect::confirmed(&part.seen());
+        let Some((blame, rest)) = Box::pin(blame(run, &steps, sides, effect)).await? else { continue };
         for one in conclusion.verify.outdated.iter_mut().filter(|one| one.folder == blame.folder) {
             one.safety = match rest.get(&one.name) {
                 _ if blame.culprits.iter().any(|set| set.packages.contains(&one.name)) => Safety::Breaks,
@@ -110,11 +113,10 @@ async fn blame<S: Sandbox, J: Journal, R: Source>(
     run: &FinishedRun<'_, S, J, R>,
     steps: &Steps<'_, S, J, R>,
     sides: &Sides,
+    effect: Effect,
 ) -> Result<Option<(Blame, BTreeMap<String, Evidence>)>, Halt> {
     let (plan, versions) = (steps.plan, new_versions(steps.plan, sides));
-    let (Effect::Breaks(whole), false) =
-        (Effect::confirmed(&observe(plan, sides, &FollowUps::default())), versions.is_empty())
-    else {
+    let (Effect::Breaks(whole), false) = (effect, versions.is_empty()) else {
         return Ok(None);
     };
     let needs_trials = run.scope.bisects || !plan.has_sole_suspect();

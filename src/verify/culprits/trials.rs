@@ -15,6 +15,7 @@ use crate::sandbox::Sandbox;
 use crate::source::Source;
 use crate::verify::Plan;
 use crate::verify::budget::Budget;
+use crate::verify::calls::compare_calls;
 use crate::verify::checks::run_checks;
 use crate::verify::confirm::confirm;
 use crate::verify::follow_ups::FollowUps;
@@ -204,7 +205,11 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
             Depth::Whole => Box::pin(knock_out(&steps, &sides, None)).await?,
             Depth::Quick => Default::default(),
         };
-        let seen = observe(&plan, &sides, &FollowUps { knock_outs, ..FollowUps::default() });
+        let calls = match early {
+            Some(_) => None,
+            None => Box::pin(compare_calls(&steps, &sides, &Default::default())).await?,
+        };
+        let seen = observe(&plan, &sides, &FollowUps { knock_outs, calls, ..FollowUps::default() });
         let effect = early.map_or_else(|| Effect::confirmed(&seen), Effect::Breaks);
         let Installs { before, after, .. } = &sides.installs;
         let has_moved = |name: &&String| {

@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 
 import pytest
 
-from twinrun_harness.report import TestReport, is_ignored, is_passed_over, worse
+from twinrun_harness.report import IS_RECORDED, TestReport, begin_test, is_ignored, is_passed_over, worse
+
+if IS_RECORDED:
+    from twinrun_harness.calls import loading
+
+    loading.install_in_pytest()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -25,6 +31,13 @@ def pytest_configure(config: pytest.Config) -> None:
 def _locate(config: pytest.Config, node_id: str) -> tuple[str, str]:
     file, _, name = node_id.partition("::")
     return os.path.normpath(os.path.join(getattr(config, "rootpath", "."), file)), name
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
+    begin_test(*_locate(item.config, item.nodeid))
+    yield
+    begin_test()
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

@@ -10,6 +10,7 @@ import time
 _FOLDER = os.environ.get("TWINRUN_REPORTS")
 _IGNORED = frozenset(json.loads(os.environ.get("TWINRUN_IGNORED", "[]")))
 _ONLY = frozenset(os.environ.get("TWINRUN_ONLY", "").splitlines())
+IS_RECORDED = "TWINRUN_CALLS" in os.environ
 _IN_RUNNER = "TWINRUN_IN_RUNNER"
 
 
@@ -66,3 +67,11 @@ def worse(status: str | None, other: str) -> str:
 def is_ignored(file: str, name: str) -> bool:
     """Whether the config leaves this test out; with no name, this file's own result."""
     return bool(_IGNORED) and os.path.relpath(file or ".", "/work") + (f"::{name}" if name else "") in _IGNORED
+
+
+def begin_test(file: str = "", name: str = "") -> None:
+    """The calls from here on belong to this test, or to none."""
+    if IS_RECORDED:
+        from twinrun_harness.calls import loading
+
+        loading.begin_test(file, name)

@@ -29,11 +29,19 @@ class _UnittestFinder:
 class _WatchingFinder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         uses.saw_import(name)
+        if IS_RECORDED:
+            running.saw_import(name)
         return None
 
 
 if os.environ.get("TWINRUN_REPORTS"):
     from twinrun_harness import versions
+    from twinrun_harness.report import IS_RECORDED
+
+    if IS_RECORDED:
+        from twinrun_harness.calls import loading, running
+
+        loading.install()
 
     sys.meta_path.insert(0, _UnittestFinder())
     atexit.register(versions.report_loaded)

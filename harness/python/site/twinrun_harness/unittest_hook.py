@@ -12,7 +12,7 @@ from unittest.result import TestResult
 from unittest.runner import TextTestRunner
 from unittest.suite import BaseTestSuite
 
-from twinrun_harness.report import TestReport, is_ignored, is_passed_over, worse
+from twinrun_harness.report import TestReport, begin_test, is_ignored, is_passed_over, worse
 
 _STATUS_BY_METHOD = {
     "addSuccess": "passed",
@@ -60,6 +60,9 @@ class _Recorder:
         self.outcomes: dict[int, tuple[TestCase, str, str]] = {}
         for method in [*_STATUS_BY_METHOD, "addSubTest"]:
             setattr(result, method, functools.partial(self._add, method, getattr(result, method)))
+        start, stop = result.startTest, result.stopTest
+        result.startTest = lambda test: (begin_test(*_identify(test)), start(test))[1]  # type: ignore[method-assign, func-returns-value]
+        result.stopTest = lambda test: (stop(test), begin_test())[0]  # type: ignore[method-assign, func-returns-value]
 
     def _add(self, method: str, original: Any, test: TestCase, *details: Any) -> None:
         if is_ignored(*_identify(test)):

@@ -10,7 +10,7 @@ import re
 import sys
 
 from twinrun_harness import versions
-from twinrun_harness.report import note
+from twinrun_harness.report import IS_RECORDED, note
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -102,6 +102,15 @@ def _attribute(loaded: dict[str, object]) -> tuple[set[str], set[str]]:
     return for_code, set().union(*needs.values())
 
 
+def _for_the_repository(name: str) -> str:
+    if not IS_RECORDED:
+        return "code"
+    from twinrun_harness.calls import running
+
+    is_compiled = any(file.suffix == ".so" for file in versions.copies(name)[0].files or [])
+    return "idle" if running.is_idle(name, is_compiled=is_compiled) else "code"
+
+
 def report() -> None:
     loaded: dict[str, object] = dict(sys.modules)
     in_doubt = []
@@ -111,10 +120,11 @@ def report() -> None:
             if _is_program(copy, modules):
                 note("use", name, "program")
             elif modules & _for_code:
-                note("use", name, "code")
+                note("use", name, _for_the_repository(name))
             elif modules:
                 in_doubt.append(name)
     if in_doubt:
         for_code, required = _attribute(loaded)
         for name in in_doubt:
-            note("use", name, "code" if name in for_code else "runner" if name in required else "plugin")
+            for_others = "runner" if name in required else "plugin"
+            note("use", name, _for_the_repository(name) if name in for_code else for_others)

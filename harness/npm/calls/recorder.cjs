@@ -1,0 +1,282 @@
+// What rewritten code calls. Each function gives back what it was given, or what behaves as that does.
+"use strict";
+const { isPromise, isProxy } = require("node:util").types;
+const log = require("./log.cjs");
+const { OWN, RUNNER, STANDARD, callersOf, isPackage, literals, ofFile, ofFunction, ofValue, peek } = require("./origins.cjs");
+const running = require("./running.cjs");
+const { placeOf, sites } = require("./sites.cjs");
+const { className, snapshot, thrown } = require("./snapshots.cjs");
+
+/** @typedef {import("./sites.cjs").Site} Site */
+/** A call under way: its place, and its arguments as they were. @typedef {{ place: string, given: string }} Begun */
+/** One run of one of the repository's functions. @typedef {{ site?: Site, begun?: Begun, awaited?: Begun }} Context */
+
+const [MOST_CALLS, MOST_OTHERS] = [50, 10];
+const [ARGUMENT_DEPTH, ARGUMENT_VALUES] = [5, 100];
+/** Who calls a function is slow to find out, and seldom changes within a test. */
+const LOOKS_AT_THE_CALLER = 2;
+const { apply, construct } = Reflect;
+const { bind } = Function.prototype;
+const { then } = Promise.prototype;
+
+/** How often each site has run in this test. Sites past its end share the places of others. */
+const counts = new Int32Array(1 << 18);
+const MASK = counts.length - 1;
+/** The call that gave each promise. @type {WeakMap<object, Begun>} */
+const promised = new WeakMap();
+/** While it works, a package's `toString` may come back into the repository's code. */
+let isBusy = false;
+
+/** The test goes on, whatever happens to the recorder. @type {<T>(work: () => T) => T | undefined} */
+function safely(work) {
+  if (isBusy) return undefined;
+  isBusy = true;
+  try {
+    return work();
+  } catch (error) {
+    return void log.crashed(error);
+  } finally {
+    isBusy = false;
+  }
+}
+
+/** @type {(number: number) => number} */
+const count = (number) => (counts[number & MASK] = Math.min((counts[number & MASK] ?? 0) + 1, MOST_CALLS + 2));
+
+/** The site, unless it has run enough in this test. @type {(number: number, limit: number) => Site | undefined} */
+const open = (number, limit) => (count(number) <= limit ? sites[number] : undefined);
+
+/** @type {(number: number) => void} */
+function noteIfLast(number) {
+  if (counts[number & MASK] === MOST_CALLS) log.write("cut");
+}
+
+/** @type {(values: unknown[]) => string} */
+const argumentsOf = (values) => snapshot(values, ARGUMENT_DEPTH, ARGUMENT_VALUES);
+
+/** @type {(begun: Begun | undefined, value: unknown) => void} */
+const returned = (begun, value) => begun && safely(() => log.call(begun.place, begun.given, snapshot(value)));
+
+/** @type {(begun: Begun | undefined, error: unknown) => void} */
+const failed = (begun, error) => begun && safely(() => log.call(begun.place, begun.given, thrown(error)));
+
+/** @type {(file: string, name: string) => void} */
+function beginTest(file, name) {
+  counts.fill(0, 0, sites.length);
+  running.beginTest(name !== "");
+  log.beginTest(file, name);
+}
+
+/** @type {(site: Site, callee: Function, owner?: unknown) => string} */
+function packageCalled(site, callee, owner) {
+  const origin = ofFunction(callee);
+  if (origin === OWN || origin === RUNNER) return STANDARD;
+  const known = origin || site.package || ofValue(callee) || ofValue(owner);
+  return isPackage(known) ? known : STANDARD;
+}
+
+/** @type {(number: number, site: Site, origin: string, callee: Function, owner?: unknown) => Function} */
+function recording(number, site, origin, callee, owner) {
+  const title = site.package || !site.role || typeof owner === "function" ? site.path : `${className(owner)}.${site.name}`;
+  const place = placeOf(site, "call", origin, title);
+  noteIfLast(number);
+  running.saw(origin);
+  return function (/** @type {unknown[]} */ ...values) {
+    const given = safely(() => argumentsOf(values));
+    /** @type {(outcome: () => string) => void} */
+    const end = (outcome) => safely(() => log.call(place, given ?? "[]", outcome(), values.some((value) => typeof value === "object") ? argumentsOf(values) : given));
+    try {
+      const value = new.target ? construct(callee, values) : apply(callee, owner, values);
+      end(() => {
+        if (Object(value) !== value) return snapshot(value);
+        promised.set(value, { place: placeOf(site, "call", origin, `await ${title}`, `await ${site.name}`), given: given ?? "[]" });
+        // Neither tells whose it is.
+        if (isProxy(value) || (typeof value === "function" && ofFunction(value) === STANDARD)) literals.set(value, origin);
+        return snapshot(value);
+      });
+      return value;
+    } catch (error) {
+      end(() => thrown(error));
+      throw error;
+    }
+  };
+}
+
+/** @type {(number: number, site: Site, owner: any) => unknown} */
+function forMethod(number, site, owner) {
+  const begun = site.name === "then" && isPromise(owner) ? promised.get(owner) : undefined;
+  if (begun) {
+    /** @type {(handler: unknown, note: typeof returned) => unknown} */
+    const noting = (handler, note) => (typeof handler === "function" ? (/** @type {unknown} */ value) => (note(begun, value), handler(value)) : handler);
+    return new Proxy({}, { get: () => (/** @type {unknown} */ good, /** @type {unknown} */ bad) => owner.then(noting(good, returned), noting(bad, failed)) });
+  }
+  const method = peek(owner, site.name);
+  const mayBeOne = typeof method === "function" ? packageCalled(site, method, owner) : site.package || isPackage(ofValue(owner));
+  if (!mayBeOne) return owner;
+  /** @type {(_: unknown, key: PropertyKey) => unknown} */
+  const get = (_, key) => {
+    const callee = owner[key];
+    if (typeof callee !== "function") return callee;
+    const origin = safely(() => packageCalled(site, callee, owner));
+    return (origin && safely(() => recording(number, site, origin, callee, owner))) || apply(bind, callee, [owner]);
+  };
+  return new Proxy({}, { get });
+}
+
+/** @type {(site: Site, origin: string, holder: string, field: string, value: unknown) => void} */
+function noteRead(site, origin, holder, field, value) {
+  const taken = typeof value === "function" ? "" : snapshot(value, 3, ARGUMENT_VALUES);
+  if (taken === "" || taken.startsWith('{"$":"opaque"') || field === "stack" || field === "message") return;
+  log.call(placeOf(site, "read", origin, holder, field), "[]", taken);
+  // A constant is all that some packages have.
+  if (!taken.includes('"class":"Object"')) running.saw(origin);
+}
+
+/** @type {(site: Site, owner: any) => unknown} */
+function forRead(site, owner) {
+  const origin = site.package || ofValue(owner);
+  if (!isPackage(origin)) return owner;
+  /** @type {(_: unknown, key: PropertyKey) => unknown} */
+  const get = (_, key) => {
+    const value = owner[key];
+    safely(() => noteRead(site, origin, site.package ?? className(owner), String(key), value));
+    return value;
+  };
+  return new Proxy({}, { get });
+}
+
+/** @type {(number: number, site: Site, values: unknown[], caller: () => string) => Context} */
+function entered(number, site, values, caller) {
+  if (site.role === "test" || site.role === "hook") {
+    beginTest(site.file, site.name);
+    return { site };
+  }
+  const times = counts[number & MASK] ?? 0;
+  const origin = site.isCallback || times <= LOOKS_AT_THE_CALLER ? caller() : STANDARD;
+  if (isPackage(origin)) {
+    site.isCallback = true;
+    noteIfLast(number);
+    log.call(placeOf(site, "callback", origin), "[]", snapshot(values));
+  }
+  const hasResult = times <= MOST_OTHERS && site.role !== "generator" && site.name !== "constructor" && origin !== RUNNER;
+  return { site, begun: hasResult ? { place: placeOf(site, "own", ""), given: snapshot(values, 3, ARGUMENT_VALUES / 4) } : undefined };
+}
+
+/** Only for a promise that something else is sure to handle, as this counts as handling it. @type {(promise: Promise<unknown>, begun: Begun | undefined) => void} */
+function follow(promise, begun) {
+  if (begun) apply(then, promise, [(/** @type {unknown} */ value) => returned(begun, value), (/** @type {unknown} */ error) => failed(begun, error)]);
+}
+
+/** @type {(site: Site, value: any) => Begun} */
+const awaitedAt = (site, value) => promised.get(value) ?? { place: placeOf(site, "own", ""), given: "[]" };
+
+const recorder = {
+  /** The context of code that is in no function. @type {Context} */
+  outside: {},
+
+  imports: () => safely(running.beginImport),
+
+  /** @type {(begun: unknown, value: unknown) => unknown} */
+  imported(_begun, value) {
+    safely(running.endImport);
+    return value;
+  },
+
+  /** @type {(number: number, owner: unknown) => unknown} */
+  on(number, owner) {
+    const site = open(number, MOST_CALLS);
+    if (site === undefined || Object(owner) !== owner) return owner;
+    if (site.role) return safely(() => forMethod(number, site, owner)) ?? owner;
+    return (counts[number & MASK] ?? 0) <= MOST_OTHERS ? (safely(() => forRead(site, owner)) ?? owner) : owner;
+  },
+
+  /** @type {(number: number, callee: unknown) => unknown} */
+  callee(number, callee) {
+    const site = open(number, MOST_CALLS);
+    if (site === undefined || typeof callee !== "function") return callee;
+    const origin = safely(() => packageCalled(site, callee));
+    return (origin && safely(() => recording(number, site, origin, callee))) || callee;
+  },
+
+  /** @type {(number: number, value: unknown) => unknown} */
+  named(number, value) {
+    const site = open(number, 1);
+    if (site) safely(() => noteRead(site, site.package ?? "", site.package ?? "", site.name, value));
+    return value;
+  },
+
+  /** @type {(number: number, ...values: unknown[]) => Context | undefined} */
+  enter(number, ...values) {
+    const site = open(number, MOST_CALLS);
+    if (site === undefined) return undefined;
+    // What stands between a package and a callback, such as `Array.map`, is of no origin.
+    const caller = () => callersOf(recorder.enter, 6).slice(1).map(ofFile).find((origin) => origin !== STANDARD) ?? STANDARD;
+    return safely(() => entered(number, site, values, caller));
+  },
+
+  /** @type {(context: Context | undefined, value?: unknown) => unknown} */
+  leave(context, value) {
+    if (context === undefined) return value;
+    const { site, begun } = context;
+    context.begun = undefined;
+    if (site?.role === "async" && isPromise(value)) follow(value, promised.get(value) ?? begun);
+    else returned(begun, value);
+    if (site?.role === "test") safely(running.look);
+    return value;
+  },
+
+  /** @type {(context: Context | undefined, error: unknown) => void} */
+  threw(context, error) {
+    recorder.caught(context, error);
+    failed(context?.begun, error);
+  },
+
+  /** @type {(context: Context | undefined, error?: unknown) => void} */
+  caught(context, error) {
+    if (context?.awaited === undefined) return;
+    failed(context.awaited, error);
+    context.awaited = undefined;
+  },
+
+  /** @type {(context: Context | undefined, number: number, value: unknown) => unknown} */
+  waits(context, number, value) {
+    const site = open(number, MOST_CALLS);
+    if (context === undefined || site === undefined) return value;
+    const isAwaited = site.name === "await" || isPromise(value);
+    context.awaited = isAwaited ? safely(() => awaitedAt(site, value)) : undefined;
+    if (!isAwaited) returned(safely(() => awaitedAt(site, recorder)), value);
+    return value;
+  },
+
+  /** @type {(context: Context | undefined, value: unknown) => unknown} */
+  got(context, value) {
+    if (context === undefined) return value;
+    returned(context.awaited, value);
+    context.awaited = undefined;
+    return value;
+  },
+
+  /** @type {(number: number, value: unknown) => unknown} */
+  asserted(number, value) {
+    const site = isPromise(value) ? open(number, MOST_CALLS) : undefined;
+    if (site && isPromise(value)) follow(value, safely(() => awaitedAt(site, value)));
+    return value;
+  },
+
+  /** @type {(number: number, items: any) => unknown} */
+  each(number, items) {
+    const site = sites[number];
+    if (site === undefined || (counts[number & MASK] ?? 0) > MOST_CALLS) return items;
+    const call = Array.isArray(items) ? undefined : promised.get(items);
+    site.source = call ? JSON.parse(call.place).package : safely(() => ofValue(items));
+    return items;
+  },
+
+  /** @type {(number: number, value: unknown) => void} */
+  item(number, value) {
+    const site = open(number, MOST_CALLS);
+    if (site?.source && isPackage(site.source)) returned({ place: placeOf(site, "call", site.source, "next"), given: "[]" }, value);
+  },
+};
+
+module.exports = { beginTest, recorder, safely };

@@ -1,0 +1,109 @@
+"""Has the repository's modules rewritten as they load. No rewritten code goes into the project's own caches."""
+
+from __future__ import annotations
+
+import builtins
+import io
+import marshal
+import os
+from importlib.machinery import SourceFileLoader
+from zlib import crc32
+
+from twinrun_harness.calls import origins, recorder, running
+from twinrun_harness.calls.log import FOLDER, log
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any
+
+# For the other processes of this check.
+_CACHE = f"{FOLDER}.python-{__import__('sys').hexversion}"
+_replace, _open = os.replace, io.FileIO
+
+
+def _note(sites: list[str], imported: dict[str, bool]) -> None:
+    for site in sites:
+        log.write("site", recorder.place("call", site, site.rpartition("\t")[2], ""))
+    for package, is_for_effect in imported.items():
+        running.imported[package] = running.imported.get(package, False) or is_for_effect
+
+
+def _rewritten(tree: Any, file: str, source: bytes) -> tuple[CodeType, list[str], dict[str, bool]]:
+    from twinrun_harness.calls.rewriting import Rewriter
+
+    rewriter = Rewriter(file, source)
+    return (
+        compile(rewriter.visit(tree), file, "exec", dont_inherit=True),
+        [f"{file[len(origins.ROOT) :]}\t0\t0\t\t", *rewriter.sites],
+        rewriter.imported,
+    )
+
+
+def _code_of(file: str) -> CodeType:
+    with _open(file) as stream:
+        source = stream.readall()
+    kept = f"{_CACHE}-{crc32(file.encode())}-{crc32(source)}-{len(source)}"
+    try:
+        with _open(kept) as stream:
+            made = marshal.loads(stream.readall())  # noqa: S302
+    except FileNotFoundError:
+        made = _rewritten(__import__("ast").parse(source, file), file, source)
+        with _open(f"{kept}-{id(made)}", "w") as stream:
+            stream.write(marshal.dumps(made))
+        _replace(f"{kept}-{id(made)}", kept)
+    code: CodeType = made[0]
+    _note(*made[1:])
+    return code
+
+
+def install() -> None:
+    original = SourceFileLoader.get_code
+
+    def get_code(self: SourceFileLoader, name: str) -> CodeType | None:
+        if type(self) is SourceFileLoader and origins.of_file[self.path] == origins.OWN:
+            try:
+                return _code_of(self.path)
+            except (SyntaxError, RecursionError, OSError, Warning):
+                # It is the file's own, or the rewritten form is past one of Python's limits.
+                pass
+            except Exception as error:
+                log.crashed(error)
+        return original(self, name)
+
+    builtins.__dict__["__twinrun__"] = recorder
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+
+
+def install_in_pytest() -> None:
+    """pytest compiles tests itself. Its messages stay as they are if its own rewriting comes first."""
+    from _pytest.assertion import rewrite
+
+    hooks: Any = rewrite
+    original, read, write = hooks._rewrite_test, hooks._read_pyc, hooks._write_pyc
+
+    def rewrite_test(path: Any, config: Any) -> Any:
+        if origins.of_file[str(path)] == origins.OWN:
+            try:
+                source = path.read_bytes()
+                tree = __import__("ast").parse(source, str(path))
+                hooks.rewrite_asserts(tree, source, str(path), config)
+                code, *found = _rewritten(tree, str(path), source)
+                _note(*found)  # type: ignore[arg-type]
+                return os.stat(path), code
+            except (SyntaxError, RecursionError, OSError, Warning):
+                pass
+            except Exception as error:
+                log.crashed(error)
+        return original(path, config)
+
+    hooks._rewrite_test = rewrite_test
+    hooks._read_pyc = lambda path, *rest: None if origins.of_file[str(path)] == origins.OWN else read(path, *rest)
+    hooks._write_pyc = lambda state, code, *rest: (
+        origins.of_file[code.co_filename] == origins.OWN or write(state, code, *rest)
+    )
+
+
+def begin_test(file: str = "", name: str = "") -> None:
+    """With no name, the test is over. `putenv` tells the programs that it starts, and leaves `os.environ` alone."""
+    os.putenv("TWINRUN_TEST", recorder.begin_test(file, name))

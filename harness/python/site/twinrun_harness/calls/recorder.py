@@ -1,0 +1,321 @@
+"""What rewritten code calls. A frame has at most one call under way, so the frame's identity finds it again."""
+
+from __future__ import annotations
+
+import operator
+from _functools import partial
+from _thread import get_ident
+from sys import _getframe, exc_info
+from types import AsyncGeneratorType, BuiltinFunctionType, CoroutineType, FunctionType, GeneratorType, MethodType
+
+from twinrun_harness.calls import origins, running, snapshots, texts
+from twinrun_harness.calls.log import encode, log
+from twinrun_harness.calls.origins import NO_PACKAGE, STANDARD, of_callee, of_file, package_of_value
+from twinrun_harness.calls.snapshots import DEPTH, VALUES, class_name, snapshot
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
+    from typing import Any
+
+    # Its place, its arguments as they were, and those that it may change.
+    Begun = tuple[str, str, tuple[tuple[Any, ...], dict[str, Any]] | None]
+
+_MOST_CALLS, _MOST_OTHERS = 50, 10
+_ARGUMENT_DEPTH, _ARGUMENT_VALUES = 4, 100
+_OPERATIONS: dict[str, Callable[..., Any]] = {
+    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "//": operator.floordiv},
+    **{"%": operator.mod, "**": operator.pow, "@": operator.matmul, "&": operator.and_, "|": operator.or_},
+    **{"^": operator.xor, "<<": operator.lshift, ">>": operator.rshift, "==": operator.eq, "!=": operator.ne},
+    **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "[]": operator.getitem},
+    "in": operator.contains,
+}
+# Given a package's object, they call into it.
+_PROTOCOLS = frozenset(
+    "str int float bool bytes len list tuple set frozenset dict sorted sum min max next format round abs any all "
+    "getattr hasattr join gather wait_for run".split()
+)
+_PLAIN = frozenset(map(id, (str, int, float, bool, bytes, type(None), list, dict, tuple, set)))
+_CHANGEABLE = (list, dict, set, bytearray, snapshots.StringIO, snapshots.BytesIO)
+
+_counts: dict[object, int] = {}
+_places: dict[tuple[object, ...], str] = {}
+_pending: dict[int, Begun] = {}
+_entered: dict[int, Begun] = {}
+_streams: dict[str, str] = {}
+
+
+def begin_test(file: str = "", name: str = "") -> str:
+    _counts.clear()
+    running.is_in_test = bool(name)
+    return log.begin_test(file and file.replace(origins.ROOT, "", 1), name)
+
+
+def place(kind: str, site: str, package: str, callee: str, *, has_receiver: bool = False) -> str:
+    key = (kind, site, package, callee, has_receiver)
+    if key not in _places:
+        file, line, mark, name, _ = site.split("\t")
+        fields = {"kind": kind, "file": file, "line": int(line), "mark": int(mark), "name": name}
+        _places[key] = encode({**fields, "package": package, "callee": callee or name, "has_receiver": has_receiver})
+    return _places[key]
+
+
+def _has_room(key: object, limit: int) -> bool:
+    count = _counts[key] = _counts.get(key, 0) + 1
+    if count == _MOST_CALLS + 1 and limit == _MOST_CALLS:
+        _safely(log.write, "cut")
+    return count <= limit
+
+
+def _safely(work: Callable[..., object], *arguments: Any) -> None:
+    """The test goes on, whatever happens to the recorder."""
+    try:
+        if not texts.asking or get_ident() not in texts.asking:
+            work(*arguments)
+    except (RecursionError, MemoryError):
+        # The test is at that limit itself.
+        pass
+    except RuntimeError as error:
+        # Another thread may change a container while it is copied.
+        if "during iteration" not in str(error):
+            log.crashed(error)
+    except Exception as error:
+        log.crashed(error)
+
+
+def _begin(frame: FrameType, where: str, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+    may_change = any(issubclass(type(one), _CHANGEABLE) for one in (*positional, *keywords.values()))
+    taken = snapshots.arguments(positional, keywords, _ARGUMENT_DEPTH, _ARGUMENT_VALUES)
+    _pending[id(frame)] = (where, taken, (positional, keywords) if may_change else None)
+
+
+def _end(begun: Begun, outcome: str) -> None:
+    where, taken, changeable = begun
+    after = snapshots.arguments(*changeable, _ARGUMENT_DEPTH, _ARGUMENT_VALUES) if changeable else taken
+    log.call(where, taken, outcome, "" if after == taken else after)
+
+
+def _returned(begun: Begun, value: object) -> None:
+    is_read = begun[0].startswith('{"kind":"read"')
+    outcome = snapshot(value, *((3, _ARGUMENT_VALUES) if is_read else (DEPTH, VALUES)))
+    if not (is_read and outcome.startswith('{"$":"opaque"')):
+        _end(begun, outcome)
+        running.saw_read(begun[0] if is_read else "")
+
+
+def _threw(begun: Begun, error: BaseException | None) -> None:
+    _end(begun, snapshots.thrown(error))
+
+
+def _settle(frame: FrameType, error: BaseException | None) -> None:
+    """A call that the frame began and never saw return has thrown, as has one in a lambda that the error came through."""
+    frames, trace = [frame], error and error.__traceback__
+    while trace:
+        frames.append(trace.tb_frame)
+        trace = trace.tb_next
+    for one in reversed(frames):
+        begun = _pending.pop(id(one), None) if one is frame or one.f_code.co_name[0] == "<" else None
+        if begun:
+            _safely(_threw, begun, error)
+
+
+def _source_of(value: Any) -> str:
+    """The package whose object, generator or coroutine it is."""
+    cls = type(value)
+    if id(cls) in _PLAIN:
+        return ""
+    code = value.gi_code if cls is GeneratorType else value.cr_code if cls is CoroutineType else None
+    code = value.ag_code if cls is AsyncGeneratorType else code
+    origin = of_file[code.co_filename] if code else "" if issubclass(cls, type) else package_of_value(value)
+    return "" if origin in NO_PACKAGE else origin
+
+
+def _name_of(callee: Any) -> str:
+    if type(callee) is MethodType and type(callee.__func__) is FunctionType:
+        owner = callee.__self__
+        return f"{class_name(owner if issubclass(type(owner), type) else type(owner))}.{callee.__func__.__name__}"
+    if type(callee) in (FunctionType, BuiltinFunctionType):
+        return str(callee.__qualname__)
+    return class_name(callee) if issubclass(type(callee), type) else ""
+
+
+def _begin_call(
+    frame: FrameType, site: str, callee: Any, positional: tuple[Any, ...], keywords: dict[str, Any]
+) -> None:
+    package = of_callee(callee)
+    if package not in NO_PACKAGE:
+        running.saw(package)
+    elif package == STANDARD and site[-1] != "\t":
+        # What a package hands on from the standard library is still what the repository gets from it.
+        package = site.rpartition("\t")[2]
+        running.saw(package)
+    elif package == STANDARD and positional and site[site.rfind("\t", 0, -1) + 1 : -1] in _PROTOCOLS:
+        package = _source_of(positional[0])
+    if package not in NO_PACKAGE and _has_room((site,), _MOST_CALLS):
+        has_receiver = type(callee) is not FunctionType and not issubclass(type(callee), type)
+        _begin(frame, place("call", site, package, _name_of(callee), has_receiver=has_receiver), positional, keywords)
+
+
+def prepare(site: str, callee: Any, /, *positional: Any, **keywords: Any) -> Any:
+    if _pending and id(_getframe(1)) in _pending:
+        _settle(_getframe(1), exc_info()[1])
+    if not callable(callee):
+        return callee
+    _safely(_begin_call, _getframe(1), site, callee, positional, keywords)
+    return partial(callee, *positional, **keywords) if positional or keywords else callee
+
+
+def done(value: Any) -> Any:
+    if _pending:
+        begun = _pending.pop(id(_getframe(1)), None)
+        if begun:
+            _safely(_returned, begun, value)
+    return value
+
+
+def _begin_operation(frame: FrameType, site: str, sign: str, operands: tuple[Any, ...]) -> None:
+    for operand in operands[: 1 if sign in ("[]", "in", "await") else 2]:
+        package = _source_of(operand)
+        if package and _has_room((site,), _MOST_CALLS):
+            where = place("call", site, package, f"{class_name(type(operand))} {sign} ", has_receiver=True)
+            _begin(frame, where, operands, {})
+            return
+
+
+def operate(site: str, sign: str, left: Any, right: Any) -> Any:
+    if _pending and id(_getframe(1)) in _pending:
+        _settle(_getframe(1), exc_info()[1])
+    if sign == "in":
+        left, right = right, left
+    if id(type(left)) not in _PLAIN or id(type(right)) not in _PLAIN:
+        _safely(_begin_operation, _getframe(1), site, sign, (left, right))
+    return partial(_OPERATIONS[sign], left, right)
+
+
+def awaits(site: str, awaitable: Any) -> Any:
+    _settle(_getframe(1), None)
+    _safely(_begin_operation, _getframe(1), site, "await", (awaitable,))
+    return awaitable
+
+
+def _begin_read(frame: FrameType, site: str, owner: Any) -> None:
+    package = package_of_value(owner)
+    if package and _has_room((site,), _MOST_OTHERS):
+        cls = type(owner)
+        name = owner.__name__ if cls is origins.ModuleType else class_name(owner if issubclass(cls, type) else cls)
+        _pending[id(frame)] = (place("read", site, package, name, has_receiver=True), "[]", None)
+
+
+def reads(site: str, owner: Any) -> Any:
+    if _pending and id(_getframe(1)) in _pending:
+        _settle(_getframe(1), exc_info()[1])
+    if id(type(owner)) not in _PLAIN:
+        _safely(_begin_read, _getframe(1), site, owner)
+    return owner
+
+
+def imported(site: str, module: str, value: object) -> None:
+    if not callable(value):
+        _safely(_returned, (place("read", site, site.rpartition("\t")[2], module), "[]", None), value)
+
+
+def _item(site: str, package: str, value: Any) -> Any:
+    if _has_room((site,), _MOST_CALLS):
+        _safely(_returned, (place("call", site, package, "next", has_receiver=True), "[]", None), value)
+    return value
+
+
+def each(site: str, items: Any) -> Any:
+    package = _source_of(items)
+    # With a first entry, a loop that gets no items is seen too.
+    return map(partial(_item, site, package), items) if package and _item(site, package, "started") else items
+
+
+def streams(site: str, items: Any) -> Any:
+    _streams[site] = _source_of(items)
+    return items
+
+
+def streamed(site: str, value: object) -> None:
+    if _streams.get(site):
+        _item(site, _streams[site], value)
+
+
+def gives(site: str, value: Any) -> Any:
+    if _has_room((site,), _MOST_OTHERS):
+        _safely(_returned, (place("own", site, "", "", has_receiver=True), "[]", None), value)
+    return value
+
+
+def again(site: str) -> bool:
+    count = _counts[site] = _counts.get(site, 0) + 1
+    return count <= _MOST_CALLS
+
+
+def _note_entry(frame: FrameType, site: str, values: tuple[Any, ...], has_result: bool) -> None:  # noqa: FBT001
+    caller, name = frame.f_back, frame.f_code.co_name
+    package = of_file[caller.f_code.co_filename] if caller else STANDARD
+    # A compiled package has no frame of its own.
+    under_way = _pending.get(id(caller), ("",))[0]
+    if under_way.startswith('{"kind":"call"'):
+        package = under_way.partition('"package":"')[2].partition('"')[0]
+    if name.startswith("__") and name != "__call__":
+        return
+    if package not in NO_PACKAGE:
+        handed = snapshots.arguments(values, {}, DEPTH - 1, VALUES)
+        log.call(place("callback", site, package, ""), "[]", handed, "")
+    if has_result and package != origins.RUNNER and _counts.get(site, 0) <= _MOST_OTHERS:
+        where = place("own", site, "", "", has_receiver=site[-1] != "\t")
+        _entered[id(frame)] = (where, snapshots.arguments(values, {}, 2, _ARGUMENT_VALUES // 4), None)
+
+
+def _entry(*, has_result: bool) -> Callable[[str, tuple[Any, ...]], bool]:
+    def enter(site: str, values: tuple[Any, ...]) -> bool:
+        if texts.asking and get_ident() in texts.asking and _getframe(1).f_code.co_name != "__del__":
+            raise texts.Noticeable
+        count = _counts[site] = _counts.get(site, 0) + 1
+        if count > _MOST_CALLS:
+            if count == _MOST_CALLS + 1:
+                _safely(log.write, "cut")
+            return False
+        _safely(_note_entry, _getframe(1), site, values, has_result)
+        return True
+
+    return enter
+
+
+enter = _entry(has_result=True)
+enter_generator = enter_lambda = _entry(has_result=False)
+
+
+def leave(value: Any) -> Any:
+    begun = _entered.pop(id(_getframe(1)), None)
+    if begun:
+        _safely(_returned, begun, value)
+    return value
+
+
+def caught() -> None:
+    if _pending:
+        _settle(_getframe(1), exc_info()[1])
+
+
+class _Scope:
+    """Sees an error leave a `with` block or a function."""
+
+    def __init__(self, *, is_function: bool) -> None:
+        self._is_function = is_function
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if _pending and (error is not None or id(_getframe(1)) in _pending):
+            _settle(_getframe(1), error)
+        begun = _entered.pop(id(_getframe(1)), None) if self._is_function else None
+        if begun:
+            _safely(_returned if error is None else _threw, begun, error)
+
+
+block, function = _Scope(is_function=False), _Scope(is_function=True)

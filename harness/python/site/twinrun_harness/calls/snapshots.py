@@ -1,0 +1,230 @@
+"""Bounded copies of values, as JSON. Containers are read through their built-in types, so no override runs."""
+
+from __future__ import annotations
+
+import re
+from _collections import deque
+from _io import BytesIO, StringIO
+from itertools import islice
+from types import MemberDescriptorType, MethodDescriptorType, ModuleType, SimpleNamespace
+from zlib import crc32
+
+from twinrun_harness.calls import origins
+from twinrun_harness.calls.log import encode
+from twinrun_harness.calls.texts import text_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+    Taker = Callable[["_Snapshot", Any, int], object]
+
+DEPTH, VALUES = 6, 400
+_MOST_ITEMS = 200
+_MOST_CHARACTERS = 8000
+_MOST_DIGESTED = 1 << 20
+# What a package's objects hold grows fast, and counts only where it is read.
+_OBJECT_DEPTH = 2
+_VERSION = re.compile(r"\d+\.\d+\.\d+")
+_CUT = {"$": "cut"}
+_VALUE_MODULES = frozenset(("datetime", "decimal", "fractions", "uuid", "pathlib", "ipaddress", "zoneinfo"))
+_IS_LAZY = ("__getattr__", "__next__", "__aiter__", "__await__", "__call__", "read")
+_class_name = type.__dict__["__name__"].__get__
+_mro = type.__dict__["__mro__"].__get__
+_members = type.__dict__["__dict__"].__get__
+
+
+def snapshot(value: object, depth: int = DEPTH, values: int = VALUES) -> str:
+    return encode(_Snapshot(values).take(value, depth))
+
+
+def arguments(positional: Iterable[object], keywords: dict[str, object], depth: int, values: int) -> str:
+    taking = _Snapshot(values)
+    taken = [taking.take(value, depth) for value in positional]
+    return encode([*taken, _typed("keywords", taking.entries(keywords, depth + 1))] if keywords else taken)
+
+
+def thrown(error: BaseException | None) -> str:
+    return encode(_error(error or Exception(), "throws"))
+
+
+def class_name(cls: type) -> str:
+    return str(_class_name(cls))
+
+
+def _typed(name: str, value: object) -> object:
+    return {"$": "typed", "type": name, "value": value}
+
+
+def _error(error: BaseException, tag: str) -> object:
+    family = [_class_name(base) for base in _mro(type(error))]
+    given = BaseException.__dict__["args"].__get__(error)
+    message = text_of(error, str) or next((text for text in given if type(text) is str), "")
+    return {"$": tag, "class": family[0], "family": family[:-2] or family, "message": message[:_MOST_CHARACTERS]}
+
+
+def _text(text: str) -> object:
+    if len(text) <= _MOST_CHARACTERS:
+        return text
+    rest = _VERSION.sub("", text[_MOST_CHARACTERS - 20 : _MOST_DIGESTED])
+    return _typed("text", {"start": text[:_MOST_CHARACTERS], "rest": crc32(rest.encode("utf-8", "replace"))})
+
+
+class _Snapshot:
+    def __init__(self, values: int) -> None:
+        self._left = values
+
+    def take(self, value: Any, depth: int) -> object:
+        cls = type(value)
+        self._left -= 1
+        if cls is str:
+            return self.text(value, depth)
+        if value is None or cls is bool or (cls is int and -(1 << 53) < value < 1 << 53):
+            return value
+        if depth <= 0 or self._left <= 0:
+            return _CUT
+        facts = origins.facts_of(cls)
+        taker: Any = facts.snapshot
+        if taker is None:
+            taker = facts.snapshot = _taker_for(cls, facts)
+        return taker(self, value, depth)
+
+    def text(self, value: str, _depth: int) -> object:
+        text = value if type(value) is str else str.__str__(value)
+        # Half a surrogate pair is no valid JSON to the reader.
+        return _text(text if text.isascii() else text.encode("utf-8", "replace").decode())
+
+    def items(self, items: list[Any], length: int, depth: int) -> object:
+        taken = [self.take(item, depth - 1) for item in items]
+        return taken if length == len(taken) else _typed("list", {"length": length, "start": taken})
+
+    def entries(self, entries: dict[Any, Any], depth: int) -> object:
+        firsts = list(islice(dict.items(entries), _MOST_ITEMS))
+        taken = {self._key(key): self.take(item, depth - 1) for key, item in firsts}
+        length = dict.__len__(entries)
+        return taken if length == len(firsts) else _typed("list", {"length": length, "start": taken})
+
+    def _key(self, key: Any) -> str:
+        if type(key) is str and key.isascii():
+            return "$$" if key == "$" else key
+        taken = _Snapshot(20).take(key, 2)
+        return taken if type(taken) is str else encode(taken)
+
+    def members(self, value: Any, depth: int) -> object:
+        base: Any = set if issubclass(type(value), set) else frozenset
+        if base.__len__(value) > _MOST_ITEMS:
+            return _typed("set", {"length": base.__len__(value)})
+        members = [_Snapshot(20).take(member, min(depth - 1, 2)) for member in list(base.__iter__(value))]
+        self._left -= len(members)
+        return _typed("set", sorted(members, key=encode))
+
+
+def _sequence(base: Any, name: str | None) -> Taker:
+    def take(taking: _Snapshot, value: Any, depth: int) -> object:
+        items = taking.items(list(islice(base.__iter__(value), _MOST_ITEMS)), base.__len__(value), depth)
+        return _typed(name, items) if name else items
+
+    return take
+
+
+def _float(_taking: _Snapshot, value: Any, _depth: int) -> object:
+    number = float.__float__(value)
+    return number if number - number == 0 else _typed("float", repr(number))
+
+
+def _integer(_taking: _Snapshot, value: Any, _depth: int) -> object:
+    number = int.__index__(value)
+    return number if abs(number) < 1 << 53 else _typed("int", hex(number)[:_MOST_CHARACTERS])
+
+
+def _bytes(_taking: _Snapshot, value: Any, _depth: int) -> object:
+    return _typed("bytes", _text(str(memoryview(value)[:_MOST_DIGESTED], "latin-1")))
+
+
+def _written(taking: _Snapshot, stream: Any, depth: int) -> object:
+    return _CUT if stream.closed else _typed("stream", taking.take(stream.getvalue(), depth))
+
+
+_BUILT_IN: dict[type, Taker] = {
+    str: _Snapshot.text,
+    float: _float,
+    int: _integer,
+    list: _sequence(list, None),
+    tuple: _sequence(tuple, "tuple"),
+    deque: _sequence(deque, "deque"),
+    dict: _Snapshot.entries,
+    set: _Snapshot.members,
+    frozenset: _Snapshot.members,
+    bytes: _bytes,
+    bytearray: _bytes,
+    BaseException: lambda _taking, error, _depth: _error(error, "error"),
+}
+
+
+def _taker_for(cls: type, facts: origins.ClassFacts) -> Taker:
+    """It must not hold the class."""
+    name, bases = _class_name(cls), _mro(cls)
+    members = {key: member for base in reversed(bases[:-1]) for key, member in _members(base).items()}
+    if "_member_map_" in members:
+        return lambda _taking, value, _depth: _typed("enum", object.__getattribute__(value, "_name_"))
+    for base, taker in _BUILT_IN.items():
+        # A package's own kind of map may keep anything in the one that it extends.
+        if issubclass(cls, base) and not (base is dict and facts.package and "__getitem__" in _members(cls)):
+            return taker
+    if cls in (StringIO, BytesIO):
+        return _written
+    module = str(members.get("__module__") or (cls.__module__ if type(cls) is type else "")).partition(".")[0]
+    if module.lstrip("_") in _VALUE_MODULES or cls in (complex, range, re.Pattern):
+        return lambda taking, value, depth: _typed(name, taking.take(text_of(value, str), depth))
+    if issubclass(cls, (type, ModuleType)) or not (facts.package or facts.is_own or cls is SimpleNamespace):
+        return lambda _taking, _value, _depth: {"$": "opaque", "type": name}
+    slots = [key for key, member in members.items() if type(member) is MemberDescriptorType and key[0] != "_"]
+    if not facts.package:
+        return lambda taking, value, depth: _typed(name, taking.entries(_fields(value, slots), depth))
+    return _object_taker(name, members, slots, _declared(bases) if facts.is_own else None)
+
+
+def _declared(bases: tuple[type, ...]) -> list[str]:
+    """The fields that the repository's classes among these declare."""
+    own = (_members(base) for base in bases if origins.facts_of(base).is_own)
+    return [
+        field for members in own for field in members.get("__annotations__") or members.get("__pydantic_fields__", ())
+    ]
+
+
+def _fields(value: object, slots: list[str]) -> dict[str, object]:
+    fields: dict[str, object] = {}
+    for name in ("__dict__", *slots):
+        try:
+            found = object.__getattribute__(value, name)
+        except Exception:  # noqa: S112
+            continue
+        fields.update(found if name == "__dict__" and type(found) is dict else {name: found})
+    return {name: field for name, field in fields.items() if type(name) is str and name[:1] != "_"}
+
+
+def _object_taker(name: str, members: dict[str, object], slots: list[str], declared: list[str] | None) -> Taker:
+    is_value = "__eq__" in members
+    is_lazy = any(key in members for key in _IS_LAZY) or ("__iter__" in members and not is_value)
+    has_text, has_label = (key in members and not is_lazy and declared is None for key in ("__str__", "__repr__"))
+    is_array = type(members.get("tolist")) is MethodDescriptorType and "nbytes" in members
+
+    def take(taking: _Snapshot, value: Any, depth: int) -> object:
+        fields = _fields(value, slots)
+        taken: dict[str, object] = {"$": "object", "class": name}
+        if is_array:
+            taken["text"] = taking.take(value.tolist(), depth) if value.nbytes <= 8 * VALUES else _CUT
+        elif declared and is_value:
+            taken["text"] = taking.entries({key: fields.pop(key) for key in declared if key in fields}, depth)
+        elif is_value and (has_text or (has_label and not fields)):
+            text = text_of(value, str)
+            # The name of its class is no part of its value.
+            taken["text"] = _CUT if text is None else taking.text(text if has_text else text.replace(name, "", 1), 1)
+        elif (has_label or has_text) and fields and depth > _OBJECT_DEPTH:
+            label = text_of(value, repr if has_label else str)
+            taken.update({"label": taking.text(label[:1000], 1)} if label else {})
+        taken["fields"] = taking.entries(fields, min(depth, _OBJECT_DEPTH + is_value))
+        return taken
+
+    return take

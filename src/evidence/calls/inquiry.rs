@@ -1,0 +1,247 @@
+//! From the first comparison to the last rerun: which tests must run again, and what each rerun shows.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::pairing::{Found, Key, Pairer, Part};
+use super::suspect::Standing;
+use super::values::shown_path;
+use super::{Alone, CallKind, Calls, CallsInto, RecordedTest, Recording, Setting, Suspect, shown};
+use crate::evidence::TestName;
+
+const MOST_SUSPECTS: usize = 30_000;
+const MOST_ROUNDS: usize = 24;
+const MOST_EMPTY_ROUNDS: usize = 2;
+/// Once something is confirmed, further rounds could only make the list longer.
+const MOST_ROUNDS_PAST_A_CHANGE: usize = 8;
+/// One cause shows in many tests, and a few of them confirm it.
+const TESTS_FOR_A_PLACE: usize = 10;
+/// The names travel in one environment variable.
+const MOST_NAME_BYTES: usize = 32 << 10;
+const MOST_KEPT_SUSPECTS: usize = 300;
+const MOST_PLACES_LISTED: usize = 50;
+
+#[derive(Debug, PartialEq)]
+pub struct Rerun {
+    pub check: usize,
+    /// `None` for all.
+    pub tests: Option<BTreeSet<TestName>>,
+}
+
+pub struct Inquiry {
+    reference: Recording,
+    pairer: Pairer,
+    calls: Calls,
+    suspects: BTreeMap<RecordedTest, Vec<(Part, Suspect)>>,
+    noisy: BTreeSet<(Key, String)>,
+    /// The checks whose runner did not run the tests that it was asked for.
+    whole_checks: BTreeSet<usize>,
+    rounds: usize,
+    /// How many whole reruns left a side with no calls at all.
+    empty_rounds: usize,
+}
+
+/// What is known of the upgraded packages and the repository's files.
+pub struct Subjects<'s> {
+    /// Each upgraded package, with the files that import it.
+    pub importers: BTreeMap<String, BTreeSet<String>>,
+    /// Those of them that run only as tools.
+    pub tools: BTreeSet<String>,
+    pub is_test_file: &'s dyn Fn(&str) -> bool,
+}
+
+impl Inquiry {
+    pub fn open(before: Recording, after: &Recording, setting: Setting, subjects: &Subjects) -> Self {
+        let test_files: BTreeSet<&str> =
+            before.tests.keys().filter(|test| !test.name.is_empty()).map(|test| &*test.file).collect();
+        let files: BTreeSet<&str> =
+            before.calls().chain(after.calls()).map(|call| &*call.place.file).collect();
+        let is_test = |file: &str| test_files.contains(file) || (subjects.is_test_file)(file);
+        let product: BTreeSet<&str> = files.into_iter().filter(|file| !is_test(file)).collect();
+        let is_only_for_tests = |name: &&String| {
+            let callers =
+                after.calls().filter(|call| call.place.package == **name).map(|call| &call.place.file);
+            let users: BTreeSet<&String> =
+                callers.chain(subjects.importers.get(*name).into_iter().flatten()).collect();
+            users.iter().all(|file| is_test(file)) && (!users.is_empty() || subjects.tools.contains(*name))
+        };
+        let into = |(name, importers): (&String, _)| {
+            Some((name.clone(), calls_into(name, importers, &before, after)?))
+        };
+        let mut calls = Calls {
+            crash: before.crash.clone().or(after.crash.clone()),
+            packages: subjects.importers.iter().filter_map(into).collect(),
+            places_cut: after.places_cut,
+            is_partial: before.is_partial || after.is_partial,
+            has_edits: !setting.edits.files.is_empty(),
+            has_own_code: !product.is_empty(),
+            only_for_tests: subjects.importers.keys().filter(is_only_for_tests).cloned().collect(),
+            ..Calls::default()
+        };
+        let (pairer, mut suspects, mut count) = (Pairer::new(setting, [&before, after]), BTreeMap::new(), 0);
+        for (test, was, is) in
+            before.tests.iter().filter_map(|(test, was)| Some((test, was, after.tests.get(test)?)))
+        {
+            if count > MOST_SUSPECTS {
+                calls.is_partial = true;
+                break;
+            }
+            calls.compared += was.calls.len().min(is.calls.len());
+            let found = pairer.differences(&was.calls, &is.calls);
+            count += found.len();
+            let suspect =
+                |one: Found| (one.part.clone(), suspect(test, !product.contains(&*one.call.place.file), one));
+            suspects.extend(
+                (!found.is_empty()).then(|| (test.clone(), found.into_iter().map(suspect).collect())),
+            );
+        }
+        let (noisy, whole_checks) = Default::default();
+        Self { reference: before, pairer, calls, suspects, noisy, whole_checks, rounds: 0, empty_rounds: 0 }
+    }
+
+    /// `None` when nothing is left to ask.
+    pub fn next_rerun(&self) -> Option<Rerun> {
+        let firsts =
+            || self.suspects.iter().filter_map(|(test, suspects)| Some((test, suspects, suspects.first()?)));
+        let confirmed: BTreeSet<&Key> = firsts()
+            .filter(|(.., (_, first))| first.standing() == Standing::Confirmed)
+            .map(|(.., (part, _))| &part.key)
+            .collect();
+        let most_rounds = if confirmed.is_empty() { MOST_ROUNDS } else { MOST_ROUNDS_PAST_A_CHANGE };
+        let mut taken: BTreeMap<&Key, usize> = BTreeMap::new();
+        let mut tests = firsts().filter_map(|(test, _, (part, first))| {
+            let count = taken.entry(&part.key).or_default();
+            *count += 1;
+            // The first rerun clears most noise, so every test takes part.
+            let is_wanted = first.runs == 1 || *count <= TESTS_FOR_A_PLACE;
+            (is_wanted && !confirmed.contains(&part.key)).then_some(test)
+        });
+        let first =
+            tests.next().filter(|_| self.calls.crash.is_none() && self.empty_rounds < MOST_EMPTY_ROUNDS)?;
+        let checks = self.reference.tests.keys().map(|test| test.check).collect::<BTreeSet<_>>().len();
+        let name = |test: &RecordedTest| match self.reference.tests.get(test)?.alone {
+            Alone::Test => Some((test.file.as_str().into(), test.name.as_str().into())),
+            Alone::File => Some((test.file.as_str().into(), "".into())),
+            Alone::No => None,
+        };
+        let of_the_check = [first].into_iter().chain(tests.filter(|test| test.check == first.check));
+        let names = of_the_check.map(name).collect::<Option<BTreeSet<TestName>>>().filter(|names| {
+            let bytes: usize = names.iter().map(|(file, name)| file.len() + name.len() + 2).sum();
+            bytes <= MOST_NAME_BYTES && !self.whole_checks.contains(&first.check)
+        });
+        (self.rounds < most_rounds * checks).then_some(Rerun { check: first.check, tests: names })
+    }
+
+    pub fn take(&mut self, rerun: &Rerun, before: &Recording, after: &Recording) {
+        self.rounds += 1;
+        let is_empty = before.tests.is_empty() || after.tests.is_empty();
+        self.empty_rounds += usize::from(is_empty && rerun.tests.is_none());
+        self.calls.crash = self.calls.crash.take().or(before.crash.clone()).or(after.crash.clone());
+        for (test, suspects) in self.suspects.iter_mut().filter(|(test, _)| test.check == rerun.check) {
+            let Some(reference) = self.reference.tests.get(test) else { continue };
+            let is_asked =
+                |(file, name): &TestName| **file == test.file && (name.is_empty() || **name == test.name);
+            if rerun
+                .tests
+                .as_ref()
+                .is_some_and(|tests| reference.alone == Alone::No || !tests.iter().any(is_asked))
+            {
+                continue;
+            }
+            let [Some(noise), Some(found)] = [before, after].map(|side| {
+                let found = self.pairer.differences(&reference.calls, &side.tests.get(test)?.calls);
+                Some(found.into_iter().map(|one| one.part).collect::<BTreeSet<Part>>())
+            }) else {
+                match rerun.tests {
+                    Some(_) => drop(self.whole_checks.insert(rerun.check)),
+                    // Other tests ran, so this one's name varies.
+                    None if !is_empty => suspects.clear(),
+                    None => {}
+                }
+                continue;
+            };
+            self.noisy.extend(noise.iter().map(|part| (part.key.clone(), part.path.clone())));
+            suspects.retain(|(part, _)| !near(&noise, part).any(|noisy| noisy.holds(part)));
+            for (part, suspect) in suspects {
+                let overlaps = |other: &Part| {
+                    other.position == part.position && (other.holds(part) || part.holds(other))
+                };
+                suspect.runs += 1;
+                suspect.differing += usize::from(near(&found, part).any(overlaps));
+            }
+        }
+        for suspects in self.suspects.values_mut() {
+            suspects.retain_mut(|(part, suspect)| {
+                suspect.varies_elsewhere = self.noisy.contains(&(part.key.clone(), part.path.clone()));
+                suspect.standing() != Standing::Noise
+            });
+        }
+    }
+
+    /// Of each test it keeps the first suspect of each place, and the confirmed ones first.
+    pub fn close(self) -> Calls {
+        let mut tests: Vec<Vec<Suspect>> = Vec::new();
+        for suspects in self.suspects.into_values() {
+            let mut seen = BTreeSet::new();
+            let firsts = suspects
+                .into_iter()
+                .filter(|(part, one)| seen.insert((part.key.clone(), one.standing() as u8)));
+            tests.push(firsts.map(|(_, suspect)| suspect).collect());
+        }
+        let mut repeats: BTreeMap<_, usize> = BTreeMap::new();
+        tests.sort_by_cached_key(|suspects| {
+            let first = suspects.first().map(|one| (one.standing() as u8, one.place.clone()));
+            let count = repeats.entry(first.clone()).or_default();
+            *count += 1;
+            (first.map(|(standing, _)| standing), *count, suspects.iter().all(|one| one.is_in_tests))
+        });
+        Calls { suspects: tests.into_iter().flatten().take(MOST_KEPT_SUSPECTS).collect(), ..self.calls }
+    }
+}
+
+/// Those of the same place.
+fn near<'p>(parts: &'p BTreeSet<Part>, part: &'p Part) -> impl Iterator<Item = &'p Part> {
+    let start = Part { key: part.key.clone(), position: None, path: String::new() };
+    parts.range(start..).take_while(|other| other.key == part.key)
+}
+
+fn suspect(test: &RecordedTest, is_in_tests: bool, found: Found) -> Suspect {
+    Suspect {
+        test: test.clone(),
+        place: (*found.call.place).clone(),
+        arguments: shown::arguments(&found.call.arguments),
+        part: shown_path(&found.part.path),
+        before: found.before,
+        after: found.after,
+        has_same_arguments: found.has_same_arguments,
+        is_in_tests,
+        runs: 1,
+        differing: 1,
+        varies_elsewhere: false,
+    }
+}
+
+/// `None` for a package that the repository is not seen to call anywhere.
+fn calls_into(
+    name: &str,
+    importers: &BTreeSet<String>,
+    before: &Recording,
+    after: &Recording,
+) -> Option<CallsInto> {
+    let compared = after.tests.iter().filter(|(test, _)| before.tests.contains_key(test));
+    let calls = compared.flat_map(|(_, test)| &test.calls).map(|call| &*call.place);
+    let calls: Vec<_> = calls.filter(|place| place.package == name && place.kind != CallKind::Own).collect();
+    let ran: BTreeSet<_> = after.calls().map(|call| (&call.place.file, call.place.line)).collect();
+    let sites = after.sites.iter().filter(|site| site.package == name).map(|site| (&site.file, site.line));
+    let unrun: BTreeSet<_> = sites.filter(|site| !ran.contains(site)).collect();
+    let loaded: BTreeSet<&String> =
+        ran.iter().map(|(file, _)| *file).chain(after.sites.iter().map(|site| &site.file)).collect();
+    let unloaded = importers.iter().filter(|file| !loaded.contains(file)).cloned();
+    let never_run: Vec<String> =
+        unrun.iter().map(|(file, line)| format!("{file}:{line}")).chain(unloaded).collect();
+    (!calls.is_empty() || !unrun.is_empty()).then(|| CallsInto {
+        calls: calls.len(),
+        places: calls.iter().map(|place| (&place.file, place.line)).collect::<BTreeSet<_>>().len(),
+        never_ran: never_run.len(),
+        places_never_run: never_run.into_iter().take(MOST_PLACES_LISTED).collect(),
+    })
+}

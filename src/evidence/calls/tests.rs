@@ -1,0 +1,335 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::evidence::tests::{judged, package, ran, steady};
+use crate::evidence::{Answer, Effect, Evidence, ProjectRecord, RECORD_FORMAT};
+
+/// `"KIND FILE:LINE PACKAGE NAME"`. A read's name is `CLASS.FIELD`.
+fn call(place: &str, arguments: Value, outcome: Value) -> Call {
+    let [kind, spot, package, name] = place.split(' ').collect::<Vec<_>>()[..] else { panic!("{place}") };
+    let ((file, line), (callee, name)) =
+        (spot.split_once(':').unwrap(), name.split_once('.').unwrap_or((name, name)));
+    let place = json!({
+        "kind": kind, "file": file, "line": line.parse::<u32>().unwrap(), "mark": name.len(),
+        "package": package.trim_matches('-'), "callee": callee, "name": name,
+    });
+    let arguments: std::rc::Rc<str> = arguments.to_string().into();
+    Call {
+        place: serde_json::from_value::<Place>(place).unwrap().into(),
+        arguments_after: arguments.clone(),
+        arguments,
+        outcome: outcome.to_string().into(),
+    }
+}
+
+fn gives(outcome: Value) -> Vec<Call> {
+    vec![call("call app.py:1 dep f", json!([]), outcome)]
+}
+
+fn object(class: &str, rest: Value) -> Value {
+    let mut object = json!({ "$": "object", "class": class, "fields": {} });
+    object.as_object_mut().unwrap().extend(rest.as_object().unwrap().clone());
+    object
+}
+
+fn throws(family: &[&str], message: &str) -> Value {
+    json!({ "$": "throws", "class": family[0], "family": family, "message": message })
+}
+
+fn recorded(calls: Vec<Call>) -> Recording {
+    let test = RecordedTest { check: 0, file: "test.py".into(), name: "x".into() };
+    let sites = calls.iter().map(|call| call.place.clone()).collect();
+    Recording {
+        tests: [(test, TestCalls { alone: Alone::Test, calls })].into(),
+        sites,
+        ..Recording::default()
+    }
+}
+
+/// Each side is a function of the run's number. With how many reruns it took.
+fn inquire(
+    edits: Edits,
+    before: impl Fn(usize) -> Recording,
+    after: impl Fn(usize) -> Recording,
+) -> (Calls, usize) {
+    let setting = Setting { versions: vec![("1.9.0".into(), "1.10.0".into())], edits };
+    let subjects = Subjects {
+        importers: ["dep", "other"].map(|name| (name.to_owned(), BTreeSet::new())).into(),
+        tools: BTreeSet::new(),
+        is_test_file: &|_| false,
+    };
+    let (mut inquiry, mut runs) = (Inquiry::open(before(0), &after(0), setting, &subjects), 0);
+    while let Some(rerun) = inquiry.next_rerun() {
+        runs += 1;
+        inquiry.take(&rerun, &before(runs), &after(runs));
+    }
+    (inquiry.close(), runs)
+}
+
+/// The record must give the same answer as the facts that it was made from.
+fn answer(calls: Calls) -> Answer {
+    let mut seen = steady(ran("test.py/x=pass"), ran("test.py/x=pass"));
+    seen.packages.push(package("other", "1", "2"));
+    seen.calls = Some(calls);
+    let answer = judged(&seen);
+    let stored = serde_json::to_string(&ProjectRecord::of(&seen).unwrap()).unwrap();
+    let replayed =
+        serde_json::from_str::<ProjectRecord>(&stored).unwrap().observations(RECORD_FORMAT).unwrap();
+    assert_eq!(judged(&replayed), answer);
+    let is_changed = answer.evidence == Evidence::BehaviourChanged;
+    assert_eq!(matches!(Effect::confirmed(&seen), Effect::Breaks(_)), is_changed);
+    answer
+}
+
+fn varying(before: impl Fn(usize) -> Vec<Call>, after: impl Fn(usize) -> Vec<Call>) -> Answer {
+    answer(inquire(Edits::default(), |run| recorded(before(run)), |run| recorded(after(run))).0)
+}
+
+fn compared(before: Vec<Call>, after: Vec<Call>) -> Answer {
+    varying(|_| before.clone(), |_| after.clone())
+}
+
+fn findings(answer: &Answer) -> Vec<String> {
+    let line =
+        |call: &ChangedCall| format!("{} {} {} > {}", call.place(), call.part, call.before, call.after);
+    answer.findings.changed_calls.iter().map(line).collect()
+}
+
+#[test]
+fn these_differences_count() {
+    let url = |text| object("URL", json!({ "text": text }));
+    let request = |path: &str| {
+        object(
+            "Request",
+            json!({ "label": format!("<Request {path}>"), "fields": { "url": url(path.to_owned()) } }),
+        )
+    };
+    let table = [
+        (json!("a"), json!("b"), r#" "a" > "b""#),
+        (json!(12), json!(12.0), " 12 > 12.0"),
+        (json!([1]), json!({ "$": "typed", "type": "tuple", "value": [1] }), " [1] > tuple([1])"),
+        (json!([1]), json!([1, 2]), " [1] > [1, 2]"),
+        (json!({ "a": 1 }), json!({ "a": 1, "b c": 2 }), r#"["b c"] absent > 2"#),
+        (json!({ "a": 1, "z": [1] }), json!({ "b": 1, "z": [2] }), ".z[0] 1 > 2"),
+        (json!(1), throws(&["E"], "no"), r#" 1 > throws E("no")"#),
+        (throws(&["A", "B"], ""), throws(&["B"], ""), r#" throws A("") > throws B("")"#),
+        (url("a".into()), json!("a"), r#" URL("a") > "a""#),
+        (url("a/".into()), url("a".into()), r#" "a/" > "a""#),
+        (request("/a?b"), request("/a"), r#".url "/a?b" > "/a""#),
+        (json!("v 1.9.0 a"), json!("v 1.10.0 b"), r#" "v 1.9.0 a" > "v 1.10.0 b""#),
+    ];
+    for (before, after, expected) in table {
+        let answer = compared(gives(before), gives(after));
+        assert_eq!(
+            (answer.evidence, answer.evidence.exit_code()),
+            (Evidence::BehaviourChanged, 3),
+            "{expected}"
+        );
+        assert_eq!(findings(&answer), [format!("app.py:1 {expected}")]);
+        assert_eq!(answer.reason, "The one test passes, but 1 call into `dep` gives another result.");
+    }
+}
+
+#[test]
+fn these_do_not_and_cost_no_rerun() {
+    let table = [
+        (
+            object("A", json!({ "fields": { "x": 1, "y": 1 } })),
+            object("B", json!({ "fields": { "x": 2, "z": 1 } })),
+        ),
+        (
+            object("A", json!({ "label": "<A>", "fields": { "x": 1 } })),
+            object("A", json!({ "label": "A()", "fields": { "x": 2 } })),
+        ),
+        (throws(&["E"], "old words"), throws(&["F", "E"], "new words")),
+        (json!({ "agent": "dep/1.9.0" }), json!({ "agent": "dep/1.10.0" })),
+        (json!([1, 9, 0]), json!([1, 10, 0])),
+        (json!({ "$": "opaque", "type": "generator" }), object("Iterator", json!({}))),
+        (json!({ "a": 1 }), object("Object", json!({ "fields": { "a": 1, "close": { "$": "opaque" } } }))),
+        (json!([{ "$": "cut" }]), json!([[1]])),
+        (
+            json!("id=123e4567-e89b-42d3-a456-426614174000&"),
+            json!("id=923e4567-e89b-42d3-b456-426614174001&"),
+        ),
+    ];
+    for (before, after) in table {
+        let (calls, reruns) = inquire(
+            Edits::default(),
+            |_| recorded(gives(before.clone())),
+            |_| recorded(gives(after.clone())),
+        );
+        assert_eq!((answer(calls).evidence, reruns), (Evidence::Verified, 0), "{before}");
+    }
+}
+
+#[test]
+fn a_field_counts_once_the_repository_reads_it_anywhere() {
+    let side = |value: u8| {
+        let made = gives(object("A", json!({ "fields": { "x": value } })));
+        [made, vec![call("read app.py:2 dep A.x", json!([]), json!(0))]].concat()
+    };
+    assert_eq!(findings(&compared(side(1), side(2))), ["app.py:1 .x 1 > 2"]);
+}
+
+#[test]
+fn an_errors_wording_may_travel_on() {
+    let side = |words: &str| {
+        let own = call("own app.py:5 - load", json!([]), json!(format!("failed: {words}")));
+        [gives(throws(&["E"], words)), vec![own]].concat()
+    };
+    assert_eq!(compared(side("bad input"), side("input is bad")).evidence, Evidence::Verified);
+}
+
+#[test]
+fn changed_arguments_and_calls_on_one_side_count() {
+    let filling = |after: &str| {
+        vec![Call { arguments_after: after.into(), ..call("call app.py:1 dep f", json!([[]]), json!(null)) }]
+    };
+    assert_eq!(findings(&compared(filling("[[1]]"), filling("[[2]]"))), ["app.py:1 arguments[0][0] 1 > 2"]);
+    let (callback, own) = (
+        call("callback app.py:3 dep step", json!([]), json!([1])),
+        call("own app.py:3 - step", json!([1]), json!(0)),
+    );
+    let handed = |times| vec![vec![callback.clone(), own.clone()]; times].concat();
+    assert_eq!(findings(&compared(handed(2), handed(1))), ["app.py:3  called 2 times > called 1 time"]);
+    assert_eq!(findings(&compared(vec![], gives(json!(1)))), ["app.py:1  never called > called 1 time"]);
+    // It ran on both sides, and only its caller is not seen to be the package.
+    assert_eq!(compared(handed(1), vec![own.clone()]).evidence, Evidence::Verified);
+}
+
+#[test]
+fn calls_are_paired_by_their_arguments() {
+    let [one, two] = [1, 2].map(|number| call("call app.py:1 dep f", json!([number]), json!(number)));
+    let answer = compared(vec![one.clone(), two.clone()], vec![two, one]);
+    assert!(
+        answer.reason.ends_with("2 calls into `dep` from 1 place give the same results."),
+        "{}",
+        answer.reason
+    );
+}
+
+#[test]
+fn noise_hides_only_its_own_part() {
+    let side = |run: usize, word: &str| gives(json!({ "id": run, "link": format!("/a?t={run}&to={word}") }));
+    assert_eq!(varying(|run| side(run, "x"), |run| side(run + 99, "x")).evidence, Evidence::Verified);
+    let answer = varying(|run| side(run, "x"), |run| side(run + 99, "y"));
+    assert_eq!(findings(&answer), [r#"app.py:1 .link "/a?t=0&to=x" > "/a?t=99&to=y""#]);
+}
+
+#[test]
+fn what_was_steady_and_now_varies_has_changed() {
+    let answer = varying(|_| gives(json!(0)), |run| gives(json!((run + 1) % 2)));
+    assert!(answer.findings.changed_calls[0].is_unsteady);
+    assert_eq!(
+        varying(|_| gives(json!(0)), |run| gives(json!(usize::from(run == 0)))).evidence,
+        Evidence::Verified
+    );
+}
+
+#[test]
+fn a_random_pick_of_two_seldom_passes_for_a_change() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut blamed = 0;
+    for _ in 0..2000 {
+        let chance = random.f64();
+        let mut picks = || (0..32).map(|_| random.f64() < chance).collect::<Vec<_>>();
+        let (before, after) = (picks(), picks());
+        let side = |picks: &[bool], run: usize| recorded(gives(json!(picks[run])));
+        let (calls, _) = inquire(Edits::default(), |run| side(&before, run), |run| side(&after, run));
+        blamed += calls.suspects.len();
+    }
+    assert!(blamed <= 3, "{blamed}");
+}
+
+#[test]
+fn one_cause_is_one_finding_and_each_package_has_its_own() {
+    let side = |value: u8| {
+        vec![
+            call("call app.py:1 dep f", json!([]), json!(value)),
+            call("call app.py:2 other g", json!([value]), json!(value)),
+            call("call app.py:3 other h", json!([]), json!(value)),
+            call("own app.py:4 - main", json!([]), json!(value)),
+        ]
+    };
+    let answer = compared(side(1), side(2));
+    let named: Vec<_> =
+        answer.findings.changed_calls.iter().map(|call| (call.line, call.package.as_deref())).collect();
+    assert_eq!(named, [(1, Some("dep")), (3, Some("other"))]);
+}
+
+#[test]
+fn a_package_that_only_tests_use_gives_a_note() {
+    let side = |made: u8, given: u8, result: u8| {
+        vec![
+            call("call test.py:1 dep fake", json!([]), json!(made)),
+            call("own app.py:4 - main", json!([given]), json!(result)),
+        ]
+    };
+    let answer = compared(side(1, 1, 1), side(2, 2, 2));
+    assert_eq!(answer.evidence, Evidence::Verified);
+    assert!(answer.projects[0].notes[0].contains("`test.py:1`"));
+    assert_eq!(findings(&compared(side(1, 0, 1), side(2, 0, 2))), ["app.py:4  1 > 2"]);
+}
+
+#[test]
+fn beside_an_edit_only_what_it_leaves_alone_is_compared() {
+    let judge = |is_repair, after: Call| {
+        let edits = Edits { files: ["app.py".to_owned()].into(), is_repair };
+        let before = vec![
+            call("call app.py:1 dep f", json!([1]), json!(1)),
+            call("own lib.py:1 - g", json!([]), json!(1)),
+        ];
+        answer(inquire(edits, |_| recorded(before.clone()), |_| recorded(vec![after.clone()])).0).evidence
+    };
+    assert_eq!(judge(false, call("call app.py:9 dep f", json!([1]), json!(2))), Evidence::BehaviourChanged);
+    assert_eq!(judge(false, call("call app.py:9 dep f", json!([2]), json!(2))), Evidence::Verified);
+    assert_eq!(judge(false, call("own lib.py:1 - g", json!([]), json!(2))), Evidence::Verified);
+    assert_eq!(judge(true, call("own lib.py:1 - g", json!([]), json!(2))), Evidence::BehaviourChanged);
+}
+
+#[test]
+fn a_fault_of_the_recorder_neither_blames_nor_verifies() {
+    let crashed = |_| Recording { crash: Some("boom".into()), ..recorded(gives(json!(2))) };
+    let answer_to = |after: &dyn Fn(usize) -> Recording| {
+        answer(inquire(Edits::default(), |_| recorded(gives(json!(1))), after).0)
+    };
+    assert_eq!(answer_to(&crashed).evidence, Evidence::Unverified);
+    let lost = answer_to(&|run| if run == 0 { recorded(gives(json!(2))) } else { Recording::default() });
+    assert_eq!(lost.evidence, Evidence::Unverified);
+    assert!(lost.reason.contains("neither confirm nor clear"));
+}
+
+#[test]
+fn a_broken_test_comes_first_and_a_failure_on_both_sides_after() {
+    let (calls, _) = inquire(Edits::default(), |_| recorded(gives(json!(1))), |_| recorded(gives(json!(2))));
+    let evidence = |before, after| {
+        let seen = crate::evidence::tests::attempts(vec![ran(before); 6], vec![ran(after); 6]);
+        judged(&crate::evidence::Observations { calls: Some(calls.clone()), ..seen }).evidence
+    };
+    assert_eq!(evidence("a/x=pass", "a/x=fail"), Evidence::Regression);
+    assert_eq!(evidence("a/x=fail", "a/x=fail"), Evidence::BehaviourChanged);
+}
+
+fn plain() -> impl Strategy<Value = Value> {
+    let leaf = prop_oneof![
+        any::<bool>().prop_map(Value::from),
+        (0..9).prop_map(Value::from),
+        "[aé \n/]{0,400}".prop_map(Value::from)
+    ];
+    leaf.prop_recursive(3, 12, 3, |inner| {
+        let map = prop::collection::btree_map("[a-c]", inner.clone(), 0..3).prop_map(|map| json!(map));
+        prop_oneof![prop::collection::vec(inner, 0..3).prop_map(Value::from), map]
+    })
+}
+
+proptest! {
+    #![proptest_config(crate::text::seeded(200))]
+
+    #[test]
+    fn plain_data_has_changed_exactly_when_it_is_not_equal(before in plain(), after in plain()) {
+        let answer = compared(gives(before.clone()), gives(after.clone()));
+        prop_assert_eq!(answer.evidence == Evidence::BehaviourChanged, before != after);
+        prop_assert!(answer.findings.changed_calls.iter().all(|call| call.before != call.after));
+    }
+}

@@ -1,0 +1,119 @@
+//! Compares the calls that the two sides recorded, and runs the tests again that show a difference.
+
+use std::collections::BTreeSet;
+
+use super::Plan;
+use super::follow_ups::FollowUps;
+use super::observations::observe;
+use super::reach::{KnockOuts, reach_of};
+use super::side_runs::SideRuns;
+use super::sides::Sides;
+use super::steps::{Mode, Selection, Steps};
+use crate::ecosystem::output::recording;
+use crate::engine::{Halt, Journal, StepName};
+use crate::evidence::calls::{Calls, Edits, Inquiry, Recording, Rerun, Setting, Subjects};
+use crate::evidence::{Level, is_worth_comparing_calls};
+use crate::receipt::Side;
+use crate::sandbox::Sandbox;
+use crate::source::Source;
+
+/// `None` when a side recorded nothing, or the checks have decided already. `repaired` are the files that a repair edits.
+pub async fn compare_calls(
+    steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
+    sides: &Sides,
+    repaired: &BTreeSet<String>,
+) -> Result<Option<Calls>, Halt> {
+    let (plan, after) = (steps.plan, compared_after(sides));
+    let Some((_, suffix)) = after.label.as_ref().filter(|_| after.calls.is_some()) else { return Ok(None) };
+    let compare = async {
+        let is_worth_it = is_worth_comparing_calls(&observe(plan, sides, &FollowUps::default()));
+        let Some(mut inquiry) = is_worth_it.then(|| open(plan, sides, repaired)).flatten() else {
+            return Ok(None);
+        };
+        let mut number = 0;
+        while let Some(rerun) = inquiry.next_rerun() {
+            number += 1;
+            let again = |side, runs| run_again(steps, sides, (side, runs), &rerun, suffix, number);
+            let (was, is) =
+                steps.runner.both(again(Side::Before, &sides.runs.before), again(Side::After, after)).await?;
+            inquiry.take(&rerun, &was, &is);
+        }
+        Ok(Some(inquiry.close()))
+    };
+    steps.runner.once(&format!("compared calls/{}{suffix}", plan.label), Box::pin(compare)).await
+}
+
+/// Whether the first runs differ, which a kept before side cannot look into.
+pub fn any_call_differs(plan: &Plan, sides: &Sides) -> bool {
+    open(plan, sides, &BTreeSet::new()).is_some_and(|inquiry| inquiry.next_rerun().is_some())
+}
+
+/// Base's tests make the calls that the before side made.
+fn compared_after(sides: &Sides) -> &SideRuns {
+    Some(&sides.runs.with_base_tests).filter(|runs| !runs.is_empty()).unwrap_or(&sides.runs.after)
+}
+
+fn open(plan: &Plan, sides: &Sides, repaired: &BTreeSet<String>) -> Option<Inquiry> {
+    let [before, after] = [&sides.runs.before, compared_after(sides)].map(|runs| runs.calls.as_deref());
+    let (before, after) = (recording(before?), recording(after?));
+    let reach = || plan.packages.iter().map(|name| reach_of(name, plan, sides, &KnockOuts::default()));
+    let tools = reach().filter(|one| matches!(one.level, Some(Level::Tool | Level::RunnerOnly)));
+    let subjects = Subjects {
+        importers: reach().map(|one| (one.name, one.importers.into_iter().collect())).collect(),
+        tools: tools.map(|one| one.name).collect(),
+        is_test_file: &|file| plan.base.is_part_of_tests(file),
+    };
+    let setting = Setting { versions: moved_versions(plan, sides), edits: edits(plan, sides, repaired) };
+    Some(Inquiry::open(before, &after, setting, &subjects))
+}
+
+fn edits(plan: &Plan, sides: &Sides, repaired: &BTreeSet<String>) -> Edits {
+    let allowances = &sides.runs.allowances;
+    let is_undone =
+        |file: &String| allowances.edited_tests.contains(file) || allowances.edited_data.contains(file);
+    let is_code = |file: &&String| {
+        plan.base.ecosystem.is_source(file) && !plan.is_of_the_install(file) && !is_undone(file)
+    };
+    let by_head: BTreeSet<String> = plan.allowances.edited_files.iter().filter(is_code).cloned().collect();
+    Edits { is_repair: by_head.is_empty(), files: &by_head | repaired }
+}
+
+/// The packages that came along may name themselves too.
+fn moved_versions(plan: &Plan, sides: &Sides) -> Vec<(String, String)> {
+    let versions = |side, name: &String| -> BTreeSet<String> {
+        let listed = sides.of(side).0.bundle.observed.inventory.iter().filter_map(|all| all.get(name));
+        let all = listed.flat_map(|versions| versions.keys().cloned()).chain(sides.versions_seen(side, name));
+        all.map(|version| version.trim_start_matches('v').to_owned()).collect()
+    };
+    let others = sides.installs.after.bundle.observed.inventory.iter().flat_map(|all| all.keys());
+    let mut pairs = BTreeSet::new();
+    for name in plan.packages.iter().chain(others) {
+        let (was, is) = (versions(Side::Before, name), versions(Side::After, name));
+        for old in was.difference(&is) {
+            pairs.extend(is.difference(&was).map(|new| (old.clone(), new.clone())));
+        }
+    }
+    pairs.into_iter().collect()
+}
+
+async fn run_again(
+    steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
+    sides: &Sides,
+    (side, runs): (Side, &SideRuns),
+    rerun: &Rerun,
+    suffix: &str,
+    number: usize,
+) -> Result<Recording, Halt> {
+    let Some((check, first)) = sides.installs.checks.get(rerun.check).zip(runs.checks.get(rerun.check))
+    else {
+        return Ok(Recording::default());
+    };
+    let name = StepName::new(side, format!("{}{suffix}, calls in doubt", check.name), &check.command);
+    let name = StepName { attempt: number, ..name };
+    let start = steps.runner.branch(&first.start, side, &name.id()).await?;
+    let selection = Selection::Again(rerun.tests.as_ref());
+    let ran = steps.step(&start, name, Mode::Recorded(rerun.check, selection), &[]).await?;
+    let calls = steps.calls(&ran.snapshot).await?.filter(|_| !ran.ending.is_cut_short());
+    steps.runner.retire(&ran.snapshot).await?;
+    Ok(calls.as_deref().map(recording).unwrap_or_default())
+}

@@ -1,0 +1,137 @@
+// The recorders of Python and JavaScript. The rules on what they record are tested in Rust.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { ROOT } from "../scripts/lib/paths.js";
+import { project, repository, slow, twinrun, verify, write } from "./support/processes.js";
+import { MS, SIX, manifest, npmFiles } from "./support/projects.js";
+
+const fixture = (path) => readFileSync(join(ROOT, "tests/fixtures/calls", path), "utf8");
+const config = (setUp, run) => ({ checks: [{ name: "replace", kind: "setup", run: setUp }, { name: "test", run }] });
+const places = (receipt) => receipt.changed_calls.map(({ file, line }) => `${file}:${line}`);
+const isUndisturbed = (receipt) => receipt.steps.every(({ exit }) => exit === 0);
+
+/** Each line that is marked in the source is a finding, and no other is. */
+function assertFindsEach(receipt, file, source) {
+  const marked = source.split("\n").flatMap((text, index) => (/(#|\/\/) changed$/.test(text) ? `${file}:${index + 1}` : []));
+  assert.deepEqual(places(receipt), marked);
+  assert.ok(isUndisturbed(receipt), JSON.stringify(receipt.steps.find(({ exit }) => exit !== 0)));
+  assert.deepEqual(receipt.reach[0].calls.places_never_run.length, 1);
+}
+
+test("each shape of call in Python, while coverage and the code itself notice nothing", async () => {
+  const files = {
+    "requirements.txt": "six==1.16.0\npytest==8.3.4\ncoverage==7.6.10\n",
+    "package.txt": fixture("python/package.py"),
+    "app.py": fixture("python/app.py"),
+    "test_app.py": fixture("python/check_app.py"),
+    ".github/twinrun.yml": config(
+      `cp --remove-destination package.txt "$(python -Bc 'import six; print(six.__file__)')"`,
+      `coverage run --branch --include=app.py -m pytest -q && { [ -n "$TWINRUN_ONLY" ] || coverage report -m --fail-under=100; }`,
+    ),
+  };
+  const receipt = await verify("behaviour_changed", project(files), SIX);
+  assertFindsEach(receipt, "app.py", files["app.py"]);
+  const { package: name, callee, arguments: given, part, before, after, test: id } = receipt.changed_calls.find((call) => call.callee === "fill");
+  assert.deepEqual([name, callee, given, part, before, after, id], ["six", "fill", "[]", "arguments[0][0]", "0", "1", "test_app.py::test_function[argument]"]);
+  assert.deepEqual(receipt.culprits, ["six"]);
+  const saved = write(project({}), { "receipt.json": receipt });
+  assert.equal((await twinrun(["replay", join(saved, "receipt.json")])).code, 0);
+});
+
+const COMMONJS = { start: `const ms = require("ms"), { LIMIT } = require("ms");`, end: "exports.uses = uses;", uses: `const { uses } = require("./app");` };
+const MODULE = { start: `import ms, { LIMIT } from "ms";`, end: "export { uses };", uses: `import { uses } from "./app.js";` };
+const NAMES = [...fixture("node/app.js").matchAll(/^ {2}(?:async )?(\w+)(?:: |\()/gm)].map(([, name]) => name).filter((name) => name !== "use");
+const TYPES = "interface Unused {\n  name: string;\n}\n";
+
+/** With types, the compiler moves every line. */
+async function assertRunner({ run, form, runner = "", extension = "js", more = {}, files = {} }) {
+  const source = `${extension === "ts" ? TYPES : ""}${form.start} ${fixture("node/app.js")}${form.end}\n`;
+  const all = {
+    "package.json": manifest(run, more),
+    "package.txt": fixture("node/package.js"),
+    [`app.${extension}`]: source,
+    [`app.test.${extension}`]: `${runner}\n${form.uses}\n${NAMES.map((name) => `it("${name}", async () => { await uses.${name}(); });`).join("\n")}`,
+    ".github/twinrun.yml": config("cp --remove-destination package.txt node_modules/ms/index.js", "npm test"),
+    ...files,
+  };
+  assertFindsEach(await verify("behaviour_changed", project(all), MS), `app.${extension}`, source);
+}
+
+test("each shape of call in an ES module", () =>
+  assertRunner({ run: "node --test", form: MODULE, runner: `import { it } from "node:test";`, more: { type: "module" } }));
+
+const RUNNERS = {
+  "CommonJS under Mocha": { run: "mocha app.test.js", form: COMMONJS, more: { devDependencies: { mocha: "11.1.0" } } },
+  "an ES module under Mocha": { run: "mocha app.test.js", form: MODULE, more: { type: "module", devDependencies: { mocha: "11.7.1" } } },
+  "CommonJS under Jest, with coverage": { run: "jest --coverage", form: COMMONJS, more: { devDependencies: { jest: "30.0.5" } } },
+  "TypeScript under Jest": {
+    run: "jest",
+    form: { ...MODULE, uses: `import { uses } from "./app";` },
+    extension: "ts",
+    more: { jest: { transform: { "\\.ts$": ["ts-jest", { diagnostics: false }] } }, devDependencies: { jest: "29.7.0", "ts-jest": "29.2.5", typescript: "5.7.3" } },
+    files: { "tsconfig.json": { compilerOptions: { target: "es2016", esModuleInterop: true, isolatedModules: true } } },
+  },
+  "TypeScript under Vitest": { run: "vitest run --globals", form: MODULE, extension: "ts", more: { type: "module", devDependencies: { vite: "6.3.5", vitest: "3.2.4" } } },
+  "TypeScript under tsx": {
+    run: "node --import tsx --test app.test.ts",
+    form: MODULE,
+    runner: `import { it } from "node:test";`,
+    extension: "ts",
+    more: { type: "module", devDependencies: { tsx: "4.19.2" } },
+  },
+};
+for (const [name, runner] of Object.entries(RUNNERS)) test(`each shape of call in ${name}`, slow, () => assertRunner(runner));
+
+test("a package that is loaded and never runs is not exercised", async () => {
+  const node = npmFiles(`test("adds", () => assert.equal(require("./lib.js").add(1, 1), 2));`, {
+    "lib.js": `const ms = require("ms");\nexports.add = (a, b) => a + b;\nexports.parse = (text) => ms(text);\n`,
+  });
+  const python = {
+    "requirements.txt": "six==1.16.0\n",
+    "lib.py": "import six\ndef add(a, b): return a + b\ndef text(value): return six.ensure_str(value)\n",
+    "test_lib.py": "import unittest, lib\nclass T(unittest.TestCase):\n  def test_adds(self): self.assertEqual(lib.add(1, 1), 2)\n",
+  };
+  for (const [files, upgrade, unrun] of [[node, MS, "lib.js:3"], [python, SIX, "lib.py:3"]]) {
+    const { reach } = await verify("not_exercised", project(files), upgrade);
+    assert.deepEqual([reach[0].level, reach[0].calls.places_never_run], ["idle", [unrun]]);
+  }
+});
+
+test("a package that runs only for another one is exercised", slow, async () => {
+  const files = npmFiles(`const humanize = require("humanize-ms");\ntest("reads", () => assert.equal(humanize("1s"), 1000));`);
+  files["package.json"].dependencies["humanize-ms"] = "1.2.1";
+  await verify("verified", project(files), MS);
+});
+
+test("a committed bundle that nothing builds again prevents verified", async () => {
+  const files = npmFiles(`test("both", () => assert.equal(require("./dist/index.js")("1s"), require("ms")("1s")));`, {
+    "package.json": manifest("node --test", { scripts: { bundle: "cp node_modules/ms/index.js dist" } }),
+    "dist/index.js": "module.exports = () => 1000;",
+  });
+  assert.match((await verify("unverified", project(files), MS)).reason, /`dist\/index\.js`, which was built before/);
+});
+
+test("a test that notices the recorder is judged without it", async () => {
+  const body = `const one = () => 1;\ntest("reads itself", () => assert.equal(String(one), "() => " + require("ms")("1")));`;
+  const receipt = await verify("verified", project(npmFiles(body)), MS);
+  assert.ok(receipt.notes.some((note) => note.startsWith("Recording calls made a check fail")));
+});
+
+const WEEKS = {
+  "package.json": manifest("node --test", { dependencies: { ms: "2.0.0", "is-number": "6.0.0" } }),
+  "lib.js": `const ms = require("ms");\nexports.read = (text) => ms(text) ?? 0;\nexports.is = (text) => require("is-number")(text);\n`,
+  "a.test.js": `const { read, is } = require("./lib.js");\nrequire("node:test").test("reads", () => require("node:assert").ok(is(read("1w"))));`,
+};
+
+test("in a group it names the package, and the safe subset leaves it out", slow, async () => {
+  const receipt = await verify("behaviour_changed", project(WEEKS), ["--upgrade", MS, "--upgrade", "is-number@7.0.0"]);
+  assert.deepEqual([receipt.changed_calls.map((call) => call.package), receipt.culprits], [["ms"], ["ms"]]);
+  assert.deepEqual([receipt.blame[0].safe.upgrades, receipt.blame[0].safe.evidence], [["is-number@7.0.0"], "verified"]);
+});
+
+test("a call is found again in a file that the head edits", slow, async () => {
+  const head = { "package.json": manifest("node --test", { dependencies: { ms: "2.1.3", "is-number": "6.0.0" } }), "lib.js": `// Moved.\n${WEEKS["lib.js"]}` };
+  assert.deepEqual(places(await verify("behaviour_changed", repository(WEEKS, head), ["--base", "base", "--head", "head"])), ["lib.js:3"]);
+});
