@@ -1,6 +1,7 @@
 //! Reads what a step leaves behind: its bundle of reports, and its log. All of it is untrusted.
 
 mod bundle;
+mod calls;
 mod collector;
 mod counts;
 mod deprecations;
@@ -13,6 +14,7 @@ mod observed;
 mod tap;
 
 pub use bundle::{Bundle, Installed};
+pub use calls::recording;
 pub use counts::{other_printed_counts, printed_counts};
 pub use deprecations::{Deprecations, deprecations};
 pub use diagnostics::diagnostics;
