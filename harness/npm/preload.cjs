@@ -70,7 +70,7 @@ function mainScript() {
 }
 
 // The watch goes around the recorder, and so sees who reads a file.
-if (process.env.TWINRUN_CALLS) require("./calls/loading.cjs");
+if (process.env.TWINRUN_CALLS && !require("./calls/origins.cjs").isLoadersThread) require("./calls/loading.cjs");
 if (process.env.TWINRUN_LOADED) require("./watch.cjs");
 const isNarrowed = only.files.length > 0 && !process.env.TWINRUN_IN_RUNNER;
 if (isNarrowed && process.env.NODE_TEST_CONTEXT && !only.files.includes(mainScript())) process.exit(0);

@@ -3,15 +3,15 @@
 const fs = require("node:fs");
 /** @type {any} */
 const Module = require("node:module");
-const { fileURLToPath } = require("node:url");
+const { fileURLToPath, pathToFileURL } = require("node:url");
+const { MessageChannel, receiveMessageOnPort } = require("node:worker_threads");
 /** @type {any} */
 const vm = require("node:vm");
 const { OWN, RECORDER, callersOf, ofFile, sawSource } = require("./origins.cjs");
 
-const MOST_BYTES = 2 << 20;
-const { existsSync } = fs;
-const parser = `${process.env.TWINRUN_CALLS}.parser.cjs`;
-/** Jest runs a module again for each file of tests. @type {Map<string, { code: string, testFile: string }>} */
+/** @typedef {import("./rewriting.cjs").Rewritten} Rewritten */
+
+/** Jest runs a module again for each file of tests. @type {Map<string, Rewritten>} */
 const rewritten = new Map();
 /** Most of a check's processes run none of the repository's code, so the rest loads late. */
 const late = () => ({ ...require("./recorder.cjs"), ...require("./sites.cjs"), log: require("./log.cjs"), running: require("./running.cjs") });
@@ -19,8 +19,8 @@ const late = () => ({ ...require("./recorder.cjs"), ...require("./sites.cjs"), l
 let parts;
 /** @type {((recorder: object) => void)[]} */
 const realms = [];
-/** Whether a loader of the project's compiles what Node.js reads. */
-let hasLoader = /--(experimental-)?loader\b/.test(`${process.env.NODE_OPTIONS} ${process.execArgv}`);
+/** @type {import("node:worker_threads").MessagePort[]} */
+const ports = [];
 
 /** A global `let` is quick to reach, and no property of the global object. @param {object} [context] */
 function enterRealm(context) {
@@ -36,24 +36,7 @@ function start() {
   return parts;
 }
 
-/** @typedef {"script" | "wrapped" | "module"} Form */
-
-/** Nothing for what is no JavaScript of that form. @type {(code: string, form: Form) => any} */
-function parse(code, form) {
-  const options = { ecmaVersion: "latest", locations: true, preserveParens: true, allowHashBang: true, allowReturnOutsideFunction: true };
-  for (const sourceType of form === "module" ? ["module"] : ["script", "module"]) {
-    try {
-      const tree = require(parser).parse(code, { ...options, sourceType });
-      // Node.js also reads a CommonJS file as a module, to find its exports in its text.
-      return form !== "module" || tree.body.some((/** @type {any} */ { type }) => /^(Import|Export)/.test(type)) ? tree : undefined;
-    } catch {
-      continue;
-    }
-  }
-  return undefined;
-}
-
-/** @type {(code: string, name: unknown, form: Form) => string} */
+/** @type {(code: string, name: unknown, form: import("./syntax.cjs").Form) => string} */
 function loaded(code, name, form) {
   if (typeof code !== "string" || typeof name !== "string" || !name.includes("/work/")) return code;
   const path = name.startsWith("file:") ? fileURLToPath(name) : name.replace(/\?.*/, "");
@@ -62,23 +45,43 @@ function loaded(code, name, form) {
     require("./running.cjs").sawLoad(path);
     return code;
   }
-  if (code.length > MOST_BYTES || code.includes(RECORDER) || !existsSync(path)) return code;
+  const key = `${path}\n${code}`;
+  const made = rewritten.get(key) ?? start().safely(() => require("./rewriting.cjs").rewrite(code, path, form));
+  if (!made) return code;
+  announce(path, made, !rewritten.has(key));
+  rewritten.set(key, made);
+  return made.code;
+}
+
+/** @type {(path: string, made: Rewritten, isNew: boolean) => void} */
+function announce(path, { named, testFile }, isNew) {
   const { beginTest, log, placeOf, running, safely, sites } = start();
-  const work = () => {
-    const key = `${path}\n${code}`;
-    const tree = rewritten.has(key) ? undefined : parse(code, form);
-    if (tree) {
-      const made = require("./rewriting.cjs").rewrite(code, path, tree, form === "wrapped");
-      for (const site of made.named.flatMap((number) => sites[number] ?? [])) log.write("site", placeOf(site, "call", site.package ?? ""));
-      log.write("site", JSON.stringify({ file: path.slice("/work/".length) }));
-      running.note("rewritten", path);
-      rewritten.set(key, made);
+  safely(() => {
+    if (testFile) beginTest(testFile, "");
+    if (!isNew) return;
+    for (const site of named.flatMap((number) => sites[number] ?? [])) log.write("site", placeOf(site, "call", site.package ?? ""));
+    log.write("site", JSON.stringify({ file: path.slice("/work/".length) }));
+    running.note("rewritten", path);
+  });
+}
+
+/** What a loader of the project's has compiled can be seen only by one that is registered after it. @param {Function} register */
+function followLoader(register) {
+  const { port1, port2 } = new MessageChannel();
+  const { onUnknownSite, sites } = start();
+  ports.push(port1);
+  port1.unref();
+  onUnknownSite(() => {
+    for (const port of ports) {
+      for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) {
+        const { path, code, made, newSites } = next.message;
+        Object.assign(sites, newSites);
+        if (made) announce(path, made, true);
+        else loaded(code, path, "module");
+      }
     }
-    const made = rewritten.get(key);
-    if (made?.testFile) beginTest(made.testFile, "");
-    return made?.code;
-  };
-  return safely(work) ?? code;
+  });
+  register(pathToFileURL(require.resolve("./loader.mjs")), { data: port2, transferList: [port2] });
 }
 
 /** @type {(owner: any, name: string, change: (given: any[]) => void) => void} */
@@ -93,7 +96,7 @@ function beforeEachCall(owner, name, change) {
 /** Node.js runs TypeScript with blanks in the place of its types. @type {(source: any, path: string) => any} */
 function asModule(source, path) {
   const isTyped = /\.m?ts$/.test(path);
-  if (!/\.m?[jt]s$/.test(path) || (isTyped && (hasLoader || !Module.stripTypeScriptTypes))) return source;
+  if (!/\.m?[jt]s$/.test(path) || (isTyped && !Module.stripTypeScriptTypes)) return source;
   const { emitWarning } = process;
   try {
     process.emitWarning = () => {};
@@ -136,6 +139,11 @@ vm.createContext = (/** @type {any[]} */ ...given) => {
   if (parts && callersOf(vm.createContext, 4).some((caller) => caller.includes("jest-environment"))) parts.beginTest("", "");
   return context;
 };
+const { register } = Module;
+if (register) {
+  if (/--(experimental-)?loader\b/.test(`${process.env.NODE_OPTIONS} ${process.execArgv}`)) followLoader(register);
+  Module.register = (/** @type {unknown[]} */ ...given) => (register(...given), followLoader(register));
+}
 rewriteWhatIsImported(fs, "readFileSync");
 rewriteWhatIsImported(fs.promises, "readFile");
 Module.syncBuiltinESMExports();

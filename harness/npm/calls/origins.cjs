@@ -13,13 +13,16 @@ const TOOLS = /^(typescript|ts-node|ts-jest|tsx|esbuild|vite(-node)?|rollup|nyc|
 /** A shorter one may be in any package. */
 const SHORTEST_TEXT = 20;
 const { getOwnPropertyDescriptor, getOwnPropertyNames, getPrototypeOf } = Object;
+/** @type {any} */
+const threads = require("node:worker_threads");
+const isLoadersThread = Boolean(threads.isInternalThread ?? threads.workerData?.lock);
 const textOf = Function.prototype.call.bind(Function.prototype.toString);
 
 /** @type {Map<string, { name: string, text: string }>} */
 const sources = new Map();
 /** @type {Map<string, string>} */
 const byText = new Map();
-/** @type {WeakMap<object, string>} */
+/** @type {[WeakMap<object, string>, WeakMap<object, string>, WeakMap<object, string>]} */
 const [byFunction, byPrototype, literals] = [new WeakMap(), new WeakMap(), new WeakMap()];
 
 /** @type {(origin: string) => boolean} */
@@ -103,4 +106,4 @@ function callersOf(callee, depth) {
   }
 }
 
-module.exports = { OWN, RECORDER, RUNNER, STANDARD, callersOf, isPackage, literals, nameIn, ofFile, ofFunction, ofValue, peek, sawSource };
+module.exports = { OWN, RECORDER, RUNNER, STANDARD, callersOf, isLoadersThread, isPackage, literals, nameIn, ofFile, ofFunction, ofValue, peek, sawSource };

@@ -4,7 +4,7 @@ const { isPromise, isProxy } = require("node:util").types;
 const log = require("./log.cjs");
 const { OWN, RUNNER, STANDARD, callersOf, isPackage, literals, ofFile, ofFunction, ofValue, peek } = require("./origins.cjs");
 const running = require("./running.cjs");
-const { placeOf, sites } = require("./sites.cjs");
+const { placeOf, siteAt, sites } = require("./sites.cjs");
 const { className, snapshot, thrown } = require("./snapshots.cjs");
 
 /** @typedef {import("./sites.cjs").Site} Site */
@@ -20,7 +20,7 @@ const { bind } = Function.prototype;
 const { then } = Promise.prototype;
 
 /** How often each site has run in this test. Sites past its end share the places of others. */
-const counts = new Int32Array(1 << 18);
+const counts = new Int8Array(1 << 18);
 const MASK = counts.length - 1;
 /** The call that gave each promise. @type {WeakMap<object, Begun>} */
 const promised = new WeakMap();
@@ -44,7 +44,7 @@ function safely(work) {
 const count = (number) => (counts[number & MASK] = Math.min((counts[number & MASK] ?? 0) + 1, MOST_CALLS + 2));
 
 /** The site, unless it has run enough in this test. @type {(number: number, limit: number) => Site | undefined} */
-const open = (number, limit) => (count(number) <= limit ? sites[number] : undefined);
+const open = (number, limit) => (count(number) <= limit ? siteAt(number) : undefined);
 
 /** @type {(number: number) => void} */
 function noteIfLast(number) {
@@ -265,8 +265,8 @@ const recorder = {
 
   /** @type {(number: number, items: any) => unknown} */
   each(number, items) {
-    const site = sites[number];
-    if (site === undefined || (counts[number & MASK] ?? 0) > MOST_CALLS) return items;
+    const site = (counts[number & MASK] ?? 0) > MOST_CALLS ? undefined : siteAt(number);
+    if (site === undefined) return items;
     const call = Array.isArray(items) ? undefined : promised.get(items);
     site.source = call ? JSON.parse(call.place).package : safely(() => ofValue(items));
     return items;

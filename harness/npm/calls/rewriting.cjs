@@ -1,15 +1,17 @@
 // Rewrites a module of the repository so that it tells the recorder of its calls. It only inserts, and adds no line.
 // `a.b(x)` becomes `on(site, a).b(x)`, and `on` gives back `a` itself unless a package is behind it.
 "use strict";
+const { existsSync } = require("node:fs");
 const { RECORDER } = require("./origins.cjs");
 const { sites, sitesIn } = require("./sites.cjs");
-const { bare, eachChild, importsOf, isInChain, namesIn, namesThrough, specifierIn, valueOf } = require("./syntax.cjs");
+const { bare, eachChild, importsOf, isInChain, namesIn, namesThrough, parse, specifierIn, valueOf } = require("./syntax.cjs");
 
 /** @typedef {import("./syntax.cjs").Node} Node */
 
 /** Globals, runners, and the helpers of compilers and coverage tools. Some look at who calls them. */
 const NO_PACKAGE =
   /^(eval|require|module|exports|console|process|Math|JSON|Object|Array|Number|Symbol|Reflect|Promise|expect|assert|describe|it|test|jest|vi|cov_\w+|__vite_ssr_(?!import_\d)\w+|__(?!vi)[a-z]\w+|_interop\w+)$/;
+const MOST_BYTES = 2 << 20;
 const [TESTS, HOOKS] = [/^(f?it|test|specify)$/, /^(before|after)(Each|All)?$/];
 const [CONTEXT, ERROR] = [`${RECORDER}call`, `${RECORDER}error`];
 const NAMES_NO_VALUE = new Set(["id", "label", "meta", "local", "imported", "exported"]);
@@ -204,6 +206,7 @@ class Rewriter {
   anyFunction(node, name, role, hasReceiver) {
     const [{ body }, outer, isWrapper] = [node, this.context, this.isWrapped];
     if (NO_PACKAGE.test(name) && node.type === "FunctionDeclaration") return;
+    /** @type {Pick<import("./sites.cjs").Site, "name" | "role" | "hasReceiver">} */
     const facts = { name, hasReceiver, role: role ?? (node.generator ? "generator" : node.async ? "async" : undefined) };
     const site = isWrapper ? undefined : this.addSite(node.loc.start, facts, node.loc.end);
     if (role && site !== undefined) this.testFile = sites[site]?.file ?? "";
@@ -241,9 +244,13 @@ class Rewriter {
   }
 }
 
-/** @type {(code: string, path: string, tree: Node, isWrapped: boolean) => { code: string, named: number[], testFile: string }} */
-function rewrite(code, path, tree, isWrapped) {
-  const rewriter = new Rewriter(code, path, tree, isWrapped);
+/** @typedef {{ code: string, named: number[], testFile: string }} Rewritten */
+
+/** Nothing for what is to stay as it is. @type {(code: string, path: string, form: import("./syntax.cjs").Form) => Rewritten | undefined} */
+function rewrite(code, path, form) {
+  const tree = code.length <= MOST_BYTES && !code.includes(RECORDER) && existsSync(path) && parse(code, form);
+  if (!tree) return undefined;
+  const rewriter = new Rewriter(code, path, tree, form === "wrapped");
   rewriter.visit(tree);
   let end = 0;
   const pieces = rewriter.insertions.sort((one, other) => one[0] - other[0]).map(([position, text]) => code.slice(end, (end = position)) + text);

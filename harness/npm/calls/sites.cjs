@@ -4,7 +4,7 @@ const { readFileSync, realpathSync } = require("node:fs");
 const { SourceMap, builtinModules } = require("node:module");
 const { dirname, resolve } = require("node:path");
 const { resolveFrom } = require("../packages.cjs");
-const { OWN, isPackage, ofFile } = require("./origins.cjs");
+const { OWN, isLoadersThread, isPackage, ofFile } = require("./origins.cjs");
 const { digest } = require("./snapshots.cjs");
 
 /**
@@ -24,6 +24,20 @@ const { digest } = require("./snapshots.cjs");
 
 /** @type {Site[]} */
 const sites = [];
+/** The thread of loaders numbers its own apart from those of the thread that runs them. */
+let next = isLoadersThread ? 1 << 17 : 0;
+
+/** Fetches the sites that a loader's thread has made. */
+let fetchSites = () => {};
+
+/** @type {(fetch: () => void) => void} */
+const onUnknownSite = (fetch) => void (fetchSites = fetch);
+
+/** @type {(number: number) => Site | undefined} */
+function siteAt(number) {
+  if (sites[number] === undefined) fetchSites();
+  return sites[number];
+}
 
 /** @type {(path: string) => string} */
 function textOf(path) {
@@ -73,7 +87,8 @@ function sitesIn(code, path) {
     if (ofFile(file) !== OWN) return undefined;
     if (!sources.has(file)) sources.set(file, textOf(file).split("\n").map((text) => text.trim()));
     const lines = sources.get(file)?.slice(line - 1, Math.max(line, (end && original(end)?.line) ?? 0)) ?? [];
-    return sites.push({ file: file.slice("/work/".length), line, mark: digest(lines.join("\n")), ...facts }) - 1;
+    sites[next] = { file: file.slice("/work/".length), line, mark: digest(lines.join("\n")), ...facts };
+    return next++;
   };
 }
 
@@ -94,4 +109,4 @@ function placeOf(site, kind, origin, callee = site.path ?? site.name, name = sit
   return places.get(key) ?? "";
 }
 
-module.exports = { packageOf, placeOf, sites, sitesIn };
+module.exports = { onUnknownSite, packageOf, placeOf, siteAt, sites, sitesIn };

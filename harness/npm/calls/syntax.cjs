@@ -4,9 +4,27 @@ const { packageOf } = require("./sites.cjs");
 
 /** One of Acorn's. @typedef {any} Node */
 
+const PARSER = `${process.env.TWINRUN_CALLS}.parser.cjs`;
 const IMPORTERS = /^(require|__vite_ssr_(dynamic_)?import__)$/;
 /** What compilers put around an import. */
 const INTEROP = /^_+(interop|import(Default|Star)|toESM)/;
+
+/** @typedef {"script" | "wrapped" | "module"} Form */
+
+/** Nothing for what is no JavaScript of that form. @type {(code: string, form: Form) => any} */
+function parse(code, form) {
+  const options = { ecmaVersion: "latest", locations: true, preserveParens: true, allowHashBang: true, allowReturnOutsideFunction: true };
+  for (const sourceType of form === "module" ? ["module"] : ["script", "module"]) {
+    try {
+      const tree = require(PARSER).parse(code, { ...options, sourceType });
+      // Node.js also reads a CommonJS file as a module, to find its exports in its text.
+      return form !== "module" || tree.body.some((/** @type {any} */ { type }) => /^(Import|Export)/.test(type)) ? tree : undefined;
+    } catch {
+      continue;
+    }
+  }
+  return undefined;
+}
 
 /** @type {(node: Node, each: (child: Node, key: string) => void) => void} */
 function eachChild(node, each) {
@@ -82,4 +100,4 @@ function importsOf(tree, path) {
   return names;
 }
 
-module.exports = { bare, eachChild, importsOf, isInChain, namesIn, namesThrough, specifierIn, valueOf };
+module.exports = { bare, eachChild, importsOf, isInChain, namesIn, namesThrough, parse, specifierIn, valueOf };

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import gc
 import io
 import marshal
 import os
@@ -32,12 +33,16 @@ def _note(sites: list[str], imported: dict[str, bool]) -> None:
 def _rewritten(tree: Any, file: str, source: bytes) -> tuple[CodeType, list[str], dict[str, bool]]:
     from twinrun_harness.calls.rewriting import Rewriter
 
-    rewriter = Rewriter(file, source)
-    return (
-        compile(rewriter.visit(tree), file, "exec", dont_inherit=True),
-        [f"{file[len(origins.ROOT) :]}\t0\t0\t\t", *rewriter.sites],
-        rewriter.imported,
-    )
+    rewriter, collects = Rewriter(file, source), gc.isenabled()
+    # So many new nodes would start one collection after another.
+    gc.disable()
+    try:
+        code = compile(rewriter.visit(tree), file, "exec", dont_inherit=True)
+    finally:
+        if collects:
+            gc.enable()
+    whole_file = f"{file[len(origins.ROOT) :]}\t0\t0\t\t"
+    return code, [whole_file, *rewriter.sites], rewriter.imported
 
 
 def _code_of(file: str) -> CodeType:

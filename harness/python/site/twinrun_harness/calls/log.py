@@ -5,15 +5,20 @@ from __future__ import annotations
 import _thread
 import io
 import os
-from json import JSONEncoder
+from json.encoder import c_make_encoder, encode_basestring_ascii  # type: ignore[attr-defined]
 
 FOLDER = os.environ["TWINRUN_CALLS"]
 _SHORT_VALUE = 24
-_MOST_SHARED_BYTES = 32 << 20
+_MOST_LINES_HELD = 1000
 # Past what `step` keeps of all processes together.
 _MOST_BYTES = 25 << 20
 
-encode = JSONEncoder(separators=(",", ":"), check_circular=False).encode
+# `JSONEncoder` would make one of these for each value.
+_pieces = c_make_encoder(None, None, encode_basestring_ascii, None, ":", ",", False, False, False)
+
+
+def encode(value: object) -> str:
+    return "".join(_pieces(value, 0))
 
 
 class Log:
@@ -22,7 +27,7 @@ class Log:
     def __init__(self) -> None:
         self._open, self._process_id, self._new_lock = io.FileIO, os.getpid, _thread.RLock
         # A program that a test starts makes its calls for that test.
-        self._test = os.environ.get("TWINRUN_TEST", "")
+        self._first_line = os.environ.get("TWINRUN_TEST", "")
         self._begin()
         os.register_at_fork(after_in_child=self._begin)
 
@@ -31,35 +36,45 @@ class Log:
         self._lock = self._new_lock()
         self._numbers: dict[str, str] = {}
         self._shared_bytes = self._bytes = 0
+        self._lines: list[str] = []
+        # Only then is a moment sure to come at which to write.
+        self._is_in_own_test = False
 
     def write(self, *fields: str) -> None:
-        line = "\t".join(fields) + "\n"
-        if self._file is None:
-            self._file = self._open(f"{FOLDER}/{self._process_id()}-{id(line)}", "a")
-            line = self._test + line
-        if self._bytes < _MOST_BYTES:
-            self._bytes += len(line)
-            self._file.write(line.encode("utf-8", "replace"))
+        self._lines.append("\t".join(fields) + "\n")
+        if not self._is_in_own_test or len(self._lines) > _MOST_LINES_HELD:
+            self.flush()
 
-    def call(self, *fields: str) -> None:
+    def flush(self) -> None:
         with self._lock:
-            self.write("call", *[self._shared(field) if len(field) > _SHORT_VALUE else field for field in fields])
+            lines, self._lines = self._lines, []
+            if self._file is None and lines:
+                self._file = self._open(f"{FOLDER}/{self._process_id()}-{id(lines)}", "a")
+                lines.insert(0, self._first_line)
+            if self._file and self._bytes < _MOST_BYTES:
+                self._bytes += self._file.write("".join(lines).encode("utf-8", "replace"))
+
+    def call(self, place: str, arguments: str, outcome: str, after: str) -> None:
+        shared = self._shared
+        with self._lock:
+            self.write("call", shared(place), shared(arguments), shared(outcome), after and shared(after))
 
     def _shared(self, text: str) -> str:
-        number = self._numbers.get(text)
-        if number is None and self._shared_bytes < _MOST_SHARED_BYTES:
+        number = self._numbers.get(text) if len(text) > _SHORT_VALUE else text
+        if number is None and self._shared_bytes < _MOST_BYTES:
             number = self._numbers[text] = f"#{len(self._numbers)}"
             self._shared_bytes += len(text)
-            self.write("value", text)
+            self._lines.append(f"value\t{text}\n")
         return number or text
 
     def begin_test(self, file: str, name: str) -> str:
         """Gives the line that says so."""
         fields = [text.replace("\t", " ").replace("\n", " ").replace("\0", " ") for text in (file, name)]
-        self._test = ""
+        self._is_in_own_test = False
         self.write("test", *fields, "test" if name else "no")
-        self._test = "\t".join(["test", *fields, "test" if name else "no"]) + "\n"
-        return self._test
+        self._is_in_own_test = bool(name)
+        self._first_line = "\t".join(["test", *fields, "test" if name else "no"]) + "\n"
+        return self._first_line
 
     def crashed(self, error: BaseException) -> None:
         """Into a file of its own, as the other may be what failed."""

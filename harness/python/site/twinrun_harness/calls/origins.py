@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from _weakref import ref
+from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 
 # Any other origin is a package's name.
@@ -91,10 +92,11 @@ class ClassFacts:
         self.is_a_runners = origins[0] == RUNNER
         if self.is_a_runners or issubclass(cls, BaseException):
             self.package = ""
-        self.texts_taken = 0
+        self.texts_taken = self.snapshots_taken = 0
+        self.read_fields: set[str] = set()
         self.may_give_text = True
         self.snapshot: object = None
-        self.watch = ref(cls, lambda _, key=id(cls), known=_classes: known.pop(key, None))  # type: ignore[misc]
+        self.watch = ref(cls, partial(_classes.pop, id(cls)))
 
 
 _classes: dict[int, ClassFacts] = {}
@@ -105,6 +107,12 @@ def facts_of(cls: type) -> ClassFacts:
     if facts is None:
         facts = _classes[id(cls)] = ClassFacts(cls)
     return facts
+
+
+def may_be_a_packages(value: object) -> bool:
+    """Quick, and it cannot fail."""
+    facts = _classes.get(id(type(value)))
+    return facts is None or bool(facts.package) or issubclass(type(value), (type, ModuleType))
 
 
 def package_of_value(value: object) -> str:

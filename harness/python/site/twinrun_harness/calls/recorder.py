@@ -3,10 +3,19 @@
 from __future__ import annotations
 
 import operator
-from _functools import partial
 from _thread import get_ident
+from functools import partial
+from io import BytesIO, StringIO
 from sys import _getframe, exc_info
-from types import AsyncGeneratorType, BuiltinFunctionType, CoroutineType, FunctionType, GeneratorType, MethodType
+from types import (
+    AsyncGeneratorType,
+    BuiltinFunctionType,
+    CoroutineType,
+    FunctionType,
+    GeneratorType,
+    MethodType,
+    ModuleType,
+)
 
 from twinrun_harness.calls import origins, running, snapshots, texts
 from twinrun_harness.calls.log import encode, log
@@ -23,6 +32,8 @@ if TYPE_CHECKING:
     Begun = tuple[str, str, tuple[tuple[Any, ...], dict[str, Any]] | None]
 
 _MOST_CALLS, _MOST_OTHERS = 50, 10
+# Once this many of a place's reads or own results are kept, each further test adds only its first.
+_OTHERS_IN_ALL = 100
 _ARGUMENT_DEPTH, _ARGUMENT_VALUES = 4, 100
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "//": operator.floordiv},
@@ -32,14 +43,16 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "in": operator.contains,
 }
 # Given a package's object, they call into it.
-_PROTOCOLS = frozenset(
-    "str int float bool bytes len list tuple set frozenset dict sorted sum min max next format round abs any all "
-    "getattr hasattr join gather wait_for run".split()
-)
+_PROTOCOLS = {
+    *("str", "int", "float", "bool", "bytes", "list", "tuple", "set", "frozenset", "dict", "format", "join"),
+    *("len", "sorted", "sum", "min", "max", "next", "round", "abs", "any", "all", "getattr", "hasattr"),
+    *("gather", "wait_for", "run"),
+}
 _PLAIN = frozenset(map(id, (str, int, float, bool, bytes, type(None), list, dict, tuple, set)))
-_CHANGEABLE = (list, dict, set, bytearray, snapshots.StringIO, snapshots.BytesIO)
+_CHANGEABLE = (list, dict, set, bytearray, StringIO, BytesIO)
 
 _counts: dict[object, int] = {}
+_totals: dict[str, int] = {}
 _places: dict[tuple[object, ...], str] = {}
 _pending: dict[int, Begun] = {}
 _entered: dict[int, Begun] = {}
@@ -61,11 +74,19 @@ def place(kind: str, site: str, package: str, callee: str, *, has_receiver: bool
     return _places[key]
 
 
-def _has_room(key: object, limit: int) -> bool:
-    count = _counts[key] = _counts.get(key, 0) + 1
-    if count == _MOST_CALLS + 1 and limit == _MOST_CALLS:
+def _has_room(site: str) -> bool:
+    count = _counts[site,] = _counts.get((site,), 0) + 1
+    if count == _MOST_CALLS + 1:
         _safely(log.write, "cut")
-    return count <= limit
+    return count <= _MOST_CALLS
+
+
+def _has_room_for_other(site: str) -> bool:
+    count, total = _counts.get((site, "other"), 0), _totals.get(site, 0)
+    if count >= (_MOST_OTHERS if total < _OTHERS_IN_ALL else 1):
+        return False
+    _counts[site, "other"], _totals[site] = count + 1, total + 1
+    return True
 
 
 def _safely(work: Callable[..., object], *arguments: Any) -> None:
@@ -101,7 +122,8 @@ def _returned(begun: Begun, value: object) -> None:
     outcome = snapshot(value, *((3, _ARGUMENT_VALUES) if is_read else (DEPTH, VALUES)))
     if not (is_read and outcome.startswith('{"$":"opaque"')):
         _end(begun, outcome)
-        running.saw_read(begun[0] if is_read else "")
+        if is_read:
+            running.saw_read(begun[0])
 
 
 def _threw(begun: Begun, error: BaseException | None) -> None:
@@ -109,7 +131,7 @@ def _threw(begun: Begun, error: BaseException | None) -> None:
 
 
 def _settle(frame: FrameType, error: BaseException | None) -> None:
-    """A call that the frame began and never saw return has thrown, as has one in a lambda that the error came through."""
+    """A call that never returned has thrown: the frame's own, or one in a lambda that the error came through."""
     frames, trace = [frame], error and error.__traceback__
     while trace:
         frames.append(trace.tb_frame)
@@ -133,7 +155,7 @@ def _source_of(value: Any) -> str:
 
 def _name_of(callee: Any) -> str:
     if type(callee) is MethodType and type(callee.__func__) is FunctionType:
-        owner = callee.__self__
+        owner: Any = callee.__self__
         return f"{class_name(owner if issubclass(type(owner), type) else type(owner))}.{callee.__func__.__name__}"
     if type(callee) in (FunctionType, BuiltinFunctionType):
         return str(callee.__qualname__)
@@ -152,7 +174,7 @@ def _begin_call(
         running.saw(package)
     elif package == STANDARD and positional and site[site.rfind("\t", 0, -1) + 1 : -1] in _PROTOCOLS:
         package = _source_of(positional[0])
-    if package not in NO_PACKAGE and _has_room((site,), _MOST_CALLS):
+    if package not in NO_PACKAGE and _has_room(site):
         has_receiver = type(callee) is not FunctionType and not issubclass(type(callee), type)
         _begin(frame, place("call", site, package, _name_of(callee), has_receiver=has_receiver), positional, keywords)
 
@@ -177,7 +199,7 @@ def done(value: Any) -> Any:
 def _begin_operation(frame: FrameType, site: str, sign: str, operands: tuple[Any, ...]) -> None:
     for operand in operands[: 1 if sign in ("[]", "in", "await") else 2]:
         package = _source_of(operand)
-        if package and _has_room((site,), _MOST_CALLS):
+        if package and _has_room(site):
             where = place("call", site, package, f"{class_name(type(operand))} {sign} ", has_receiver=True)
             _begin(frame, where, operands, {})
             return
@@ -201,16 +223,17 @@ def awaits(site: str, awaitable: Any) -> Any:
 
 def _begin_read(frame: FrameType, site: str, owner: Any) -> None:
     package = package_of_value(owner)
-    if package and _has_room((site,), _MOST_OTHERS):
+    if package and _has_room_for_other(site):
         cls = type(owner)
-        name = owner.__name__ if cls is origins.ModuleType else class_name(owner if issubclass(cls, type) else cls)
+        name = owner.__name__ if cls is ModuleType else class_name(owner if issubclass(cls, type) else cls)
+        origins.facts_of(cls).read_fields.add(site.split("\t")[3])
         _pending[id(frame)] = (place("read", site, package, name, has_receiver=True), "[]", None)
 
 
 def reads(site: str, owner: Any) -> Any:
     if _pending and id(_getframe(1)) in _pending:
         _settle(_getframe(1), exc_info()[1])
-    if id(type(owner)) not in _PLAIN:
+    if id(type(owner)) not in _PLAIN and origins.may_be_a_packages(owner):
         _safely(_begin_read, _getframe(1), site, owner)
     return owner
 
@@ -221,7 +244,7 @@ def imported(site: str, module: str, value: object) -> None:
 
 
 def _item(site: str, package: str, value: Any) -> Any:
-    if _has_room((site,), _MOST_CALLS):
+    if _has_room(site):
         _safely(_returned, (place("call", site, package, "next", has_receiver=True), "[]", None), value)
     return value
 
@@ -243,7 +266,7 @@ def streamed(site: str, value: object) -> None:
 
 
 def gives(site: str, value: Any) -> Any:
-    if _has_room((site,), _MOST_OTHERS):
+    if _has_room_for_other(site):
         _safely(_returned, (place("own", site, "", "", has_receiver=True), "[]", None), value)
     return value
 
@@ -263,9 +286,9 @@ def _note_entry(frame: FrameType, site: str, values: tuple[Any, ...], has_result
     if name.startswith("__") and name != "__call__":
         return
     if package not in NO_PACKAGE:
-        handed = snapshots.arguments(values, {}, DEPTH - 1, VALUES)
+        handed = snapshots.arguments(values, {}, DEPTH - 1, VALUES, is_brief=False)
         log.call(place("callback", site, package, ""), "[]", handed, "")
-    if has_result and package != origins.RUNNER and _counts.get(site, 0) <= _MOST_OTHERS:
+    if has_result and package != origins.RUNNER and _has_room_for_other(site):
         where = place("own", site, "", "", has_receiver=site[-1] != "\t")
         _entered[id(frame)] = (where, snapshots.arguments(values, {}, 2, _ARGUMENT_VALUES // 4), None)
 

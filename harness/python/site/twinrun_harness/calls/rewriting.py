@@ -1,7 +1,7 @@
 """Rewrites a module of the repository so that it tells the recorder of its calls.
 
 A callee is still called from the frame that names it, so warnings and tracebacks are as they were: `f(x)` becomes
-`done(prepare(site, f, x)())`. Each function and loop also keeps its first form, which runs once it has been seen enough.
+`done(prepare(site, f, x)())`. Each function and loop keeps its first form too, for when it has been seen enough.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 RECORDER = "__twinrun__"
-_OPERATORS = {
+_OPERATORS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"},
     **{ast.MatMult: "@", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.LShift: "<<", ast.RShift: ">>"},
     **{

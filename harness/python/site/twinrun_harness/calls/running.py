@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import sys
-from _io import FileIO
+from io import FileIO
 
 from twinrun_harness.calls import origins
 from twinrun_harness.calls.log import FOLDER
@@ -45,7 +45,7 @@ def saw(package: str) -> None:
 
 def saw_read(place: str) -> None:
     """A constant is all that some packages have."""
-    if _watched and place:
+    if _watched:
         saw(place.partition('"package":"')[2].partition('"')[0])
 
 

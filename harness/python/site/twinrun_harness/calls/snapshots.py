@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from _collections import deque
-from _io import BytesIO, StringIO
+from collections import deque
+from io import BytesIO, StringIO
 from itertools import islice
 from types import MemberDescriptorType, MethodDescriptorType, ModuleType, SimpleNamespace
 from zlib import crc32
@@ -15,7 +15,7 @@ from twinrun_harness.calls.texts import text_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable
     from typing import Any
 
     Taker = Callable[["_Snapshot", Any, int], object]
@@ -26,6 +26,9 @@ _MOST_CHARACTERS = 8000
 _MOST_DIGESTED = 1 << 20
 # What a package's objects hold grows fast, and counts only where it is read.
 _OBJECT_DEPTH = 2
+# So many objects of a class are taken with all their fields. After that, a package's have only those that may count,
+# and the repository's are cut if they have more fields than a record of data does.
+_WHOLE_SNAPSHOTS, _FIELDS_OF_A_RECORD = 20, 24
 _VERSION = re.compile(r"\d+\.\d+\.\d+")
 _CUT = {"$": "cut"}
 _VALUE_MODULES = frozenset(("datetime", "decimal", "fractions", "uuid", "pathlib", "ipaddress", "zoneinfo"))
@@ -39,8 +42,12 @@ def snapshot(value: object, depth: int = DEPTH, values: int = VALUES) -> str:
     return encode(_Snapshot(values).take(value, depth))
 
 
-def arguments(positional: Iterable[object], keywords: dict[str, object], depth: int, values: int) -> str:
-    taking = _Snapshot(values)
+def arguments(
+    positional: tuple[object, ...], keywords: dict[str, object], depth: int, values: int, *, is_brief: bool = True
+) -> str:
+    if not positional and not keywords:
+        return "[]"
+    taking = _Snapshot(values, is_brief=is_brief)
     taken = [taking.take(value, depth) for value in positional]
     return encode([*taken, _typed("keywords", taking.entries(keywords, depth + 1))] if keywords else taken)
 
@@ -72,14 +79,16 @@ def _text(text: str) -> object:
 
 
 class _Snapshot:
-    def __init__(self, values: int) -> None:
-        self._left = values
+    """A brief one has of a package's object only its text as a value, and nothing of a large object."""
+
+    def __init__(self, values: int, *, is_brief: bool = False) -> None:
+        self._left, self.is_brief = values, is_brief
 
     def take(self, value: Any, depth: int) -> object:
         cls = type(value)
         self._left -= 1
         if cls is str:
-            return self.text(value, depth)
+            return value if len(value) <= _MOST_CHARACTERS and value.isascii() else self.text(value, depth)
         if value is None or cls is bool or (cls is int and -(1 << 53) < value < 1 << 53):
             return value
         if depth <= 0 or self._left <= 0:
@@ -101,13 +110,17 @@ class _Snapshot:
 
     def entries(self, entries: dict[Any, Any], depth: int) -> object:
         firsts = list(islice(dict.items(entries), _MOST_ITEMS))
-        taken = {self._key(key): self.take(item, depth - 1) for key, item in firsts}
+        take, depth = self.take, depth - 1
+        taken = {
+            (key if type(key) is str and key.isascii() and key != "$" else self._key(key)): take(item, depth)
+            for key, item in firsts
+        }
         length = dict.__len__(entries)
         return taken if length == len(firsts) else _typed("list", {"length": length, "start": taken})
 
     def _key(self, key: Any) -> str:
-        if type(key) is str and key.isascii():
-            return "$$" if key == "$" else key
+        if type(key) is str and key == "$":
+            return "$$"
         taken = _Snapshot(20).take(key, 2)
         return taken if type(taken) is str else encode(taken)
 
@@ -181,8 +194,8 @@ def _taker_for(cls: type, facts: origins.ClassFacts) -> Taker:
         return lambda _taking, _value, _depth: {"$": "opaque", "type": name}
     slots = [key for key, member in members.items() if type(member) is MemberDescriptorType and key[0] != "_"]
     if not facts.package:
-        return lambda taking, value, depth: _typed(name, taking.entries(_fields(value, slots), depth))
-    return _object_taker(name, members, slots, _declared(bases) if facts.is_own else None)
+        return _own_taker(name, facts, slots)
+    return _object_taker(name, facts, members, slots, _declared(bases) if facts.is_own else None)
 
 
 def _declared(bases: tuple[type, ...]) -> list[str]:
@@ -204,27 +217,62 @@ def _fields(value: object, slots: list[str]) -> dict[str, object]:
     return {name: field for name, field in fields.items() if type(name) is str and name[:1] != "_"}
 
 
-def _object_taker(name: str, members: dict[str, object], slots: list[str], declared: list[str] | None) -> Taker:
+def _own_taker(name: str, facts: origins.ClassFacts, slots: list[str]) -> Taker:
+    is_large = False
+
+    def take(taking: _Snapshot, value: object, depth: int) -> object:
+        nonlocal is_large
+        facts.snapshots_taken += 1
+        if is_large and (taking.is_brief or facts.snapshots_taken > _WHOLE_SNAPSHOTS):
+            return _CUT
+        fields = _fields(value, slots)
+        is_large = len(fields) > _FIELDS_OF_A_RECORD
+        return _typed(name, taking.entries(fields, min(depth, _OBJECT_DEPTH) if is_large else depth))
+
+    return take
+
+
+def _object_taker(
+    name: str, facts: origins.ClassFacts, members: dict[str, object], slots: list[str], declared: list[str] | None
+) -> Taker:
     is_value = "__eq__" in members
     is_lazy = any(key in members for key in _IS_LAZY) or ("__iter__" in members and not is_value)
     has_text, has_label = (key in members and not is_lazy and declared is None for key in ("__str__", "__repr__"))
     is_array = type(members.get("tolist")) is MethodDescriptorType and "nbytes" in members
 
-    def take(taking: _Snapshot, value: Any, depth: int) -> object:
-        fields = _fields(value, slots)
-        taken: dict[str, object] = {"$": "object", "class": name}
+    def as_a_value(taking: _Snapshot, value: Any, depth: int) -> object:
         if is_array:
-            taken["text"] = taking.take(value.tolist(), depth) if value.nbytes <= 8 * VALUES else _CUT
-        elif declared and is_value:
-            taken["text"] = taking.entries({key: fields.pop(key) for key in declared if key in fields}, depth)
-        elif is_value and (has_text or (has_label and not fields)):
-            text = text_of(value, str)
-            # The name of its class is no part of its value.
-            taken["text"] = _CUT if text is None else taking.text(text if has_text else text.replace(name, "", 1), 1)
-        elif (has_label or has_text) and fields and depth > _OBJECT_DEPTH:
-            label = text_of(value, repr if has_label else str)
-            taken.update({"label": taking.text(label[:1000], 1)} if label else {})
-        taken["fields"] = taking.entries(fields, min(depth, _OBJECT_DEPTH + is_value))
+            return taking.take(value.tolist(), depth) if value.nbytes <= 8 * VALUES else _CUT
+        if declared:
+            return taking.entries({key: one for key, one in _fields(value, slots).items() if key in declared}, depth)
+        if not has_text and (not has_label or _fields(value, slots)):
+            return None
+        text = text_of(value, str)
+        # The name of its class is no part of its value.
+        return _CUT if text is None else taking.text(text if has_text else text.replace(name, "", 1), 1)
+
+    def take(taking: _Snapshot, value: Any, depth: int) -> object:
+        taken: dict[str, object] = {"$": "object", "class": name}
+        text = as_a_value(taking, value, depth) if is_value else None
+        if text is not None:
+            taken["text"] = text
+        if taking.is_brief:
+            return taken
+        facts.snapshots_taken += 1
+        label = text_of(value, repr if has_label else str) if text is None and (has_label or has_text) else None
+        if label:
+            taken["label"] = taking.text(label[:1000], 1)
+        if label or facts.read_fields or facts.snapshots_taken <= _WHOLE_SNAPSHOTS:
+            fields = _fields(value, slots)
+            if facts.snapshots_taken > _WHOLE_SNAPSHOTS:
+                fields = {key: one for key, one in fields.items() if key in facts.read_fields or _may_show(label, one)}
+            taken["fields"] = taking.entries(fields, min(depth, _OBJECT_DEPTH + is_value))
         return taken
 
     return take
+
+
+def _may_show(label: str | None, field: object) -> bool:
+    if label is None or type(field) is dict:
+        return False
+    return field[:20] in label if type(field) is str else type(field).__eq__ is not object.__eq__
