@@ -32,7 +32,7 @@ runs:
         COMMAND: ${{ inputs.command }}
       run: bash "$GITHUB_ACTION_PATH/scripts/action/prepare.sh"
     - id: cache
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/twinrun-program
         key: ${{ steps.prepare.outputs.key }}
@@ -41,7 +41,7 @@ runs:
       # From its own folder, so that the project's choice of Rust does not apply.
       run: cd "$GITHUB_ACTION_PATH" && cargo install --locked --path . --root "$RUNNER_TEMP/twinrun-program"
     - if: steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/twinrun-program
         key: ${{ steps.prepare.outputs.key }}

@@ -13,6 +13,7 @@ ruff format --check
 rubocop --cache false --format simple harness samples scripts
 shellcheck .ci/run scripts/*.sh scripts/*/*.sh
 grep -rlE '^(#!/bin/|# shellcheck)' harness | xargs shellcheck
+bash scripts/action/lint.sh
 
 tsc
 tsc --project src/worker

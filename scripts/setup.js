@@ -148,6 +148,11 @@ async function gems() {
   await run(["ruby", "scripts/build_gems.rb", GEMS]);
 }
 
+function actionLinter() {
+  const [script, folder] = ["scripts/action/install_actionlint.py", join(CACHE, "actionlint")];
+  return onceFor(script, join(folder, ".installed"), () => run([join(VENV, "bin/python"), script, folder]));
+}
+
 function rubyLinter() {
   systemPackages({ rubocop: "rubocop" });
 }
@@ -187,7 +192,7 @@ const STEPS = {
   "--tests": [toolchains, wasmTarget, atOnce(worker, inTurn(program, unitTests), inTurn(pythonTools, gitHubSpecs, gems, testFixtures))],
   "--bench": [toolchains, wasmTarget, atOnce(inTurn(worker, optimisedProgram), inTurn(pythonTools, gitHubSpecs, gems, testFixtures))],
   "--gems": [gems],
-  "--lint": [toolchains, wasmTarget, atOnce(nodeTools, pythonTools, rubyLinter)],
+  "--lint": [toolchains, wasmTarget, atOnce(nodeTools, inTurn(pythonTools, actionLinter), rubyLinter)],
 };
 try {
   await inTurn(...(STEPS[process.argv[2] ?? ""] ?? fail(`the flags are ${Object.keys(STEPS).join(" ").trim()}`)))();

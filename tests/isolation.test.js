@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { TWINRUN } from "../scripts/lib/paths.js";
+import { pathWithoutCapabilities } from "./support/bubblewrap.js";
 import { assertEvidence, project, repository, run, slow, step, twinrun, verify, write } from "./support/processes.js";
 import { MS, manifest, nodeTest, npmFiles } from "./support/projects.js";
 import { searchFor } from "./support/secrets.js";
@@ -83,6 +84,12 @@ for (const [name, subordinateIds] of [["one user id", ""], ["subordinate ids", "
     assert.match((await asNobody("doctor", "--only", "npm")).stdout, new RegExp(`^ok +backend +local, without root.* with ${name}`));
   });
 }
+
+test("where AppArmor leaves a sandbox no capability, it runs with one user id", async () => {
+  const { code, stdout } = await twinrun(["doctor", "--only", "npm"], { PATH: pathWithoutCapabilities() });
+  assert.equal(code, 0, stdout);
+  assert.match(stdout, /^ok +backend .* with one user id/);
+});
 
 for (const [name, hang] of [
   ["a hang", "setInterval(() => {}, 1000)"],

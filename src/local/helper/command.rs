@@ -9,7 +9,7 @@ use std::process::Command;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::time::TimeValLike;
@@ -22,6 +22,7 @@ use super::watch::{self, Watch};
 use super::{Privilege, Run, disk, network, root};
 use crate::local::gateway::Traffic;
 use crate::local::limits::Excess;
+use crate::sandbox::UNPRIVILEGED_ID;
 
 /// What root may do in a sandbox: enough to install packages.
 const ROOT_CAPABILITIES: [&str; 8] =
@@ -132,6 +133,18 @@ pub fn run(run: &Run, privilege: Privilege) -> Result<()> {
         Exit { code, duration, usage, layer_bytes, traffic: gateway.map(|gateway| gateway.traffic()) }
     });
     Ok(exit_file.write_all(&serde_json::to_vec(&exit)?)?)
+}
+
+/// Ubuntu's AppArmor profile for bubblewrap denies every capability to what it starts. Namespaces still work there,
+/// but a sandbox's root cannot `chown`, and so no image with several users can be built.
+pub fn try_giving_a_file_away(bubblewrap: &Path) -> Result<()> {
+    let output = Command::new(bubblewrap)
+        .args(["--cap-drop", "ALL", "--cap-add", "CAP_CHOWN", "--dev-bind", "/", "/", "--tmpfs", "/tmp"])
+        .args(["--", "chown", &UNPRIVILEGED_ID.to_string(), "/tmp"])
+        .output()
+        .context("cannot start bubblewrap")?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(())
 }
 
 fn configure(command: &mut Command, run: &Run, privilege: Privilege) {

@@ -42,8 +42,10 @@ pub mod read {
 
 #[derive(Serialize, Deserialize)]
 pub enum Task {
-    /// Only enters the namespaces.
-    Probe,
+    /// Enters the namespaces, and tries what this privilege promises of a sandbox.
+    Probe {
+        bubblewrap: PathBuf,
+    },
     Run(Box<Run>),
     Read {
         images: PathBuf,
@@ -119,7 +121,7 @@ impl Helper {
         let mut failure = anyhow!("no way to make a namespace");
         for privilege in Privilege::candidates() {
             let helper = Self { privilege, bubblewrap: bubblewrap.clone() };
-            match helper.complete(Task::Probe).await {
+            match helper.complete(Task::Probe { bubblewrap: bubblewrap.clone() }).await {
                 Ok(_) => return Ok(helper),
                 Err(error) => failure = error,
             }
@@ -180,7 +182,10 @@ fn perform() -> Result<()> {
     privilege.enter()?;
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     match task {
-        Task::Probe => network::enter(),
+        Task::Probe { bubblewrap } => {
+            network::enter()?;
+            if privilege.has_owners() { command::try_giving_a_file_away(&bubblewrap) } else { Ok(()) }
+        }
         Task::Run(run) => command::run(&run, privilege),
         Task::Read { images, layers, path } => root::read(&images, &layers, &path, privilege),
         Task::Unpack { archive, into } => layer::unpack(&archive, &into, privilege),
