@@ -11,6 +11,8 @@ import { parseArgs } from "node:util";
 import { CACHE, ROOT, TWINRUN } from "./lib/paths.js";
 
 const USUAL_PORT = 8787;
+/** Every setting in docs/deploying.md, and the authorities that this machine trusts. */
+const WORKER_SETTING = /^((TWINRUN|TOKEN_FACTORY|GITHUB)_\w+|SSL_CERT_FILE)$/;
 /** @type {Record<string, number>} */
 const EXIT_CODES = { verified: 0, regression: 1 };
 
@@ -62,7 +64,8 @@ try {
   const sandboxd = await startSandboxd({ TWINRUN_LOCAL_TOKEN });
   servers.push(sandboxd);
   const port = Number(flags.port ?? ((await isFree(USUAL_PORT)) ? USUAL_PORT : 0));
-  const settings = { TWINRUN_TOKEN, TWINRUN_LOCAL_TOKEN, TWINRUN_LOCAL_URL: sandboxd.url, TWINRUN_IMAGES: process.env.TWINRUN_IMAGES ?? "" };
+  const given = Object.entries(process.env).filter(([name]) => WORKER_SETTING.test(name));
+  const settings = { ...Object.fromEntries(given), TWINRUN_TOKEN, TWINRUN_LOCAL_TOKEN, TWINRUN_LOCAL_URL: sandboxd.url };
   const worker = await startWorker(join(CACHE, "state"), settings, port);
   servers.unshift(worker);
 

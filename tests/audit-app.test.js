@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { after, afterEach, before, test } from "node:test";
-import { measure, screenshot, startBrowser } from "./support/browser.js";
+import { brokenWords, measure, screenshot, startBrowser } from "./support/browser.js";
 import { startGitHub } from "./support/github.js";
 import { project, slow, twinrun, until } from "./support/processes.js";
 import { startStack } from "./support/stack.js";
@@ -67,7 +67,9 @@ test("a perf pull request is blocked, with a page and a comment, and its familie
   assert.match(await (await fetch(stack.url)).text(), /Audit of[^]*BLOCK/);
 
   assert.deepEqual(await page.locator(".finding .id").allTextContents(), blocked.findings.map(({ witness }) => witness));
-  assert.equal(await page.locator(".finding .paste").first().textContent(), blocked.findings[0].test);
+  assert.equal(await page.locator(".finding .paste").first().textContent(), blocked.findings[0].test.trimEnd());
+  const names = (await page.locator(".finding .paste").allTextContents()).map((text) => text.match(/^def (test_\w+)/m)[1]);
+  assert.deepEqual([new Set(names).size, names.includes("test_cost_2")], [names.length, true], String(names));
   assert.equal(await page.locator("figure svg").count(), blocked.families.length);
   assert.match(await page.innerText("#about"), new RegExp(`${blocked.bench.image}[^]*${blocked.bench.architecture}[^]*twinrun replay`));
   await screenshot(page, "audit-desktop-light");
@@ -75,6 +77,7 @@ test("a perf pull request is blocked, with a page and a comment, and its familie
   await page.emulateMedia({ colorScheme: "dark" });
   for (const text of ["A test to paste", "The numbers"]) await page.getByText(text).first().click();
   const { overflows, contrast } = await page.evaluate(measure);
+  assert.deepEqual(await page.evaluate(brokenWords), []);
   assert.ok(!overflows && contrast >= 4.5, `overflows ${overflows}, contrast ${contrast}`);
   await screenshot(page, "audit-phone-dark");
 

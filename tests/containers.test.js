@@ -7,7 +7,7 @@ import { startGemServer } from "../scripts/lib/gems.js";
 import { REGISTRY, REGISTRY_TOKEN, startNpmRegistry } from "./support/containers/npm-registry.js";
 import { SAMPLES, processesWith, project, slow, step, twinrun, until } from "./support/processes.js";
 import { BREAKING, MS, PASSING, manifest, npmFiles } from "./support/projects.js";
-import { startStack, tarball } from "./support/stack.js";
+import { API_TOKEN, startStack, tarball } from "./support/stack.js";
 
 const CLEAN = npmFiles(`test("a", () => {});`);
 const UPGRADE = `upgrade=${MS}`;
@@ -87,6 +87,13 @@ describe("routing", () => {
     await other.assertSettled();
   });
 
+  test("the doctor looks inside a sandbox of each backend, and counts there under valgrind", slow, async () => {
+    const { code, stdout } = await twinrun(["doctor", "--server", stack.url, "--json"], { TWINRUN_TOKEN: API_TOKEN });
+    const inside = JSON.parse(stdout).findings.flatMap(({ name, detail }) => detail.match(/^on ([\w-]+),/)?.[1].concat(" ", name) ?? []);
+    const names = ["loopback", "/etc/hosts", "/dev/fd", "user", "valgrind"];
+    assert.deepEqual([code, inside], [0, ["token-factory", "containers"].flatMap((backend) => names.map((name) => `${backend} ${name}`))], stdout);
+  });
+
   test("the CLI has no containers of its own", async () => {
     const { code, stderr } = await twinrun(["verify", project(CLEAN), "--upgrade", MS, "--backend", "containers"]);
     assert.equal(code, 2);
@@ -102,7 +109,9 @@ describe("egress", () => {
       const status = async (url, init) => (await fetch(url, init)).status;
       const daemon = spawn("sh", ["-c", "trap '' TERM HUP; while :; do sleep 1; done"], { detached: true, stdio: "ignore" });
       daemon.unref();
+      const cached = async (url) => (await (await fetch(url)).arrayBuffer(), (await fetch(url)).headers.get("cf-cache-status") === "HIT");
       writeFileSync("seen.json", JSON.stringify({
+        cached: [await cached("https://registry.npmjs.org/ms/-/ms-2.1.1.tgz"), await cached("${REGISTRY}/tiny/-/tiny-1.0.0.tgz")],
         daemon: daemon.pid,
         passed: [await status("${REGISTRY}/@private%2ftiny", { headers: { Authorization: "mine", "X-Other": "1" } }), await status("${REGISTRY}/@private%2ftiny", { method: "HEAD" }), await status("${REGISTRY}/moved/files.example")],
         refused: [await status("${REGISTRY}/-/npm/v1/security/audits", { method: "POST", body: "{}" }), await status("http://git.example/a.git/info/refs?key=1"), await status("${REGISTRY}/moved/other.example")],
@@ -111,6 +120,8 @@ describe("egress", () => {
     const check = `
       const seen = require("./seen.json"), fs = require("node:fs");
       test("the install", () => assert.deepEqual([seen.passed, seen.refused, seen.cookie], [[200, 200, 200], [403, 403, 403], null]));
+      test("the cache", () => assert.deepEqual(seen.cached, [true, false]));
+      test("the host's name", () => require("node:child_process").execFileSync("/usr/bin/python3", ["-c", "import http.server as h, socket as s; h.HTTPServer(('', 0), None); assert s.gethostbyname(s.gethostname()) == '127.0.0.1'"]));
       test("its daemon", () => assert.throws(() => process.kill(seen.daemon, 0), /ESRCH/));
       test("the user", () => assert.deepEqual([process.getuid(), process.getgid(), process.getgroups()], [10001, 10001, [10001]]));
       test("its capabilities", () => assert.doesNotMatch(fs.readFileSync("/proc/self/status", "utf8"), /^Cap(Inh|Prm|Eff|Amb):\\s0*[1-9a-f]/m));
@@ -118,14 +129,14 @@ describe("egress", () => {
       test("the token", () => assert.doesNotMatch(JSON.stringify(process.env), /registry-token/));
       test("the check", async () => { for (const _ of [1, 2]) assert.equal((await fetch("${REGISTRY}/in-a-check")).status, 403); });`;
     const receipt = await expect("verified", npmFiles(check, { "package.json": manifest(undefined, { scripts: { postinstall: "node install.mjs" } }), "install.mjs": install }));
-    assert.equal(receipt.tests.after.passed, 7);
+    assert.equal(receipt.tests.after.passed, 9);
 
     for (const side of ["before", "after"]) {
       assert.deepEqual(refusedIn(receipt, `${side}/install/1`), [`POST ${REGISTRY}/-/npm/v1/security/audits`, "GET http://git.example/a.git/info/refs", "GET https://other.example/file"]);
       assert.deepEqual(step(receipt, `${side}/test/1`).refused.requests, [{ method: "GET", url: `${REGISTRY}/in-a-check`, reason: "this step has no network", count: 2 }]);
     }
     const arrived = new Set(registry.requests.map(({ method, url, headers }) => `${method} ${url} ${headers.authorization === REGISTRY_TOKEN ? "token" : headers.authorization}`));
-    assert.deepEqual([...arrived].sort(), ["GET /@private%2ftiny token", "GET /moved/files.example token", "GET /moved/other.example token", "GET /open/file undefined", "HEAD /@private%2ftiny token"]);
+    assert.deepEqual([...arrived].sort(), ["GET /@private%2ftiny token", "GET /moved/files.example token", "GET /moved/other.example token", "GET /open/file undefined", "GET /tiny/-/tiny-1.0.0.tgz token", "HEAD /@private%2ftiny token"]);
     assert.ok(registry.requests.every(({ headers }) => !headers["x-other"]));
 
     const page = await (await stack.call(`/runs/${receipt.id}`)).text();
@@ -188,12 +199,12 @@ describe("repeated set-up", () => {
 });
 
 describe("ways out", () => {
-  /** Kills the container of each of the first `times` checks, once it has been started. */
-  function killDuringChecks(times) {
+  /** Brings `mishap` on the container of each of the first `times` checks with this command, once it has been started. */
+  function killDuringChecks(times, mishap = "loseHost", command = "") {
     const checks = new Set();
-    stack.containers.beforeExec = async ([, action, , job, ...rest], kill) => {
-      if (action === "start" && rest.at(-1).includes("step check") && checks.size < times) checks.add(job);
-      if (action === "poll" && checks.has(job)) await kill();
+    stack.containers.beforeExec = async ([, action, , job, ...rest], mishaps) => {
+      if (action === "start" && rest.at(-1).includes("step check") && rest.at(-1).includes(command) && checks.size < times) checks.add(job);
+      if (action === "poll" && checks.has(job)) await mishaps[mishap]();
     };
   }
 
@@ -209,6 +220,22 @@ describe("ways out", () => {
   test("a step that always loses its container gives no evidence", async () => {
     killDuringChecks(Infinity);
     assert.match((await expect(null, CLEAN)).error.message, /lost its container 3 times/);
+  });
+
+  for (const mishap of ["kill", "restart"]) {
+    test(`a check that runs out of memory each time is killed, and the next still runs (${mishap})`, slow, async () => {
+      killDuringChecks(Infinity, mishap, "greedy");
+      const checks = [{ name: "greedy", run: "sleep 5 # greedy" }, { name: "test", run: "node --test" }];
+      const receipt = await stack.ended(await stack.start({ ...CLEAN, ".github/twinrun.yml": { checks } }, UPGRADE));
+      assert.deepEqual(receipt.comparison.map(({ before, after }) => [before.result, after.result]), [["out_of_memory", "out_of_memory"], ["passed", "passed"]], receipt.error?.message);
+      assert.match(receipt.reason, /memory/);
+      assert.deepEqual(receipt.steps.filter(({ state }) => state === "lost"), []);
+    });
+  }
+
+  test("one kill is not held against the check", slow, async () => {
+    killDuringChecks(1, "kill");
+    assert.equal((await expect("verified", CLEAN)).comparison[0].flaky, false);
   });
 
   test("a restarted Worker finds its jobs and sets their rules again, and closing the run ends them", async () => {

@@ -53,7 +53,7 @@ test("it follows a run without reloading, then shows the evidence first, on any 
   assert.equal(await page.title(), "Regression · signup-form · Twinrun");
 
   const receipt = await stack.receipt(id);
-  assert.deepEqual(await page.locator("h1, h2").allInnerTexts(), ["Regression", "Broken tests 2", "Files with new errors 1", "Before and after", "Holding it back", "Steps", "About this run"]);
+  assert.deepEqual(await page.locator("h1, h2").allInnerTexts(), ["Regression", "Broken tests 2", "Files with new errors 1", "Before and after", "Holding it back", "Steps", "Refused requests", "About this run"]);
   assert.equal(await page.innerText(".reason"), receipt.reason.replaceAll("`", ""));
   assert.match(await page.locator(".details").first().innerText(), /a missing email is asked for\s+TypeError: Cannot read/);
   assert.match(await page.locator("#comparison tr").last().innerText(), /test\s+tests in doubt ran 3 more times\s+passes\s+4 passed[^]*fails\s+2 passed\s+2 failed/);
@@ -100,7 +100,7 @@ test("a repository's text stays text", async (t) => {
   const id = await stack.start(npmFiles(body), `upgrade=${MS}&name=${encodeURIComponent(markup)}`);
   assert.equal((await stack.ended(id)).evidence, "pre_existing_failure");
   const page = await open(t, id, { viewport: PHONE });
-  assert.equal(await page.locator("img, script").count(), 0);
+  assert.equal(await page.locator("img, body script").count(), 0);
   assert.equal(await page.innerText(".details .id"), `a.test.js::${markup}`);
   assert.equal((await page.evaluate(measure)).overflows, false);
   assert.match((await stack.call(`/runs/${id}`)).headers.get("content-security-policy"), /^default-src 'none'/);

@@ -46,7 +46,7 @@ async function signedIn(user) {
   const page = await visitor();
   github.signedIn = user;
   await page.goto(`/runs/${run}`);
-  await page.getByText("sign in").click();
+  await page.getByRole("link", { name: "sign in", exact: true }).click();
   await page.getByText("Sign in with GitHub").click();
   await page.waitForURL(`**/runs/${run}`);
   return page;
@@ -67,7 +67,7 @@ test("only the operator can create the App, in the browser that began it", async
 
   const { code, stdout } = await twinrun(["doctor", "--server", stack.url], { TWINRUN_TOKEN: API_TOKEN });
   assert.equal(code, 0, stdout);
-  assert.match(stdout, /^ok +github .*twinrun-tests.*\nok +sample +`verified` on local/m);
+  assert.match(stdout, /^ok +dry runs .*GITHUB_TOKEN.*\nok +github .*twinrun-tests.*\nok +sample +`verified` on local.*\nok +loopback .*\nok +\/etc\/hosts .*\nok +\/dev\/fd .*\nok +user /m);
 });
 
 test("a private run opens for the operator and the repository's readers, and for nobody else", async () => {
@@ -96,13 +96,13 @@ test("a private run opens for the operator and the repository's readers, and for
   assert.deepEqual(await statuses(reader, run), [404]);
 });
 
-test("the repository's page sorts its open upgrades by evidence", async () => {
+test("the repository's page shows a pull request's title as text", async () => {
   await operator.goto("/");
   await screenshot(operator, "home");
   await operator.locator("#repositories a").click();
   await operator.getByText("2 open upgrades").waitFor();
-  assert.deepEqual(await operator.locator("h2").allInnerTexts(), ["Regression 1", "Tests changed 1"]);
-  assert.deepEqual([await operator.locator("strong").first().innerText(), await operator.locator("img").count()], [TITLE, 0]);
+  assert.deepEqual(await operator.locator("h2").allInnerTexts(), ["Needs a look 1", "Do not merge 1"]);
+  assert.deepEqual([await operator.locator("#hold strong").innerText(), await operator.locator("img").count()], [TITLE, 0]);
   await screenshot(operator, "repository");
 });
 

@@ -48,6 +48,22 @@ test("a run that goes on is not signed, and the key outlives a restart", async (
   assert.deepEqual(await keysOf(stack), keys);
 });
 
+test("a receipt outlasts a change of key, until its own is revoked", async (t) => {
+  const { envelope } = await signed();
+  const change = (settings) => stack.crashAndRestart((all) => Object.assign(all, settings));
+  const listed = async () => (await keysOf(stack)).keys.map(({ public_key }) => public_key);
+  t.after(() => change({ TWINRUN_SIGNING_KEY: "", TWINRUN_REVOKED_KEYS: "" }));
+  const used = await listed();
+  for (const _ of [1, 2]) {
+    await change({ TWINRUN_SIGNING_KEY: randomBytes(32).toString("base64") });
+    used.unshift((await listed())[0]);
+  }
+  assert.deepEqual([await listed(), new Set(used).size], [used, 3]);
+  assert.deepEqual(await outcome({ "e.json": envelope }, ["--server", stack.url]), [0, "valid"]);
+  await change({ TWINRUN_REVOKED_KEYS: used[2] });
+  assert.deepEqual([await listed(), await outcome({ "e.json": envelope }, ["--server", stack.url])], [used.slice(0, 2), [1, "wrong_signer"]]);
+});
+
 test("a secret may be the key, and a bad one is named but not shown", async (t) => {
   // The first test vector of RFC 8032.
   const base64 = (hex) => Buffer.from(hex, "hex").toString("base64");

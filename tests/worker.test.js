@@ -9,6 +9,7 @@ import { after, afterEach, before, beforeEach, describe, test } from "node:test"
 import { gzipSync } from "node:zlib";
 import { processesWith, project, scratch, slow, twinrun, until, verify } from "./support/processes.js";
 import { MS, hangingFiles, npmFiles } from "./support/projects.js";
+import { listen } from "./support/proxy.js";
 import { API_TOKEN, startStack, tarball } from "./support/stack.js";
 
 const CLEAN = npmFiles(`test("a", () => {});`);
@@ -158,7 +159,33 @@ describe("bad input", () => {
       for (let sent = 0; sent < 230; sent++) yield megabyte;
     }
     await assertRefused(post(endless()), 413, /larger than 200 MB/);
-    const [{ status, requestBytes }] = uploads();
-    assert.ok(status !== 201 && requestBytes > 190e6 && requestBytes <= 200e6, `${status} ${requestBytes}`);
+    const bytes = uploads().reduce((sum, { requestBytes }) => sum + requestBytes, 0);
+    assert.ok(uploads().at(-1).status !== 201 && bytes > 190e6 && bytes <= 200e6, String(bytes));
   });
+
+  test("an archive that is too large for one request arrives whole", slow, async () => {
+    const files = npmFiles(`test("a", () => assert.equal(require("node:fs").statSync("padding").size, 110e6));`, { padding: Buffer.alloc(110e6) });
+    const response = await post(gzipSync(execFileSync("tar", ["-c", "-C", project(files), "."], { maxBuffer: Infinity }), { level: 0 }));
+    assert.equal(response.status, 201);
+    assert.equal((await stack.ended((await response.json()).id)).evidence, "verified");
+  });
+
+  test("the CLI names Cloudflare's own limit on an upload", async (t) => {
+    const edge = await listen((incoming, response) => {
+      if (incoming.method === "GET") response.end(JSON.stringify({ backend: "local" }));
+      else incoming.resume().once("end", () => response.writeHead(413).end("<html>413 Payload Too Large</html>"));
+    });
+    t.after(edge.stop);
+    const { code, stderr } = await twinrun(["verify", project(CLEAN), "--upgrade", MS, "--server", edge.url], { TWINRUN_TOKEN: API_TOKEN });
+    assert.deepEqual([code, /100 MB.*github:OWNER\/REPO/.test(stderr)], [2, true], stderr);
+  });
+});
+
+test("a run that takes the deployment past its cap in money is stopped, and no other starts", slow, async (t) => {
+  const capped = await startStack({ backend: "token-factory", settings: { TWINRUN_IMAGES: "host", TWINRUN_MONTHLY_USD: "0.05" } });
+  t.after(capped.stop);
+  const query = `upgrade=${MS}&public=true`;
+  assert.match((await capped.ended(await capped.start(hangingFiles("capped"), query), 120)).error.message, /cap of \$0\.05.*TWINRUN_MONTHLY_USD/);
+  assert.equal((await capped.call(`/api/runs?${query}`, { method: "POST", body: tarball(CLEAN) })).status, 413);
+  await capped.assertSettled();
 });

@@ -4,7 +4,7 @@
 // without a token.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { closeSync, copyFileSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { buildSync } from "esbuild";
@@ -84,7 +84,7 @@ const config :Workerd.Config = (
 }
 
 /**
- * @param {string} folder Holds the Durable Objects' data.
+ * @param {string} folder Holds the Durable Objects' data, and `worker.log`. Errors go to standard error.
  * @param {Record<string, string>} settings The Worker's variables and secrets.
  * @param {number} port 0 picks a free one.
  * @param {Engine} [engine]
@@ -95,7 +95,9 @@ export async function startWorker(folder, settings, port = 0, engine = undefined
   writeFileSync(config, workerdConfig(folder, port, Object.keys(settings), engine));
   // @ts-expect-error The package has no types; its default export is the path of the program itself.
   const workerd = (await import("workerd")).default.default;
-  const child = spawn(workerd, ["serve", config, "--control-fd=3"], { env: settings, stdio: ["ignore", 2, 2, "pipe"] });
+  const log = openSync(join(folder, "worker.log"), "a");
+  const child = spawn(workerd, ["serve", config, "--control-fd=3"], { env: settings, stdio: ["ignore", log, 2, "pipe"] });
+  closeSync(log);
   const server = await listening(child, child.stdio[3], (line) => `http://127.0.0.1:${JSON.parse(line).port}`);
   // On SIGTERM workerd waits for open pages and running alarms. Runs are journaled, so a kill loses nothing.
   return { ...server, stop: () => server.stop("SIGKILL") };

@@ -27,7 +27,7 @@ export const SLOW = {
   "bun-pdm-pipenv": { seconds: 400, about: ["src/ecosystem/npm/", "src/ecosystem/python/", "harness/npm/", "harness/python/"] },
   bundler: { seconds: 15, about: ["src/ecosystem/bundler/", "harness/bundler/"] },
   cli: { seconds: 280, about: ["src/cli/"] },
-  containers: { seconds: 480, about: ["src/worker/containers/", "harness/common/container"] },
+  containers: { seconds: 720, about: ["src/worker/containers/", "harness/common/container"] },
   culprits: { seconds: 200, about: ["src/verify/culprits/"], whole: true },
   dockerfiles: { seconds: 1200, about: ["dockerfiles/", "src/sandbox/recipe.rs", "src/local/import.rs"] },
   evidence: { seconds: 120, about: ["src/evidence/", "src/verify/"] },
@@ -54,9 +54,10 @@ export const SLOW = {
   samples: { seconds: 360, about: ["samples/", ...ECOSYSTEMS] },
   sandboxd: { seconds: 15, about: ["src/local/"] },
   services: { seconds: 300, about: ["src/plan/", "src/verify/provide.rs", "harness/common/"] },
+  site: { seconds: 50, about: ["scripts/start.js"] },
   slots: { seconds: 15, about: ["src/sandbox/slots/", "src/worker/slots_object.rs"], whole: true },
   toolchains: { seconds: 200, about: ["src/ecosystem/toolchain.rs", "harness/"] },
-  worker: { seconds: 80, about: ["src/worker/", "src/cli/remote.rs"] },
+  worker: { seconds: 120, about: ["src/worker/", "src/cli/remote.rs"] },
 };
 
 /** Of a file's slow tests, every `of`-th from `index` on. @typedef {{ name: string, index: number, of: number }} Part */

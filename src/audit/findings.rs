@@ -1,8 +1,10 @@
 //! From the jobs' answers to what the rules take.
 
+use std::collections::BTreeSet;
+
 use super::answers::{Batch, Card, Count, Counts, Planned};
 use crate::evidence::audit::{Class, Family, Finding, Probed, Rung, Speed, Target, Thresholds, Verdict};
-use crate::text::{clip, listed};
+use crate::text::{clip, listed, pattern};
 
 const CARDS_PER_CLASS: usize = 3;
 const COST_CARDS: usize = 2;
@@ -10,6 +12,18 @@ const COST_CARDS: usize = 2;
 const CHEAP: u64 = 30_000_000;
 /// A card's test runs on another heap than the audit did, which may move its count by some thousand instructions.
 const CLEAR_GAP: u64 = 30_000;
+
+/// Of two functions with one name in a file, pytest runs only the last.
+pub fn name_tests_apart<'a>(tests: impl Iterator<Item = &'a mut String>) {
+    let mut taken = BTreeSet::new();
+    for test in tests {
+        let Some(own) = pattern!(r"(?m)^def test_\w+").find(test) else { continue };
+        let numbered = (2..).map(|number| format!("{}_{number}", own.as_str()));
+        let free =
+            [own.as_str().to_owned()].into_iter().chain(numbered).find(|name| taken.insert(name.clone()));
+        test.replace_range(own.range(), &free.unwrap_or_default());
+    }
+}
 
 fn empty(planned: &Planned) -> Probed {
     let target = Target {
@@ -202,5 +216,16 @@ pub fn add_costs(
     let severity = thresholds.severity(usual);
     if severity != Verdict::Pass {
         probed.findings.push(cost_finding(&target, *worst, input, severity, ordinary.len(), None));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_two_tests_share_a_name() {
+        let test = |name| format!("import os\n\ndef test_{name}(tmp_path):\n    code = 'def test_cost'\n");
+        let mut tests = ["cost", "value", "cost", "cost_2", "cost"].map(test);
+        super::name_tests_apart(tests.iter_mut());
+        assert_eq!(tests, ["cost", "value", "cost_2", "cost_2_2", "cost_3"].map(test));
     }
 }

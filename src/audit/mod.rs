@@ -86,6 +86,7 @@ pub async fn audit<S: Sandbox, J: Journal>(
         ));
     }
     let mut judgement = judge(probed, &doubts);
+    findings::name_tests_apart(judgement.findings.iter_mut().map(|finding| &mut finding.test));
     Box::pin(adviser.explain(&mut judgement.findings, &plan.targets)).await?;
     let (model, model_notes) = adviser.finish();
     let (image, content, reused) = (jobs.image.0, jobs.content, jobs.reused);

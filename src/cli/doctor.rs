@@ -1,33 +1,23 @@
 //! `twinrun doctor`: tries what a run needs, and says what to do about whatever fails.
 
-use futures::{FutureExt, StreamExt};
+mod server;
+
 use serde::{Deserialize, Serialize};
 
 use super::backend::Connected;
-use super::progress::Progress;
-use super::remote::{Examination, Remote};
 use super::{Common, interrupted, interruption, print, print_json};
 use crate::ecosystem::{self, Ecosystem};
 use crate::engine::{Halt, Identity, Journal, MemoryJournal, Runner, StepName};
 use crate::fault::Fault;
 use crate::receipt::Side;
-use crate::request::Request;
 use crate::sandbox::token_factory::wire::limit;
 use crate::sandbox::{
-    Backend, Command, Exit, Images, Job, LOGINS_VARIABLE, Network, Sandbox, UNPRIVILEGED_ID, recipe,
+    Backend, Command, Exit, Images, Job, LOGINS_VARIABLE, Network, Sandbox, UNPRIVILEGED_ID,
 };
 use crate::text::{last_lines, printable, quote};
 
 /// Prints the user's id and the interfaces other than loopback.
 const ISOLATION_PROBE: &str = r"id -u; sed -n 's/^ *\([^:]*\):.*/\1/p' /proc/net/dev | grep -vxE 'lo|(sit|tunl|gre|gretap|erspan|ip6tnl|ip6gre|ip_vti|ip6_vti)0'";
-
-/// A project that must be verified on each of a server's backends.
-const SAMPLE: [(&str, &str); 3] = [
-    ("package.json", include_str!("../../samples/npm-ms-clean/package.json")),
-    ("src/delays.js", include_str!("../../samples/npm-ms-clean/src/delays.js")),
-    ("test/delays.test.js", include_str!("../../samples/npm-ms-clean/test/delays.test.js")),
-];
-const SAMPLE_UPGRADE: &str = "ms@2.1.3";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -58,7 +48,7 @@ impl Finding {
 pub async fn run(Arguments { only, common }: &Arguments) -> Result<u8, Fault> {
     let findings = match &common.server {
         Some(url) => {
-            examine_server(url).await.unwrap_or_else(|fault| vec![Finding::new("server", Err(fault))])
+            server::examine(url).await.unwrap_or_else(|fault| vec![Finding::new("server", Err(fault))])
         }
         None => examine_backend(common.backend.unwrap_or(Backend::Local), only.as_deref()).await?,
     };
@@ -80,39 +70,6 @@ pub async fn run(Arguments { only, common }: &Arguments) -> Result<u8, Fault> {
         }
     }
     Ok(if ok { 0 } else { 4 })
-}
-
-async fn examine_server(url: &str) -> Result<Vec<Finding>, Fault> {
-    let (remote, stop) = (Remote::new(url)?, interruption()?.shared());
-    let Examination { version, mut findings, backends } = remote.examine().await?;
-    findings.insert(0, Finding::new("server", Ok(format!("Twinrun {version} accepts the token"))));
-    for backend in backends {
-        findings.push(Finding::new("sample", run_sample(&remote, backend, stop.clone()).await));
-    }
-    Ok(findings)
-}
-
-async fn run_sample(
-    remote: &Remote,
-    backend: Backend,
-    stop: impl Future<Output = ()> + Clone,
-) -> Result<String, Fault> {
-    let request = Request::from_query(&format!(
-        "name=doctor&public=true&backend={}&upgrade={SAMPLE_UPGRADE}",
-        backend.name()
-    ))?;
-    let packed = recipe::gzip(&recipe::archive(SAMPLE)?)?;
-    let archive = futures::stream::iter([Ok(packed.into())]).boxed_local();
-    let (receipt, page) = remote.run(&request, Some(archive), &Progress::new(), stop).await?;
-    let result = format!("`{}` on {}: {page}", receipt.headline().0, backend.name());
-    let why = receipt
-        .error
-        .as_ref()
-        .map(|fault| &fault.message)
-        .or(receipt.reason.as_ref())
-        .cloned()
-        .unwrap_or_default();
-    if receipt.exit_code() == 0 { Ok(result) } else { Err(Fault::infrastructure(format!("{result}\n{why}"))) }
 }
 
 async fn examine_backend(backend: Backend, only: Option<&str>) -> Result<Vec<Finding>, Fault> {

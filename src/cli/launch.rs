@@ -36,10 +36,11 @@ pub struct Ended {
 
 impl Place {
     pub fn named(given: &Path) -> Result<Self, Fault> {
-        let on_github =
-            given.to_str().and_then(|text| text.strip_prefix("github:")).filter(|_| !given.exists());
-        if let Some(name) = on_github {
-            return FullName::try_from(name.to_owned()).map(Self::GitHub);
+        let names_github = |text: &&str| {
+            crate::text::pattern!(r"^(github:|([a-z+]+://)?(git@|www\.)?github\.com[/:])").is_match(text)
+        };
+        if let Some(address) = given.to_str().filter(names_github).filter(|_| !given.exists()) {
+            return FullName::from_address(address).map(Self::GitHub);
         }
         let shown = given.display();
         match given.canonicalize() {

@@ -26,6 +26,8 @@ const LONGEST_QUERY: usize = 15_000;
 const LARGEST_REPLY: usize = 256 << 20;
 /// A server that restarts takes its runs up again, so it is waited for: this many tries, a second apart.
 const RECONNECTS: u32 = 60;
+const STOPPED_ON_THE_WAY: &str = "the archive was stopped before it reached Twinrun. Cloudflare takes uploads of up to 100 MB on most \
+     plans; push the code and name it as `github:OWNER/REPO`, or run without `--server`";
 
 pub struct Remote {
     client: Client,
@@ -182,7 +184,8 @@ impl Remote {
         }
         let body = response.read(1 << 16).await.ok().flatten().unwrap_or_default();
         let body: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-        let why = body.get("error").and_then(|error| error.as_str()).unwrap_or("is it a Twinrun server?");
+        let unexplained = if response.status == 413 { STOPPED_ON_THE_WAY } else { "is it a Twinrun server?" };
+        let why = body.get("error").and_then(|error| error.as_str()).unwrap_or(unexplained);
         let message = format!("the server answered {}: {why}", response.status);
         Err(if (400..429).contains(&response.status) {
             Fault::bad_input(message)

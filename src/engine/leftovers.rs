@@ -90,6 +90,7 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
                 }
                 _ => {}
             }
+            record.step.seconds = record.step.seconds_so_far().unwrap_or(0.0);
             record.step.state = StepState::Cancelled;
             self.save(&record)?;
         }

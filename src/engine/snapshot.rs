@@ -15,17 +15,19 @@ pub struct Snapshot {
     pub step_id: String,
     origin: ImageId,
     history: Vec<(StepName, Command, Exit)>,
+    /// Its last step took the container with it, so the next needs a new one.
+    is_gone: bool,
 }
 
 impl Snapshot {
     /// An image that any number of sandboxes can start from.
     pub fn of(image: ImageId) -> Self {
-        Self { origin: image.clone(), image, step_id: String::new(), history: Vec::new() }
+        Self { origin: image.clone(), image, step_id: String::new(), history: Vec::new(), is_gone: false }
     }
 
     /// Goes on from where `later` stands, without repeating its last step should the container be lost.
     pub fn pass_over(&mut self, later: Self) {
-        (self.image, self.step_id) = (later.image, later.step_id);
+        (self.image, self.step_id, self.is_gone) = (later.image, later.step_id, later.is_gone);
     }
 
     /// For a last step that may do something else when repeated: `command` then makes up the difference.
@@ -36,7 +38,8 @@ impl Snapshot {
 
 impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
     /// Runs `command` from `snapshot`. Only one command may; every other needs a `branch`.
-    /// When the container is lost, the side starts again in a new one.
+    /// When the container is lost, the side starts again in a new one. A host that fails can look like a lack
+    /// of memory, so the command counts as killed only when that happens to it twice.
     pub async fn extend(
         &self,
         snapshot: &Snapshot,
@@ -44,17 +47,26 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
         command: Command,
     ) -> Result<(Finished, Snapshot), Halt> {
         let (mut from, mut step) = (snapshot.clone(), name.clone());
+        let mut has_lacked_memory = false;
         for restart in 0..TRIES {
-            if restart > 0 {
+            if restart == 0 && snapshot.is_gone {
+                from = self.branch(snapshot, name.side, &name.id()).await?;
+            } else if restart > 0 {
                 from =
                     self.branch(snapshot, name.side, &format!("restart {restart} of {}", name.id())).await?;
                 step.name = format!("{} (restart {restart})", name.name);
             }
             let finished = self.run_from(&from.image, &step, &command).await?;
-            if finished.outcome.exit != Exit::Lost {
-                from.history.push((name, command, finished.outcome.exit));
-                let image = finished.outcome.image.clone();
-                return Ok((finished, Snapshot { image, step_id: step.id(), ..from }));
+            match finished.outcome.exit {
+                Exit::Lost => {}
+                Exit::OutOfMemory if !has_lacked_memory => has_lacked_memory = true,
+                exit => {
+                    // Repeated as set-up, it would only end the next container too.
+                    let is_gone = exit == Exit::OutOfMemory;
+                    from.history.extend((!is_gone).then_some((name, command, exit)));
+                    let image = finished.outcome.image.clone();
+                    return Ok((finished, Snapshot { image, step_id: step.id(), is_gone, ..from }));
+                }
             }
         }
         Err(Fault::infrastructure(format!(
@@ -75,7 +87,7 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
                 repeated = self.repeat(snapshot, side, &format!("{purpose}, try {again}")).await?;
             }
         }
-        Ok(Snapshot { image: repeated?, ..snapshot.clone() })
+        Ok(Snapshot { image: repeated?, is_gone: false, ..snapshot.clone() })
     }
 
     /// Runs branches of one side: at once, or in turn where a side has one container at a time.
@@ -116,6 +128,7 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
                 self.run_from(&image, &StepName::new(side, name, &original.command), command).await?.outcome;
             let how = match outcome.exit {
                 Exit::Lost => "lost its container",
+                Exit::OutOfMemory => "ran out of memory",
                 other if *exit == Exit::Code(0) && other != *exit => "failed",
                 _ => {
                     image = outcome.image;

@@ -12,7 +12,7 @@ use super::rules::{Comparisons, Row, gains_by_edits};
 use super::{Counts, Ending, Evidence, Level, Observations, Package, Text};
 
 /// The id lists are always whole; messages are kept for this many entries.
-const MOST_DETAILS: usize = 200;
+pub const MOST_DETAILS: usize = 200;
 
 /// What the rules make of one project.
 #[derive(Debug, Clone, PartialEq)]

@@ -1,11 +1,14 @@
 //! The calls that the App makes as itself, and those that need no token.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::api::found;
+use super::api::{Described, found};
 use super::client::parse;
 use super::{Client, Credentials, FullName, Refusal};
+use crate::sandbox::Visibility;
 use crate::sandbox::http::Http;
 use crate::text::percent_encoded;
 
@@ -27,6 +30,9 @@ pub struct Token {
     pub token: String,
     pub expires_at: String,
 }
+
+/// The repositories that a token reaches, by id.
+pub type Reached = BTreeMap<u64, Visibility>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Purpose {
@@ -77,6 +83,12 @@ impl<H: Http, C: Credentials> Client<H, C> {
         self.call("POST", &format!("/app/installations/{installation}/access_tokens"), Some(&body)).await
     }
 
+    /// It can list the installation's repositories, and read nothing in them.
+    pub async fn listing_token(&self, installation: u64) -> Result<Token, Refusal> {
+        let body = json!({ "permissions": { "metadata": "read" } });
+        self.call("POST", &format!("/app/installations/{installation}/access_tokens"), Some(&body)).await
+    }
+
     /// Newest first. All are listed, as GitHub's filter for failures leaves out those that timed out.
     pub async fn deliveries_since(&self, since_ms: u64) -> Result<Vec<Delivery>, Refusal> {
         let is_older = |delivery: &Delivery| crate::clock::epoch_ms(&delivery.delivered_at) < since_ms;
@@ -90,27 +102,60 @@ impl<H: Http, C: Credentials> Client<H, C> {
     }
 }
 
+/// With an installation's token, or a user's.
+impl<H: Http, C: Credentials> Client<H, C> {
+    pub async fn installed_repositories(&self) -> Result<Reached, Refusal> {
+        self.reached("/installation/repositories").await
+    }
+
+    pub async fn users_repositories(&self, installation: u64) -> Result<Reached, Refusal> {
+        self.reached(&format!("/user/installations/{installation}/repositories")).await
+    }
+
+    async fn reached(&self, path: &str) -> Result<Reached, Refusal> {
+        #[derive(Deserialize)]
+        struct Page {
+            repositories: Vec<Described>,
+        }
+        let items = |page: Page| page.repositories;
+        let all = self.list_within(&format!("{path}?per_page=100"), items, |_| false).await?;
+        Ok(all.iter().map(|described| (described.id, described.visibility())).collect())
+    }
+
+    /// How many requests the token may make in an hour.
+    pub async fn hourly_limit(&self) -> Result<u64, Refusal> {
+        let limits: Value = self.get("/rate_limit").await?;
+        Ok(limits.pointer("/resources/core/limit").and_then(Value::as_u64).unwrap_or_default())
+    }
+}
+
 /// With no token.
 impl<H: Http, C: Credentials> Client<H, C> {
     pub async fn convert_manifest(&self, code: &str) -> Result<super::app::App, Refusal> {
         self.call("POST", &format!("/app-manifests/{}/conversions", percent_encoded(code)), None).await
     }
 
-    /// `None` when GitHub does not take the code.
+    /// The inner error is the name that GitHub gives to its refusal.
     pub async fn user_token(
         &self,
         client_id: &str,
         client_secret: &str,
         code: &str,
-    ) -> Result<Option<String>, Refusal> {
+    ) -> Result<Result<String, String>, Refusal> {
         #[derive(Deserialize)]
         struct Grant {
             access_token: Option<String>,
+            #[serde(default)]
+            error: String,
         }
         let body = json!({ "client_id": client_id, "client_secret": client_secret, "code": code });
         let url = format!("{}/login/oauth/access_token", self.site.web);
         let response =
             self.exchange("POST", url, vec![("Accept", "application/json".to_owned())], Some(&body)).await?;
-        Ok(parse::<Grant>(response).await?.access_token)
+        if response.status >= 500 {
+            return Err(Refusal::of(response).await);
+        }
+        let Grant { access_token, error } = parse(response).await?;
+        Ok(access_token.ok_or(error))
     }
 }

@@ -15,6 +15,8 @@ use crate::text::{clip, pattern, printable};
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const LARGEST_REPLY: usize = 24 << 20;
 const TRIES: u32 = 4;
+pub const WITHOUT_A_TOKEN: &str = "Without a token, GitHub answers 60 requests an hour for each address, which all of \
+     Cloudflare's Workers share. Set `GITHUB_TOKEN` to a token with no permissions.";
 
 /// Where GitHub is.
 #[derive(Clone)]
@@ -59,11 +61,23 @@ impl Refusal {
         self.wait.is_none() && self.status.is_some_and(|status| (400..500).contains(&status) && status != 401)
     }
 
-    pub(super) fn unanswered(why: impl std::fmt::Display) -> Self {
+    /// GitHub has said no, and would say so again. After any other refusal the answer is unknown.
+    pub fn is_denial(&self) -> bool {
+        self.wait.is_none() && matches!(self.status, Some(400..500))
+    }
+
+    fn for_want_of_a_token(self) -> Self {
+        match self.wait {
+            Some(_) => Self { message: format!("GitHub's rate limit is used up. {WITHOUT_A_TOKEN}"), ..self },
+            None => self,
+        }
+    }
+
+    pub fn unanswered(why: impl std::fmt::Display) -> Self {
         Self { status: None, wait: None, message: format!("cannot reach GitHub: {why}") }
     }
 
-    async fn of(mut response: Response) -> Self {
+    pub(super) async fn of(mut response: Response) -> Self {
         let body = response.read(1 << 16).await.ok().flatten().unwrap_or_default();
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let why = clip(&printable(body.get("message").and_then(Value::as_str).unwrap_or_default()), 300);
@@ -93,6 +107,19 @@ impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
         Self::infrastructure(refusal.message)
     }
+}
+
+/// For a call that someone in a browser waits for.
+pub async fn within<T, E: From<Refusal>>(
+    patience: Duration,
+    call: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    let late = || Refusal {
+        status: None,
+        wait: None,
+        message: format!("GitHub did not answer within {} s", patience.as_secs()),
+    };
+    clock::within(patience, Box::pin(call)).await.ok_or_else(late)?
 }
 
 pub trait Credentials {
@@ -129,12 +156,8 @@ impl<H: Http, C: Credentials> Client<H, C> {
                 ("Accept", "application/vnd.github+json".to_owned()),
                 ("X-GitHub-Api-Version", "2022-11-28".to_owned()),
             ];
-            headers.extend(
-                self.credentials
-                    .bearer(renew)
-                    .await?
-                    .map(|token| ("Authorization", format!("Bearer {token}"))),
-            );
+            let token = self.credentials.bearer(renew).await?;
+            headers.extend(token.iter().map(|token| ("Authorization", format!("Bearer {token}"))));
             let refusal = match self.exchange(method, url.clone(), headers, body).await {
                 // A repository that was renamed.
                 Ok(moved) if matches!(moved.status, 301 | 307) && tries < TRIES => {
@@ -142,6 +165,7 @@ impl<H: Http, C: Credentials> Client<H, C> {
                     continue;
                 }
                 Ok(response) if response.status < 400 => return Ok(response),
+                Ok(response) if token.is_none() => Refusal::of(response).await.for_want_of_a_token(),
                 Ok(response) => Refusal::of(response).await,
                 Err(refusal) => refusal,
             };
@@ -201,6 +225,16 @@ impl<H: Http, C: Credentials> Client<H, C> {
         path: &str,
         is_enough: impl Fn(&T) -> bool,
     ) -> Result<Vec<T>, Refusal> {
+        self.list_within(path, |page: Vec<T>| page, is_enough).await
+    }
+
+    /// The same, where each page is an object that holds the `items`.
+    pub(super) async fn list_within<Page: DeserializeOwned, T>(
+        &self,
+        path: &str,
+        items: impl Fn(Page) -> Vec<T>,
+        is_enough: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>, Refusal> {
         const MOST_PAGES: usize = 50;
         let (mut all, mut path) = (Vec::new(), path.to_owned());
         for _ in 0..MOST_PAGES {
@@ -208,7 +242,7 @@ impl<H: Http, C: Credentials> Client<H, C> {
             let link =
                 pattern!(r#"<([^>]+)>; rel="next""#).captures(response.header("link").unwrap_or_default());
             let next = link.map(|link| self.own_address(link.get(1).map(|url| url.as_str()))).transpose()?;
-            let page: Vec<T> = parse(response).await?;
+            let page = items(parse(response).await?);
             let next = next.filter(|_| !page.iter().any(&is_enough));
             all.extend(page);
             let Some(next) = next else { break };

@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::request::FullName;
 use crate::text::pattern;
-pub use app_api::Purpose;
-pub use client::{Client, Credentials, Refusal, Site};
+pub use app_api::{Purpose, Reached};
+pub use client::{Client, Credentials, Refusal, Site, WITHOUT_A_TOKEN, within};
 pub use source::{Commits, GitHubSource, Surveyed};
 
 /// A commit's id, safe in a URL's path.

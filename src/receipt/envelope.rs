@@ -64,14 +64,8 @@ impl SecretKey {
         STANDARD.encode(blake3::hash(entropy.as_flattened()).as_bytes())
     }
 
-    fn public(&self) -> PublicKey {
+    pub fn public(&self) -> PublicKey {
         PublicKey(self.0.verifying_key())
-    }
-
-    pub fn listed(&self) -> KeyList {
-        KeyList {
-            keys: vec![ListedKey { algorithm: "ed25519".to_owned(), public_key: self.public().to_string() }],
-        }
     }
 
     pub fn seal(&self, receipt: &[u8]) -> Envelope {
@@ -97,6 +91,12 @@ impl std::fmt::Display for PublicKey {
 }
 
 impl KeyList {
+    pub fn of(keys: impl IntoIterator<Item = PublicKey>) -> Self {
+        let listed =
+            |key: PublicKey| ListedKey { algorithm: "ed25519".to_owned(), public_key: key.to_string() };
+        Self { keys: keys.into_iter().map(listed).collect() }
+    }
+
     pub fn usable(&self) -> Vec<PublicKey> {
         let known = self.keys.iter().filter(|key| key.algorithm == "ed25519");
         known.filter_map(|key| PublicKey::parse(&key.public_key)).collect()
@@ -143,7 +143,7 @@ mod tests {
     fn only_the_signers_key_fits() {
         let (envelope, [own, other]) = (key(1).seal(b"{}"), [1, 2].map(|byte| key(byte).public()));
         assert_eq!((envelope.signer(&[other, own]), envelope.signer(&[other])), (Some(own), None));
-        assert_eq!((envelope.claimed_keys(), key(1).listed().usable()), (vec![own], vec![own]));
+        assert_eq!((envelope.claimed_keys(), KeyList::of([own]).usable()), (vec![own], vec![own]));
     }
 
     #[test]

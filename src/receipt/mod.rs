@@ -319,6 +319,11 @@ impl Receipt {
         self.audit.as_ref()?.verdict
     }
 
+    pub fn model_cost_usd(&self) -> Option<f64> {
+        let audit = self.audit.as_ref().and_then(|audit| audit.model.as_ref()?.cost_usd);
+        audit.or_else(|| self.fix.as_ref()?.model.as_ref()?.cost_usd)
+    }
+
     /// Anything short of evidence, a verdict or a named fault is the infrastructure's.
     pub fn exit_code(&self) -> u8 {
         let judged = self.evidence.map(Evidence::exit_code).or(self.verdict().map(Verdict::exit_code));
@@ -362,6 +367,15 @@ impl Side {
 }
 
 impl Step {
+    /// `None` for a step that never ran, or whose time was lost with its container.
+    pub fn seconds_so_far(&self) -> Option<f64> {
+        match self.state {
+            StepState::Running => Some(self.age_ms() as f64 / 1000.0),
+            StepState::Finished => Some(self.seconds),
+            _ => Some(self.seconds).filter(|seconds| *seconds > 0.0),
+        }
+    }
+
     pub fn age_ms(&self) -> u64 {
         clock::now_ms().saturating_sub(clock::epoch_ms(&self.started_at))
     }

@@ -2,6 +2,7 @@
 
 pub mod audit;
 mod full_name;
+pub mod typed;
 mod verify;
 
 use serde::{Deserialize, Serialize};
@@ -76,7 +77,7 @@ impl Request {
             };
             match (&*key, &*value) {
                 ("upgrade", _) => upgrades.push(value.parse()?),
-                ("github", _) => github = Some(FullName::try_from(value.trim().to_owned())?),
+                ("github", _) => github = Some(FullName::from_address(&value)?),
                 ("backend", _) => backend = Some(backend_named(&value)?),
                 ("name", _) => subject = label,
                 ("config", _) => config = Some(value.to_string()),

@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod simulation;
+pub mod spending;
 
 use serde::{Deserialize, Serialize};
 

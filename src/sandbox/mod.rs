@@ -1,6 +1,7 @@
 //! Where commands run: the `Sandbox` seam, and what its backends have in common.
 
 mod backend;
+pub mod caching;
 pub mod egress;
 mod either;
 mod encoded;
@@ -148,6 +149,8 @@ pub enum Exit {
     TimedOut,
     /// Its container went away, with all that earlier commands left in it.
     Lost,
+    /// The same, and in the way of a container that runs out of memory.
+    OutOfMemory,
 }
 
 impl Exit {
@@ -158,6 +161,7 @@ impl Exit {
             Self::Signal(signal) => signal.saturating_add(128),
             Self::TimedOut => 124,
             Self::Lost => 125,
+            Self::OutOfMemory => 137,
         }
     }
 }
@@ -183,7 +187,7 @@ pub trait Sandbox {
     /// Whether several commands can start from one image. Where not, an image serves only the next command.
     fn can_branch(&self) -> bool;
 
-    /// A stream that yields an error stores nothing.
+    /// A stream that yields an error gives no upload. Only of a very long one may a first part stay stored.
     async fn upload(&self, body: ByteStream, clearance: Clearance) -> Result<UploadId, Fault>;
 
     async fn find_image(&self, tag: &str) -> Result<Option<ImageId>, Fault>;

@@ -167,7 +167,7 @@ impl<S: Sandbox, J: Journal, R: Source> Steps<'_, S, J, R> {
             Exit::TimedOut => Ending::TimedOut,
             // A command may exit with 124 of its own accord. A service that gives no time gives 0.
             Exit::Code(124) if seconds == 0.0 || seconds + 1.0 >= f64::from(limit) => Ending::TimedOut,
-            Exit::Code(137) | Exit::Signal(9) => Ending::OutOfMemory,
+            Exit::Code(137) | Exit::Signal(9) | Exit::OutOfMemory => Ending::OutOfMemory,
             Exit::Code(_) | Exit::Signal(_) | Exit::Lost => Ending::Failed,
         };
         Ok(Ran { ending, finished, snapshot })

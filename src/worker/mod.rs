@@ -5,8 +5,11 @@ mod backends;
 mod containers;
 mod entries;
 mod events;
+mod examination;
 mod fetch;
 mod kept_object;
+mod log;
+mod pages;
 mod replies;
 mod routes;
 mod run_families;
@@ -33,14 +36,18 @@ fn start() {
 
 #[event(fetch)]
 async fn fetch(request: Request, env: Env, _: Context) -> Result<Response> {
-    routes::route(request, &env).await.or_else(|fault| replies::fault(&fault))
+    let path = request.path();
+    routes::route(request, &env).await.or_else(|fault| {
+        log::failed_request(&path, &fault);
+        replies::fault(&fault)
+    })
 }
 
 /// The App's alarm keeps its own time. This starts it, or starts it again.
 #[event(scheduled)]
 async fn scheduled(_: worker::ScheduledEvent, env: Env, _: worker::ScheduleContext) {
     if let Err(refusal) = app::ask::<()>(&env, &app::Call::Wake).await {
-        worker::console_error!("cannot wake the App: {}", refusal.message);
+        log::failure(None, format_args!("cannot wake the App: {}", refusal.message));
     }
 }
 
@@ -54,6 +61,19 @@ fn header(request: &Request, name: &str) -> String {
 
 fn parameter(request: &Request, name: &str) -> Option<String> {
     request.url().ok()?.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+}
+
+/// The fields of a form that a browser has sent. One that is missing reads as empty.
+async fn read_form(request: &mut Request) -> std::result::Result<impl Fn(&str) -> String + use<>, Fault> {
+    let body = read_body(request, 1 << 16).await?;
+    Ok(move |name: &str| {
+        url::form_urlencoded::parse(&body)
+            .find(|(key, _)| key == name)
+            .unwrap_or_default()
+            .1
+            .trim()
+            .to_owned()
+    })
 }
 
 async fn read_body(request: &mut Request, limit: usize) -> std::result::Result<Vec<u8>, Fault> {

@@ -34,16 +34,17 @@ pub fn html_posting_to(target: &str, status: u16, body: String) -> Result<Respon
         .fixed(body.into_bytes()))
 }
 
-pub fn redirect(location: &str, cookie: Option<String>) -> Result<Response> {
-    let builder = builder(303, "text/plain")?.with_header("Location", location)?;
-    Ok(cookie.iter().try_fold(builder, |builder, cookie| builder.with_header("Set-Cookie", cookie))?.empty())
+pub fn redirect(location: &str, cookies: impl IntoIterator<Item = String>) -> Result<Response> {
+    let mut response = builder(303, "text/plain")?.with_header("Location", location)?.empty();
+    cookies.into_iter().try_for_each(|cookie| response.headers_mut().append("Set-Cookie", &cookie))?;
+    Ok(response)
 }
 
 pub fn error(status: u16, message: &str) -> Result<Response> {
     json(status, serde_json::json!({ "error": message }).to_string())
 }
 
-fn status_of(fault: &Fault) -> u16 {
+pub fn status_of(fault: &Fault) -> u16 {
     match fault.kind {
         FaultKind::BadInput | FaultKind::NothingToVerify => 400,
         FaultKind::TooLarge => 413,
@@ -53,8 +54,4 @@ fn status_of(fault: &Fault) -> u16 {
 
 pub fn fault(fault: &Fault) -> Result<Response> {
     error(status_of(fault), &fault.message)
-}
-
-pub fn fault_page(fault: &Fault) -> Result<Response> {
-    html(status_of(fault), page::message_page("That did not work", &fault.message))
 }

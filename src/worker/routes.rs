@@ -1,4 +1,4 @@
-//! The public routes.
+//! The routes for programs. All others are pages.
 
 use std::rc::Rc;
 
@@ -6,21 +6,20 @@ use serde_json::json;
 use worker::{Env, Method, Request, Response};
 
 use super::app::{self, Access, Call, Viewer};
-use super::run_object::RunHandle;
-use super::{backends, events, header, parameter, replies, setup, sign_in, signing, start, webhooks};
+use super::pages::route_page;
+use super::run_object::{RunHandle, is_run_id};
+use super::{backends, events, examination, header, parameter, replies, sign_in, signing, start, webhooks};
 use crate::fault::Fault;
 use crate::plan::CONFIG_SCHEMA;
 use crate::receipt::RECEIPT_SCHEMA;
-use crate::report::page;
-use crate::report::page::{OpenChange, Role};
 use crate::request;
 use crate::sandbox::Visibility;
 
 const OPENAPI: &str = include_str!("../../docs/openapi.json");
 
 pub async fn route(request: Request, env: &Env) -> Result<Response, Fault> {
-    let (method, path) = (request.method(), request.path());
-    let segments: Vec<&str> = path.split('/').skip(1).collect();
+    let (method, path) = (method_of(&request), request.path());
+    let segments: Vec<&str> = path.split('/').filter(|segment| !segment.is_empty()).collect();
     let no_run = || replies::error(404, "no such run");
     let response = match (&method, segments.as_slice()) {
         (Method::Post, ["api", "runs"])
@@ -66,67 +65,27 @@ pub async fn route(request: Request, env: &Env) -> Result<Response, Fault> {
                 json!({ "version": env!("CARGO_PKG_VERSION"), "backend": route.backend }).to_string(),
             )?
         }
-        (Method::Get, ["api", "doctor"]) => setup::examine(env).await?,
-        (Method::Get | Method::Head, ["healthz"]) => replies::json(200, json!({ "ok": true }).to_string())?,
+        (Method::Get, ["api", "doctor"]) => examination::examine(env).await?,
+        (Method::Get, ["healthz"]) => replies::json(200, json!({ "ok": true }).to_string())?,
         (Method::Get, ["receipt.schema.json"]) => replies::json(200, RECEIPT_SCHEMA.to_owned())?,
         (Method::Get, ["config.schema.json"]) => replies::json(200, CONFIG_SCHEMA.to_owned())?,
         (Method::Get, ["openapi.json"]) => replies::json(200, OPENAPI.to_owned())?,
-        _ => route_page(request, env, &segments).await.or_else(|fault| replies::fault_page(&fault))?,
+        _ => route_page(request, env, &segments).await?,
     };
     Ok(response)
 }
 
-/// What a browser asks for.
-async fn route_page(request: Request, env: &Env, segments: &[&str]) -> Result<Response, Fault> {
-    let (method, path) = (request.method(), request.path());
-    let missing = |what| replies::html(404, page::missing_page(what, &path));
-    let viewer = sign_in::viewer(&request, env).await?;
-    let response = match (&method, segments) {
-        (Method::Post, ["dry-runs"] | ["auth", _]) if !sign_in::is_own_form(&request) => {
-            replies::error(403, "this form belongs to another site")?
-        }
-        (Method::Post, ["dry-runs"]) | (Method::Get, ["setup", ..]) if viewer != Viewer::Operator => {
-            replies::html(401, page::sign_in_page(if method == Method::Get { "/setup" } else { "/" }, false))?
-        }
-        (Method::Get, [""]) => {
-            let role = match viewer {
-                Viewer::Anonymous => Role::Anonymous,
-                Viewer::User(_) => Role::User,
-                Viewer::Operator => Role::Operator,
-            };
-            replies::html(200, page::home_page(&app::ask(env, &Call::Overview(viewer)).await?, role))?
-        }
-        (Method::Get, ["runs", id]) => {
-            ask_run(&request, env, id, "/page").await?.map_or_else(|| missing("run"), Ok)?
-        }
-        (Method::Get, ["repos", owner, name]) => {
-            let name = format!("{owner}/{name}");
-            match app::ask::<Option<Vec<OpenChange>>>(env, &Call::OpenChanges { viewer, name: name.clone() })
-                .await?
-            {
-                Some(upgrades) => replies::html(200, page::repository_page(&name, upgrades))?,
-                None => missing("repository")?,
-            }
-        }
-        (Method::Post, ["dry-runs"]) => start::from_form(request, env).await?,
-        (Method::Get, ["setup"]) => setup::form(&request, env).await?,
-        (Method::Get, ["setup", "callback"]) => setup::finish(&request, env).await?,
-        (Method::Get, ["auth"]) => sign_in::form(env, parameter(&request, "next")).await?,
-        (Method::Post, ["auth", "token"]) => sign_in::with_token(request, env).await?,
-        (Method::Get, ["auth", "github"]) => sign_in::to_github(&request, env).await?,
-        (Method::Get, ["auth", "callback"]) => sign_in::from_github(&request, env).await?,
-        (Method::Post, ["auth", "out"]) => sign_in::out(&request, env).await?,
-        _ => replies::error(404, "no such route")?,
-    };
-    Ok(response)
+/// The runtime leaves the body out of the answer to a `HEAD`.
+pub fn method_of(request: &Request) -> Method {
+    if request.method() == Method::Head { Method::Get } else { request.method() }
 }
 
 /// `None` alike for a run that does not exist and for one that this viewer may not see.
-async fn ask_run(request: &Request, env: &Env, id: &str, path: &str) -> Result<Option<Response>, Fault> {
+pub async fn ask_run(request: &Request, env: &Env, id: &str, path: &str) -> Result<Option<Response>, Fault> {
     if readable_run(request, env, id).await?.is_none() {
         return Ok(None);
     }
-    RunHandle::new(env, id)?.ask(request.method(), path).await.map(Some)
+    RunHandle::new(env, id)?.ask(method_of(request), path).await.map(Some)
 }
 
 async fn events_of(request: Request, env: &Env, id: &str) -> Result<Option<Response>, Fault> {
@@ -144,7 +103,7 @@ async fn events_of(request: Request, env: &Env, id: &str) -> Result<Option<Respo
 }
 
 async fn readable_run(request: &Request, env: &Env, id: &str) -> Result<Option<Access>, Fault> {
-    if id.len() != 32 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+    if !is_run_id(id) {
         return Ok(None);
     }
     let Some(access) = RunHandle::new(env, id)?.access().await? else { return Ok(None) };
@@ -153,5 +112,5 @@ async fn readable_run(request: &Request, env: &Env, id: &str) -> Result<Option<A
 
 async fn may_read(request: &Request, env: &Env, access: &Access) -> Result<bool, Fault> {
     let (viewer, access) = (sign_in::viewer(request, env).await?, access.clone());
-    Ok(viewer == Viewer::Operator || app::ask(env, &Call::MayRead { viewer, access }).await.unwrap_or(false))
+    Ok(viewer == Viewer::Operator || app::ask(env, &Call::MayRead { viewer, access }).await?)
 }

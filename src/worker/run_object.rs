@@ -3,19 +3,17 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use worker::{
-    DurableObject, Env, Method, Request, Response, State, console_error, durable_object, wasm_bindgen,
-};
+use worker::{DurableObject, Env, Method, Request, Response, State, durable_object, wasm_bindgen};
 
 use super::app::{self, Access, Call, Listed};
 use super::run_pass::{CLOSED, REQUEST};
 use super::run_store::RunStore;
-use super::{call_object, events, from_json, replies, run_families, settings, to_json};
+use super::{call_object, events, from_json, log, parameter, replies, run_families, settings, to_json};
 use crate::clock;
 use crate::fault::Fault;
 use crate::github::Commits;
 use crate::receipt::Receipt;
-use crate::report::page;
+use crate::report::page::{self, Visit};
 use crate::request;
 use crate::run::Progress;
 use crate::signal::Signal;
@@ -49,6 +47,10 @@ pub enum Origin {
     None,
 }
 
+pub fn is_run_id(text: &str) -> bool {
+    text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// A run's object, from outside it.
 pub struct RunHandle(worker::Stub);
 
@@ -76,6 +78,7 @@ impl RunHandle {
         }
     }
 
+    /// A run that exists stays as it is.
     pub async fn create(self, run: &NewRun) -> Result<(), Fault> {
         self.call::<()>(Method::Post, "/", Some(to_json(run)?)).await.map(drop)
     }
@@ -129,7 +132,10 @@ impl DurableObject for RunObject {
                 storage.delete_alarm().await?;
                 storage.delete_all().await?;
             }
-            Err(fault) => console_error!("a pass of a run failed: {fault}"),
+            Err(fault) => {
+                let id = self.opening().ok().map(|receipt| receipt.id);
+                log::failure(id.as_deref(), format_args!("a pass of a run failed: {fault}"));
+            }
         }
         Response::empty()
     }
@@ -141,6 +147,10 @@ impl RunObject {
         let done = || Ok(replies::json(200, to_json(&())?)?);
         if method == Method::Post {
             let NewRun { receipt, request, origin, access, payer } = from_json(&request.text().await?)?;
+            if self.store.open()? {
+                return done();
+            }
+            log::run("a run started", &receipt);
             self.store.create()?;
             self.store.entries.write(RECEIPT, &to_json(&receipt)?)?;
             self.store.entries.write(ACCESS, &to_json(&(access, payer))?)?;
@@ -164,7 +174,14 @@ impl RunObject {
                 return done();
             }
             (_, "/access") => replies::json(200, to_json(&self.access()?.0)?),
-            (_, "/page") => replies::html(200, page::run_page(&self.receipt()?)),
+            (_, "/page") => {
+                let visit: Visit =
+                    parameter(&request, "visit").map_or(Ok(Visit::default()), |json| from_json(&json))?;
+                let (receipt, (_, payer)) = (self.receipt()?, self.access()?);
+                // Only a run that the App started is sure to be named after a repository with a page.
+                let repository = payer.and(receipt.subject.split(['#', ',']).next()).map(str::to_owned);
+                replies::html(200, page::run_page(&Visit { repository, ..visit }, &receipt))
+            }
             (_, "/receipt") => replies::json(200, to_json(&self.receipt()?)?),
             (_, path) => {
                 events::events(self.store.clone(), path.trim_start_matches("/events/").parse().unwrap_or(0))
@@ -180,7 +197,8 @@ impl RunObject {
     /// Returns why the run must stop, if it must.
     pub(super) async fn tell_app(&self) -> Result<Option<Fault>, Fault> {
         let (access, payer) = self.access()?;
-        Ok(app::ask(&self.env, &Call::Progress(Listed::of(&self.receipt()?, &access, payer))).await?)
+        Ok(app::ask(&self.env, &Call::Progress(Listed::of(&self.env, &self.receipt()?, &access, payer)))
+            .await?)
     }
 
     /// For a run that has ended: how long it is still kept.
@@ -191,6 +209,7 @@ impl RunObject {
         if self.store.entries.read(ERASED)?.is_none() && self.store.entries.read(EXPIRES)?.is_none() {
             run_families::hand_in(&self.env, &self.store, self.receipt()?).await?;
             self.tell_app().await?;
+            log::run("a run ended", &self.receipt()?);
             self.store.entries.write(
                 EXPIRES,
                 &(clock::now_ms() + settings::keep(&self.env).as_millis() as u64).to_string(),

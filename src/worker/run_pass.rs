@@ -35,6 +35,8 @@ const MOST_UNFINISHED_PASSES: u32 = 10;
 /// By then every job has met its own timeout, and every lease has run out.
 const CLEARING_MS: u64 = 3_600_000;
 const SHORTEST_CLEARING_WAIT_MS: u64 = 2000;
+/// A run can go over a cap for this long.
+const REPORT_PERIOD: Duration = Duration::from_secs(15);
 
 impl RunObject {
     pub(super) async fn pass(&self) -> Result<Progress, Fault> {
@@ -90,14 +92,25 @@ impl RunObject {
         }
     }
 
-    /// Halts the runner when the pass's time is up, and when the run is closed.
+    /// Halts the runner when the pass's time is up, at a cap, and when the run is closed.
     async fn watch(&self, runner: &Runner<'_, impl Sandbox, RunStore>) {
         let mut closed = pin!(self.closing.until(|| self.store.entries.read(CLOSED).ok().flatten()));
-        if clock::within(settings::pass(&self.env), &mut closed).await.is_none() {
+        let closed_or_reporting = select(&mut closed, Box::pin(self.keep_reporting(runner)));
+        if clock::within(settings::pass(&self.env), closed_or_reporting).await.is_none() {
             runner.halt(Halt::Pause);
             closed.await;
         }
         runner.halt(Halt::Closed);
+    }
+
+    /// Never ends.
+    async fn keep_reporting(&self, runner: &Runner<'_, impl Sandbox, RunStore>) {
+        loop {
+            clock::sleep(REPORT_PERIOD).await;
+            if let Ok(Some(fault)) = self.tell_app().await {
+                runner.halt(fault.into());
+            }
+        }
     }
 
     async fn drive_pipeline(

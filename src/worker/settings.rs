@@ -54,6 +54,20 @@ pub fn caps(env: &Env) -> (f64, f64) {
     (number(env, "TWINRUN_DAILY_RUNS", 100.0), number(env, "TWINRUN_DAILY_MINUTES", 600.0))
 }
 
+/// What all runs together may cost in 30 days.
+pub fn monthly_usd(env: &Env) -> f64 {
+    number(env, "TWINRUN_MONTHLY_USD", 25.0)
+}
+
+pub fn container_instance(env: &Env) -> String {
+    setting(env, "TWINRUN_CONTAINER_INSTANCE").unwrap_or_else(|| "standard-2".to_owned())
+}
+
+/// Reads the repositories where the App is not installed.
+pub fn github_token(env: &Env) -> Option<String> {
+    setting(env, "GITHUB_TOKEN").map(|token| token.trim().to_owned())
+}
+
 pub fn github(env: &Env) -> Result<Site, Fault> {
     Site::from_settings(&|name| setting(env, name)).map_err(|fault| Fault::infrastructure(fault.message))
 }

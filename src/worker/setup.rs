@@ -1,23 +1,20 @@
-//! For the operator: creating the App through GitHub's manifest flow, and checking each credential.
+//! For the operator: creating the App through GitHub's manifest flow.
 
-use serde_json::json;
 use worker::{Env, Request, Response};
 
 use super::app::{self, Call};
-use super::{backends, origin, parameter, replies, settings, sign_in};
+use super::{origin, parameter, read_form, replies, settings, sign_in};
 use crate::fault::Fault;
-use crate::github::app::{App, manifest};
-use crate::report::page;
+use crate::github::app::manifest;
+use crate::report::page::{self, NewApp, Registration, Standing, Visit};
 use crate::text::pattern;
 
-pub async fn form(request: &Request, env: &Env) -> Result<Response, Fault> {
+pub async fn form(request: &Request, env: &Env, visit: &Visit) -> Result<Response, Fault> {
     let web = settings::github(env)?.web;
-    if app::ask::<Option<App>>(env, &Call::Credentials).await?.is_some() {
-        let name: String = app::ask(env, &Call::Examine).await?;
-        return Ok(replies::html(
-            200,
-            page::installing_page(&format!("{web}/apps/{name}/installations/new")),
-        )?);
+    let registration: Registration = app::ask(env, &Call::Registration).await?;
+    if let Standing::Accepted { name, lacking } = &registration.standing {
+        let url = format!("{web}/apps/{name}/installations/new");
+        return Ok(replies::html(200, page::installing_page(visit, &registration, name, lacking, &url))?);
     }
     let organization = parameter(request, "organization").filter(|name| !name.is_empty());
     let owner = match &organization {
@@ -29,41 +26,28 @@ pub async fn form(request: &Request, env: &Env) -> Result<Response, Fault> {
     let action = format!("{web}{owner}/settings/apps/new?state={state}");
     let repairs = settings::has_model_key(env);
     let manifest = manifest(&origin(request)?, repairs);
-    let body = page::setup_page(&action, &manifest.to_string(), organization.as_deref(), repairs);
+    let body = page::setup_page(
+        visit,
+        &registration,
+        &NewApp { action, manifest: manifest.to_string(), organization, repairs },
+    );
     let mut response = replies::html_posting_to(&format!("'self' {web}"), 200, body)?;
     response.headers_mut().set("Set-Cookie", &cookie)?;
     Ok(response)
 }
 
 pub async fn finish(request: &Request, env: &Env) -> Result<Response, Fault> {
-    let (code, _) = sign_in::returned(request)?;
+    let ending = sign_in::returned(request)?.ending;
+    let code =
+        parameter(request, "code").ok_or_else(|| Fault::bad_input("GitHub made no App. Start again."))?;
     let app = sign_in::anonymous_client(env)?.convert_manifest(&code).await?;
     app::ask::<()>(env, &Call::Register { app, origin: origin(request)? }).await?;
-    Ok(replies::redirect("/setup", None)?)
+    Ok(replies::redirect("/setup", [ending])?)
 }
 
-pub async fn examine(env: &Env) -> Result<Response, Fault> {
-    let finding = |name: &str, result: Result<String, Fault>| json!({ "name": name, "ok": result.is_ok(), "detail": result.unwrap_or_else(|fault| fault.message) });
-    let (mut findings, mut working) = (Vec::new(), Vec::new());
-    for backend in backends::configured(env)? {
-        let result = backends::examine(env, backend).await;
-        working.extend(result.is_ok().then_some(backend));
-        findings.push(finding(backend.name(), result.map(|()| "it grants what a run needs".to_owned())));
-    }
-    let github = match app::ask::<Option<App>>(env, &Call::Credentials).await? {
-        None => Ok("there is no App; `/setup` creates one".to_owned()),
-        Some(App { webhook_secret: None, .. }) => Err(Fault::infrastructure("the App has no webhook secret")),
-        Some(App { client_id, client_secret, .. }) => {
-            let sign_in = if client_id.and(client_secret).is_some() {
-                ""
-            } else {
-                "; with no client id and secret, nobody can sign in"
-            };
-            let name = app::ask::<String>(env, &Call::Examine).await.map_err(Fault::from);
-            name.map(|name| format!("GitHub accepts the key of the App `{name}`, which has the permissions that it needs{sign_in}"))
-        }
-    };
-    findings.push(finding("github", github));
-    let report = json!({ "version": env!("CARGO_PKG_VERSION"), "findings": findings, "backends": working });
-    Ok(replies::json(200, report.to_string())?)
+pub async fn choose(mut request: Request, env: &Env) -> Result<Response, Fault> {
+    let id =
+        read_form(&mut request).await?("id").parse().map_err(|_| Fault::bad_input("That is no App's id."))?;
+    app::ask::<()>(env, &Call::UseApp(id)).await?;
+    Ok(replies::redirect("/setup", [])?)
 }

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use worker::{Env, Request, Response};
+use worker::{Env, Method, Request, Response};
 
-use super::app::{self, Call, SESSION_LIFE, Session, Viewer};
+use super::app::{self, Call, PAGE_PATIENCE, SESSION_LIFE, Session, Viewer};
 use super::fetch::Fetcher;
-use super::{header, origin, parameter, read_body, replies, settings};
+use super::routes::method_of;
+use super::{header, origin, parameter, read_form, replies, settings};
 use crate::fault::Fault;
-use crate::github::Client;
 use crate::github::app::App;
-use crate::report::page;
+use crate::github::{self, Client};
+use crate::report::page::{self, Visit};
 use crate::text::{pattern, sha256};
 
 const SESSION: &str = "twinrun-session";
@@ -60,26 +61,50 @@ pub async fn viewer(request: &Request, env: &Env) -> Result<Viewer, Fault> {
 
 /// Where to go afterwards: never to another site.
 fn own_path(path: Option<String>) -> String {
-    path.filter(|path| pattern!(r"^(/\w[\w./-]{0,300})$").is_match(path)).unwrap_or_else(|| "/".to_owned())
+    let is_own = |path: &String| pattern!(r"^/(\w[\w./-]{0,300})?(\?[\w=&%.:/-]{0,300})?$").is_match(path);
+    path.filter(is_own).unwrap_or_else(|| "/".to_owned())
+}
+
+/// Where this request would lead its sender after signing in. The query stays: at the end of the set-up it holds the
+/// only way to the App's keys.
+pub fn way_back(request: &Request) -> String {
+    let query = request.url().ok().and_then(|url| url.query().map(|query| format!("?{query}")));
+    own_path(match request.path() {
+        path if path.starts_with("/auth") => parameter(request, "next"),
+        path if method_of(request) == Method::Get => Some(path + &query.unwrap_or_default()),
+        _ => None,
+    })
+}
+
+/// Each trip has a cookie of its own, as a browser may make several at once.
+fn trip_cookie(state: &str) -> String {
+    format!("{STATE}-{:.16}", sha256(state))
 }
 
 /// For a trip to GitHub and back: the value to send along, and the cookie that must match it.
 pub fn new_state(request: &Request, next: &str) -> (String, String) {
     let state = uuid::Uuid::new_v4().simple().to_string();
-    let cookie = set_cookie(request, STATE, &format!("{state}:{next}"), STATE_LIFE);
+    let cookie = set_cookie(request, &trip_cookie(&state), &format!("{state}:{next}"), STATE_LIFE);
     (state, cookie)
 }
 
-/// GitHub's code and the path to go on to, if this browser began the trip.
-pub fn returned(request: &Request) -> Result<(String, String), Fault> {
-    let began = cookie(request, STATE).unwrap_or_default();
-    match (began.split_once(':'), parameter(request, "state"), parameter(request, "code")) {
-        (Some((ours, next)), Some(state), Some(code)) if sha256(ours) == sha256(&state) => {
-            Ok((code, own_path(Some(next.to_owned()))))
-        }
-        _ => {
-            Err(Fault::bad_input("This browser did not begin that, or it was over an hour ago. Start again."))
-        }
+pub struct Trip {
+    pub next: String,
+    /// Removes its cookie.
+    pub ending: String,
+}
+
+/// The trip that this request returns from, if this browser began it.
+pub fn returned(request: &Request) -> Result<Trip, Fault> {
+    let state = parameter(request, "state").unwrap_or_default();
+    match cookie(request, &trip_cookie(&state)).unwrap_or_default().split_once(':') {
+        Some((ours, next)) if sha256(ours) == sha256(&state) => Ok(Trip {
+            next: own_path(Some(next.to_owned())),
+            ending: set_cookie(request, &trip_cookie(&state), "", Duration::ZERO),
+        }),
+        _ => Err(Fault::bad_input(
+            "This browser did not begin that, has finished it already, or began it over an hour ago. Start again.",
+        )),
     }
 }
 
@@ -93,42 +118,34 @@ async fn oauth_client(env: &Env) -> Result<Option<(String, String)>, Fault> {
         .and_then(|app| app.client_id.zip(app.client_secret)))
 }
 
-pub async fn form(env: &Env, next: Option<String>) -> Result<Response, Fault> {
-    Ok(replies::html(200, page::sign_in_page(&own_path(next), oauth_client(env).await?.is_some()))?)
+pub async fn form(env: &Env, visit: &Visit, status: u16, problem: Option<&str>) -> Result<Response, Fault> {
+    Ok(replies::html(status, page::sign_in_page(visit, oauth_client(env).await?.is_some(), problem))?)
 }
 
-async fn begin_session(
-    request: &Request,
-    env: &Env,
-    session: Session,
-    next: &str,
-) -> Result<Response, Fault> {
+/// Gives its cookie.
+async fn begin_session(request: &Request, env: &Env, session: Session) -> Result<String, Fault> {
     let value: String = app::ask(env, &Call::SignIn(session)).await?;
-    Ok(replies::redirect(next, Some(set_cookie(request, SESSION, &value, SESSION_LIFE)))?)
+    Ok(set_cookie(request, SESSION, &value, SESSION_LIFE))
 }
 
-pub async fn with_token(mut request: Request, env: &Env) -> Result<Response, Fault> {
-    let form = read_body(&mut request, 1 << 16).await?;
-    let field = |name| {
-        url::form_urlencoded::parse(&form)
-            .find(|(key, _)| key == name)
-            .map(|(_, value)| value.trim().to_owned())
-    };
-    let digest = sha256(field("token").unwrap_or_default());
+pub async fn with_token(mut request: Request, env: &Env, visit: &Visit) -> Result<Response, Fault> {
+    let field = read_form(&mut request).await?;
+    let (digest, next) = (sha256(field("token")), own_path(Some(field("next"))));
     if !settings::is_token(env, &digest) {
-        return Ok(replies::html(
-            401,
-            page::message_page("Wrong token", "It is the Worker's secret `TWINRUN_TOKEN`."),
-        )?);
+        let problem = match settings::setting(env, "TWINRUN_TOKEN") {
+            Some(_) => "That is not the token. It is the Worker's secret `TWINRUN_TOKEN`.",
+            None => "This Worker has no token yet. Give it one with `wrangler secret put TWINRUN_TOKEN`.",
+        };
+        return form(env, &Visit { after_sign_in: next, ..visit.clone() }, 401, Some(problem)).await;
     }
-    begin_session(&request, env, Session::Operator(digest), &own_path(field("next"))).await
+    Ok(replies::redirect(&next, [begin_session(&request, env, Session::Operator(digest)).await?])?)
 }
 
-pub async fn to_github(request: &Request, env: &Env) -> Result<Response, Fault> {
+pub async fn to_github(request: &Request, env: &Env, visit: &Visit) -> Result<Response, Fault> {
     let (client_id, _) = oauth_client(env)
         .await?
         .ok_or_else(|| Fault::bad_input("This Worker has no GitHub App to sign in with."))?;
-    let (state, cookie) = new_state(request, &own_path(parameter(request, "next")));
+    let (state, cookie) = new_state(request, &visit.after_sign_in);
     let query = url::form_urlencoded::Serializer::new(String::new())
         .extend_pairs([
             ("client_id", client_id),
@@ -142,12 +159,41 @@ pub async fn to_github(request: &Request, env: &Env) -> Result<Response, Fault> 
     )?)
 }
 
-pub async fn from_github(request: &Request, env: &Env) -> Result<Response, Fault> {
-    let (code, next) = returned(request)?;
-    let refused = || Fault::bad_input("GitHub did not accept that sign-in. Start again.");
-    let (id, secret) = oauth_client(env).await?.ok_or_else(refused)?;
-    let token = anonymous_client(env)?.user_token(&id, &secret, &code).await?.ok_or_else(refused)?;
-    begin_session(request, env, Session::User(token), &next).await
+pub async fn from_github(request: &Request, env: &Env, visit: &Visit) -> Result<Response, Fault> {
+    let Trip { next, ending } = returned(request)?;
+    let grant = match (parameter(request, "code"), oauth_client(env).await?) {
+        (Some(code), Some((id, secret))) => {
+            github::within(PAGE_PATIENCE, anonymous_client(env)?.user_token(&id, &secret, &code)).await?
+        }
+        _ => Err(parameter(request, "error").unwrap_or_default()),
+    };
+    match grant {
+        Ok(token) => {
+            Ok(replies::redirect(&next, [begin_session(request, env, Session::User(token)).await?, ending])?)
+        }
+        Err(error) => {
+            form(env, &Visit { after_sign_in: next, ..visit.clone() }, 400, Some(cause(&error))).await
+        }
+    }
+}
+
+/// By the name that GitHub gives the error. Its description comes in the address, where anyone could write it.
+fn cause(error: &str) -> &'static str {
+    match error {
+        "access_denied" => "You cancelled the sign-in on GitHub.",
+        "bad_verification_code" => {
+            "GitHub's code for that sign-in has been used, or has expired. Sign in again."
+        }
+        "incorrect_client_credentials" => {
+            "GitHub does not accept this Worker's client id and secret. Its operator must renew them."
+        }
+        "redirect_uri_mismatch" => {
+            "This address is not the App's callback URL. Its operator must add it in the App's settings on GitHub."
+        }
+        "application_suspended" => "GitHub has suspended the App.",
+        "unverified_user_email" => "GitHub wants you to verify your email address first.",
+        _ => "GitHub refused that sign-in, for a reason that Twinrun does not know.",
+    }
 }
 
 pub async fn out(request: &Request, env: &Env) -> Result<Response, Fault> {

@@ -1,4 +1,4 @@
-//! Signs the receipts of runs that have ended, and publishes the key.
+//! Signs the receipts of runs that have ended, and publishes the keys.
 
 use serde::Deserialize;
 use worker::{Env, Response};
@@ -7,20 +7,41 @@ use super::app::{self, Call};
 use super::{replies, settings, to_json};
 use crate::fault::Fault;
 use crate::receipt::Status;
-use crate::receipt::envelope::SecretKey;
+use crate::receipt::envelope::{KeyList, PublicKey, SecretKey};
 
-async fn key(env: &Env) -> Result<SecretKey, Fault> {
+/// The key that signs, and the public halves of all that this Worker has used, from the latest.
+async fn keys(env: &Env) -> Result<(SecretKey, Vec<String>), Fault> {
     let text = match settings::setting(env, "TWINRUN_SIGNING_KEY") {
         Some(given) => given,
         None => app::ask(env, &Call::SigningKey).await?,
     };
-    SecretKey::parse(&text).ok_or_else(|| {
+    let key = SecretKey::parse(&text).ok_or_else(|| {
         Fault::infrastructure("the server's TWINRUN_SIGNING_KEY must be 32 bytes in base64, as `openssl rand -base64 32` prints")
+    })?;
+    if revoked(env)?.contains(&key.public()) {
+        return Err(Fault::infrastructure(
+            "the server's signing key is among TWINRUN_REVOKED_KEYS; set a new TWINRUN_SIGNING_KEY",
+        ));
+    }
+    let used = app::ask(env, &Call::PublishKey(key.public().to_string())).await?;
+    Ok((key, used))
+}
+
+/// A mistake here must not leave a leaked key trusted.
+fn revoked(env: &Env) -> Result<Vec<PublicKey>, Fault> {
+    let listed = settings::setting(env, "TWINRUN_REVOKED_KEYS").unwrap_or_default();
+    let keys = listed.replace(',', " ").split_whitespace().map(PublicKey::parse).collect::<Option<_>>();
+    keys.ok_or_else(|| {
+        Fault::infrastructure(
+            "the server's TWINRUN_REVOKED_KEYS must be public keys in base64, parted by spaces",
+        )
     })
 }
 
 pub async fn public_keys(env: &Env) -> Result<Response, Fault> {
-    Ok(replies::json(200, to_json(&key(env).await?.listed())?)?)
+    let ((_, used), revoked) = (keys(env).await?, revoked(env)?);
+    let trusted = used.iter().filter_map(|text| PublicKey::parse(text)).filter(|key| !revoked.contains(key));
+    Ok(replies::json(200, to_json(&KeyList::of(trusted))?)?)
 }
 
 /// The payload is the very bytes of `plain`, the answer with the receipt.
@@ -36,7 +57,7 @@ pub async fn envelope(env: &Env, mut plain: Response) -> Result<Response, Fault>
     if serde_json::from_slice(&receipt).ok().is_none_or(|Progress { status }| status == Status::Running) {
         return Ok(replies::error(409, "the run has not ended, so its receipt is not signed yet")?);
     }
-    let envelope = key(env).await?.seal(&receipt);
+    let envelope = keys(env).await?.0.seal(&receipt);
     drop(receipt);
     Ok(replies::json(200, to_json(&envelope)?)?)
 }

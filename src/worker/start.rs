@@ -7,22 +7,24 @@ use futures::{StreamExt, stream};
 use worker::{Env, Request, Response};
 
 use super::app::{self, Access, Call};
-use super::run_object::{NewRun, Origin, RunHandle};
+use super::run_object::{NewRun, Origin, RunHandle, is_run_id};
 use super::streams::byte_stream;
-use super::{backends, header, origin, read_body, replies, settings};
+use super::{backends, header, origin, read_form, replies, settings};
 use crate::fault::Fault;
 use crate::github::Commits;
-use crate::request;
+use crate::report::page::{self, DryRun, Visit};
+use crate::request::{self, typed};
 use crate::run;
 use crate::sandbox::{ByteStream, Sandbox, Visibility};
 use crate::source::{MAX_ARCHIVE_BYTES, Upload, archive_too_large};
+use crate::text::sha256;
 
 pub async fn from_api(http: Request, env: &Env) -> Result<Response, Fault> {
     if header(&http, "content-length").parse::<u64>().is_ok_and(|length| length > MAX_ARCHIVE_BYTES) {
         return Err(archive_too_large());
     }
     let body = Rc::new(RefCell::new(byte_stream(http.inner().body())));
-    let id = match start(http.url()?.query().unwrap_or_default(), share(&body), env).await {
+    let id = match start(http.url()?.query().unwrap_or_default(), share(&body), None, env).await {
         Ok(id) => id,
         Err(fault) => {
             // A client that is still sending would see a reset connection in place of the reason.
@@ -36,24 +38,28 @@ pub async fn from_api(http: Request, env: &Env) -> Result<Response, Fault> {
     Ok(response)
 }
 
-pub async fn from_form(mut http: Request, env: &Env) -> Result<Response, Fault> {
-    let form = read_body(&mut http, 1 << 16).await?;
-    let field = |name| url::form_urlencoded::parse(&form).find(|(key, _)| key == name).unwrap_or_default().1;
+pub async fn from_form(mut http: Request, env: &Env, visit: &Visit) -> Result<Response, Fault> {
+    let field = read_form(&mut http).await?;
+    let (repository, upgrades) = (field("repository"), field("upgrades"));
     let query = url::form_urlencoded::Serializer::new(String::new())
-        .append_pair(
-            "github",
-            field("repository").trim().trim_start_matches("https://github.com/").trim_end_matches('/'),
-        )
-        .extend_pairs(field("upgrades").split_whitespace().map(|upgrade| ("upgrade", upgrade)))
+        .append_pair("github", &repository)
+        .extend_pairs(typed::upgrades(&upgrades).into_iter().map(|upgrade| ("upgrade", upgrade)))
         .finish();
-    Ok(replies::redirect(
-        &format!("/runs/{}", start(&query, stream::empty().boxed_local(), env).await?),
-        None,
-    )?)
+    // One form that is sent twice names one run. Its key is as random as a run's id.
+    let id =
+        Some(field("key")).filter(|key| is_run_id(key)).map(|key| format!("{:.32}", sha256(key + &query)));
+    Ok(match start(&query, stream::empty().boxed_local(), id, env).await {
+        Ok(id) => replies::redirect(&format!("/runs/{id}"), [])?,
+        Err(fault) => {
+            let form = DryRun { repository, upgrades };
+            replies::html(replies::status_of(&fault), page::dry_run_page(visit, &form, &fault.message))?
+        }
+    })
 }
 
-async fn start(query: &str, archive: ByteStream, env: &Env) -> Result<String, Fault> {
+async fn start(query: &str, archive: ByteStream, id: Option<String>, env: &Env) -> Result<String, Fault> {
     let mut request = request::Request::from_query(query)?;
+    app::ask::<Option<Fault>>(env, &Call::CapReached).await?.map_or(Ok(()), Err)?;
     let mut commits = None;
     if let Some(name) = request.github.clone() {
         let call = Call::Locate { name, change: request.change.clone() };
@@ -70,7 +76,8 @@ async fn start(query: &str, archive: ByteStream, env: &Env) -> Result<String, Fa
         settings::model(env)?;
     }
     let route = backends::route(env, request.visibility, request.backend).await?;
-    let receipt = request.open(route.backend, &route.reason);
+    let mut receipt = request.open(route.backend, &route.reason);
+    receipt.id = id.unwrap_or(receipt.id);
     let access = Access {
         visibility: request.visibility,
         repository: commits.as_ref().map(|commits| commits.repository.id),
@@ -92,10 +99,11 @@ async fn start(query: &str, archive: ByteStream, env: &Env) -> Result<String, Fa
             }
         }
     };
-    let id = receipt.id.clone();
+    let (id, is_upload) = (receipt.id.clone(), matches!(origin, Origin::Upload(_)));
     match RunHandle::new(env, &id)?.create(&NewRun { receipt, request, origin, access, payer: None }).await {
         Ok(()) => Ok(id),
-        Err(fault) => backends::open(env, route.backend, &id)?.0.close().await.and(Err(fault)),
+        Err(fault) if is_upload => backends::open(env, route.backend, &id)?.0.close().await.and(Err(fault)),
+        Err(fault) => Err(fault),
     }
 }
 

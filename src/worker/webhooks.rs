@@ -19,23 +19,24 @@ thread_local! {
     static SECRET: RefCell<Option<(u64, String)>> = const { RefCell::new(None) };
 }
 
-async fn secret(env: &Env) -> Result<String, Fault> {
+/// Where the known secret does not fit, there may be a new App.
+async fn is_signed(env: &Env, body: &[u8], signature: &str) -> Result<bool, Fault> {
     let known =
         SECRET.with_borrow(Clone::clone).filter(|(read_at, _)| clock::now_ms() < read_at + SECRET_FRESH_MS);
-    if let Some((_, secret)) = known {
-        return Ok(secret);
+    if known.is_some_and(|(_, secret)| webhook::is_signed(&secret, body, signature)) {
+        return Ok(true);
     }
     let app = app::ask::<Option<App>>(env, &Call::Credentials).await?;
     let missing = || Fault::infrastructure("there is no GitHub App with a webhook secret; open `/setup`");
     let secret = app.and_then(|app| app.webhook_secret).ok_or_else(missing)?;
     SECRET.set(Some((clock::now_ms(), secret.clone())));
-    Ok(secret)
+    Ok(webhook::is_signed(&secret, body, signature))
 }
 
 pub async fn receive(mut request: Request, env: &Env) -> Result<Response, Fault> {
     let body = read_body(&mut request, webhook::LARGEST_DELIVERY).await?;
     let signature = header(&request, "x-hub-signature-256");
-    if !webhook::is_signed(&secret(env).await?, &body, &signature) {
+    if !is_signed(env, &body, &signature).await? {
         return Ok(replies::error(401, "wrong or missing `X-Hub-Signature-256`")?);
     }
     let delivery = header(&request, "x-github-delivery");

@@ -26,3 +26,19 @@ export function measure() {
   });
   return { overflows: document.documentElement.scrollWidth > innerWidth, page: behind(document.body), contrast: Math.min(...contrasts) };
 }
+
+/** Runs in the page: the words that are split over two lines. One that is longer than a phone's line may be. */
+export function brokenWords() {
+  const [texts, range, broken] = [document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), new Range(), []];
+  while (texts.nextNode()) {
+    const text = texts.currentNode;
+    for (const run of text.data.matchAll(/\S+/g)) {
+      for (const { 0: word, index } of run[0].length > 20 ? [] : run[0].matchAll(/\w+/g)) {
+        range.setStart(text, run.index + index);
+        range.setEnd(text, run.index + index + word.length);
+        if (new Set([...range.getClientRects()].filter(({ width }) => width > 0).map(({ top }) => top)).size > 1) broken.push(word);
+      }
+    }
+  }
+  return broken;
+}

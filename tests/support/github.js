@@ -27,6 +27,7 @@ class Repository {
   checks = [];
   comments = [];
   readers = [];
+  formerNames = [];
   writers = [];
   folder = scratch();
 
@@ -34,6 +35,11 @@ class Repository {
     Object.assign(this, { id, name: `owner/r${id}`, visibility, installation });
     this.git("init", "--quiet", "--initial-branch=main");
     this.commit("main", files);
+  }
+
+  rename(name) {
+    this.formerNames.push(this.name);
+    this.name = name;
   }
 
   bytes = (...args) => execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], { cwd: this.folder, stdio: "pipe" });
@@ -70,11 +76,16 @@ class Repository {
   }
 }
 
-function paged({ query, url }, items) {
-  const start = Number(query.get("cursor") ?? (Number(query.get("page") ?? 1) - 1) * PAGE);
+function paged({ query, url }, items, size = PAGE) {
+  const start = Number(query.get("cursor") ?? (Number(query.get("page") ?? 1) - 1) * size);
   const next = new URL(url);
-  next.searchParams.set(...(url.pathname.includes("deliveries") ? ["cursor", start + PAGE] : ["page", start / PAGE + 2]));
-  return [200, items.slice(start, start + PAGE), start + PAGE < items.length ? { link: `<${next}>; rel="next"` } : {}];
+  next.searchParams.set(...(url.pathname.includes("deliveries") ? ["cursor", start + size] : ["page", start / size + 2]));
+  return [200, items.slice(start, start + size), start + size < items.length ? { link: `<${next}>; rel="next"` } : {}];
+}
+
+function listOf(call, repositories) {
+  const [status, page, headers] = paged(call, repositories, 20);
+  return [status, { total_count: repositories.length, repositories: page.map((repository) => repository.described()) }, headers];
 }
 
 function saveCheck(check, { output, ...fields }) {
@@ -88,9 +99,27 @@ function routes(github) {
   let lastId = 0;
   const byApp = (comment) => ({ ...comment, performed_via_github_app: comment.app ? { id: comment.app } : null, app: undefined });
   return {
-    "POST /app-manifests/{code}/conversions": [null, ({ code }) => (github.manifests.delete(code) ? [201, APP] : [404])],
-    "GET /app": ["jwt", () => [200, { id: APP.id, slug: APP.slug, permissions: APP.permissions }]],
+    "POST /app-manifests/{code}/conversions": [null, ({ code }) => {
+      const app = github.manifests.get(code);
+      return github.manifests.delete(code) ? [201, app] : [404];
+    }],
+    "GET /app": ["jwt", ({ token }) => {
+      const { id, slug, permissions } = github.apps.get(issuerOf(token));
+      return [200, { id, slug, permissions }];
+    }],
+    "GET /rate_limit": ["token", () => [200, { resources: { core: { limit: 5000 } } }]],
+    "GET /installation/repositories": ["token", (call) => listOf(call, github.repositories.filter(({ installation }) => installation === github.tokens.get(call.token).installation))],
+    "GET /user/installations/{installation_id}/repositories": ["token", (call) => {
+      const own = github.repositories.filter(({ installation, readers }) => installation === Number(call.installation_id) && readers.includes(github.tokens.get(call.token).user));
+      return own.length > 0 ? listOf(call, own) : [404];
+    }],
     "POST /app/installations/{installation_id}/access_tokens": ["jwt", ({ installation_id, body }) => {
+      const [token, expires_at] = [`ghs_${randomUUID().repeat(15)}`, new Date(Date.now() + 3_600_000).toISOString()];
+      if (JSON.stringify(body) === JSON.stringify({ permissions: { metadata: "read" } })) {
+        if (!github.repositories.some(({ installation }) => installation === Number(installation_id))) return [404];
+        github.tokens.set(token, { installation: Number(installation_id) });
+        return [201, { token, expires_at }];
+      }
       const asked = github.repositories.filter(({ id, name }) => body.repository_ids?.includes(id) || body.repositories?.includes(name.split("/")[1]));
       if (asked.length !== 1) github.faults.push("a token is not for one repository");
       if (asked[0]?.installation !== Number(installation_id)) return [404];
@@ -98,9 +127,8 @@ function routes(github) {
       if (granted && Object.entries(body.permissions).some(([name, level]) => ![level, "write"].includes(granted[name]))) {
         return [422, { message: "The permissions requested are not granted to this installation." }];
       }
-      const token = `ghs_${randomUUID().repeat(15)}`;
       github.tokens.set(token, { repository: asked[0], permissions: body.permissions });
-      return [201, { token, expires_at: new Date(Date.now() + 3_600_000).toISOString() }];
+      return [201, { token, expires_at }];
     }],
     "GET /app/hook/deliveries": ["jwt", (call) => paged(call, github.deliveries.map(({ id, guid, delivered_at }) => ({ id, guid, delivered_at })).toReversed())],
     "POST /app/hook/deliveries/{delivery_id}/attempts": ["jwt", ({ delivery_id }) => {
@@ -182,18 +210,20 @@ function routes(github) {
   };
 }
 
-function isAppJwt(token) {
+/** The App's id, if this is its valid JWT. All Apps here have one key. */
+function issuerOf(token) {
   const [header, claims, signature] = token.split(".");
-  if (!signature || !verify("sha256", Buffer.from(`${header}.${claims}`), publicKey, Buffer.from(signature, "base64url"))) return false;
+  if (!signature || !verify("sha256", Buffer.from(`${header}.${claims}`), publicKey, Buffer.from(signature, "base64url"))) return undefined;
   const { iat, exp, iss } = JSON.parse(Buffer.from(claims, "base64url"));
   const now = Date.now() / 1000;
-  return iat <= now && now < exp && exp <= now + 600 && String(iss) === String(APP.id);
+  return iat <= now && now < exp && exp <= now + 600 ? Number(iss) : undefined;
 }
 
 /** The status that refuses a call, if one does. */
 function refusal(github, needs, token, repository) {
   if (needs === null) return undefined;
-  if (needs === "jwt") return isAppJwt(token) ? undefined : 401;
+  if (needs === "jwt") return issuerOf(token) ? (github.apps.has(issuerOf(token)) ? undefined : 404) : 401;
+  if (needs === "token") return github.tokens.has(token) ? undefined : 401;
   const [permission, level] = needs.split(":");
   const grant = github.tokens.get(token);
   if (token && !grant) return 401;
@@ -203,17 +233,26 @@ function refusal(github, needs, token, repository) {
   return repository && !level && (repository.visibility === "public" || repository.readers.includes(grant?.user)) ? undefined : 404;
 }
 
+/** What comes before a route's own answer: the limit on calls with no token, and the way on from a former name. */
+function detour(github, { url, token, owner, repo }, needs) {
+  if (needs && !token && github.anonymousCallsLeft-- <= 0) {
+    return [403, { message: "API rate limit exceeded for 192.0.2.1." }, { "x-ratelimit-remaining": "0", "x-ratelimit-reset": String(Math.floor(Date.now() / 1000) + 3600) }];
+  }
+  const renamed = github.repositories.find(({ formerNames }) => formerNames.includes(`${owner}/${repo}`));
+  return renamed && [301, {}, { location: url.href.replace(`${owner}/${repo}`, renamed.name) }];
+}
+
 /** The pages that a browser is sent to. */
 function website(github, url, form, response) {
-  const back = (address, code) => response.writeHead(302, { location: `${address}?code=${code}&state=${url.searchParams.get("state")}` }).end();
+  const back = (address, code) => response.writeHead(302, { location: `${address}?${code ? `code=${code}` : "error=access_denied"}&state=${url.searchParams.get("state")}` }).end();
   if (url.pathname === "/login/oauth/authorize") {
-    const code = randomUUID();
+    const code = github.signedIn && randomUUID();
     if (url.searchParams.get("client_id") === APP.client_id) github.codes.set(code, github.signedIn);
     return back(url.searchParams.get("redirect_uri"), code);
   }
   if (url.pathname === "/login/oauth/access_token") {
     const { client_id, client_secret, code } = JSON.parse(form);
-    if (client_id !== APP.client_id || client_secret !== APP.client_secret) return response.end(JSON.stringify({ error: "incorrect_client_credentials" }));
+    if (client_id !== APP.client_id || client_secret !== github.clientSecret) return response.end(JSON.stringify({ error: "incorrect_client_credentials" }));
     const [access_token, user] = [`ghu_${randomUUID()}`, github.codes.get(code)];
     // A code works once.
     if (!github.codes.delete(code)) return response.end(JSON.stringify({ error: "bad_verification_code" }));
@@ -221,13 +260,17 @@ function website(github, url, form, response) {
     return response.end(JSON.stringify({ access_token }));
   }
   github.manifest = { owner: url.pathname, ...JSON.parse(new URLSearchParams(form).get("manifest")) };
-  github.manifests.add("made");
-  return back(github.manifest.redirect_url, "made");
+  const [code, nth] = [randomUUID(), github.appsMade++];
+  const app = nth === 0 ? APP : { ...APP, id: APP.id + nth, slug: `${APP.slug}-${nth + 1}` };
+  github.apps.set(app.id, app);
+  github.manifests.set(code, app);
+  return back(github.manifest.redirect_url, code);
 }
 
-/** Set `github.fault` to a function of a call. It may return a reply to give in place of GitHub's, or `"lose"` to drop that. */
+/** Set `github.fault` to a function of a call. It may return a reply to give in place of GitHub's, `"lose"` to drop that, or `"hang"`. With no `github.signedIn`, a sign-in is cancelled. */
 export async function startGitHub() {
-  const github = { repositories: [], deliveries: [], calls: [], faults: [], tokens: new Map(), codes: new Map(), archives: new Map(), manifests: new Set() };
+  const github = { repositories: [], deliveries: [], calls: [], faults: [], tokens: new Map(), codes: new Map(), archives: new Map(), manifests: new Map() };
+  Object.assign(github, { apps: new Map([[APP.id, APP]]), appsMade: 0, anonymousCallsLeft: 60, clientSecret: APP.client_secret });
   const table = Object.entries(routes(github)).map(([route, [needs, answer]]) => {
     return { route, needs, answer, pattern: new RegExp(`^${route.replace("{path}", "(?<path>.+)").replace("ref/{ref}", "ref/(?<ref>.+)").replace(/\{(\w+)\}/g, "(?<$1>[^/]+)")}$`) };
   });
@@ -248,10 +291,12 @@ export async function startGitHub() {
     }
     const parts = pattern.exec(line).groups ?? {};
     const repository = github.repositories.find(({ name }) => name === `${parts.owner}/${parts.repo}`);
-    const call = { route, url, query: url.searchParams, body: sent && JSON.parse(sent), repository, ...parts };
+    const token = request.headers.authorization?.replace("Bearer ", "") ?? "";
+    const call = { route, url, token, query: url.searchParams, body: sent && JSON.parse(sent), repository, ...parts };
     github.calls.push(call);
-    const fault = github.fault?.(call);
-    const refused = refusal(github, needs, request.headers.authorization?.replace("Bearer ", "") ?? "", repository);
+    const fault = github.fault?.(call) || detour(github, call, needs);
+    if (fault === "hang") return;
+    const refused = refusal(github, needs, token, repository);
     let [status, reply, headers] = Array.isArray(fault) ? fault : [refused];
     if (!status) {
       try {

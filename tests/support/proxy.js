@@ -7,6 +7,9 @@ import { json } from "node:stream/consumers";
 /** Headers for `fetch`. A busy test can miss that workerd has closed an idle connection, and send on it. */
 export const NO_REUSE = { Connection: "close" };
 
+/** What Cloudflare lets a Durable Object send in one request. */
+const LARGEST_BODY = 100 * 2 ** 20;
+
 export const isSpawn = ({ url }) => url === "/v1/instances";
 export const isEvents = ({ url }) => url.includes("/events");
 
@@ -58,6 +61,7 @@ export async function startProxy(target) {
     });
     incoming.on("data", (chunk) => {
       exchange.requestBytes += chunk.length;
+      if (exchange.requestBytes > LARGEST_BODY && !response.headersSent) response.writeHead(413).end();
       if (headers["content-type"] === "application/json") exchange.requestBody += chunk;
     });
     incoming.pipe(outgoing.on("error", () => response.destroy()));

@@ -1,7 +1,7 @@
 // The built Worker in workerd, talking to the real sandbox server through the recording proxy.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, before, beforeEach } from "node:test";
 import { startSandboxd, startWorker } from "../../scripts/lib/servers.js";
@@ -83,7 +83,7 @@ export async function startStack({ backend = "local", containers = false, settin
     backend === "local"
       ? { TWINRUN_LOCAL_URL: proxy.url, TWINRUN_LOCAL_TOKEN: SANDBOX_TOKEN }
       : { TOKEN_FACTORY_URL: proxy.url, TOKEN_FACTORY_API_KEY: SANDBOX_TOKEN, TOKEN_FACTORY_PROJECT: "tests" };
-  const variables = { TWINRUN_TOKEN: API_TOKEN, TWINRUN_BACKEND: backend, TWINRUN_REUSE_HOURS: "0", TWINRUN_MOST_EXTRA_SECONDS: process.env.TWINRUN_MOST_EXTRA_SECONDS ?? "", ...connection, ...engine?.settings, ...settings };
+  const variables = { TWINRUN_TOKEN: API_TOKEN, TWINRUN_BACKEND: backend, TWINRUN_REUSE_HOURS: "0", TWINRUN_MONTHLY_USD: backend === "local" ? "" : "1000", TWINRUN_MOST_EXTRA_SECONDS: process.env.TWINRUN_MOST_EXTRA_SECONDS ?? "", ...connection, ...engine?.settings, ...settings };
   const boot = (port) => startWorker(state, variables, port, engine?.forWorkerd() ?? (main && { main }));
   let worker = await boot(0);
   const { url } = worker;
@@ -107,9 +107,12 @@ export async function startStack({ backend = "local", containers = false, settin
       assert.equal(response.status, 201, await response.clone().text());
       return (await response.json()).id;
     },
+    /** The lines that the Worker has logged, other than errors. */
+    logged: () => readFileSync(join(state, "worker.log"), "utf8").split("\n").filter(Boolean).map((line) => JSON.parse(line)),
+    /** `meanwhile` gets the Worker's settings, and may change them. */
     async crashAndRestart(meanwhile = () => {}) {
       await worker.stop();
-      await meanwhile();
+      await meanwhile(variables);
       worker = await boot(Number(new URL(url).port));
     },
     /** Whether any row of any Durable Object holds this text. */

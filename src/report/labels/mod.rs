@@ -5,7 +5,7 @@ mod fix;
 pub mod topics;
 
 use crate::evidence::audit::Verdict;
-use crate::evidence::{Counts, DetailKind, Ending, Evidence, SideSummary};
+use crate::evidence::{Counts, DetailKind, Ending, Evidence, Findings, MOST_DETAILS, SideSummary};
 use crate::fault::FaultKind;
 use crate::receipt::{InstalledUpgrade, ProjectSummary, Receipt, Status, Step, StepState, Wait, Wanted};
 
@@ -34,22 +34,13 @@ impl Receipt {
 
     /// The sandboxes' and the model's, as far as they are known.
     pub fn cost_usd(&self) -> Option<f64> {
-        let model = self.audit.as_ref().and_then(|audit| audit.model.as_ref()?.cost_usd);
-        let model = model.or_else(|| self.fix.as_ref()?.model.as_ref()?.cost_usd);
-        self.steps.iter().filter_map(|step| step.cost_usd).chain(model).reduce(|sum, cost| sum + cost)
+        let stated = self.steps.iter().filter_map(|step| step.cost_usd);
+        stated.chain(self.model_cost_usd()).reduce(|sum, cost| sum + cost)
     }
 
     /// Of the steps that have finished, and of those that still run.
     pub fn sandbox_seconds(&self) -> f64 {
-        let until_ms = self.finished_at.as_deref().map_or_else(crate::clock::now_ms, crate::clock::epoch_ms);
-        let seconds = |step: &Step| match step.state {
-            StepState::Waiting => 0.0,
-            StepState::Finished | StepState::Lost => step.seconds,
-            StepState::Running | StepState::Cancelled => {
-                until_ms.saturating_sub(crate::clock::epoch_ms(&step.started_at)) as f64 / 1000.0
-            }
-        };
-        self.steps.iter().filter(|step| !step.reused).map(seconds).sum()
+        self.steps.iter().filter(|step| !step.reused).filter_map(Step::seconds_so_far).sum()
     }
 }
 
@@ -112,6 +103,8 @@ impl Step {
             (StepState::Cancelled, _) | (_, None) => ("cancelled".to_owned(), Tone::Unsure),
             (_, Some(0)) if self.reused => ("ok, reused".to_owned(), Tone::Good),
             (_, Some(0)) => ("ok".to_owned(), Tone::Good),
+            (_, Some(124)) => ("timed out".to_owned(), Tone::Bad),
+            (_, Some(137)) => ("killed".to_owned(), Tone::Bad),
             (_, Some(exit)) => (format!("exit {exit}"), Tone::Bad),
         }
     }
@@ -149,6 +142,22 @@ pub fn detail_heading(kind: DetailKind) -> &'static str {
         DetailKind::Inconclusive => "Failing after, but not blamed on the upgrade",
         DetailKind::FailingOnBoth => "Failing on both sides",
     }
+}
+
+/// How many there are of a kind, of which the last of `details` may hold only some.
+pub fn detail_count(findings: &Findings, kind: DetailKind) -> String {
+    let shown = |kind| findings.details.iter().filter(|detail| detail.kind == kind).count();
+    let is_cut = findings.details.len() >= MOST_DETAILS
+        && findings.details.last().is_some_and(|last| last.kind == kind);
+    let whole = match kind {
+        _ if !is_cut => shown(kind),
+        DetailKind::Broken => findings.tests.broken.len(),
+        DetailKind::Gone => findings.tests.vanished.len().saturating_sub(shown(DetailKind::Skipped)),
+        DetailKind::FailingOnBoth => findings.tests.failing_on_both.len(),
+        // The receipt has no whole list of these alone.
+        _ => return format!("{} or more", shown(kind)),
+    };
+    whole.max(shown(kind)).to_string()
 }
 
 pub fn duration(seconds: f64) -> String {

@@ -20,8 +20,8 @@ pub enum Item {
     Sentence(String),
     /// A caption and what it is about, which may be any text.
     List(String, Vec<String>),
-    /// A caption and a text to copy.
-    Paste(String, String),
+    /// A caption, a text to copy, and its name as a file.
+    Paste(String, String, &'static str),
 }
 
 fn list(caption: &str, lines: impl Iterator<Item = String>) -> Option<Item> {
@@ -141,11 +141,15 @@ impl Blame {
             };
             let (held, rest) = (named(&self.held), counted(safe.upgrades.len(), "upgrade"));
             items.push(Item::Sentence(format!("Without {held}, a run of the rest ({rest}) gave {result}")));
-            items.push(Item::Paste("To apply the rest, on the base branch".to_owned(), safe.command.clone()));
+            items.push(Item::Paste(
+                "To apply the rest, on the base branch".to_owned(),
+                safe.command.clone(),
+                "upgrade.sh",
+            ));
         }
-        let rules = [("`.github/dependabot.yml`", &self.dependabot), ("`renovate.json`", &self.renovate)];
+        let rules = [(".github/dependabot.yml", &self.dependabot), ("renovate.json", &self.renovate)];
         items.extend(rules.into_iter().filter_map(|(file, rule)| {
-            Some(Item::Paste(format!("To hold back {}, in {file}", named(&self.held)), rule.clone()?))
+            Some(Item::Paste(format!("To hold back {}, in `{file}`", named(&self.held)), rule.clone()?, file))
         }));
         let trials = self.trials.iter().map(|trial| {
             let result = match trial.result {

@@ -103,7 +103,7 @@ fn topic_parts(topic: &Topic) -> Vec<String> {
         Item::List(caption, lines) => {
             format!("{}:\n\n{}", prose(caption), bullets(lines.iter().map(|line| code(line))))
         }
-        Item::Paste(caption, text) => format!("{}:\n\n{}", prose(caption), block(text.trim_end())),
+        Item::Paste(caption, text, _) => format!("{}:\n\n{}", prose(caption), block(text.trim_end())),
     };
     [format!("### {}", prose(&topic.heading))].into_iter().chain(topic.items.iter().map(part)).collect()
 }
@@ -131,11 +131,13 @@ fn verify_parts(receipt: &Receipt) -> Vec<String> {
         parts.push(format!("### To leave those tests out\n\n{}", block(lines)));
     }
     for group in findings.details.chunk_by(|a, b| a.kind == b.kind) {
-        parts.extend(
-            group
-                .first()
-                .map(|first| format!("### {} ({})", labels::detail_heading(first.kind), group.len())),
-        );
+        parts.extend(group.first().map(|first| {
+            format!(
+                "### {} ({})",
+                labels::detail_heading(first.kind),
+                labels::detail_count(findings, first.kind)
+            )
+        }));
         for detail in group.iter().take(DETAILS_PER_KIND) {
             let message =
                 clip(&detail.message.lines().take(MESSAGE_LINES).collect::<Vec<_>>().join("\n"), 1500);

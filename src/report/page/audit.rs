@@ -2,12 +2,13 @@
 
 use maud::{Markup, html};
 
+use super::paste::paste;
 use super::plot::plot;
 use super::{class, prose};
 use crate::evidence::audit::{Family, Finding, Verdict};
 use crate::receipt::Audit;
 use crate::report::labels::audit::{self as labels, grouped, times};
-use crate::text::{counted, printable, sha256};
+use crate::text::{counted, pattern, printable, sha256};
 
 const OPEN_CARDS: usize = 10;
 /// Families that count against the change are always open.
@@ -81,11 +82,17 @@ fn card(audit: &Audit, finding: &Finding) -> Markup {
             @if !finding.test.is_empty() {
                 details {
                     summary { "A test to paste " span.muted { "passes on base, fails on head" } }
-                    pre.paste tabindex="0" { (printable(&finding.test)) }
+                    (paste(&test_file(finding), &finding.test))
                 }
             }
         }
     }
+}
+
+/// Named after its function, which no other finding shares.
+fn test_file(finding: &Finding) -> String {
+    let name = pattern!(r"(?m)^def (test_\w+)").captures(&finding.test).and_then(|found| found.get(1));
+    format!("{}.py", name.map_or("test_finding", |name| name.as_str()))
 }
 
 fn outcome(text: &str, other: &str) -> Markup {
@@ -165,11 +172,12 @@ pub fn about(audit: &Audit) -> Markup {
 mod tests {
     use crate::fault::Fault;
     use crate::receipt::{Receipt, Status, examples};
-    use crate::report::page::{run_page, saved_page};
+    use crate::report::page::{Visit, run_page, saved_page};
 
     #[test]
     fn a_repositorys_text_stays_text() {
-        let page = run_page(&examples::audit_saying("\"></title></code><img src=x>\u{202E}"));
+        let page =
+            run_page(&Visit::default(), &examples::audit_saying("\"></title></code><img src=x>\u{202E}"));
         let (_, main) = page.split_once("<main").unwrap();
         assert!(!page.contains("<img") && !main.contains('\u{202E}'), "{page}");
     }
@@ -182,14 +190,19 @@ mod tests {
                 let (address, _) = link.split_once('"').unwrap();
                 assert!(page.contains(&format!("id=\"{}\"", address.trim_start_matches('#'))), "{address}");
             }
-            assert!(page.contains("<a href") && page.contains("default-src") && !page.contains("<script"));
+            assert!(
+                page.contains("<a href") && page.contains("default-src") && !page.contains("EventSource")
+            );
         }
     }
 
     #[test]
     fn an_audit_that_failed_speaks_of_no_upgrade() {
         let error = Some(Fault::infrastructure("lost"));
-        let page = run_page(&Receipt { status: Status::Failed, reason: None, error, ..examples::audit() });
+        let page = run_page(
+            &Visit::default(),
+            &Receipt { status: Status::Failed, reason: None, error, ..examples::audit() },
+        );
         assert!(page.contains("without a verdict. This says nothing about the change."));
     }
 }

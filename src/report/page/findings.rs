@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 
+use super::paste::paste;
 use super::{class, prose, words};
 use crate::ecosystem::CONFIG_PATH;
 use crate::evidence::{CheckSummary, DetailKind, SideSummary};
@@ -48,9 +49,9 @@ pub fn topics(topics: &[Topic]) -> Markup {
                                 span.muted { (prose(caption)) }
                                 ul { @for line in lines { li { code.id { (line) } } } }
                             },
-                            Item::Paste(caption, text) => div {
+                            Item::Paste(caption, text, file) => div {
                                 p.row.muted { (prose(caption)) }
-                                pre.paste tabindex="0" { (text.trim_end()) }
+                                (paste(file, text))
                             },
                         }
                     }
@@ -69,7 +70,9 @@ pub fn details(receipt: &Receipt) -> Markup {
     html! {
         @for (number, group) in findings.details.chunk_by(|a, b| a.kind == b.kind).enumerate() {
             section.details {
-                h2 { @if let Some(first) = group.first() { (labels::detail_heading(first.kind)) } " " span.count { (group.len()) } }
+                @if let Some(first) = group.first() {
+                    h2 { (labels::detail_heading(first.kind)) " " span.count { (labels::detail_count(findings, first.kind)) } }
+                }
                 div.card {
                     @for (index, detail) in group.iter().enumerate() {
                         @if detail.message.is_empty() {
@@ -146,7 +149,7 @@ pub fn remarks(receipt: &Receipt) -> Markup {
             section {
                 h2 { "To leave those tests out" }
                 p { "Add this to " code { (CONFIG_PATH) } " on the base branch." }
-                div.card { pre tabindex="0" { (lines) } }
+                div.card { (paste(CONFIG_PATH, lines)) }
             }
         }
         @if !receipt.notes.is_empty() {

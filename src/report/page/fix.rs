@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use super::findings::comparison_table;
+use super::paste::with_buttons;
 use super::{class, prose};
 use crate::receipt::Fix;
 use crate::text::printable;
@@ -18,7 +19,7 @@ pub fn section(fix: &Fix) -> Markup {
                     @if let Some(effort) = fix.effort() { small { (prose(&effort)) } }
                 }
                 @if let Some(summary) = &fix.summary { p.row { span.muted { "The model's words: " } (printable(summary)) } }
-                @if let Some(patch) = &fix.patch { (diff(patch)) (comparison_table(&fix.comparison, "With the patch")) }
+                @if let Some(patch) = &fix.patch { (with_buttons("fix.patch", patch, diff(patch))) (comparison_table(&fix.comparison, "With the patch")) }
                 @for (index, attempt) in fix.attempts.iter().enumerate() {
                     details id={ "attempt-" (index + 1) } {
                         summary {

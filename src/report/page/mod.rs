@@ -5,13 +5,14 @@ mod comparison;
 mod findings;
 mod fix;
 mod forms;
-mod lists;
+mod frame;
+mod home;
+mod paste;
 mod plot;
+mod repository;
 mod timeline;
 
-use base64::Engine;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
-use sha2::{Digest, Sha256};
+use maud::{Markup, html};
 
 use super::labels::{self, Tone};
 use crate::clock;
@@ -20,33 +21,13 @@ use crate::sandbox::recipe::HOST_BASE;
 use crate::text::printable;
 pub use comparison::comparison_page;
 pub use forms::*;
-pub use lists::*;
+use frame::{Home, document, document_at};
+pub use frame::{Role, Visit, content_security_policy};
+pub use home::*;
+pub use repository::*;
 
-const STYLE: &str = include_str!("style.css");
-const SCRIPT: &str = include_str!("live.js");
-
-/// Where a page is read from. A file has no server to link to, to follow, or to send its policy.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Home {
-    Server,
-    File,
-}
-
-fn digest(text: &str) -> String {
-    base64::prelude::BASE64_STANDARD.encode(Sha256::digest(text))
-}
-
-/// Allows the page's own style and script, and nothing that a repository's text could add.
-pub fn content_security_policy(form_targets: &str) -> String {
-    let [style, script] = [STYLE, SCRIPT].map(digest);
-    format!(
-        "default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; connect-src 'self'; \
-         img-src data:; base-uri 'none'; form-action {form_targets}; frame-ancestors 'none'"
-    )
-}
-
-pub fn run_page(receipt: &Receipt) -> String {
-    run_page_at(Home::Server, receipt)
+pub fn run_page(visit: &Visit, receipt: &Receipt) -> String {
+    run_page_at(Home::Server(visit), receipt)
 }
 
 /// The run's page as a file to keep.
@@ -56,12 +37,13 @@ pub fn saved_page(receipt: &Receipt) -> String {
 
 fn run_page_at(home: Home, receipt: &Receipt) -> String {
     let (headline, tone) = receipt.headline();
-    let live = receipt.status == Status::Running && home == Home::Server;
+    let live = receipt.status == Status::Running && matches!(home, Home::Server(_));
     let content = html! {
         main data-events=[live.then(|| format!("/api/runs/{}/events", receipt.id))] {
             header {
                 p.subject { strong { (printable(&receipt.subject)) } " " span.muted { @if receipt.audit.is_some() { "audit of " } (receipt.change) } }
                 (verdict(receipt, &headline, tone))
+                @if live { p #connection .muted role="status" { "This page updates itself." } }
             }
             @if let Some(audit) = &receipt.audit { (audit::sections(audit)) }
             @if let Some(fix) = &receipt.fix { (fix::section(fix)) }
@@ -74,43 +56,17 @@ fn run_page_at(home: Home, receipt: &Receipt) -> String {
             (timeline::steps(receipt))
             (about(receipt, home))
         }
-        @if live {
-            noscript { meta http-equiv="refresh" content="5"; }
-            script type="module" { (PreEscaped(SCRIPT)) }
-        }
+        @if live { (frame::live_script()) }
     };
     document_at(home, &format!("{} · {}", words(&headline), receipt.subject), content)
 }
 
-pub fn message_page(heading: &str, message: &str) -> String {
+pub fn message_page(visit: &Visit, heading: &str, message: &str) -> String {
     document(
+        visit,
         heading,
-        html! { main { header { div.verdict.plain { h1 { (heading) } p { (prose(message)) } } } } },
+        html! { main { div.verdict.plain { h1 { (heading) } p { (prose(&sentence(message))) } } } },
     )
-}
-
-fn document(title: &str, content: Markup) -> String {
-    document_at(Home::Server, title, content)
-}
-
-fn document_at(home: Home, title: &str, content: Markup) -> String {
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                @if home == Home::File {
-                    meta http-equiv="Content-Security-Policy" content={ "default-src 'none'; img-src data:; style-src 'sha256-" (digest(STYLE)) "'" };
-                }
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                link rel="icon" href="data:,";
-                title { (title) " · Twinrun" }
-                style { (PreEscaped(STYLE)) }
-            }
-            body { (content) }
-        }
-    };
-    page.into_string()
 }
 
 fn verdict(receipt: &Receipt, headline: &str, tone: Tone) -> Markup {
@@ -128,8 +84,8 @@ fn verdict(receipt: &Receipt, headline: &str, tone: Tone) -> Markup {
                     pre { (fault.message) }
                 },
                 _ if receipt.status == Status::Closed => p.reason { "The run was closed before it had " (result) "." },
-                _ if receipt.fix.is_some() => p.reason { "The upgrade is a regression, and is being repaired. This page updates itself." },
-                _ => p.reason { "Both sides are being " (work) ". This page updates itself." },
+                _ if receipt.fix.is_some() => p.reason { "The upgrade is a regression, and is being repaired." },
+                _ => p.reason { "Both sides are being " (work) "." },
             }
             @if let Some(wait) = receipt.waiting.iter().min_by_key(|wait| wait.ahead) { p #waiting { (wait.sentence()) } }
             @if !receipt.upgrades.is_empty() {
@@ -193,7 +149,7 @@ fn about(receipt: &Receipt, home: Home) -> Markup {
                 dt { "Receipt" }
                 dd {
                     @match home {
-                        Home::Server => {
+                        Home::Server(_) => {
                             a href={ "/runs/" (receipt.id) "/receipt.json" } { "receipt.json" } " and its "
                             a href="/receipt.schema.json" { "schema" }
                             @if receipt.status != Status::Running {
@@ -229,6 +185,12 @@ fn words(name: &str) -> String {
         .chain(letters)
         .collect::<String>()
         .replace('_', " ")
+}
+
+/// A fault's message, which may start in lower case and have no full stop.
+fn sentence(message: &str) -> String {
+    let (first, rest) = message.split_at(message.ceil_char_boundary(1));
+    format!("{}{}.", first.to_ascii_uppercase(), rest.trim_end_matches('.'))
 }
 
 /// Shows what stands between backticks as code.

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::class;
-use crate::receipt::{Receipt, Step, StepState};
+use crate::receipt::{Receipt, Step};
 use crate::report::labels;
 use crate::{clock, text};
 
@@ -19,11 +19,8 @@ pub fn steps(receipt: &Receipt) -> Markup {
                 @if receipt.steps.is_empty() { p.row.muted { "No step has started." } }
                 @for step in &receipt.steps {
                     @let start = clock::epoch_ms(&step.started_at);
-                    @let length = match step.state {
-                        StepState::Finished | StepState::Lost => step.seconds * 1000.0,
-                        _ => end.saturating_sub(start) as f64,
-                    };
-                    (row(step, length / 1000.0, percent(start.saturating_sub(origin) as f64), percent(length)))
+                    @let seconds = step.seconds_so_far();
+                    (row(step, seconds, percent(start.saturating_sub(origin) as f64), percent(seconds.unwrap_or(0.0) * 1000.0)))
                 }
             }
             @if let Some(note) = &receipt.network_note { (refusals(receipt, note)) }
@@ -50,7 +47,7 @@ fn refusals(receipt: &Receipt, note: &str) -> Markup {
     }
 }
 
-fn row(step: &Step, seconds: f64, left: f64, width: f64) -> Markup {
+fn row(step: &Step, seconds: Option<f64>, left: f64, width: f64) -> Markup {
     let (outcome, tone) = step.outcome();
     let network = match (step.network, &step.container) {
         (true, None) => "on",
@@ -64,9 +61,11 @@ fn row(step: &Step, seconds: f64, left: f64, width: f64) -> Markup {
                 span.side { (step.side.name()) }
                 span.name { (step.name) @if step.attempt > 1 { " " span.attempt { "attempt " (step.attempt) } } }
                 svg.bar.(class(tone)) aria-hidden="true" {
-                    rect x=(format!("{:.2}%", left.min(99.0))) width=(format!("{:.2}%", width.max(1.0))) height="100%" rx="3" {}
+                    @if seconds.is_some() {
+                        rect x=(format!("{:.2}%", left.min(99.0))) width=(format!("{:.2}%", width.max(1.0))) height="100%" rx="3" {}
+                    }
                 }
-                span.took { (labels::duration(seconds)) }
+                span.took { @if let Some(seconds) = seconds { (labels::duration(seconds)) } }
                 span.result.(class(tone)) { (outcome) }
             }
             dl {

@@ -123,7 +123,7 @@ fn topic_section(screen: &mut Screen, topic: &Topic) {
                 format!("  {}:\n{lines}", one_line(caption))
             }
             // Not indented, so that it can be copied.
-            Item::Paste(caption, text) => {
+            Item::Paste(caption, text, _) => {
                 format!("  {}:\n\n{}\n\n", one_line(caption), printable(text).trim_end())
             }
         };

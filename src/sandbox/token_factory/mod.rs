@@ -2,6 +2,7 @@
 
 mod api;
 mod follow;
+mod parts;
 mod translate;
 pub mod wire;
 
@@ -18,6 +19,7 @@ use super::http::{Body, Http};
 use super::*;
 use crate::clock;
 use api::{Api, Idempotent};
+use parts::{PART_BYTES, Parts};
 use wire::{WhoAmI, limit};
 
 /// A gateway answers for a slow spawn after 60 s; that answer is worth waiting for.
@@ -85,6 +87,18 @@ impl<H: Http, S: Slots> TokenFactory<H, S> {
         }
     }
 
+    async fn store_file(&self, body: ByteStream) -> Result<String, Fault> {
+        let unreachable = |broken| self.api.unreachable(&broken);
+        let (body, digest) = self.api.http.hashing(body).map_err(unreachable)?;
+        let reply =
+            self.api.send_once(self.api.request("POST", "/files", Body::Stream(body)), UPLOAD_TIMEOUT);
+        let stored: wire::StoredFile = reply.await.map_err(unreachable)?.parse("upload a file")?;
+        if !stored.sha256.eq_ignore_ascii_case(&hex::encode(digest.await.map_err(unreachable)?)) {
+            return Err(Fault::infrastructure("the sandbox service stored other bytes than were sent"));
+        }
+        translate::uuid(&stored.uuid)
+    }
+
     /// A command that could not be followed or cancelled is not worth starting.
     pub async fn able_to_run(&self) -> Result<WhoAmI, Fault> {
         self.permitted(&["spawn", "list", "cancel"]).await
@@ -102,15 +116,11 @@ impl<H: Http, S: Slots> Sandbox for TokenFactory<H, S> {
         }
         // The service cannot delete a file, so none goes to it for a run that could not start.
         self.able_to_run().await?;
-        let unreachable = |broken| self.api.unreachable(&broken);
-        let (body, digest) = self.api.http.hashing(body).map_err(unreachable)?;
-        let reply =
-            self.api.send_once(self.api.request("POST", "/files", Body::Stream(body)), UPLOAD_TIMEOUT);
-        let stored: wire::StoredFile = reply.await.map_err(unreachable)?.parse("upload a file")?;
-        if !stored.sha256.eq_ignore_ascii_case(&hex::encode(digest.await.map_err(unreachable)?)) {
-            return Err(Fault::infrastructure("the sandbox service stored other bytes than were sent"));
+        let (parts, mut files) = (Parts::new(body), Vec::new());
+        while files.is_empty() || parts.has_more() {
+            files.push(self.store_file(parts.next(PART_BYTES)).await?);
         }
-        Ok(UploadId(translate::uuid(&stored.uuid)?))
+        Ok(parts::upload_of(&files))
     }
 
     async fn find_image(&self, tag: &str) -> Result<Option<ImageId>, Fault> {

@@ -39,8 +39,9 @@ pub fn spawn(command: &Command, marker: &str, account: &WhoAmI) -> wire::SpawnRe
     env.extend([("HOME".to_owned(), home.to_owned()), (MARKER_VARIABLE.to_owned(), marker.to_owned())]);
     let place =
         |uuid: &str| wire::PlacedFile { uuid: uuid.to_owned(), uid: id, gid: id, mode: Some("0644".into()) };
+    let (files, joining) = super::parts::placed(&command.uploads);
     wire::SpawnRequest {
-        command: command.script.clone(),
+        command: joining + &command.script,
         image: command.image.0.clone(),
         // The image's own environment applies only with a shell.
         shell: true,
@@ -53,7 +54,7 @@ pub fn spawn(command: &Command, marker: &str, account: &WhoAmI) -> wire::SpawnRe
         gid: id,
         disposable: false,
         networking: wire::Networking { enabled: command.network == Network::On },
-        files: command.uploads.iter().map(|(path, upload)| (path.clone(), place(&upload.0))).collect(),
+        files: files.into_iter().map(|(path, file)| (path, place(file))).collect(),
         // The one name that Token Factory lets a command have. The local server reads the variable itself.
         hostname: command
             .env

@@ -1,27 +1,28 @@
-//! Who may see a run or a repository, and the lists that follow from that.
+//! Who may see a run or a repository.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
 use super::AppObject;
-use super::runs::Listed;
-use crate::clock;
+use super::answers::{About, Question, Timing};
 use crate::fault::Fault;
-use crate::github::check::Conclusion;
-use crate::report::page::{OpenChange, Overview};
+use crate::github::{Purpose, Reached, Refusal, Repository};
+use crate::report::page::Role;
 use crate::sandbox::Visibility;
 use crate::text::sha256;
-use crate::worker::settings;
 
 /// As long as GitHub's user token lasts.
 pub const SESSION_LIFE: Duration = Duration::from_secs(8 * 3600);
+/// For each request that someone in a browser waits for.
+pub const PAGE_PATIENCE: Duration = Duration::from_secs(5);
 /// A live page asks several times a second.
-const ANSWER_LIFE_MS: u64 = 10_000;
-/// Without an installation, GitHub answers 60 requests an hour.
-const ANONYMOUS_ANSWER_LIFE_MS: u64 = 300_000;
-const RUNS_SHOWN: usize = 30;
-const RUNS_CONSIDERED: u32 = 200;
+const ANSWER_LIFE: Duration = Duration::from_secs(10);
+/// Without an installation, GitHub may answer only 60 requests an hour.
+const UNINSTALLED_ANSWER_LIFE: Duration = Duration::from_secs(300);
+const REPOSITORIES_PER_REQUEST: u32 = 100;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Access {
@@ -45,8 +46,30 @@ pub enum Viewer {
     User(String),
 }
 
-/// A repository, and the digest of a user's token; or no digest, to ask whether it is public.
-pub(super) type Question = (u64, String);
+impl Viewer {
+    pub fn role(&self) -> Role {
+        match self {
+            Self::Anonymous => Role::Anonymous,
+            Self::User(_) => Role::User,
+            Self::Operator => Role::Operator,
+        }
+    }
+}
+
+/// What a viewer may see of one repository.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sight {
+    /// Only what ran while it was public.
+    Public,
+    All,
+}
+
+/// GitHub's own words may name a repository, so they are left out.
+fn unanswered(_: Refusal) -> Fault {
+    Fault::infrastructure(
+        "GitHub did not answer, so Twinrun cannot tell what you may see. Try again in a moment.",
+    )
+}
 
 fn session_key(cookie: &str) -> String {
     format!("session/{}", sha256(cookie))
@@ -66,104 +89,90 @@ impl AppObject {
         self.store.get(&session_key(cookie))
     }
 
-    /// Any failure counts as no.
-    pub(super) async fn may_read(&self, viewer: &Viewer, access: &Access) -> bool {
+    pub(super) async fn may_read(&self, viewer: &Viewer, access: &Access) -> Result<bool, Fault> {
         let repository = match (viewer, access.repository) {
-            (Viewer::Operator, _) => return true,
-            (_, None) => return access.visibility == Visibility::Public,
-            (_, Some(id)) => self.repository(id),
+            (Viewer::Operator, _) => return Ok(true),
+            (_, None) => return Ok(access.visibility == Visibility::Public),
+            (_, Some(id)) => self.repository(id)?,
         };
-        let Ok(Some(repository)) = repository else { return false };
-        let is_public = async || self.visibility(&repository).await == Visibility::Public;
-        let life = if repository.installation.is_some() { ANSWER_LIFE_MS } else { ANONYMOUS_ANSWER_LIFE_MS };
-        if access.visibility == Visibility::Public
-            && self.recalled((repository.id, String::new()), life, is_public).await
-        {
-            return true;
-        }
-        let Viewer::User(token) = viewer else { return false };
-        let Ok(client) = self.client(Some(token.clone())) else { return false };
-        let can_read = async || matches!(client.visibility(&repository).await, Ok(Some(_)));
-        self.recalled((repository.id, sha256(token)), ANSWER_LIFE_MS, can_read).await
-    }
-
-    async fn recalled(&self, question: Question, life_ms: u64, ask: impl AsyncFnOnce() -> bool) -> bool {
-        loop {
-            self.answers.borrow_mut().retain(|_, (until, _)| *until > clock::now_ms());
-            let known = self.answers.borrow().get(&question).map(|(_, answer)| *answer);
-            match known {
-                Some(Some(answer)) => return answer,
-                // Another request is asking. Were each to, a crowd could use up the rate limit.
-                Some(None) => clock::sleep(Duration::from_millis(20)).await,
-                None => break,
+        let Some(repository) = repository else { return Ok(false) };
+        let is_public = match access.visibility {
+            Visibility::Public => {
+                self.look_at(&repository, None).await.map(|seen| seen == Some(Visibility::Public))
             }
-        }
-        self.answers.borrow_mut().insert(question.clone(), (clock::now_ms() + ANSWER_LIFE_MS, None));
-        let answer = ask().await;
-        // A webhook may have withdrawn the question, and the answer is then too old to keep.
-        if let Some(entry) = self.answers.borrow_mut().get_mut(&question) {
-            *entry = (clock::now_ms() + life_ms, Some(answer));
-        }
-        answer
-    }
-
-    pub(super) async fn overview(&self, viewer: &Viewer) -> Result<Overview, Fault> {
-        let mut overview = Overview { has_app: self.app()?.is_some(), ..Overview::default() };
-        let oldest =
-            clock::rfc3339(clock::now_ms().saturating_sub(settings::keep(&self.env).as_millis() as u64));
-        for Listed { row, access, .. } in
-            self.store.between(&format!("run/{oldest}"), "run/~", RUNS_CONSIDERED)?
+            Visibility::Private => Ok(false),
+        };
+        if let (Viewer::User(token), false) = (viewer, is_public == Ok(true))
+            && self.look_at(&repository, Some(token)).await?.is_some()
         {
-            // The address of a public upload is for whoever was given it.
-            let is_listed = access.repository.is_some() || *viewer == Viewer::Operator;
-            if overview.runs.len() == RUNS_SHOWN || !is_listed || !self.may_read(viewer, &access).await {
-                continue;
-            }
-            overview.runs.push(row);
-            let repository = self.repository(access.repository.unwrap_or_default())?;
-            overview.repositories.extend(
-                repository.filter(|known| known.installation.is_some()).map(|known| known.name.to_string()),
-            );
+            return Ok(true);
         }
-        Ok(overview)
+        is_public
     }
 
-    /// `None` for a repository that is unknown, or that the viewer may not read.
-    pub(super) async fn open_changes(
+    /// With this user's token, or as the App. `None` when that cannot read it.
+    async fn look_at(
         &self,
-        viewer: &Viewer,
-        name: &str,
-    ) -> Result<Option<Vec<OpenChange>>, Fault> {
-        let mut known = self.repositories()?.into_iter();
-        let Some(repository) = known
-            .find(|known| known.installation.is_some() && known.name.to_string().eq_ignore_ascii_case(name))
-        else {
-            return Ok(None);
+        repository: &Repository,
+        user: Option<&String>,
+    ) -> Result<Option<Visibility>, Fault> {
+        let ask = async {
+            let seen = match user {
+                Some(token) => self.client(Some(token.clone()))?.visibility(repository).await?,
+                None => self.client_for(repository, Purpose::ReadCode)?.visibility(repository).await?,
+            };
+            Ok(Reached::from_iter(seen.map(|visibility| (repository.id, visibility))))
         };
-        if !self
-            .may_read(viewer, &Access { visibility: Visibility::Public, repository: Some(repository.id) })
-            .await
-        {
-            return Ok(None);
+        let life = if user.is_some() || repository.installation.is_some() {
+            ANSWER_LIFE
+        } else {
+            UNINSTALLED_ANSWER_LIFE
+        };
+        let question = Question { about: About::Repository(repository.id), user: user.map(sha256) };
+        let reached = self.answers.recall(question, Timing { patience: PAGE_PATIENCE, life }, ask).await;
+        Ok(reached.map_err(unanswered)?.get(&repository.id).copied())
+    }
+
+    /// Of the repositories that have the App, by id. GitHub lists them by the hundred, so none is asked about alone.
+    pub(super) async fn sights(&self, viewer: &Viewer) -> Result<BTreeMap<u64, Sight>, Fault> {
+        let installed =
+            self.repositories()?.into_iter().filter_map(|known| Some((known.id, known.installation?)));
+        if *viewer == Viewer::Operator {
+            return Ok(installed.map(|(id, _)| (id, Sight::All)).collect());
         }
-        let web = settings::github(&self.env)?.web;
-        let mut changes = self.changes(&repository)?;
-        changes.retain(|change| change.verdict.conclusion != Some(Conclusion::Skipped));
-        let upgrades = changes.into_iter().filter_map(|change| {
-            let number = change.subject.pull()?;
-            Some(OpenChange {
-                number,
-                url: format!("{web}/{}/pull/{number}", repository.name),
-                title: change.title,
-                run: change.run,
-                is_running: change.verdict.conclusion.is_none(),
-                kind: change.subject.kind(),
-                evidence: change.verdict.evidence,
-                verdict: change.verdict.audit,
-                reason: change.verdict.reason,
-                upgrades: change.verdict.upgrades,
-            })
-        });
-        Ok(Some(upgrades.collect()))
+        let mut sizes = BTreeMap::<u64, u32>::new();
+        installed.for_each(|(_, installation)| *sizes.entry(installation).or_default() += 1);
+        let users = if let Viewer::User(token) = viewer { vec![None, Some(token)] } else { vec![None] };
+        // The user's own come last, and so stand.
+        let asked = users
+            .into_iter()
+            .flat_map(|user| sizes.iter().map(move |(id, size)| self.sights_in(*id, *size, user)));
+        Ok(try_join_all(asked).await?.into_iter().flatten().collect())
+    }
+
+    async fn sights_in(
+        &self,
+        installation: u64,
+        size: u32,
+        user: Option<&String>,
+    ) -> Result<Vec<(u64, Sight)>, Fault> {
+        let ask = async {
+            match user {
+                Some(token) => self.client(Some(token.clone()))?.users_repositories(installation).await,
+                None => {
+                    let token = self.app_client()?.listing_token(installation).await?.token;
+                    self.client(Some(token))?.installed_repositories().await
+                }
+            }
+        };
+        let requests = size.div_ceil(REPOSITORIES_PER_REQUEST);
+        let timing = Timing { patience: PAGE_PATIENCE * requests, life: ANSWER_LIFE * requests };
+        let question = Question { about: About::Installation(installation), user: user.map(sha256) };
+        let reached = self.answers.recall(question, timing, ask).await.map_err(unanswered)?;
+        let sight = |(id, visibility): (&u64, &Visibility)| match user {
+            Some(_) => Some((*id, Sight::All)),
+            None => (*visibility == Visibility::Public).then_some((*id, Sight::Public)),
+        };
+        Ok(reached.iter().filter_map(sight).collect())
     }
 }

@@ -76,6 +76,8 @@ pub struct Change {
     pub fix: Option<FixSettings>,
     pub run: Option<String>,
     pub verdict: Verdict,
+    /// What its run says to do.
+    pub next: Option<String>,
     pub settings: GitHubSettings,
     /// Unique to this try at this head.
     pub round: uuid::Uuid,
@@ -186,6 +188,7 @@ impl AppObject {
             fix: None,
             run: None,
             verdict: Verdict::running(kind, self.page(format_args!("/repos/{}", repository.name))?),
+            next: None,
             settings: GitHubSettings::default(),
             round: uuid::Uuid::new_v4(),
             is_stale: true,
@@ -285,7 +288,7 @@ impl AppObject {
         };
         let receipt = request.open(route.backend, &route.reason);
         let access = Access { visibility, repository: Some(repository.id) };
-        self.list(&Listed::of(&receipt, &access, repository.installation))?;
+        self.list(&Listed::of(&self.env, &receipt, &access, repository.installation))?;
         let origin =
             Origin::GitHub(Commits { repository: repository.clone(), base, head: Some(change.head.clone()) });
         let id = receipt.id.clone();
@@ -329,6 +332,7 @@ impl AppObject {
                 return Ok(self.start_again(repository, change)?);
             }
             Some(receipt) => {
+                change.next = receipt.next.as_deref().map(|next| text::clip(next, 1000));
                 let mut verdict = Verdict::of(&receipt, change.settings, page);
                 let line = Box::pin(self.deliver_fix(repository, &change, &receipt, failures)).await?;
                 line.iter().for_each(|line| verdict.lead_with(line));

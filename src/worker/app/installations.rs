@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use worker::console_error;
-
 use super::AppObject;
 use super::changes::Subject;
 use super::runs::Listed;
@@ -14,7 +12,7 @@ use crate::fault::Fault;
 use crate::github::Purpose;
 use crate::github::{Refusal, Repository};
 use crate::worker::run_object::RunHandle;
-use crate::worker::settings;
+use crate::worker::{log, settings};
 
 /// A delivery is listed only once it has timed out, and a failed one is asked for again in later sweeps.
 const SWEEP_OVERLAP_MS: u64 = 3_600_000;
@@ -33,10 +31,21 @@ impl AppObject {
         self.store.all("repository/")
     }
 
+    /// Those with the App that have or had this name, which may pass from one to another. Who has it now comes first.
+    pub(super) fn repositories_named(&self, name: &str) -> Result<Vec<Repository>, Fault> {
+        let named = [self.repositories()?, self.store.all("former-name/")?].concat();
+        let named = named.iter().filter(|known| known.name.to_string().eq_ignore_ascii_case(name));
+        let now = named.filter_map(|known| self.repository(known.id).transpose());
+        now.filter(|now| !matches!(now, Ok(Repository { installation: None, .. }))).collect()
+    }
+
     /// A delivery need not name the installation, and an old one may name an earlier one.
     pub(super) fn remember(&self, repository: &Repository) -> Result<(), Fault> {
-        let known = self.repository(repository.id)?.and_then(|known| known.installation);
-        let installation = repository.installation.max(known);
+        let known = self.repository(repository.id)?;
+        if let Some(known) = known.as_ref().filter(|known| known.name != repository.name) {
+            self.store.keep(&format!("former-name/{}/{}", known.id, known.name), known)?;
+        }
+        let installation = repository.installation.max(known.and_then(|known| known.installation));
         self.store.keep(&key(repository.id), &Repository { installation, ..repository.clone() })
     }
 
@@ -78,7 +87,9 @@ impl AppObject {
         if self.app_client()?.installation(&repository.name).await?.is_some() {
             return Ok(());
         }
-        for kind in ["task", "change", "check", "comment", "command", "fix", "families", "ended"] {
+        for kind in
+            ["task", "change", "check", "comment", "command", "fix", "families", "ended", "former-name"]
+        {
             self.store.remove_all(&format!("{kind}/{}/", repository.id))?;
         }
         Ok(self.store.remove(&key(repository.id))?)
@@ -97,7 +108,8 @@ impl AppObject {
         self.expire_details()?;
         let oldest = now.saturating_sub((DELIVERY_LIFE - Duration::from_secs(86_400)).as_millis() as u64);
         let result = self.sweep(swept.saturating_sub(SWEEP_OVERLAP_MS).max(oldest)).await;
-        let result = result.inspect_err(|refusal| console_error!("the sweep failed: {}", refusal.message));
+        let result = result
+            .inspect_err(|refusal| log::failure(None, format_args!("the sweep failed: {}", refusal.message)));
         self.store.put("swept", &(now, if result.is_ok() { now } else { swept }), FOREVER)?;
         Ok(Some(now + period))
     }

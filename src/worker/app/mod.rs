@@ -3,8 +3,9 @@
 //! | Key | Holds |
 //! |---|---|
 //! | `app`, `origin` | The App's credentials, and the Worker's public address |
-//! | `signing-key` | What signs receipts, unless a secret does |
-//! | `repository/ID` | Its name and installation |
+//! | `spare-app/ID` | The credentials of each other App that the set-up page made |
+//! | `signing-key`, `public-keys` | What signs receipts, unless a secret does; every key that has |
+//! | `repository/ID`, `former-name/ID/NAME` | Its name and installation, and each name that it had |
 //! | `task/ID/…` | What is still to do there |
 //! | `change/ID/…`, `check/ID/SHA…` | Each open pull request, audit or merge group, and what GitHub was told of a commit |
 //! | `comment/ID/PULL…`, `ended/ID/SHA` | The comment on a pull request, and a merge group that is over |
@@ -14,16 +15,21 @@
 //! | `families/ID/`, `families/pypi/NAME` | The input families that a public project's audits kept |
 //! | `run/TIME/ID` | Each run, for the listing |
 //! | `spent/INSTALLATION/TIME/ID` | Its sandbox seconds, for the caps |
+//! | `cost/ID` | Its cost, for the cap in money |
 //! | `delivery/GUID`, `redelivery/GUID`, `swept` | Which webhooks have arrived |
 //! | `session/DIGEST` | Who is signed in |
 
 mod access;
+mod answers;
 mod audits;
 mod changes;
 mod checks;
 mod families;
 mod fixes;
 mod installations;
+mod keys;
+mod listings;
+mod registration;
 mod runs;
 mod store;
 mod tasks;
@@ -35,23 +41,20 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use worker::{
-    DurableObject, Env, Method, Request, Response, State, console_error, durable_object, wasm_bindgen,
-};
+use worker::{DurableObject, Env, Method, Request, Response, State, durable_object, wasm_bindgen};
 
-use super::{call_object, from_json, settings, to_json};
+use super::{call_object, from_json, log, to_json};
 use crate::evidence::audit::Family;
 use crate::fault::Fault;
 use crate::github::Purpose;
 use crate::github::app::App;
 use crate::github::webhook::Notice;
-use crate::github::{FullName, Refusal, Repository};
-use crate::receipt::envelope::SecretKey;
+use crate::github::{self, FullName, Refusal, Repository};
 use crate::request::Change;
-pub use access::{Access, SESSION_LIFE, Session, Viewer};
+pub use access::{Access, PAGE_PATIENCE, SESSION_LIFE, Session, Viewer};
 pub use families::Project;
 pub use runs::Listed;
-use store::{FOREVER, Store};
+use store::Store;
 pub use tokens::run_client;
 
 /// The runtime gives up on an alarm after six failures, so the next is set before the work.
@@ -64,8 +67,14 @@ pub enum Call {
     Credentials,
     /// `()`.
     Register { app: App, origin: String },
-    /// `String`: the App's name in URLs, once GitHub has accepted its key and permissions.
-    Examine,
+    /// `()`.
+    UseApp(u64),
+    /// `Registration`.
+    Registration,
+    /// `Budget`.
+    Budget,
+    /// `Option<Fault>`: why the operator can start no run.
+    CapReached,
     /// `()`.
     Notice { notice: Notice, delivery: String, origin: String },
     /// `()`.
@@ -83,8 +92,8 @@ pub enum Call {
     /// `bool`.
     MayRead { viewer: Viewer, access: Access },
     /// `Overview`.
-    Overview(Viewer),
-    /// `Option<Vec<OpenChange>>`.
+    Overview { viewer: Viewer, before: Option<String> },
+    /// `Option<OpenChanges>`.
     OpenChanges { viewer: Viewer, name: String },
     /// `String`: the cookie's value.
     SignIn(Session),
@@ -94,6 +103,8 @@ pub enum Call {
     Session(String),
     /// `String`: made at the first call.
     SigningKey,
+    /// `Vec<String>`: this public key, and the earlier ones.
+    PublishKey(String),
 }
 
 pub async fn ask<T: DeserializeOwned>(env: &Env, call: &Call) -> Result<T, Refusal> {
@@ -113,7 +124,7 @@ pub struct AppObject {
     store: Store,
     /// In memory only, each with the time until which it may be used.
     tokens: RefCell<BTreeMap<(u64, Purpose), (u64, String)>>,
-    answers: RefCell<BTreeMap<access::Question, (u64, Option<bool>)>>,
+    answers: answers::Answers,
 }
 
 impl DurableObject for AppObject {
@@ -123,7 +134,7 @@ impl DurableObject for AppObject {
             state,
             env,
             tokens: RefCell::default(),
-            answers: RefCell::default(),
+            answers: answers::Answers::default(),
         }
     }
 
@@ -137,7 +148,7 @@ impl DurableObject for AppObject {
         match self.work().await {
             Ok(Some(wait)) => self.state.storage().set_alarm(wait).await?,
             Ok(None) => self.state.storage().delete_alarm().await?,
-            Err(fault) => console_error!("the App's work failed: {fault}"),
+            Err(fault) => log::failure(None, format_args!("the App's work failed: {fault}")),
         }
         Response::empty()
     }
@@ -152,21 +163,11 @@ impl AppObject {
         self.store.create()?;
         match from_json(call)? {
             Call::Credentials => reply(self.app()?.map(|app| App { pem: String::new(), ..app })),
-            Call::Register { app, origin } => {
-                if self.app()?.is_some() {
-                    return Err(Fault::bad_input("this Worker has its App already").into());
-                }
-                self.store.put("app", &app, FOREVER)?;
-                self.store.put("origin", &origin, FOREVER)?;
-                reply(self.wake().await?)
-            }
-            Call::Examine => match self.app_client()?.own_app().await? {
-                (name, lacking) if lacking.is_empty() => reply(name),
-                (_, lacking) => {
-                    Err(Fault::infrastructure(format!("the App lacks permissions: {}", lacking.join(", ")))
-                        .into())
-                }
-            },
+            Call::Register { app, origin } => reply(self.register(app, &origin).await?),
+            Call::UseApp(id) => reply(self.use_app(id).await?),
+            Call::Registration => reply(self.registration().await?),
+            Call::Budget => reply(self.budget()?),
+            Call::CapReached => reply(self.cap_reached(None, 1)?),
             Call::Notice { notice, delivery, origin } => {
                 self.store.keep("origin", &origin)?;
                 self.take_notice(notice, &delivery)?;
@@ -176,28 +177,21 @@ impl AppObject {
             Call::Token { repository, renew } => {
                 reply(self.token(&repository, Purpose::ReadCode, renew).await?)
             }
-            Call::Locate { name, change } => reply(self.locate(&name, &change).await),
+            Call::Locate { name, change } => {
+                reply(github::within(PAGE_PATIENCE * 3, self.locate(&name, &change)).await)
+            }
             Call::Progress(run) => reply(self.note_progress(run).await?),
             Call::Families(project) => reply(self.families(&project)?),
             Call::KeepFamilies { project, families } => reply(self.keep_families(&project, families).await?),
-            Call::MayRead { viewer, access } => reply(self.may_read(&viewer, &access).await),
-            Call::Overview(viewer) => reply(self.overview(&viewer).await?),
+            Call::MayRead { viewer, access } => reply(self.may_read(&viewer, &access).await?),
+            Call::Overview { viewer, before } => reply(self.overview(&viewer, before.as_deref()).await?),
             Call::OpenChanges { viewer, name } => reply(self.open_changes(&viewer, &name).await?),
             Call::SignIn(session) => reply(self.sign_in(&session)?),
             Call::SignOut(cookie) => reply(self.sign_out(&cookie)?),
             Call::Session(cookie) => reply(self.session(&cookie)?),
             Call::SigningKey => reply(self.signing_key()?),
+            Call::PublishKey(key) => reply(self.publish_key(key)?),
         }
-    }
-
-    fn app(&self) -> Result<Option<App>, Fault> {
-        App::from_settings(&|name| settings::setting(&self.env, name))?
-            .map_or_else(|| self.store.get("app"), |app| Ok(Some(app)))
-    }
-
-    fn signing_key(&self) -> Result<String, Fault> {
-        let key = self.store.get("signing-key")?.unwrap_or_else(SecretKey::random_text);
-        self.store.keep("signing-key", &key).map(|()| key)
     }
 
     fn page(&self, path: std::fmt::Arguments) -> Result<String, Fault> {

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use worker::console_error;
 
 use super::AppObject;
-use super::changes::Subject;
+use super::changes::{Change, Subject};
 use crate::clock;
 use crate::fault::Fault;
 use crate::github::webhook::{News, Notice};
 use crate::github::{Refusal, Repository, Sha};
 use crate::receipt::Kind;
+use crate::worker::log;
 
 /// GitHub keeps deliveries for three days.
 pub const DELIVERY_LIFE: Duration = Duration::from_secs(4 * 86_400);
@@ -99,7 +99,7 @@ impl AppObject {
                 News::Rerun { head, kind } => Task::Rerun(head, kind),
                 News::Command { pull, comment } => Task::Command { pull, comment },
                 News::Access => {
-                    self.answers.borrow_mut().retain(|(id, _), _| *id != repository.id);
+                    self.answers.forget();
                     Task::Access
                 }
             };
@@ -147,7 +147,8 @@ impl AppObject {
             return Ok(());
         }
         let Err(refusal) = result else { return self.store.remove(&queued.key()) };
-        console_error!("{} failed: {}", queued.key(), refusal.message);
+        let run = self.run_of(&repository, &queued.task)?;
+        log::failure(run.as_deref(), format_args!("{} failed: {}", queued.key(), refusal.message));
         queued.failures += u32::from(refusal.wait.is_none());
         let backoff = 250_u64.saturating_mul(2_u64.saturating_pow(queued.failures)).min(LONGEST_BACKOFF_MS);
         queued.due_ms = clock::now_ms() + backoff;
@@ -157,6 +158,16 @@ impl AppObject {
         } else {
             self.store.put(&queued.key(), &queued, TASK_LIFE)
         }
+    }
+
+    fn run_of(&self, repository: &Repository, task: &Task) -> Result<Option<String>, Fault> {
+        let is_about = |change: &Change| match task {
+            Task::Follow(subject) | Task::Collect(subject) => change.subject.key() == subject.key(),
+            Task::Rerun(head, _) | Task::Check(head) => change.head == *head,
+            Task::Comment(pull, _) | Task::Command { pull, .. } => change.subject.pull() == Some(*pull),
+            Task::Access => false,
+        };
+        Ok(self.changes(repository)?.into_iter().filter(is_about).find_map(|change| change.run))
     }
 
     async fn perform(&self, repository: &Repository, queued: &Queued) -> Result<(), Refusal> {

@@ -1,4 +1,4 @@
-//! The App's JWT, and installation tokens: each for one repository, and none ever leaves the Worker.
+//! The App's JWT, and installation tokens. Each that can read code is for one repository, and none leaves the Worker.
 
 use std::time::Duration;
 
@@ -104,14 +104,16 @@ impl AppObject {
         self.client(Installed { object: self, repository, purpose })
     }
 
-    /// `None` where the App is not installed, and only what is public can be read.
+    /// Where the App is not installed it is the operator's own, if there is one, and only ever to read.
     pub(super) async fn token(
         &self,
         repository: &Repository,
         purpose: Purpose,
         renew: bool,
     ) -> Result<Option<String>, Refusal> {
-        let Some(installation) = repository.installation else { return Ok(None) };
+        let Some(installation) = repository.installation else {
+            return Ok(settings::github_token(&self.env).filter(|_| purpose == Purpose::ReadCode));
+        };
         let key = (repository.id, purpose);
         self.tokens
             .borrow_mut()
@@ -130,20 +132,16 @@ impl AppObject {
         name: &FullName,
         change: &Change,
     ) -> Result<(Commits, Visibility), Fault> {
-        let installation = match self.app()? {
-            Some(_) => self
-                .app_client()?
-                .installation(name)
-                .await?
-                .filter(|found| found.suspended_at.is_none())
-                .map(|found| found.id),
+        let found = match self.app()? {
+            Some(_) => self.app_client()?.installation(name).await?,
             None => None,
         };
+        let installation = found.filter(|found| found.suspended_at.is_none()).map(|found| found.id);
         let token = match installation {
             Some(id) => {
                 Some(self.app_client()?.installation_token(id, Err(name), Purpose::ReadCode).await?.token)
             }
-            None => None,
+            None => settings::github_token(&self.env),
         };
         let (commits, visibility) = self.client(token)?.locate(name, installation, change).await?;
         self.remember(&commits.repository)?;

@@ -10,16 +10,15 @@ use super::egress;
 use super::protocol::{self, Call, Order, Origin, Progress, StoredArchive};
 use crate::clock;
 use crate::fault::Fault;
+use crate::run::spending::INSTANCES;
 use crate::sandbox::Encoded;
 use crate::sandbox::routing::Unfit;
 use crate::sandbox::*;
 use crate::text::sha256;
-use crate::worker::settings::setting;
+use crate::worker::settings::{container_instance, setting};
 use crate::worker::slots_object::GlobalSlots;
 use crate::worker::{from_json, to_json};
 
-const INSTANCES: [&str; 4] = ["standard-1", "standard-2", "standard-3", "standard-4"];
-const USUAL_INSTANCE: &str = "standard-2";
 const USUAL_MOST_CONTAINERS: u64 = 20;
 const SEATS: [&str; 2] = ["before", "after"];
 /// What the ids of the images in wrangler.toml start with.
@@ -62,9 +61,8 @@ fn unsupported(what: &str) -> Fault {
 impl Containers {
     pub fn new(env: &Env, run_id: &str) -> Result<Self, Fault> {
         let invalid = |rule: &str| Fault::infrastructure(format!("the server is not set up: {rule}"));
-        let instance =
-            setting(env, "TWINRUN_CONTAINER_INSTANCE").unwrap_or_else(|| USUAL_INSTANCE.to_owned());
-        if !INSTANCES.contains(&instance.as_str()) {
+        let instance = container_instance(env);
+        if INSTANCES.iter().all(|(name, _)| *name != instance) {
             return Err(invalid("TWINRUN_CONTAINER_INSTANCE must be from `standard-1` to `standard-4`"));
         }
         let most =

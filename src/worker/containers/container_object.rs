@@ -14,7 +14,7 @@ use worker::{DurableObject, Env, Request, Response, State, durable_object, wasm_
 use super::ABANDONED;
 use super::blobs::Blobs;
 use super::harness::{Harness, Polled, Trouble};
-use super::platform::Container;
+use super::platform::{Container, Failure};
 use super::protocol::{Call, FAULT, Order, Origin, Progress, Rules};
 use crate::clock;
 use crate::fault::Fault;
@@ -61,7 +61,11 @@ enum Phase {
 }
 
 impl Phase {
-    const LOST: Self = Self::Ended { exit: Exit::Lost, seconds: 0.0, too_large: BTreeSet::new() };
+    const LOST: Self = Self::gone(Exit::Lost);
+
+    const fn gone(exit: Exit) -> Self {
+        Self::Ended { exit, seconds: 0.0, too_large: BTreeSet::new() }
+    }
 }
 
 #[durable_object(alarm)]
@@ -74,20 +78,26 @@ pub struct ContainerObject {
     /// The job whose rules this instance of the object has registered. They may not outlive a restart.
     intercepting: RefCell<Option<String>>,
     /// Why the container last stopped.
-    stopped: Rc<RefCell<Option<String>>>,
+    stopped: Rc<RefCell<Option<Failure>>>,
 }
 
 impl DurableObject for ContainerObject {
     fn new(state: State, env: Env) -> Self {
         let blobs = Blobs(state.storage().sql());
-        Self {
+        let object = Self {
             state,
             env,
             blobs,
             turn: Mutex::new(()),
             intercepting: RefCell::default(),
             stopped: Rc::default(),
+        };
+        // A restart loses the timeout, and without one the container stops as soon as this object is idle.
+        if let Some(container) = Container::of(&object.state).filter(Container::is_running) {
+            object.watch(&container).ok();
+            spawn_local(async move { drop(container.keep_for(ABANDONED).await) });
         }
+        object
     }
 
     async fn fetch(&self, mut request: Request) -> worker::Result<Response> {
@@ -121,7 +131,7 @@ impl ContainerObject {
             Call::Refusals { job } => return Ok(Response::from_json(&self.refusals(&job)?)?),
             Call::Stop { job } => {
                 if let Some(job) = self.job(&job)? {
-                    self.give_up(job).await?;
+                    self.give_up(job, Exit::Lost).await?;
                 }
             }
             Call::Renew => self.renew().await?,
@@ -190,7 +200,10 @@ impl ContainerObject {
                 Ok(Some(output)) => return Ok(Progress::Running(Encoded::new(&output))),
                 Ok(None) => {}
                 Err(Trouble::Passing(error)) => self.bear(job, &error).await?,
-                Err(Trouble::Lost) => self.give_up(job).await?,
+                Err(Trouble::Lost) => {
+                    let exit = if self.has_lacked_memory(&job) { Exit::OutOfMemory } else { Exit::Lost };
+                    self.give_up(job, exit).await?;
+                }
                 Err(fatal) => return Err(fatal),
             }
         }
@@ -257,14 +270,24 @@ impl ContainerObject {
         *tried_at_ms = clock::now_ms();
         let missing =
             || Fault::infrastructure(format!("the Worker was deployed without the `{image}` image"));
-        let stopping = container.start(&container.image(image).ok_or_else(missing)?, instance)?;
+        container.start(&container.image(image).ok_or_else(missing)?, instance)?;
         self.intercepting.take();
-        let stopped = Rc::clone(&self.stopped);
-        spawn_local(async move {
-            let why = stopping.await.err();
-            stopped.replace(why.map(|error| error.to_string()));
-        });
+        self.watch(container)?;
         self.save(job)
+    }
+
+    fn watch(&self, container: &Container) -> worker::Result<()> {
+        let (failure, stopped) = (container.failure()?, Rc::clone(&self.stopped));
+        spawn_local(async move { drop(stopped.replace(failure.await)) });
+        Ok(())
+    }
+
+    /// For a job that is gone. Cloudflare restarts a container that runs out of memory, so it is found either
+    /// stopped by a kill, or running again with nothing in it.
+    fn has_lacked_memory(&self, job: &Job) -> bool {
+        let is_back = Container::of(&self.state).is_some_and(|container| container.is_running());
+        matches!(job.phase, Phase::Running)
+            && (is_back || self.stopped.borrow().as_ref().is_some_and(Failure::suggests_lack_of_memory))
     }
 
     async fn intercept(&self, container: &Container, rules: &Rules) -> worker::Result<()> {
@@ -313,17 +336,19 @@ impl ContainerObject {
             clock::now_ms().saturating_sub(*job.failing_since_ms.get_or_insert_with(clock::now_ms));
         match job.phase {
             Phase::Booting { .. } if failing_ms > BOOT_LIMIT_MS => {
-                let why = self.stopped.take().unwrap_or_else(|| error.to_string());
+                let why = self.stopped.take().map_or_else(|| error.to_string(), |failure| failure.message);
                 Err(Fault::infrastructure(format!("no container started within 10 minutes: {why}")).into())
             }
-            Phase::Ready | Phase::Running if failing_ms > SILENCE_LIMIT_MS => Ok(self.give_up(job).await?),
+            Phase::Ready | Phase::Running if failing_ms > SILENCE_LIMIT_MS => {
+                Ok(self.give_up(job, Exit::Lost).await?)
+            }
             _ => self.save(&job),
         }
     }
 
-    /// Destroys the container. The job is lost, unless it has ended.
-    async fn give_up(&self, job: Job) -> worker::Result<()> {
-        self.save(&Job { phase: Phase::LOST, ..job }).ok();
+    /// Destroys the container. The job ends so, unless it has ended.
+    async fn give_up(&self, job: Job, exit: Exit) -> worker::Result<()> {
+        self.save(&Job { phase: Phase::gone(exit), ..job }).ok();
         self.destroy().await
     }
 

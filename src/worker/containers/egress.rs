@@ -1,12 +1,14 @@
 //! Answers every request that a container makes. It runs outside the sandbox, so it may hold tokens.
 
 use worker::wasm_bindgen::prelude::*;
-use worker::{Env, Fetch, Headers, Method, Request, RequestInit, RequestRedirect, Response, web_sys};
+use worker::{
+    CacheMode, Env, Fetch, Headers, Method, Request, RequestInit, RequestRedirect, Response, web_sys,
+};
 
 use super::protocol::{Call, Rules};
 use crate::fault::Fault;
-use crate::sandbox::Refusal;
 use crate::sandbox::egress::{FORWARDED_HEADERS, Forward, Policy};
+use crate::sandbox::{Refusal, caching};
 use crate::worker::{from_json, settings};
 
 pub fn policy(env: &Env) -> Result<Policy, Fault> {
@@ -50,8 +52,17 @@ async fn pass(method: Method, given: &Headers, forward: Forward) -> worker::Resu
     for name in FORWARDED_HEADERS {
         given.get(name)?.map_or(Ok(()), |value| headers.set(name, &value))?;
     }
-    forward.login.map_or(Ok(()), |login| headers.set(&login.header, &login.value))?;
     let mut init = RequestInit::new();
+    match caching::life(&forward, crate::ecosystem::public_registries()) {
+        Some(life) => {
+            let by_status = [("200-299", life.as_secs() as i32), ("300-599", -1)];
+            init.cf.cache_everything = Some(true);
+            init.cf.cache_ttl_by_status = Some(by_status.map(|(range, ttl)| (range.to_owned(), ttl)).into());
+        }
+        // Unasked, Cloudflare keeps files by their extension.
+        None => init.cache = Some(CacheMode::NoStore),
+    }
+    forward.login.map_or(Ok(()), |login| headers.set(&login.header, &login.value))?;
     init.with_method(method).with_headers(headers).with_redirect(RequestRedirect::Manual);
     let response = Fetch::Request(Request::new_with_init(&forward.url, &init)?).send().await?;
     let headers = response.headers().clone();

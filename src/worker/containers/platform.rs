@@ -12,6 +12,7 @@ use worker::{Response, ResponseBody, Result, State, web_sys};
 use super::protocol::Rules;
 use crate::clock;
 pub use crate::sandbox::SYSTEM_PATH;
+use crate::text::pattern;
 
 /// The first process must stay alive, and reap the orphans that steps leave.
 const ENTRYPOINT: [&str; 3] = ["/bin/bash", "-c", "while :; do sleep 3600 & wait; done"];
@@ -54,6 +55,19 @@ fn member(owner: &JsValue, name: &str) -> Result<JsValue> {
     Ok(Reflect::get(owner, &name.into())?)
 }
 
+pub struct Failure {
+    pub message: String,
+    was_killed: bool,
+}
+
+impl Failure {
+    /// Cloudflare states no error for it. When it stops a container on purpose, it says that it signalled it.
+    pub fn suggests_lack_of_memory(&self) -> bool {
+        pattern!(r"(?i)out of memory|\boom\b").is_match(&self.message)
+            || (self.was_killed && !self.message.contains("signalled"))
+    }
+}
+
 pub struct Container {
     raw: RawContainer,
     context: JsValue,
@@ -75,12 +89,21 @@ impl Container {
         member(&member(&self.raw, "images").ok()?, name).ok()?.as_string()
     }
 
-    /// Returns before the container is ready, with a future of why it stopped or never came up.
-    pub fn start(&self, image: &str, instance: &str) -> Result<impl Future<Output = Result<()>> + use<>> {
+    /// Returns before the container is ready.
+    pub fn start(&self, image: &str, instance: &str) -> Result<()> {
         let options = json!({ "image": image, "instance": instance, "entrypoint": ENTRYPOINT, "enableInternet": false });
-        self.raw.start(&object(&options)?)?;
+        Ok(self.raw.start(&object(&options)?)?)
+    }
+
+    /// Ends when the container does, with why it failed or never came up.
+    pub fn failure(&self) -> Result<impl Future<Output = Option<Failure>> + use<>> {
         let stopped = JsFuture::from(self.raw.monitor()?);
-        Ok(async { Ok(stopped.await.map(drop)?) })
+        Ok(async {
+            let error = stopped.await.err()?;
+            let exit_code = member(&error, "exitCode").ok().and_then(|code| code.as_f64());
+            let message = worker::Error::from(error).to_string();
+            Some(Failure { was_killed: exit_code == Some(137.0), message })
+        })
     }
 
     pub async fn destroy(&self) -> Result<()> {

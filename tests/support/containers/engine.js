@@ -38,6 +38,8 @@ export async function startEngine() {
       image: await sandboxes.image(image.replace("registry.example/", "")),
       command: `node /guest.cjs ${name} & exec ${entrypoint.map(quote).join(" ")}`,
       files: { "/guest.cjs": guest },
+      // 64 characters, as on Cloudflare.
+      hostname: object,
       networking: { enabled: false },
       disposable: true,
     });
@@ -51,12 +53,27 @@ export async function startEngine() {
     Object.assign(container, { root, operation, servers });
   }
 
-  async function end(object, error) {
-    const container = live.get(object);
-    if (!container) return;
+  async function halt(container) {
     await container.booted;
     if (container.operation) await sandboxes.cancel(container.operation);
     for (const server of container.servers ?? []) server.close().closeAllConnections();
+  }
+
+  /** Cloudflare says that a container which runs out of memory is restarted, and not what its object hears of that. */
+  const mishaps = (object) => ({
+    loseHost: () => end(object, { message: "runtime signalled the container to exit: 137", exitCode: 137 }),
+    kill: () => end(object, { message: "container exited with unexpected exit code: 137", exitCode: 137 }),
+    async restart() {
+      const container = live.get(object);
+      await halt(container);
+      await (container.booted = boot(container, object, container.options));
+    },
+  });
+
+  async function end(object, error) {
+    const container = live.get(object);
+    if (!container) return;
+    await halt(container);
     if (live.get(object) === container) live.delete(object);
     container.stopped.resolve(error);
   }
@@ -69,16 +86,13 @@ export async function startEngine() {
         engine.refusedStarts--;
         throw new Error(NO_INSTANCE);
       }
-      const container = { stopped: Promise.withResolvers() };
+      const container = { stopped: Promise.withResolvers(), options };
       live.set(object, container);
       engine.starts.push(options);
       engine.mostAtOnce = Math.max(engine.mostAtOnce, live.size);
       container.booted = boot(container, object, options).catch((error) => mistakes.push(error.stack));
     },
-    async monitor(object) {
-      const error = await live.get(object)?.stopped.promise;
-      if (error) throw new Error(error);
-    },
+    monitor: (object) => live.get(object)?.stopped.promise,
     destroy: (object) => end(object),
     intercept(object) {
       const { root } = live.get(object) ?? {};
@@ -87,7 +101,7 @@ export async function startEngine() {
       writeFileSync(`${root}/etc/cloudflare/certs/cloudflare-containers-ca.crt`, authority.certificate);
     },
     async exec(object, { command }, request) {
-      await engine.beforeExec?.(command, () => end(object, "container exited with unexpected exit code: 137"));
+      await engine.beforeExec?.(command, mishaps(object));
       const { root } = live.get(object) ?? {};
       if (!root) throw new Error("the container is not ready");
       const outgoing = http.request({ socketPath: `${root}/run/engine/exec`, method: "POST", headers: { details: request.headers.details }, agent: false });
@@ -120,7 +134,7 @@ export async function startEngine() {
     mostAtOnce: 0,
     /** Set it, and this many starts find no instance. */
     refusedStarts: 0,
-    /** Set it to a function of each command, and of a function that makes its container die. */
+    /** Set it to a function of each command, and of the `mishaps` that can befall its container. */
     beforeExec: undefined,
     running: () => live.size,
     reset: () => Object.assign(engine, { starts: [], mostAtOnce: live.size, refusedStarts: 0, beforeExec: undefined }),

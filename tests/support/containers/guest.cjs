@@ -10,6 +10,8 @@ const FOLDER = "/run/engine";
 mkdirSync("/run", { recursive: true });
 mkdirSync(FOLDER, { mode: 0o700 });
 
+// As on Cloudflare, the host's own name is not listed.
+writeFileSync("/etc/hosts", "127.0.0.1 localhost\n");
 writeFileSync("/etc/resolv.conf", "nameserver 127.0.0.1\n");
 const names = dgram.createSocket("udp4").bind(53, "127.0.0.1");
 names.on("message", (query, { port, address }) => {

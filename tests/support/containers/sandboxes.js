@@ -6,11 +6,12 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "../../../scripts/lib/paths.js";
 import { startSandboxd, wranglerConfig } from "../../../scripts/lib/servers.js";
+import { pathWithHostNaming } from "../bubblewrap.js";
 import { SHARED_HOME, until } from "../processes.js";
 
 export async function startSandboxes() {
   const token = randomUUID();
-  const server = await startSandboxd({ TWINRUN_HOME: SHARED_HOME, TWINRUN_LOCAL_TOKEN: token }, ["--max-spawns", "32"]);
+  const server = await startSandboxd({ TWINRUN_HOME: SHARED_HOME, TWINRUN_LOCAL_TOKEN: token, PATH: pathWithHostNaming() }, ["--max-spawns", "32"]);
   const send = (method, path, body) => {
     const isFile = Buffer.isBuffer(body);
     const headers = { Authorization: `Bearer ${token}`, Project: "containers", "Content-Type": isFile ? "application/octet-stream" : "application/json" };

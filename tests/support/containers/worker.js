@@ -12,6 +12,23 @@ function unused() {
   throw new Error("Twinrun has no use for this");
 }
 
+/** Cloudflare's cache, at its keenest: it keeps what it is told to, and an archive that was fetched with a login unless that is `no-store`. @type {Map<string, { body: ArrayBuffer, headers: Headers }>} */
+const cache = new Map();
+const uncached = globalThis.fetch;
+globalThis.fetch = async (request, init) => {
+  if (!(request instanceof Request) || request.method !== "GET" || request.cache === "no-store") return uncached(request, init);
+  const lives = /** @type {RequestInitCfProperties | undefined} */ (request.cf)?.cacheTtlByStatus;
+  if (!(lives ? Number(lives["200-299"]) > 0 : request.headers.has("authorization") && request.url.endsWith(".tgz"))) return uncached(request, init);
+  const kept = cache.get(request.url);
+  if (kept) return new Response(kept.body, { headers: [...kept.headers, ["cf-cache-status", "HIT"]] });
+  const response = await uncached(request, init);
+  // Only small files, so that the Worker's memory stays its own.
+  if (response.status === 200 && request.url.endsWith(".tgz") && Number(response.headers.get("content-length")) < 100_000) {
+    cache.set(request.url, { body: await response.clone().arrayBuffer(), headers: response.headers });
+  }
+  return response;
+};
+
 /** @implements {Container} */
 class StandIn {
   #url;
@@ -24,6 +41,8 @@ class StandIn {
   #requested = Promise.resolve();
   /** By protocol. Lost when the object restarts, as the platform's may be. @type {Record<string, Fetcher>} */
   handlers = {};
+  /** Lost when the object restarts, as the platform's is. */
+  #hasTimeout = false;
 
   /** @param {string} url */
   constructor(url) {
@@ -46,6 +65,7 @@ class StandIn {
   #watch() {
     const stopped = this.#requested
       .then(() => this.#ask("monitor"))
+      .then((failure) => failure && Promise.reject(Object.assign(new Error(failure.message), failure)))
       .finally(() => {
         if (this.#stopped === stopped) this.#running = false;
       });
@@ -92,6 +112,12 @@ class StandIn {
   /** @type {Container["setInactivityTimeout"]} */
   async setInactivityTimeout(durationMs) {
     if (!(durationMs > 0)) throw new TypeError("the duration must be positive");
+    this.#hasTimeout = true;
+  }
+
+  /** With no timeout, a container stops as soon as its object has nothing to do. */
+  async fallIdle() {
+    if (this.#running && !this.#hasTimeout) await this.destroy();
   }
 
   /** @type {Container["interceptAllOutboundHttp"]} */
@@ -121,6 +147,7 @@ class StandIn {
 /** @extends {DurableObject<Env>} */
 export class ContainerObject extends DurableObject {
   #container;
+  /** @type {Promise<RealObject>} */
   #real;
 
   /** @param {DurableObjectState} state @param {Env} env */
@@ -128,20 +155,24 @@ export class ContainerObject extends DurableObject {
     super(state, env);
     this.#container = new StandIn(`${env.ENGINE_URL}/${state.id}`);
     Object.defineProperty(state, "container", { value: this.#container });
-    void state.blockConcurrencyWhile(() => this.#container.attach());
-    this.#real = new RealObject(state, env);
+    this.#real = state.blockConcurrencyWhile(() => this.#container.attach().then(() => new RealObject(state, env)));
   }
 
   /** @param {Request} request */
   fetch(request) {
+    return this.#answer(request).finally(() => this.#container.fallIdle());
+  }
+
+  /** @param {Request} request */
+  async #answer(request) {
     const url = request.headers.get("engine-url");
-    if (url === null) return this.#real.fetch(request);
+    if (url === null) return (await this.#real).fetch(request);
     const handler = this.#container.handlers[new URL(url).protocol];
     return handler?.fetch(url, new Request(request, { redirect: "manual" })) ?? new Response("nothing intercepts this", { status: 520 });
   }
 
-  alarm() {
-    return this.#real.alarm();
+  async alarm() {
+    return (await this.#real).alarm();
   }
 }
 
