@@ -133,7 +133,7 @@ fn topic_section(screen: &mut Screen, topic: &Topic) {
                 lines.map(|line| one_line(&line) + "\n").concat()
             }
             // Not indented, so that it can be copied.
-            Item::Paste(caption, text) => {
+            Item::Paste(caption, text, _) => {
                 format!("  {}:\n\n{}\n\n", one_line(caption), printable(text).trim_end())
             }
         };
