@@ -3,7 +3,27 @@
 
 # The shim has `watch` start each test binary, which reports for itself.
 start_watching() { :; }
-report_uses() { :; }
+
+# Each recorded `go test` has left a folder.
+report_uses() {
+  local state name
+  for state in /var/twinrun/step/go.*/; do
+    if [ -f "$state/sites" ]; then sort -u "$state/sites" >>"$TWINRUN_CALLS/sites"; fi
+    while read -r name; do
+      if is_idle "$name" "$state"; then note use "$name" idle
+      elif grep -qsxF "$name" "$state/linked"; then note use "$name" code; fi
+    done < <(watched_packages)
+  done
+  # With a package left out, the other side's calls there would pass for changes.
+  if compgen -G '/var/twinrun/step/go.*/unrecorded' >/dev/null; then rm -f "$TWINRUN_CALLS"/*; fi
+}
+
+# is_idle NAME FOLDER: the repository has calls into the module, no other module imports it, and nothing used it.
+is_idle() {
+  runs_only 'go test' && [ ! -f "$2/unrecorded" ] && grep -qsF "\"package\":\"$1\"" "$2/sites" && ! grep -qsxF -e "$1" -e '*' "$2/used" &&
+    awk -v name="$1" '$1 == "other" { module = $2; sub(/[.\/]v[0-9]+$/, "", module) }
+      $1 == "other" && module != name { for (i = 4; i <= NF; i++) if (index($i "/", name "/") == 1 || index($i, name ".v") == 1) exit 1 }' "$2/imports"
+}
 
 report_inventory() {
   local name

@@ -1,0 +1,3 @@
+module twinrun
+
+go 1.20

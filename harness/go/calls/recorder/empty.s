@@ -1,0 +1,1 @@
+// With this file, the compiler accepts a function that has no body.
