@@ -4,7 +4,7 @@
 . /opt/twinrun/jvm/jars.sh
 
 sees_plugins() { :; }
-start_watching() { mkdir -p "$WATCH"; }
+start_watching() { mkdir -p "$WATCH" && TWINRUN_JVM_OPTIONS=$(recording_options) && export TWINRUN_JVM_OPTIONS; }
 has_resolved() { [ -f "$RESOLVED/whole" ]; }
 rows() { cat "$RESOLVED"/*.rows 2>/dev/null | sed -n "s/^$1 //p" | sort -u; }
 

@@ -11,6 +11,12 @@
 WATCH=/var/twinrun/step/jdk
 RUNNERS='^(junit|org[.]junit([.][a-z]+)?|org[.]testng):'
 
+# Prints the options with which a test JVM records its calls. On the boot path, every class loader finds the recorder.
+recording_options() {
+  local jar=/opt/twinrun/jvm/calls/recorder.jar
+  if [ -n "${TWINRUN_CALLS:-}" ] && [ -f $jar ]; then echo "-Xbootclasspath/a:$jar -javaagent:$jar=$TWINRUN_CALLS"; fi
+}
+
 # Where the project's code has a package, that copy is the one that is meant.
 all_packages() {
   awk '$1 == "--" { of_build = 1; next } !of_build { own[$1]; print } of_build && !($1 in own)' <(resolved_packages; echo --; build_packages)
@@ -97,8 +103,16 @@ report_uses() {
   done < <(watched_packages)
 }
 
+# The recorder saw the repository's calls into it, or its classes load, and no sign that any of it ran.
+is_idle() {
+  runs_only '(\./)?(mvnw?|gradlew?)' && grep -qsxF -e "calls $1" -e "loaded $1" $WATCH/uses &&
+    ! grep -qxF -e "ran $1" -e 'ran *' $WATCH/uses && ! jars_for "$1" | was_loaded build &&
+    [ -z "$(entries_of "$1" 'services/javax\.annotation\.processing\.Processor')" ]
+}
+
 report_use_of_library() {
-  if jars_for "$1" | was_loaded tests; then
+  if is_idle "$1"; then note use "$1" idle
+  elif jars_for "$1" | was_loaded tests; then
     if resolved_packages | awk -v name="$1" '$1 == name { print $3 }' | grep -vE "$RUNNERS" >/dev/null; then note use "$1" code
     elif resolved_packages | grep -x "$1 .* $1" >/dev/null; then note use "$1" program
     elif report_importers "$1"; then note use "$1" code

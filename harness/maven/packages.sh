@@ -6,14 +6,20 @@
 # Java 8 has no log of loaded classes.
 sees_plugins() { [ -f "$JAVA_HOME/lib/modules" ]; }
 
-# Surefire and Failsafe get a JDK whose `java` logs each class that it loads.
+# Surefire and Failsafe get a JDK whose `java` logs each class that it loads, and records calls.
 start_watching() {
-  sees_plugins || return 0
+  local options
+  options=$(recording_options)
+  if sees_plugins; then
+    options+=" -Xlog:class+load:file=$WATCH/tests-%p.log"
+    MAVEN_OPTS+=" -Xlog:class+load:file=$WATCH/maven-%p.log"
+  fi
+  [ -n "$options" ] || return 0
   mkdir -p "$WATCH/bin"
   ln -s "$JAVA_HOME"/{lib,release} "$WATCH"
-  printf '#!/bin/sh\nexec "%s" -Xlog:class+load:file=%s "$@"\n' "$JAVA_HOME/bin/java" "$WATCH/tests-%p.log" >"$WATCH/bin/java"
+  printf '#!/bin/sh\nexec "%s" %s "$@"\n' "$JAVA_HOME/bin/java" "$options" >"$WATCH/bin/java"
   chmod +x "$WATCH/bin/java"
-  MAVEN_OPTS+=" -Djvm=$WATCH/bin/java -Xlog:class+load:file=$WATCH/maven-%p.log"
+  MAVEN_OPTS+=" -Djvm=$WATCH/bin/java"
 }
 
 loaded_by_build() { jars_in "$WATCH"/maven-*.log*; }
