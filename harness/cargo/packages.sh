@@ -31,7 +31,10 @@ renames_of() {
 report_uses() {
   local name crate sign
   local -a binaries
+  # With a crate left out, the sides would have different calls.
+  if [[ -n ${TWINRUN_CALLS:-} && -f /var/twinrun/cargo-calls/unrecorded ]]; then rm -f "$TWINRUN_CALLS"/*; fi
   mapfile -t binaries < <(sed -nE 's/^ +Running .* \((.*)\)$/\1/p' "$TWINRUN_REPORTS"/*.libtest 2>/dev/null)
+  if [ ${#binaries[@]} != 0 ]; then mapfile -t -O ${#binaries[@]} binaries < <(started_programs "${binaries[0]%/deps/*}"); fi
   while read -r name && [ ${#binaries[@]} != 0 ]; do
     crate=$(name_in_code "$name")
     # The standard library and the test harness bring their own copies of some crates.
@@ -41,8 +44,42 @@ report_uses() {
     if [ "$(grep -ci "^name = \"$(spellings "$name")\"" Cargo.lock)" != 1 ]; then
       sign="/$(spellings "$name")-($(upgraded_versions "$name" | regex_for | paste -sd'|'))/"
     fi
-    if LC_ALL=C grep -qazE "$sign" "${binaries[@]}"; then note use "$name" code; fi
+    if LC_ALL=C grep -qazE "$sign" "${binaries[@]}"; then note use "$name" code
+    elif is_idle "$name" "$sign" "${binaries[0]%/*}"; then note use "$name" idle; fi
   done < <(watched_packages)
+}
+
+# started_programs FOLDER: the project's own, if its tests have a way to find them.
+started_programs() {
+  if grep -rqE --include='*.rs' --exclude-dir=vendor 'CARGO_BIN_EXE_|cargo_bin|current_exe|target/(debug|release)|trycmd::|escargot::' .; then
+    find "$1" -maxdepth 1 -type f -executable ! -name '*.so'
+  fi
+}
+
+# is_idle NAME SIGN FOLDER: the project's library calls the crate, no test can reach those calls, and nothing else of it
+# can have run without leaving a symbol.
+is_idle() {
+  local folder needs
+  local -a libraries
+  # Doctests leave no binary, and an optimiser inlines.
+  # shellcheck disable=SC2154
+  runs_only 'cargo test' && [[ $3 == */debug/deps && $command != *RUSTFLAGS* ]] || return
+  ! grep -qE '^test \S+ - .*\(line [0-9]+\)' "$TWINRUN_REPORTS"/*.libtest || return
+  ! grep -rqE --include='*.toml' --exclude-dir=vendor 'opt-level|strip *=|proc-macro *= *true' /work || return
+  # A build script or a macro may run it.
+  ! cargo tree --offline --workspace --invert "$1" 2>&1 | grep -qE '^error|\(proc-macro\)|\[build-dependencies\]' || return
+  mapfile -t libraries < <(built_crates | awk '$1 == 0 { gsub("-", "_", $2); print $2 }' | while read -r needs; do compgen -G "$3/lib$needs-*.rlib"; done)
+  [ ${#libraries[@]} != 0 ] && LC_ALL=C grep -qazE "$2" "${libraries[@]}" || return
+  folder=$(package_folder "$1" "$(upgraded_versions "$1" | head -n1)" | head -n1)
+  needs=$(sed -nE 's/^\[(.*\.)?dependencies\.(.*)\]$/\2/p' "$folder/Cargo.toml" | tr - _ | paste -sd'|')
+  # What it passes on from another crate or from C has other symbols. Macros, constants and what is always inlined have none.
+  [ -d "$folder/src" ] && ! grep -rqE "^\s*(pub (use|extern crate) (::)?(${needs:-0})\b|(unsafe )?extern \"\w+\" \{)" "$folder/src" &&
+    ! grep -rqwFf <(names_without_symbols "$folder/src") --include='*.rs' --exclude-dir=vendor .
+}
+
+names_without_symbols() {
+  { grep -rhE '^\s*pub (const|static) [A-Z]' "$1"; grep -rhA4 -E '#\[(macro_export|inline\(always\))' "$1"; } |
+    sed -nE 's/^\s*(macro_rules!|pub (const|static)|pub .*\bfn) +([[:alnum:]_]{3,})[ :(<].*/\3/p' | sort -u
 }
 
 report_inventory() {
