@@ -7,6 +7,8 @@ set -x
 cargo fmt --check
 cargo clippy --locked --all-targets -- -D warnings
 cargo clippy --locked --lib --target wasm32-unknown-unknown -- -D warnings
+rustfmt --check --edition 2021 harness/cargo/calls/recorder.rs
+test -z "$(gofmt -l harness/go)"
 oxlint --deny-warnings
 ruff check
 ruff format --check

@@ -25,6 +25,10 @@ if ENV["TWINRUN_REPORTS"] && ENV.fetch("TWINRUN_EDITED", "[]") != "[]"
   require_relative "edited"
   TwinrunHarness::Edited.watch
 end
+if ENV["TWINRUN_CALLS"] && Object.respond_to?(:const_source_location)
+  require_relative "calls"
+  TwinrunHarness::Calls.watch
+end
 # A runner that a test starts is that test's business.
 if ENV["TWINRUN_REPORTS"] && !ENV["TWINRUN_IN_RUNNER"]
   TracePoint.trace(:end) do |definition|

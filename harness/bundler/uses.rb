@@ -1,11 +1,14 @@
 # frozen_string_literal: true
 
+require_relative "idle"
+
 module TwinrunHarness
   # Tells on whose behalf this process loaded each upgraded gem, and how many tests called into it.
   module Uses
     PACKAGES = Report::PACKAGES.scan(/"([^"]+)"/).flatten.freeze
     RUNNER = /\A(rspec(-core|-expectations|-mocks|-support)?|minitest|rake|bundler)\z/.freeze
     @called = {}
+    @ran = {}
     @callers = Hash.new(0)
 
     class << self
@@ -14,7 +17,7 @@ module TwinrunHarness
         TracePoint.trace(:script_compiled) do |compiled|
           code = compiled.instruction_sequence
           name = code.path[%r{.*/gems/([^/]+?)-\d[^/]*/}, 1]
-          TracePoint.new(:call) { @called[name] = true }.enable(target: code) if PACKAGES.include?(name)
+          TracePoint.new(:call) { @called[name] = @ran[name] = true }.enable(target: code) if PACKAGES.include?(name)
         rescue ArgumentError
           # The file defines no method.
         end
@@ -70,10 +73,25 @@ module TwinrunHarness
 
       def use_of(gem, loaded)
         return "program" if gem.executables.include?(File.basename($0)) || gem.name == "rspec-core"
-        return "code" if for_code(loaded).include?(gem.name)
 
-        needed = loaded.values.flat_map(&:runtime_dependencies).map(&:name)
-        needed.include?(gem.name) ? "runner" : "code"
+        needing = loaded.values.select { |one| needs?(one, gem) }
+        return "runner" unless needing.empty? || for_code(loaded).include?(gem.name)
+
+        idle?(gem, needing) ? "idle" : "code"
+      end
+
+      def needs?(one, other)
+        one.runtime_dependencies.map(&:name).include?(other.name)
+      end
+
+      # Another gem may use its constants.
+      def idle?(gem, needing)
+        return false if @ran[gem.name] || !PACKAGES.include?(gem.name)
+
+        needing.all? { |one| "#{one.full_gem_path}/".start_with?("/work/") } &&
+          Idle.new(gem).only_called_by?(own_files.map { |file| text_of(file) })
+      rescue StandardError
+        false
       end
 
       # The loaded gems that the project's loaded files lead to.

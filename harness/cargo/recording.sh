@@ -11,7 +11,8 @@ start_recording() {
     mkdir $state
     crates=$(grep -rhE --include=Cargo.toml --exclude-dir=vendor '^name *=' /work | tr - _ | tr -c '[:alnum:]_' ' ')
     TWINRUN_CRATES=$crates RUSTC_BOOTSTRAP=1 rustc --edition 2021 --crate-type rlib --crate-name twinrun_calls -C opt-level=1 \
-      --out-dir $state $tools/recorder.rs >$state/log 2>&1 && python3 -B $tools/rewrite.py $state/work || touch $state/unrecorded
+      --out-dir $state $tools/recorder.rs 2>$state/log || touch $state/unrecorded
+    python3 -B $tools/rewrite.py $state/work || touch $state/unrecorded
   fi
   [ ! -f $state/unrecorded ] || return
   grep -v '^ *Executable ' <<<"$said"

@@ -11,8 +11,8 @@ use std::fs::File;
 use std::io::Write;
 use std::sync::Mutex;
 
-use snapshot::{MOST_VALUES, Snapshot};
 pub use snapshot::{Own, Show, Taker};
+use snapshot::{Snapshot, MOST_VALUES};
 
 const LIMIT: u8 = 10;
 /// `step` keeps no more than this.
@@ -37,7 +37,9 @@ static OUTPUT: Mutex<Option<Option<Output>>> = Mutex::new(None);
 impl Output {
     /// Only in a test binary: a program, a build script or a doctest does not know which test it runs for.
     fn open() -> Option<Self> {
-        let path = std::env::current_exe().ok().filter(|path| path.parent().is_some_and(|up| up.ends_with("deps")))?;
+        let path = std::env::current_exe()
+            .ok()
+            .filter(|path| path.parent().is_some_and(|up| up.ends_with("deps")))?;
         let binary = path.file_name()?.to_str()?.rsplit_once('-')?.0.to_owned();
         let file = File::create(format!("{}/{}", env!("TWINRUN_CALLS"), std::process::id())).ok()?;
         Some(Self { file, binary, test: String::new(), numbers: HashMap::new(), bytes: 0 })

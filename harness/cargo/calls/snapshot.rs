@@ -89,16 +89,18 @@ impl Snapshot {
         let class = json::quote(path.rsplit("::").next().unwrap_or_default());
         match (value.message(), value.text()) {
             (Some(message), _) => json::error("error", "Error", &message),
-            (_, Some(text)) => format!(r#"{{"$":"object","class":{class},"fields":{{}},"text":{}}}"#, json::text(&text)),
+            (_, Some(text)) => {
+                format!(r#"{{"$":"object","class":{class},"fields":{{}},"text":{}}}"#, json::text(&text))
+            }
             _ => format!(r#"{{"$":"object","class":{class},"fields":{{}}}}"#),
         }
     }
 
     /// Of an error only the repository's variant counts, as its fields often hold a package's wording.
     fn failure(&mut self, error: &dyn Kind, shown: &dyn Show) -> String {
-        let (class, message) = self.own(error).unwrap_or_else(|| {
-            ("Err".to_owned(), error.message().unwrap_or_else(|| self.of(shown)))
-        });
+        let (class, message) = self
+            .own(error)
+            .unwrap_or_else(|| ("Err".to_owned(), error.message().unwrap_or_else(|| self.of(shown))));
         json::error("error", &class, &message)
     }
 }
