@@ -34,7 +34,11 @@ func main() {
 		if err == nil {
 			return
 		}
-		appendTo(state+"/unrecorded", err.Error())
+		// What does not compile as it stands is no fault of the recorder's, and the compiler says why below.
+		if exec.Command(command[0], command[1:]...).Run() == nil {
+			appendTo(state+"/unrecorded", err.Error())
+			return
+		}
 	} else if filepath.Base(command[0]) == "link" && flagValue(command, "-importcfg") != nil {
 		command = linkWithRecorder(command)
 	}
