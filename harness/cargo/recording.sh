@@ -12,8 +12,10 @@ start_recording() {
     crates=$(grep -rhE --include=Cargo.toml --exclude-dir=vendor '^name *=' /work | tr - _ | tr -c '[:alnum:]_' ' ')
     TWINRUN_CRATES=$crates RUSTC_BOOTSTRAP=1 rustc --edition 2021 --crate-type rlib --crate-name twinrun_calls -C opt-level=1 \
       --out-dir $state $tools/recorder.rs 2>$state/log || touch $state/unrecorded
-    python3 -B $tools/rewrite.py $state/work || touch $state/unrecorded
   fi
+  # Anew each time, as the files may have changed.
+  rm -rf $state/work
+  python3 -B $tools/rewrite.py $state/work || touch $state/unrecorded
   [ ! -f $state/unrecorded ] || return
   grep -v '^ *Executable ' <<<"$said"
   export RUSTC_WORKSPACE_WRAPPER=$tools/wrapper
