@@ -45,6 +45,10 @@ impl Ecosystem for Python {
         "python"
     }
 
+    fn is_interpreted(&self) -> bool {
+        true
+    }
+
     fn host_needs(&self) -> HostNeeds {
         HostNeeds { programs: &["python3"], packages: "python3 python3-venv" }
     }

@@ -8,7 +8,8 @@ use crate::receipt::{
 use crate::text::{counted, in_folder, listed, named};
 
 const MOST_LISTED: usize = 25;
-const REACH_LIMITS: &str = "Reach shows that the checks touch a package. It does not show that they run the code that changed, or that they would notice a wrong result.";
+const REACH_LIMITS: &str =
+    "Reach shows that the checks use a package. It does not show that they run the code that changed.";
 
 pub struct Topic {
     pub id: &'static str,
