@@ -1,6 +1,6 @@
-// `npm start`: verifies the first sample with the program alone, which is built soonest. Then it builds the Worker, serves
-// it with the local sandbox server, and verifies the sample through that, for its run page.
-// With --once it then exits: with 0 if the sample gave the evidence that it should.
+// `npm start`: verifies the first two samples with the program alone, which is built soonest. Then it builds the Worker, serves
+// it with the local sandbox server, and verifies the second through that, for its run page.
+// With --once it then exits: with 0 if each gave the evidence that it should.
 import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
@@ -11,8 +11,10 @@ import { parseArgs } from "node:util";
 import { CACHE, ROOT, TWINRUN } from "./lib/paths.js";
 
 const USUAL_PORT = 8787;
+/** Every setting in docs/deploying.md, and the authorities that this machine trusts. */
+const WORKER_SETTING = /^((TWINRUN|TOKEN_FACTORY|GITHUB)_\w+|SSL_CERT_FILE)$/;
 /** @type {Record<string, number>} */
-const EXIT_CODES = { verified: 0, regression: 1 };
+const EXIT_CODES = { verified: 0, regression: 1, behaviour_changed: 3 };
 
 const { values: flags } = parseArgs({ options: { once: { type: "boolean" }, port: { type: "string" } } });
 const newToken = () => randomBytes(24).toString("hex");
@@ -37,17 +39,21 @@ async function run(program, args, env = {}) {
   return (await once(child, "exit"))[0] ?? 4;
 }
 
-const [sample] = JSON.parse(readFileSync(join(ROOT, "samples/samples.json"), "utf8"));
+/** @typedef {{ folder: string, upgrade: string, evidence: string }} Sample */
+/** @type {[Sample, Sample]} */
+const [first, second] = JSON.parse(readFileSync(join(ROOT, "samples/samples.json"), "utf8"));
 
-/** Gives 0 if the sample has the evidence that it should. @type {(flags: string[], env?: object) => Promise<number>} */
-async function verifySample(flags, env) {
+/** Gives 0 if the sample has the evidence that it should. @type {(sample: Sample, flags: string[], env?: object) => Promise<number>} */
+async function verifySample(sample, flags, env) {
   const code = await run(TWINRUN, ["verify", join(ROOT, "samples", sample.folder), "--upgrade", sample.upgrade, "--public", ...flags], env);
   return code === EXIT_CODES[sample.evidence] ? 0 : code || 4;
 }
 
-console.error(`\nVerifying ${sample.upgrade} in samples/${sample.folder}, where it should give \`${sample.evidence}\`.`);
-const failure = await verifySample([]);
-if (failure) process.exit(failure);
+for (const sample of [first, second]) {
+  console.error(`\nVerifying ${sample.upgrade} in samples/${sample.folder}, where it should give \`${sample.evidence}\`.`);
+  const failure = await verifySample(sample, []);
+  if (failure) process.exit(failure);
+}
 // Started otherwise, as by a test, it builds nothing.
 if (process.env.npm_lifecycle_event === "start") {
   console.error("\nThe program is ready. Now the Worker is built, to serve the same run as a page; Ctrl-C skips that.");
@@ -62,11 +68,12 @@ try {
   const sandboxd = await startSandboxd({ TWINRUN_LOCAL_TOKEN });
   servers.push(sandboxd);
   const port = Number(flags.port ?? ((await isFree(USUAL_PORT)) ? USUAL_PORT : 0));
-  const settings = { TWINRUN_TOKEN, TWINRUN_LOCAL_TOKEN, TWINRUN_LOCAL_URL: sandboxd.url, TWINRUN_IMAGES: process.env.TWINRUN_IMAGES ?? "" };
+  const given = Object.entries(process.env).filter(([name]) => WORKER_SETTING.test(name));
+  const settings = { ...Object.fromEntries(given), TWINRUN_TOKEN, TWINRUN_LOCAL_TOKEN, TWINRUN_LOCAL_URL: sandboxd.url };
   const worker = await startWorker(join(CACHE, "state"), settings, port);
   servers.unshift(worker);
 
-  process.exitCode = await verifySample(["--server", worker.url], { TWINRUN_TOKEN });
+  process.exitCode = await verifySample(second, ["--server", worker.url], { TWINRUN_TOKEN });
 
   if (!flags.once) {
     const token = process.env.TWINRUN_TOKEN ? "" : `TWINRUN_TOKEN=$(cat ${relative(ROOT, tokenFile)}) `;

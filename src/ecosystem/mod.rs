@@ -134,6 +134,11 @@ pub trait Ecosystem {
         upgrade.name.clone()
     }
 
+    /// Whether packages run from their source, so that none has macros or annotations for a compiler alone.
+    fn is_interpreted(&self) -> bool {
+        false
+    }
+
     /// Whether totals in a log may stand in for a test report. Not where tests without a report may have had other
     /// packages, as in a Python interpreter without the harness.
     fn trusts_printed_counts(&self) -> bool {

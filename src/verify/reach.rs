@@ -64,7 +64,13 @@ pub fn reach_of(name: &str, plan: &Plan, sides: &Sides, knock_outs: &KnockOuts) 
     // A check that stops early has not loaded all that it would.
     let is_whole = runs.endings().all(|(ending, _)| ending == Ending::Passed) || knock_outs.went_far_enough;
     let level = level.filter(|level| is_whole || level.is_needed() == Some(true));
-    let level = level.or(knock_outs.levels.get(name).copied());
+    // Where no compiler makes code of it, what a file imports and no check loads is code that never ran.
+    let is_idle = |level: Level| {
+        level == Level::Compiled && !importers.is_empty() && plan.base.ecosystem.is_interpreted()
+    };
+    let knocked_out =
+        knock_outs.levels.get(name).map(|level| if is_idle(*level) { Level::Idle } else { *level });
+    let level = level.or(knocked_out);
     let callers = runs.observed.iter().filter_map(|seen| seen.callers.get(name).copied());
     Reach {
         name: name.to_owned(),

@@ -108,7 +108,7 @@ fn topic_parts(topic: &Topic) -> Vec<String> {
             let diff = block_in("diff", &format!("- {before}\n+ {after}"));
             format!("{} {}\n\n{diff}\n\n{}", code(&call.place()), code(&call.title()), code(&call.seen_in()))
         }
-        Item::Paste(caption, text) => format!("{}:\n\n{}", prose(caption), block(text.trim_end())),
+        Item::Paste(caption, text, _) => format!("{}:\n\n{}", prose(caption), block(text.trim_end())),
     };
     [format!("### {}", prose(&topic.heading))].into_iter().chain(topic.items.iter().map(part)).collect()
 }
@@ -136,11 +136,13 @@ fn verify_parts(receipt: &Receipt) -> Vec<String> {
         parts.push(format!("### To leave those tests out\n\n{}", block(lines)));
     }
     for group in findings.details.chunk_by(|a, b| a.kind == b.kind) {
-        parts.extend(
-            group
-                .first()
-                .map(|first| format!("### {} ({})", labels::detail_heading(first.kind), group.len())),
-        );
+        parts.extend(group.first().map(|first| {
+            format!(
+                "### {} ({})",
+                labels::detail_heading(first.kind),
+                labels::detail_count(findings, first.kind)
+            )
+        }));
         for detail in group.iter().take(DETAILS_PER_KIND) {
             let message =
                 clip(&detail.message.lines().take(MESSAGE_LINES).collect::<Vec<_>>().join("\n"), 1500);
