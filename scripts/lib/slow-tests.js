@@ -51,7 +51,7 @@ export const SLOW = {
   "repair-worker": { seconds: 330, about: ["src/repair/", "src/worker/app/fixes.rs"] },
   restarts: { seconds: 200, about: [...ENGINE, "src/worker/run_"], whole: true },
   reuse: { seconds: 300, about: ["src/verify/reuse.rs", "src/verify/kept.rs", "harness/common/rewind"] },
-  runners: { seconds: 220, about: ECOSYSTEMS },
+  runners: { seconds: 300, about: ECOSYSTEMS },
   samples: { seconds: 360, about: ["samples/", ...ECOSYSTEMS] },
   sandboxd: { seconds: 15, about: ["src/local/"] },
   services: { seconds: 300, about: ["src/plan/", "src/verify/provide.rs", "harness/common/"] },
