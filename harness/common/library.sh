@@ -167,9 +167,9 @@ note_rewrites() {
   note rewrites_listed
 }
 
-# gather_calls NUMBER: adds this check's calls to those of the checks before it. Past 24 MiB in all, they are cut short.
+# gather_calls NUMBER: adds this check's calls to those of the checks before it. Past 16 MiB in all, they are cut short.
 gather_calls() {
-  local all=/var/twinrun/calls.gz room=$((24 << 20)) file
+  local all=/var/twinrun/calls.gz room=$((16 << 20)) file
   if [ -f $all ]; then room=$((room - $(gzip -dc $all | wc -c))); fi
   if [ -z "$(find "$TWINRUN_CALLS" -type f -size +0 -print -quit)" ]; then return; fi
   note recorded

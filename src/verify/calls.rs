@@ -1,6 +1,7 @@
 //! Compares the calls that the two sides recorded, and runs the tests again that show a difference.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use super::Plan;
 use super::follow_ups::FollowUps;
@@ -11,7 +12,7 @@ use super::sides::Sides;
 use super::steps::{Mode, Selection, Steps};
 use crate::ecosystem::output::recording;
 use crate::engine::{Halt, Journal, StepName};
-use crate::evidence::calls::{Calls, Edits, Inquiry, Recording, Rerun, Setting, Subjects};
+use crate::evidence::calls::{Calls, Edits, Inquiry, Rerun, Setting, Subjects};
 use crate::evidence::{Level, is_worth_comparing_calls};
 use crate::receipt::Side;
 use crate::sandbox::Sandbox;
@@ -36,7 +37,9 @@ pub async fn compare_calls(
             let again = |side, runs| run_again(steps, sides, (side, runs), &rerun, suffix, number);
             let (was, is) =
                 steps.runner.both(again(Side::Before, &sides.runs.before), again(Side::After, after)).await?;
-            inquiry.take(&rerun, &was, &is);
+            let [was, is] =
+                [was, is].map(|calls| inquiry.read(calls.as_deref().map(recording).unwrap_or_default()));
+            inquiry.take(&rerun, was, is);
         }
         Ok(Some(inquiry.close()))
     };
@@ -103,10 +106,10 @@ async fn run_again(
     rerun: &Rerun,
     suffix: &str,
     number: usize,
-) -> Result<Recording, Halt> {
+) -> Result<Option<Rc<[u8]>>, Halt> {
     let Some((check, first)) = sides.installs.checks.get(rerun.check).zip(runs.checks.get(rerun.check))
     else {
-        return Ok(Recording::default());
+        return Ok(None);
     };
     let name = StepName::new(side, format!("{}{suffix}, calls in doubt", check.name), &check.command);
     let name = StepName { attempt: number, ..name };
@@ -115,5 +118,5 @@ async fn run_again(
     let ran = steps.step(&start, name, Mode::Recorded(rerun.check, selection), &[]).await?;
     let calls = steps.calls(&ran.snapshot).await?.filter(|_| !ran.ending.is_cut_short());
     steps.runner.retire(&ran.snapshot).await?;
-    Ok(calls.as_deref().map(recording).unwrap_or_default())
+    Ok(calls)
 }

@@ -156,7 +156,11 @@ impl<S: Sandbox, J: Journal, R: Source> Steps<'_, S, J, R> {
             command.timeout += SERVICES_TIME;
         }
         if let Mode::Recorded(position, selection) = mode {
-            let manner = if selection == Selection::Following { "adding" } else { "afresh" };
+            let manner = match selection {
+                Selection::Opening => "opening",
+                Selection::Following => "following",
+                Selection::Again(_) => "again",
+            };
             command.env.insert("TWINRUN_RECORD".to_owned(), format!("{position} {manner}"));
             command.results.insert(CALLS_PATH.to_owned(), CALLS_BYTES);
         }

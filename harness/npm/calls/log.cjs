@@ -6,7 +6,7 @@ const { env } = process;
 
 const SHORT_VALUE = 24;
 /** Past what `step` keeps of all processes together. */
-const MOST_BYTES = 25 << 20;
+const MOST_BYTES = 17 << 20;
 const path = `${env.TWINRUN_CALLS}/${process.pid}-${process.hrtime.bigint()}`;
 /** @type {Map<string, string>} */
 const numbers = new Map();

@@ -208,7 +208,9 @@ class Rewriter {
     if (NO_PACKAGE.test(name) && node.type === "FunctionDeclaration") return;
     /** @type {Pick<import("./sites.cjs").Site, "name" | "role" | "hasReceiver">} */
     const facts = { name, hasReceiver, role: role ?? (node.generator ? "generator" : node.async ? "async" : undefined) };
-    const site = isWrapper ? undefined : this.addSite(node.loc.start, facts, node.loc.end);
+    // A source map may have nothing for an arrow's bracket.
+    const first = node.type === "ArrowFunctionExpression" ? (node.params[0] ?? body) : node;
+    const site = isWrapper ? undefined : this.addSite(first.loc.start, facts, node.loc.end);
     if (role && site !== undefined) this.testFile = sites[site]?.file ?? "";
     this.isWrapped = false;
     this.context = site === undefined ? `${RECORDER}.outside` : CONTEXT;

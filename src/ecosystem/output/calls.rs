@@ -9,9 +9,9 @@ use super::collector::one_line;
 use crate::evidence::calls::{Alone, Call, Place, RecordedTest, Recording};
 
 /// `gather_calls` in the harness stops at the same size.
-const MOST_BYTES: u64 = 24 << 20;
+const MOST_BYTES: u64 = 16 << 20;
 /// A line may be short, and what it makes is not.
-const MOST_ENTRIES: usize = 400_000;
+const MOST_ENTRIES: usize = 250_000;
 const NAME_BYTES: usize = 1000;
 
 #[derive(Default)]
@@ -135,7 +135,7 @@ mod tests {
     #[test]
     fn the_test_at_the_limit_is_left_out() {
         let call = format!("call\t{PLACE}\t[]\t\"{}\"\t\n", "a".repeat(1 << 20));
-        let recording = read(&format!("test\tt\twhole\tno\n{call}test\tt\tcut\tno\n{}", call.repeat(24)));
+        let recording = read(&format!("test\tt\twhole\tno\n{call}test\tt\tcut\tno\n{}", call.repeat(16)));
         assert!(recording.is_partial);
         assert_eq!(recording.tests.keys().map(|test| &*test.name).collect::<Vec<_>>(), ["whole"]);
     }

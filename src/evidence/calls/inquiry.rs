@@ -27,6 +27,13 @@ pub struct Rerun {
     pub tests: Option<BTreeSet<TestName>>,
 }
 
+/// Where one side of a rerun differs from the reference, in each test with suspects that it ran.
+pub struct Sighting {
+    parts: BTreeMap<RecordedTest, BTreeSet<Part>>,
+    is_empty: bool,
+    crash: Option<String>,
+}
+
 pub struct Inquiry {
     reference: Recording,
     pairer: Pairer,
@@ -131,26 +138,33 @@ impl Inquiry {
         (self.rounds < most_rounds * checks).then_some(Rerun { check: first.check, tests: names })
     }
 
-    pub fn take(&mut self, rerun: &Rerun, before: &Recording, after: &Recording) {
+    /// It keeps little of a rerun, as a Worker cannot hold three recordings.
+    pub fn read(&self, run: Recording) -> Sighting {
+        let parts = |test: &RecordedTest| {
+            let found =
+                self.pairer.differences(&self.reference.tests.get(test)?.calls, &run.tests.get(test)?.calls);
+            Some((test.clone(), found.into_iter().map(|one| one.part).collect()))
+        };
+        Sighting {
+            parts: self.suspects.keys().filter_map(parts).collect(),
+            is_empty: run.tests.is_empty(),
+            crash: run.crash,
+        }
+    }
+
+    pub fn take(&mut self, rerun: &Rerun, before: Sighting, after: Sighting) {
         self.rounds += 1;
-        let is_empty = before.tests.is_empty() || after.tests.is_empty();
+        let is_empty = before.is_empty || after.is_empty;
         self.empty_rounds += usize::from(is_empty && rerun.tests.is_none());
-        self.calls.crash = self.calls.crash.take().or(before.crash.clone()).or(after.crash.clone());
+        self.calls.crash = self.calls.crash.take().or(before.crash).or(after.crash);
         for (test, suspects) in self.suspects.iter_mut().filter(|(test, _)| test.check == rerun.check) {
-            let Some(reference) = self.reference.tests.get(test) else { continue };
+            let runs_alone = self.reference.tests.get(test).is_some_and(|calls| calls.alone != Alone::No);
             let is_asked =
                 |(file, name): &TestName| **file == test.file && (name.is_empty() || **name == test.name);
-            if rerun
-                .tests
-                .as_ref()
-                .is_some_and(|tests| reference.alone == Alone::No || !tests.iter().any(is_asked))
-            {
+            if rerun.tests.as_ref().is_some_and(|tests| !runs_alone || !tests.iter().any(is_asked)) {
                 continue;
             }
-            let [Some(noise), Some(found)] = [before, after].map(|side| {
-                let found = self.pairer.differences(&reference.calls, &side.tests.get(test)?.calls);
-                Some(found.into_iter().map(|one| one.part).collect::<BTreeSet<Part>>())
-            }) else {
+            let Some((noise, found)) = before.parts.get(test).zip(after.parts.get(test)) else {
                 match rerun.tests {
                     Some(_) => drop(self.whole_checks.insert(rerun.check)),
                     // Other tests ran, so this one's name varies.
@@ -160,13 +174,13 @@ impl Inquiry {
                 continue;
             };
             self.noisy.extend(noise.iter().map(|part| (part.key.clone(), part.path.clone())));
-            suspects.retain(|(part, _)| !near(&noise, part).any(|noisy| noisy.holds(part)));
+            suspects.retain(|(part, _)| !near(noise, part).any(|noisy| noisy.holds(part)));
             for (part, suspect) in suspects {
                 let overlaps = |other: &Part| {
                     other.position == part.position && (other.holds(part) || part.holds(other))
                 };
                 suspect.runs += 1;
-                suspect.differing += usize::from(near(&found, part).any(overlaps));
+                suspect.differing += usize::from(near(found, part).any(overlaps));
             }
         }
         for suspects in self.suspects.values_mut() {

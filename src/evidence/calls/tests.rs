@@ -62,7 +62,7 @@ fn inquire(
     let (mut inquiry, mut runs) = (Inquiry::open(before(0), &after(0), setting, &subjects), 0);
     while let Some(rerun) = inquiry.next_rerun() {
         runs += 1;
-        inquiry.take(&rerun, &before(runs), &after(runs));
+        inquiry.take(&rerun, inquiry.read(before(runs)), inquiry.read(after(runs)));
     }
     (inquiry.close(), runs)
 }

@@ -11,7 +11,7 @@ FOLDER = os.environ["TWINRUN_CALLS"]
 _SHORT_VALUE = 24
 _MOST_LINES_HELD = 1000
 # Past what `step` keeps of all processes together.
-_MOST_BYTES = 25 << 20
+_MOST_BYTES = 17 << 20
 
 # `JSONEncoder` would make one of these for each value.
 _pieces = c_make_encoder(None, None, encode_basestring_ascii, None, ":", ",", False, False, False)
