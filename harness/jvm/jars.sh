@@ -105,6 +105,8 @@ report_uses() {
 
 # The recorder saw the repository's calls into it, or its classes load, and no sign that any of it ran.
 is_idle() {
+  # Another package may implement its interfaces, and then it has nothing to run.
+  if grep -qsxF "interface $1" $WATCH/uses && ! grep -qxF "mocked $1" $WATCH/uses; then return 1; fi
   runs_only '(\./)?(mvnw?|gradlew?)' && grep -qsxF -e "calls $1" -e "loaded $1" $WATCH/uses &&
     ! grep -qxF -e "ran $1" -e 'ran *' $WATCH/uses && ! jars_for "$1" | was_loaded build &&
     [ -z "$(entries_of "$1" 'services/javax\.annotation\.processing\.Processor')" ]

@@ -24,6 +24,7 @@ module TwinrunHarness
           path = code.absolute_path.to_s
           return unless path.start_with?("/work/") && path.end_with?(".rb") && !path.include?("/vendor/")
 
+          Output.current.write(Tests.current, "site", Json.map("file" => Json.quote(path.delete_prefix("/work/"))))
           @by_path[code.path] = new(path, code)
         end
 

@@ -16,6 +16,7 @@ import java.util.stream.Stream;
 /** Rewrites the repository's classes as a test JVM loads them. Its option is the folder for the calls. */
 public final class Agent implements ClassFileTransformer {
   static final File STATE = new File("/var/twinrun/step/jdk");
+  private static final String MOCK = "$MockitoMock$";
   private final AtomicBoolean hasListedSites = new AtomicBoolean();
 
   public static void premain(String folder, Instrumentation instrumentation) throws IOException {
@@ -28,7 +29,11 @@ public final class Agent implements ClassFileTransformer {
 
   @Override
   public byte[] transform(ClassLoader loader, String name, Class<?> redefined, ProtectionDomain domain, byte[] bytes) {
-    if (loader == null || name == null || name.contains("$MockitoMock$")) return null;
+    if (loader == null || name == null) return null;
+    if (name.contains(MOCK)) {
+      Uses.note("mocked", Origins.packageOf(name.substring(0, name.indexOf(MOCK)), loader));
+      return null;
+    }
     String location = Origins.locationOf(domain);
     try {
       if (!Origins.isOwn(location)) return Uses.watched(Origins.packageAt(location), bytes);

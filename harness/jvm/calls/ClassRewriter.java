@@ -39,6 +39,7 @@ final class ClassRewriter {
 
   void listSites() throws IOException {
     if (source == null) return;
+    Output.write(null, "site", "{\"file\":" + Json.quote(source.path) + "}");
     for (MethodNode method : type.methods) placesIn(method);
   }
 

@@ -14,7 +14,10 @@ import twinrun.borrowed.objectweb.asm.Opcodes;
 import twinrun.borrowed.objectweb.asm.tree.LdcInsnNode;
 import twinrun.borrowed.objectweb.asm.tree.MethodNode;
 
-/** Tells `jars.sh` of each upgraded package that the repository `calls`, that was `loaded`, and that `ran` or may have. */
+/**
+ * Tells `jars.sh` of each upgraded package that the repository `calls`, that was `loaded`, that `ran` or may have, whose
+ * `interface` a loaded class calls, and that was `mocked`.
+ */
 final class Uses {
   static final String ANY = "*";
   private static final int CLASS = 7, FIELD = 9, METHOD = 10, INTERFACE_METHOD = 11;
@@ -77,6 +80,7 @@ final class Uses {
       if (tag == CLASS) named.add(pool.readUTF8(at, buffer));
       if (tag == FIELD) used.add(pool.readClass(at, buffer));
       if (tag == METHOD || tag == INTERFACE_METHOD) called.add(pool.readClass(at, buffer));
+      if (tag == INTERFACE_METHOD) note("interface", Origins.packageOf(pool.readClass(at, buffer), loader));
     }
     named.removeAll(called);
     used.addAll(named);

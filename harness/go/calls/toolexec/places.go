@@ -23,6 +23,12 @@ func (u *unit) isInRepository(position token.Pos) bool {
 	return strings.HasPrefix(u.positions.Position(position).Filename, root)
 }
 
+// listFile says that all of a file's sites are known, even if it has none.
+func (u *unit) listFile(position token.Pos) {
+	file := strings.TrimPrefix(u.positions.Position(position).Filename, root)
+	u.sites = append(u.sites, "site\t{\"file\":"+recorder.Quote(file)+"}")
+}
+
 // add returns the Go expression for a new place.
 func (u *unit) add(p place) string {
 	from := u.positions.Position(p.from)

@@ -58,6 +58,7 @@ func rewritePackage(path string, files []string, config string) ([]string, error
 	for index, tree := range trees {
 		name := files[index]
 		if u.isInRepository(tree.Name.Pos()) {
+			u.listFile(tree.Name.Pos())
 			name = fmt.Sprintf("%s.%d.go", config, index)
 			appendTo(name, rewriteFile(u, tree, texts[index]))
 		}
