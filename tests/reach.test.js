@@ -82,10 +82,10 @@ describe("reach", () => {
     assert.deepEqual(levels(await run("verified", files, "grammar@1.1.0")), { grammar: "loaded" });
   });
 
-  test("a crate that no test can call is only compiled against", async () => {
+  test("a crate that no test can call is idle", async () => {
     const files = { ...GROUPS.cargo.files, "src/lib.rs": "pub fn text() -> Vec<u8> { hex::decode(\"61\").unwrap() }\n#[test] fn a() {}" };
-    const receipt = await run("verified", files, "hex@0.4.3");
-    assert.deepEqual([levels(receipt), receipt.reach[0].importers], [{ hex: "compiled" }, ["src/lib.rs"]]);
+    const receipt = await run("not_exercised", files, "hex@0.4.3");
+    assert.deepEqual([levels(receipt), receipt.reach[0].importers], [{ hex: "idle" }, ["src/lib.rs"]]);
   });
 });
 

@@ -27,6 +27,7 @@ export const SLOW = {
   "bun-pdm-pipenv": { seconds: 400, about: ["src/ecosystem/npm/", "src/ecosystem/python/", "harness/npm/", "harness/python/"] },
   bundler: { seconds: 15, about: ["src/ecosystem/bundler/", "harness/bundler/"] },
   calls: { seconds: 300, about: ["src/evidence/calls/", "src/verify/calls.rs", "harness/npm/calls/"] },
+  "calls-compiled": { seconds: 480, about: ["harness/go/", "harness/jvm/", "harness/cargo/", "harness/bundler/"], whole: true },
   cli: { seconds: 280, about: ["src/cli/"] },
   containers: { seconds: 480, about: ["src/worker/containers/", "harness/common/container"] },
   culprits: { seconds: 200, about: ["src/verify/culprits/"], whole: true },
