@@ -29,7 +29,7 @@ export const SLOW = {
   calls: { seconds: 300, about: ["src/evidence/calls/", "src/verify/calls.rs", "harness/npm/calls/"] },
   "calls-compiled": { seconds: 480, about: ["harness/go/", "harness/jvm/", "harness/cargo/", "harness/bundler/"], whole: true },
   cli: { seconds: 280, about: ["src/cli/"] },
-  containers: { seconds: 480, about: ["src/worker/containers/", "harness/common/container"] },
+  containers: { seconds: 720, about: ["src/worker/containers/", "harness/common/container"] },
   culprits: { seconds: 200, about: ["src/verify/culprits/"], whole: true },
   dockerfiles: { seconds: 1200, about: ["dockerfiles/", "src/sandbox/recipe.rs", "src/local/import.rs"] },
   evidence: { seconds: 120, about: ["src/evidence/", "src/verify/"] },
@@ -38,7 +38,7 @@ export const SLOW = {
   groups: { seconds: 1570, about: ["src/verify/culprits/", ...ECOSYSTEMS] },
   habits: { seconds: 880, about: ["src/cli/", "src/verify/look_up.rs", ...ECOSYSTEMS] },
   isolation: { seconds: 12, about: ["src/local/", "harness/common/"] },
-  jvm: { seconds: 420, about: ["src/ecosystem/maven/", "src/ecosystem/gradle/", "harness/maven/", "harness/gradle/", "harness/jvm/"], whole: true },
+  jvm: { seconds: 340, about: ["src/ecosystem/maven/", "src/ecosystem/gradle/", "harness/maven/", "harness/gradle/", "harness/jvm/"] },
   limits: { seconds: 45, about: ["src/source/", "src/local/", "src/ecosystem/output/"], whole: true },
   managers: { seconds: 200, about: ECOSYSTEMS },
   monorepo: { seconds: 60, about: ["src/verify/scope", "src/verify/members.rs"] },
@@ -56,9 +56,10 @@ export const SLOW = {
   samples: { seconds: 360, about: ["samples/", ...ECOSYSTEMS] },
   sandboxd: { seconds: 15, about: ["src/local/"] },
   services: { seconds: 300, about: ["src/plan/", "src/verify/provide.rs", "harness/common/"] },
+  site: { seconds: 50, about: ["scripts/start.js"] },
   slots: { seconds: 15, about: ["src/sandbox/slots/", "src/worker/slots_object.rs"], whole: true },
   toolchains: { seconds: 200, about: ["src/ecosystem/toolchain.rs", "harness/"] },
-  worker: { seconds: 80, about: ["src/worker/", "src/cli/remote.rs"] },
+  worker: { seconds: 120, about: ["src/worker/", "src/cli/remote.rs"] },
 };
 
 /** Of a file's slow tests, every `of`-th from `index` on. @typedef {{ name: string, index: number, of: number }} Part */

@@ -134,6 +134,11 @@ pub trait Ecosystem {
         upgrade.name.clone()
     }
 
+    /// Whether packages run from their source, so that none has macros or annotations for a compiler alone.
+    fn is_interpreted(&self) -> bool {
+        false
+    }
+
     /// Whether totals in a log may stand in for a test report. Not where tests without a report may have had other
     /// packages, as in a Python interpreter without the harness.
     fn trusts_printed_counts(&self) -> bool {
@@ -226,6 +231,11 @@ pub trait Project {
         false
     }
 
+    /// Makes `resolve` keep each package below a version, where the other constraints allow. False if it cannot.
+    fn hold_below(&mut self, _floors: &[Upgrade]) -> bool {
+        false
+    }
+
     /// Moves these packages and what they force to move, and nothing else. Installs nothing.
     fn upgrade(&self, upgrades: &[Upgrade], needs: &Needs) -> Result<Edit, Fault>;
 
@@ -305,6 +315,9 @@ pub struct Check {
     /// The other members whose checks need what it builds.
     #[serde(skip)]
     pub needed_by: Vec<String>,
+    /// Twinrun added it to the tests that the workflows run.
+    #[serde(skip)]
+    pub is_beyond_ci: bool,
 }
 
 impl Check {
@@ -316,6 +329,7 @@ impl Check {
             origin: origin.into(),
             member: None,
             needed_by: Vec::new(),
+            is_beyond_ci: false,
         }
     }
 }

@@ -161,6 +161,10 @@ impl Ecosystem for Npm {
         runners.is_match(package)
     }
 
+    fn is_interpreted(&self) -> bool {
+        true
+    }
+
     fn trusts_printed_counts(&self) -> bool {
         true
     }
