@@ -6,7 +6,7 @@ module TwinrunHarness
     class Output
       FOLDER = ENV.fetch("TWINRUN_CALLS")
       # `step` keeps no more than this.
-      MOST_BYTES = 24 << 20
+      MOST_BYTES = 17 << 20
 
       # A forked process gets its own.
       def self.current

@@ -16,7 +16,7 @@ use snapshot::{Snapshot, MOST_VALUES};
 
 const LIMIT: u8 = 10;
 /// `step` keeps no more than this.
-const MOST_BYTES: usize = 24 << 20;
+const MOST_BYTES: usize = 17 << 20;
 
 thread_local! {
     /// By the place's number. A test has a thread of its own, with its name.

@@ -12,7 +12,7 @@ import java.util.concurrent.ThreadLocalRandom;
 /** This JVM's file of calls. */
 final class Output {
   /** `step` keeps no more than this. */
-  private static final int MOST_BYTES = 24 << 20;
+  private static final int MOST_BYTES = 17 << 20;
 
   private static final Map<String, Integer> NUMBERS = new HashMap<>();
   private static FileOutputStream file;

@@ -14,7 +14,7 @@ import (
 var callsFolder, stateFolder, testedPackage string
 
 // `step` keeps no more than this.
-const mostBytes = 24 << 20
+const mostBytes = 17 << 20
 
 var writtenBytes atomic.Int64
 
