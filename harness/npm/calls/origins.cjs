@@ -10,6 +10,7 @@ const RUNNERS =
   /^((jest|vitest|chai|sinon|jasmine|tap)(-.*)?|@(jest|vitest|sinonjs|tapjs)\/.*|expect(\.js)?|mocha|ava|tape|uvu|should|testdouble|proxyquire|rewire|fast-check|tinyspy|tslib|@babel\/runtime|@swc\/helpers)$/;
 /** Large, and loaded by runners. Where the repository imports one, its calls are known by that. */
 const TOOLS = /^(typescript|ts-node|ts-jest|tsx|esbuild|vite(-node)?|rollup|nyc|istanbul.*|@(babel|swc)\/.*|babel-.*|caniuse-lite|prettier)$/;
+const FINDS_A_CALLER = /["'](callsites?|caller|caller-(path|callsite)|parent-module|get-caller-file)["']\)/;
 /** A shorter one may be in any package. */
 const SHORTEST_TEXT = 20;
 const { getOwnPropertyDescriptor, getOwnPropertyNames, getPrototypeOf } = Object;
@@ -20,6 +21,7 @@ const textOf = Function.prototype.call.bind(Function.prototype.toString);
 
 /** @type {Map<string, { name: string, text: string }>} */
 const sources = new Map();
+const callerFinders = new Set();
 /** @type {Map<string, string>} */
 const byText = new Map();
 /** @type {[WeakMap<object, string>, WeakMap<object, string>, WeakMap<object, string>]} */
@@ -41,8 +43,13 @@ function ofFile(path) {
 /** @type {(path: string, text: string) => void} */
 function sawSource(path, text) {
   const name = ofFile(path);
-  if (isPackage(name) && !TOOLS.test(name)) sources.set(path, { name, text });
+  if (!isPackage(name) || TOOLS.test(name)) return;
+  sources.set(path, { name, text });
+  if (FINDS_A_CALLER.test(text)) callerFinders.add(name);
 }
+
+/** Such a package would take a function around it for its caller. @type {(name: string) => boolean} */
+const looksAtItsCaller = (name) => callerFinders.has(name);
 
 /** The value of a property that is no getter, the object's own or inherited. @type {(object: any, key: PropertyKey) => any} */
 function peek(object, key) {
@@ -106,4 +113,4 @@ function callersOf(callee, depth) {
   }
 }
 
-module.exports = { OWN, RECORDER, RUNNER, STANDARD, callersOf, isLoadersThread, isPackage, literals, nameIn, ofFile, ofFunction, ofValue, peek, sawSource };
+module.exports = { OWN, RECORDER, RUNNER, STANDARD, callersOf, isLoadersThread, isPackage, literals, looksAtItsCaller, nameIn, ofFile, ofFunction, ofValue, peek, sawSource };

@@ -2,7 +2,7 @@
 "use strict";
 const { isPromise, isProxy } = require("node:util").types;
 const log = require("./log.cjs");
-const { OWN, RUNNER, STANDARD, callersOf, isPackage, literals, ofFile, ofFunction, ofValue, peek } = require("./origins.cjs");
+const { OWN, RUNNER, STANDARD, callersOf, isPackage, literals, looksAtItsCaller, ofFile, ofFunction, ofValue, peek } = require("./origins.cjs");
 const running = require("./running.cjs");
 const { placeOf, siteAt, sites } = require("./sites.cjs");
 const { className, snapshot, thrown } = require("./snapshots.cjs");
@@ -16,6 +16,7 @@ const [ARGUMENT_DEPTH, ARGUMENT_VALUES] = [5, 100];
 /** Who calls a function is slow to find out, and seldom changes within a test. */
 const LOOKS_AT_THE_CALLER = 2;
 const { apply, construct } = Reflect;
+const { getOwnPropertyNames } = Object;
 const { bind } = Function.prototype;
 const { then } = Promise.prototype;
 
@@ -80,7 +81,9 @@ function recording(number, site, origin, callee, owner) {
   const title = site.package || !site.role || typeof owner === "function" ? site.path : `${className(owner)}.${site.name}`;
   const place = placeOf(site, "call", origin, title);
   noteIfLast(number);
-  running.saw(origin);
+  // The mocks of `node:test` are proxies.
+  if (!isProxy(callee)) running.saw(origin);
+  if (looksAtItsCaller(origin)) return apply(bind, callee, [owner]);
   return function (/** @type {unknown[]} */ ...values) {
     const given = safely(() => argumentsOf(values));
     /** @type {(outcome: () => string) => void} */
@@ -164,7 +167,9 @@ function entered(number, site, values, caller) {
 
 /** Only for a promise that something else is sure to handle, as this counts as handling it. @type {(promise: Promise<unknown>, begun: Begun | undefined) => void} */
 function follow(promise, begun) {
-  if (begun) apply(then, promise, [(/** @type {unknown} */ value) => returned(begun, value), (/** @type {unknown} */ error) => failed(begun, error)]);
+  // A subclass may start its work only when asked, and may have a constructor of its own.
+  const isPlain = className(promise) === "Promise" && getOwnPropertyNames(promise).length === 0;
+  if (begun && isPlain) apply(then, promise, [(/** @type {unknown} */ value) => returned(begun, value), (/** @type {unknown} */ error) => failed(begun, error)]);
 }
 
 /** @type {(site: Site, value: any) => Begun} */
@@ -201,6 +206,7 @@ const recorder = {
   /** @type {(number: number, value: unknown) => unknown} */
   named(number, value) {
     const site = open(number, 1);
+    if (site?.role === "argument" && typeof value === "function") safely(() => running.sawHandedOn(site.package ?? ""));
     if (site) safely(() => noteRead(site, site.package ?? "", site.package ?? "", site.name, value));
     return value;
   },

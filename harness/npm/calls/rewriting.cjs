@@ -3,7 +3,7 @@
 "use strict";
 const { existsSync } = require("node:fs");
 const { RECORDER } = require("./origins.cjs");
-const { sites, sitesIn } = require("./sites.cjs");
+const { packageOf, sites, sitesIn } = require("./sites.cjs");
 const { bare, eachChild, importsOf, isInChain, namesIn, namesThrough, parse, specifierIn, valueOf } = require("./syntax.cjs");
 
 /** @typedef {import("./syntax.cjs").Node} Node */
@@ -11,6 +11,7 @@ const { bare, eachChild, importsOf, isInChain, namesIn, namesThrough, parse, spe
 /** Globals, runners, and the helpers of compilers and coverage tools. Some look at who calls them. */
 const NO_PACKAGE =
   /^(eval|require|module|exports|console|process|Math|JSON|Object|Array|Number|Symbol|Reflect|Promise|expect|assert|describe|it|test|jest|vi|cov_\w+|__vite_ssr_(?!import_\d)\w+|__(?!vi)[a-z]\w+|_interop\w+)$/;
+const HELPERS = /^(cov_|__[a-z]|_interop)/;
 const MOST_BYTES = 2 << 20;
 const [TESTS, HOOKS] = [/^(f?it|test|specify)$/, /^(before|after)(Each|All)?$/];
 const [CONTEXT, ERROR] = [`${RECORDER}call`, `${RECORDER}error`];
@@ -34,6 +35,7 @@ class Rewriter {
    */
   constructor(code, path, tree, isWrapped) {
     this.code = code;
+    this.path = path;
     this.isWrapped = isWrapped;
     this.addSite = sitesIn(code, path);
     this.imports = importsOf(tree, path);
@@ -51,13 +53,13 @@ class Rewriter {
     if (start) this.insert(node.end, end);
   }
 
-  /** The start of a call of the recorder, unless that place tells nothing. @type {(method: string, node: Node, role?: "method", isCall?: boolean) => string | undefined} */
+  /** The start of a call of the recorder, unless that place tells nothing. @type {(method: string, node: Node, role?: "method" | "argument", isCall?: boolean) => string | undefined} */
   opening(method, node, role, isCall = false) {
     const [inner, names] = [bare(node), namesIn(node)];
-    const origin = this.imports.get(names[0] ?? "");
+    const origin = this.imports.get(names[0] ?? "") ?? packageOf(specifierIn(node), this.path);
     if (!origin && NO_PACKAGE.test(namesThrough(node)[0] ?? "")) return undefined;
     const path = names.filter((name) => name && name !== "default" && !name.startsWith("__vi")).join(".").replace(/^_+|_1\b/g, "");
-    const facts = { name: names[names.length - 1] ?? "", package: origin, path: path || origin, role, hasReceiver: !origin };
+    const facts = { name: names[names.length - 1] ?? "", package: origin || undefined, path: path || origin, role, hasReceiver: !origin };
     const site = this.addSite((inner.property ?? inner).loc.start, facts);
     if (site !== undefined && origin && isCall) this.named.push(site);
     return site === undefined ? undefined : ` ${RECORDER}.${method}(${site},`;
@@ -115,7 +117,7 @@ class Rewriter {
   /** @type {(node: Node, parent?: Node) => void} */
   Identifier(node, parent) {
     const isValue = this.imports.get(node.name) && !/^(Export|Member|Parenthesized|Sequence)/.test(parent?.type ?? "Member");
-    this.around(node, isValue ? this.opening("named", node) : undefined, ")", () => {});
+    this.around(node, isValue ? this.opening("named", node, parent?.arguments ? "argument" : undefined) : undefined, ")", () => {});
   }
 
   /** @type {(node: Node, parent?: Node, role?: "method") => void} */
@@ -134,11 +136,18 @@ class Rewriter {
     else this.around(callee, callee.type === "Super" || isInChain(callee) ? undefined : this.opening("callee", callee, undefined, true));
   }
 
+  /** Schemas have a `test` too, and servers an `after`. @type {(call: Node) => "test" | "hook" | undefined} */
+  roleOfCallbacks(call) {
+    const names = namesThrough(call.callee);
+    const [first = "", last = ""] = [names[0], names[names.length - 1]];
+    const mayBeARunners = TESTS.test(first) || HOOKS.test(first) || (/test|spec/i.test(this.path) && !names.includes("") && /^(t|__vi.*|.*(test|jest|globals).*)$/.test(first));
+    if (!mayBeARunners || this.imports.get(first)) return undefined;
+    return HOOKS.test(last) ? "hook" : names.some((name) => TESTS.test(name)) && call.arguments.length > 1 ? "test" : undefined;
+  }
+
   /** @param {Node} node */
   CallExpression(node) {
-    const names = namesThrough(node.callee);
-    // A runner takes the place of a test from its caller.
-    const role = HOOKS.test(names[names.length - 1] ?? "") ? "hook" : names.some((name) => TESTS.test(name)) && node.arguments.length > 1 ? "test" : undefined;
+    const role = this.roleOfCallbacks(node);
     this.callee(node.callee);
     const [first] = node.arguments;
     const title = role === "test" ? String(first.value ?? this.code.slice(first.start, first.end)).slice(0, 200) : "";
@@ -205,7 +214,7 @@ class Rewriter {
   /** @type {(node: Node, name: string, role?: "test" | "hook", hasReceiver?: boolean) => void} */
   anyFunction(node, name, role, hasReceiver) {
     const [{ body }, outer, isWrapper] = [node, this.context, this.isWrapped];
-    if (NO_PACKAGE.test(name) && node.type === "FunctionDeclaration") return;
+    if (HELPERS.test(name) && node.type === "FunctionDeclaration") return;
     /** @type {Pick<import("./sites.cjs").Site, "name" | "role" | "hasReceiver">} */
     const facts = { name, hasReceiver, role: role ?? (node.generator ? "generator" : node.async ? "async" : undefined) };
     // A source map may have nothing for an arrow's bracket.

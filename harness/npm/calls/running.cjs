@@ -30,6 +30,11 @@ function saw(name) {
   watched.delete(name);
 }
 
+/** Its function is given to other code, which may call it where nothing is watched. @param {string} name */
+function sawHandedOn(name) {
+  if (!isInTest) saw(name);
+}
+
 /** @param {string} path */
 function sawLoad(path) {
   const name = nameIn(path);
@@ -81,4 +86,4 @@ function endImport() {
   if (imports === 0 && isInTest) watchFromHere();
 }
 
-module.exports = { beginImport, endImport, beginTest, look, note, saw, sawLoad };
+module.exports = { beginImport, endImport, beginTest, look, note, saw, sawHandedOn, sawLoad };

@@ -15,7 +15,7 @@ const { digest } = require("./snapshots.cjs");
  * @property {string} name
  * @property {string} [package] The one that the source names there.
  * @property {string} [path] The names that the source has there, such as `axios.get`.
- * @property {"method" | "test" | "hook" | "async" | "generator"} [role]
+ * @property {"method" | "argument" | "test" | "hook" | "async" | "generator"} [role]
  * @property {boolean} [hasReceiver]
  * @property {boolean} [isCallback] Whether a package has been seen to call it.
  * @property {string} [source] The package that the loop's items come from now.
@@ -92,8 +92,9 @@ function sitesIn(code, path) {
   };
 }
 
-/** The package that an import names, if it is one. Vite gives paths. @type {(specifier: string, path: string) => string} */
+/** The package that an import names, if it is one. Vite gives paths. @type {(specifier: unknown, path: string) => string} */
 function packageOf(specifier, path) {
+  if (typeof specifier !== "string") return "";
   const name = /^(?:@[\w.-]+\/)?\w[\w.-]*(?=\/|$)/.exec(specifier)?.[0];
   const copy = name && !builtinModules.includes(name) ? resolveFrom(dirname(path), name) : undefined;
   const origin = ofFile(copy ? realpathSync(copy) : specifier);

@@ -86,7 +86,7 @@ function importsOf(tree, path) {
   const names = new Map();
   /** @type {(bound: string[], specifier?: unknown) => void} */
   const bind = (bound, specifier) => {
-    const origin = typeof specifier === "string" ? packageOf(specifier, path) : "";
+    const origin = packageOf(specifier, path);
     for (const name of bound) names.set(name, (names.get(name) ?? origin) === origin ? origin : "");
   };
   /** @param {Node} node */

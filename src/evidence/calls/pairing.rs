@@ -7,6 +7,9 @@ use serde_json::Value;
 use super::values::{Comparer, Reads, step};
 use super::{Call, CallKind, Place, Recording, shown};
 
+/// Stands for a part of a value that is unknown.
+const CUT: &str = r#"{"$":"cut"}"#;
+
 /// All that bears on a comparison, beside the calls.
 #[derive(Default)]
 pub struct Setting {
@@ -130,8 +133,9 @@ impl Pairer {
         let mut is_disturbed = places.values().any(|[before, after]| before.len() != after.len());
         for (old, new, key) in pairs.into_iter().filter(|((_, old), new, _)| old != new) {
             let [was, is] = [old.1, new].map(|call| parsed(&call.arguments));
-            let has_same_arguments = comparer.differences("", &was, &is).is_empty();
-            is_disturbed |= !has_same_arguments;
+            let look_alike = comparer.differences("", &was, &is).is_empty();
+            is_disturbed |= !look_alike;
+            let has_same_arguments = look_alike && !new.arguments.contains(CUT);
             if self.is_left_alone(&new.place, has_same_arguments, is_disturbed) {
                 found.extend(in_pair(&mut comparer, key, old, new, has_same_arguments));
             }

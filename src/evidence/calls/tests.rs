@@ -270,6 +270,10 @@ fn a_package_that_only_tests_use_gives_a_note() {
     assert_eq!(answer.evidence, Evidence::Verified);
     assert!(answer.projects[0].notes[0].contains("`test.py:1`"));
     assert_eq!(findings(&compared(side(1, 0, 1), side(2, 0, 2))), ["app.py:4  1 > 2"]);
+    let unseen = |made| {
+        vec![side(made, 0, 0).remove(0), call("own app.py:4 - main", json!([{ "$": "cut" }]), json!(made))]
+    };
+    assert_eq!(compared(unseen(1), unseen(2)).evidence, Evidence::Verified);
 }
 
 #[test]

@@ -15,7 +15,7 @@ NO_PACKAGE = frozenset((OWN, RUNNER, STANDARD))
 ROOT = "/work/"
 HARNESS = os.path.dirname(os.path.dirname(__file__))
 
-_RUNNERS = re.compile(r"(pytest|pluggy|py|mock|nose2?|hypothesis|coverage|setuptools|pip|twinrun-harness)(-|$)")
+_RUNNERS = re.compile(r"pytest-|(pytest|pluggy|py|mock|nose2?|hypothesis|coverage|setuptools|pip|twinrun-harness)$")
 _SITE = "/site-packages/"
 _mro = type.__dict__["__mro__"].__get__
 _module_name = type.__dict__["__module__"].__get__
@@ -90,7 +90,7 @@ class ClassFacts:
         # Its own, or the nearest that it inherits from.
         self.package = next((origin for origin in origins if origin not in NO_PACKAGE), "")
         self.is_a_runners = origins[0] == RUNNER
-        if self.is_a_runners or issubclass(cls, BaseException):
+        if self.is_a_runners:
             self.package = ""
         self.texts_taken = self.snapshots_taken = 0
         self.read_fields: set[str] = set()
@@ -126,6 +126,9 @@ def package_of_value(value: object) -> str:
 
 def of_callee(callee: object) -> str:
     if type(callee) is FunctionType:
+        # As `autospec` makes them.
+        if "mock" in callee.__dict__:
+            return RUNNER
         origin = of_file[callee.__code__.co_filename]
         wrapped = callee.__dict__.get("__wrapped__") if origin == STANDARD else None
         return of_file[wrapped.__code__.co_filename] if type(wrapped) is FunctionType else origin

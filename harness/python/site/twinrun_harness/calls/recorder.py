@@ -55,11 +55,18 @@ _counts: dict[object, int] = {}
 _totals: dict[str, int] = {}
 _places: dict[tuple[object, ...], str] = {}
 _pending: dict[int, Begun] = {}
+# The frames of lambdas that have begun a call in this test.
+_lambdas: list[int] = []
 _entered: dict[int, Begun] = {}
 _streams: dict[str, str] = {}
 
 
 def begin_test(file: str = "", name: str = "") -> str:
+    # What catches a lambda's error may be no code of the repository's, as with `assertRaises`.
+    while _lambdas:
+        begun = _pending.pop(_lambdas.pop(), None)
+        if begun:
+            _safely(_threw, begun, None)
     _counts.clear()
     running.is_in_test = bool(name)
     return log.begin_test(file and file.replace(origins.ROOT, "", 1), name)
@@ -106,8 +113,11 @@ def _safely(work: Callable[..., object], *arguments: Any) -> None:
 
 
 def _begin(frame: FrameType, where: str, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
-    may_change = any(issubclass(type(one), _CHANGEABLE) for one in (*positional, *keywords.values()))
+    classes = [type(one) for one in (*positional, *keywords.values())]
+    may_change = any(issubclass(cls, _CHANGEABLE) or origins.facts_of(cls).is_own for cls in classes)
     taken = snapshots.arguments(positional, keywords, _ARGUMENT_DEPTH, _ARGUMENT_VALUES)
+    if frame.f_code.co_name == "<lambda>":
+        _lambdas.append(id(frame))
     _pending[id(frame)] = (where, taken, (positional, keywords) if may_change else None)
 
 
@@ -145,7 +155,8 @@ def _settle(frame: FrameType, error: BaseException | None) -> None:
 def _source_of(value: Any) -> str:
     """The package whose object, generator or coroutine it is."""
     cls = type(value)
-    if id(cls) in _PLAIN:
+    # An error's text is only its wording.
+    if id(cls) in _PLAIN or issubclass(cls, BaseException):
         return ""
     code = value.gi_code if cls is GeneratorType else value.cr_code if cls is CoroutineType else None
     code = value.ag_code if cls is AsyncGeneratorType else code
@@ -222,7 +233,8 @@ def awaits(site: str, awaitable: Any) -> Any:
 
 
 def _begin_read(frame: FrameType, site: str, owner: Any) -> None:
-    package = package_of_value(owner)
+    is_wording = issubclass(type(owner), BaseException) and site.split("\t")[3] in ("args", "message", "msg")
+    package = "" if is_wording else package_of_value(owner)
     if package and _has_room_for_other(site):
         cls = type(owner)
         name = owner.__name__ if cls is ModuleType else class_name(owner if issubclass(cls, type) else cls)

@@ -57,12 +57,16 @@ def _watch(frame: FrameType, event: str, _argument: object) -> None:
 
 
 def _is_for_the_repository(callee: FrameType) -> bool:
+    package = origins.of_file[callee.f_code.co_filename]
     frame: FrameType | None = callee
     while frame is not None:
         file = frame.f_code.co_filename
         if file.startswith(("<frozen importlib", origins.HARNESS)):
             return False
         if origins.of_file[file] == origins.OWN or file == "<string>" and frame.f_back is None:
+            return True
+        # Another package builds on it as it loads, as with a decorator.
+        if frame.f_code.co_name == "<module>" and origins.of_file[file] not in (package, *origins.NO_PACKAGE):
             return True
         frame = frame.f_back
     return is_in_test

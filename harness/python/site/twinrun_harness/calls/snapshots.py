@@ -32,7 +32,7 @@ _WHOLE_SNAPSHOTS, _FIELDS_OF_A_RECORD = 20, 24
 _VERSION = re.compile(r"\d+\.\d+\.\d+")
 _CUT = {"$": "cut"}
 _VALUE_MODULES = frozenset(("datetime", "decimal", "fractions", "uuid", "pathlib", "ipaddress", "zoneinfo"))
-_IS_LAZY = ("__getattr__", "__next__", "__aiter__", "__await__", "__call__", "read")
+_IS_LAZY = ("__class__", "__next__", "__aiter__", "__await__", "__call__", "read")
 _class_name = type.__dict__["__name__"].__get__
 _mro = type.__dict__["__mro__"].__get__
 _members = type.__dict__["__dict__"].__get__
@@ -97,7 +97,11 @@ class _Snapshot:
         taker: Any = facts.snapshot
         if taker is None:
             taker = facts.snapshot = _taker_for(cls, facts)
-        return taker(self, value, depth)
+        try:
+            return taker(self, value, depth)
+        except (AttributeError, TypeError, ValueError, BufferError):
+            # An object may be half made, or closed.
+            return _CUT
 
     def text(self, value: str, _depth: int) -> object:
         text = value if type(value) is str else str.__str__(value)
@@ -122,7 +126,7 @@ class _Snapshot:
         if type(key) is str and key == "$":
             return "$$"
         taken = _Snapshot(20).take(key, 2)
-        return taken if type(taken) is str else encode(taken)
+        return taken if type(taken) is str else f"{_class_name(type(key))} {encode(taken)}"
 
     def members(self, value: Any, depth: int) -> object:
         base: Any = set if issubclass(type(value), set) else frozenset
@@ -236,7 +240,9 @@ def _object_taker(
     name: str, facts: origins.ClassFacts, members: dict[str, object], slots: list[str], declared: list[str] | None
 ) -> Taker:
     is_value = "__eq__" in members
-    is_lazy = any(key in members for key in _IS_LAZY) or ("__iter__" in members and not is_value)
+    is_lazy = any(key in members for key in _IS_LAZY) or (
+        not is_value and bool({"__iter__", "__getattr__"} & members.keys())
+    )
     has_text, has_label = (key in members and not is_lazy and declared is None for key in ("__str__", "__repr__"))
     is_array = type(members.get("tolist")) is MethodDescriptorType and "nbytes" in members
 
