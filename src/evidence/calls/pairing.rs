@@ -127,8 +127,12 @@ impl Pairer {
             }
         }
         pairs.sort_by_key(|((position, _), ..)| *position);
-        let mut comparer =
-            Comparer { reads: &self.reads, versions: &self.setting.versions, wordings: Vec::new() };
+        let mut comparer = Comparer {
+            reads: &self.reads,
+            versions: &self.setting.versions,
+            wordings: Vec::new(),
+            has_seen_a_version: false,
+        };
         // An edit may have set up an object in another way.
         let mut is_disturbed = places.values().any(|[before, after]| before.len() != after.len());
         for (old, new, key) in pairs.into_iter().filter(|((_, old), new, _)| old != new) {

@@ -182,6 +182,15 @@ fn an_errors_wording_may_travel_on() {
 }
 
 #[test]
+fn a_digest_may_be_of_a_version_that_was_seen_before_it() {
+    let side = |agent: &str, digit: &str| {
+        [gives(json!(agent)), vec![call("own app.py:5 - id", json!([]), json!(digit.repeat(40)))]].concat()
+    };
+    assert_eq!(compared(side("dep/1.9.0", "a"), side("dep/1.10.0", "b")).evidence, Evidence::Verified);
+    assert_eq!(compared(side("dep", "a"), side("dep", "b")).evidence, Evidence::BehaviourChanged);
+}
+
+#[test]
 fn changed_arguments_and_calls_on_one_side_count() {
     let filling = |after: &str| {
         vec![Call { arguments_after: after.into(), ..call("call app.py:1 dep f", json!([[]]), json!(null)) }]

@@ -48,6 +48,11 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
     line.split_inclusive(|letter: char| letter.is_whitespace() || "\"'<>=&?,;/()[]{}".contains(letter))
 }
 
+pub fn are_digests(before: &str, after: &str) -> bool {
+    let is_digest = |text: &str| text.len() >= 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    before.len() == after.len() && is_digest(before) && is_digest(after)
+}
+
 /// It tells of the package's files, and is part of an error's wording.
 fn is_stack_trace(text: &str) -> bool {
     ["\n    at ", "\n\tat ", "Traceback (most recent call last)"].iter().any(|sign| text.contains(sign))

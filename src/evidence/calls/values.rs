@@ -28,6 +28,8 @@ pub struct Comparer<'c> {
     pub versions: &'c Exchanges,
     /// The old and new wording of each error so far. It may travel on as plain text.
     pub wordings: Vec<(String, String)>,
+    /// Whether a version has shown in some text so far. A digest may then be of that text.
+    pub has_seen_a_version: bool,
 }
 
 /// `$` of a snapshot that is no plain JSON.
@@ -90,7 +92,14 @@ impl Comparer<'_> {
         after: &'v Value,
     ) -> Option<Vec<Difference<'v>>> {
         Some(match (before, after) {
+            (Value::String(old), Value::String(new))
+                if self.has_seen_a_version && text::are_digests(old, new) =>
+            {
+                Vec::new()
+            }
             (Value::String(old), Value::String(new)) => {
+                self.has_seen_a_version |=
+                    self.versions.iter().any(|(was, is)| old.contains(was) && new.contains(is));
                 let positions = text::differences(old, new, self.versions.iter().chain(&self.wordings));
                 let within = |path: String, at: &usize| step(&path, format!("{IN_TEXT}{at}"));
                 let paths = positions.iter().map(|position| position.iter().fold(path.to_owned(), within));
