@@ -1,9 +1,10 @@
 // From a signed webhook to a finished check run: the built Worker, real sandboxes, and a stand-in for GitHub.
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
+import { join } from "node:path";
 import { after, afterEach, before, test } from "node:test";
 import { startGitHub } from "./support/github.js";
-import { assertEvidence, processesWith, slow, twinrun, until } from "./support/processes.js";
+import { assertEvidence, processesWith, project, slow, twinrun, until } from "./support/processes.js";
 import { BREAKING, MS, PASSING, UPGRADE, hangingFiles, manifest, nodeTest } from "./support/projects.js";
 import { API_TOKEN, startStack } from "./support/stack.js";
 
@@ -64,6 +65,46 @@ test("the check run of a group names the culprit and how to apply the rest, or w
   assert.match(broken.output.summary, /` ms ` breaks it by itself[^]*npm install .*left-pad@1\.3\.0[^]*dependency-name: "ms"/);
   assert.deepEqual([idle.conclusion, idle.output.title], ["action_required", "not_exercised"]);
   assert.match(idle.output.summary, /never use it[^]*pad\.js/);
+});
+
+test("a writer's button accepts the listed calls of one commit, and no more than those", async () => {
+  const pinning = (ms) => ({ "package.json": manifest("node --test", { dependencies: { ms } }) });
+  const library = `const ms = require("ms");\nexports.read = (text) => ms(text) ?? 0;\n`;
+  const repository = github.create({ ...pinning("2.0.0"), "lib.js": library, "a.test.js": nodeTest(`test("reads", () => assert.ok(require("./lib.js").read("1w") >= 0));`) });
+  repository.writers.push("writer", "other");
+  const pull = await github.open(repository, pinning("2.1.3"));
+  const offered = await github.concluded(repository, pull.sha);
+  assert.deepEqual([offered.conclusion, offered.output.title, offered.actions[0].label], ["action_required", "behaviour_changed", "Accept the changes"]);
+  const before = await stack.receipt(runOf(offered));
+  const replaced = (check) => until("a new check run", () => [github.latestCheck(repository, check.head_sha)].find((latest) => latest !== check && latest.conclusion));
+
+  await github.press(repository, offered, "reader");
+  await until("the look at the reader's rights", () => github.calls.some(({ username }) => username === "reader"));
+  await github.press(repository, offered, "writer");
+  const accepted = await replaced(offered);
+  await github.press(repository, offered, "other");
+  assert.deepEqual([accepted.conclusion, accepted.actions, /` writer ` accepted/.test(accepted.output.summary)], ["success", undefined, true]);
+  assert.match(await (await fetch(`${stack.url}/repos/${repository.name}`)).text(), /Merge now[^]*Accepted[^]*writer/);
+  assert.match(await (await fetch(offered.details_url)).text(), /writer<\/code> accepted/);
+
+  // The next commit also moves a submodule, which its changed call must not hide.
+  const pushed = repository.commit(pull.head, {}, () => repository.git("update-index", "--add", "--cacheinfo", `160000,${"1".repeat(40)},vendored`));
+  await github.send(github.aboutPull(repository, pull, "synchronize"));
+  const again = await github.concluded(repository, pushed);
+  assert.deepEqual([again.conclusion, again.output.title], ["action_required", "behaviour_changed"]);
+  await github.press(repository, { ...offered, head_sha: pushed }, "writer");
+  await github.press(repository, again, "other");
+  assert.equal((await replaced(again)).conclusion, "action_required");
+  const { by, remaining_evidence } = (await stack.receipt(runOf(again))).accepted;
+  assert.deepEqual([by, remaining_evidence], ["other", "unverified"]);
+
+  const receipt = await stack.receipt(runOf(offered));
+  assert.deepEqual([receipt.evidence, receipt.accepted.by, receipt.accepted.commit], ["behaviour_changed", "writer", pull.sha]);
+  const forged = { ...receipt, accepted: { ...receipt.accepted, by: "reader" } };
+  for (const [saved, expected] of [[receipt, [0, "valid"]], [before, [0, "valid"]], [forged, [1, "altered"]]]) {
+    const { code, stdout } = await twinrun(["replay", join(project({ saved }), "saved"), "--server", stack.url, "--json"]);
+    assert.deepEqual([code, JSON.parse(stdout).signature.status], expected, stdout);
+  }
 });
 
 test("a delivery needs its signature, and one of any other kind is only acknowledged", async () => {

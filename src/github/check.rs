@@ -8,12 +8,15 @@ use crate::evidence::calls::ChangedCall;
 use crate::evidence::{Detail, DetailKind, Evidence, audit};
 use crate::fault::{Fault, FaultKind};
 use crate::plan::{Gate, GitHubSettings};
-use crate::receipt::{Kind, Receipt};
+use crate::receipt::{Acceptance, Kind, Receipt};
 use crate::report::markdown;
 use crate::text::{clip, pattern};
 
 /// Per request, and a second request would add to the first.
 const MOST_ANNOTATIONS: usize = 50;
+
+/// What GitHub sends back when the button is pressed.
+pub const ACCEPT: &str = "accept";
 
 /// GitHub counts the latest check run of each name, so neither kind can clear the other.
 pub fn name(kind: Kind) -> &'static str {
@@ -63,6 +66,9 @@ pub struct Verdict {
     pub reason: String,
     pub upgrades: Vec<String>,
     pub page: String,
+    /// It has changed calls that nobody has accepted yet.
+    #[serde(default)]
+    pub can_be_accepted: bool,
     markdown: String,
     annotations: Vec<Value>,
 }
@@ -78,6 +84,7 @@ impl Verdict {
             reason: clip(reason, 1000),
             upgrades: Vec::new(),
             page,
+            can_be_accepted: false,
             markdown,
             annotations: Vec::new(),
         }
@@ -124,9 +131,11 @@ impl Verdict {
             (None, None, None) => return Self::cancelled(page),
             (Some(Evidence::Verified), ..) | (_, Some(audit::Verdict::Pass), _) => Conclusion::Success,
             (Some(Evidence::Regression), ..) | (_, Some(audit::Verdict::Block), _) => Conclusion::Failure,
+            _ if receipt.accepted.as_ref().is_some_and(Acceptance::is_verified) => Conclusion::Success,
             _ => settings.inconclusive.into(),
         };
-        Self {
+        let mut verdict = Self {
+            can_be_accepted: false,
             conclusion: Some(conclusion),
             evidence: receipt.evidence,
             audit: receipt.verdict(),
@@ -139,6 +148,24 @@ impl Verdict {
                 .take(MOST_ANNOTATIONS)
                 .collect(),
             page,
+        };
+        verdict.tell_of_acceptance(receipt);
+        verdict
+    }
+
+    fn tell_of_acceptance(&mut self, receipt: &Receipt) {
+        if let Some(acceptance) = &receipt.accepted {
+            self.title += ", accepted";
+            self.reason = clip(&acceptance.sentence(), 1000);
+            self.lead_with(&markdown::prose(&self.reason));
+        } else if let Some(rest) = receipt.answer_if_accepted() {
+            self.can_be_accepted = true;
+            let then = match rest.evidence {
+                Evidence::Verified => "The check then succeeds.".to_owned(),
+                other => format!("Even then the evidence is only `{}`. {}", other.name(), rest.reason),
+            };
+            let offer = "Someone with write access can accept the changed calls for this commit, with the check run's button.";
+            self.lead_with(&markdown::prose(&clip(&format!("{offer} {then}"), 1000)));
         }
     }
 
@@ -154,7 +181,9 @@ impl Verdict {
 
     /// `head` is for a new check run.
     pub fn check_run(&self, kind: Kind, external_id: &str, head: Option<&Sha>) -> Value {
+        let accept = json!({ "label": "Accept the changes", "description": "The listed calls, for this commit only", "identifier": ACCEPT });
         let fields = [
+            ("actions", self.can_be_accepted.then(|| json!([accept]))),
             ("name", Some(json!(name(kind)))),
             ("head_sha", head.map(|head| json!(head))),
             ("external_id", Some(json!(external_id))),
@@ -221,7 +250,7 @@ mod tests {
     use crate::sandbox::Backend;
 
     #[test]
-    fn only_verified_and_pass_succeed_and_only_the_config_relaxes_the_rest() {
+    fn only_what_is_verified_or_passes_succeeds_and_only_the_config_relaxes_the_rest() {
         let relaxed = GitHubSettings {
             inconclusive: Gate::Neutral,
             infrastructure: Gate::Neutral,
@@ -235,8 +264,16 @@ mod tests {
             receipt.audit.as_mut().unwrap().verdict = verdict;
             receipt
         };
+        let accepted = |remaining_evidence| {
+            let [by, at, commit, remaining_reason] = [""; 4].map(str::to_owned);
+            let accepted = Some(Acceptance { by, at, commit, remaining_evidence, remaining_reason });
+            Receipt { accepted, ..with(Evidence::BehaviourChanged) }
+        };
         use Conclusion::*;
         for (receipt, expected) in [
+            (with(Evidence::BehaviourChanged), [ActionRequired, Neutral]),
+            (accepted(Evidence::Verified), [Success, Success]),
+            (accepted(Evidence::Unverified), [ActionRequired, Neutral]),
             (with(Evidence::Verified), [Success, Success]),
             (with(Evidence::Regression), [Failure, Failure]),
             (with(Evidence::TypecheckOnly), [ActionRequired, Neutral]),

@@ -38,6 +38,12 @@ pub enum News {
         pull: u64,
         comment: u64,
     },
+    /// Someone, who may only be able to read, has pressed the button of the check run with this external id.
+    Accept {
+        head: Sha,
+        check: String,
+        login: String,
+    },
     /// Its visibility, its name or the App's access to it may have changed.
     Access,
 }
@@ -58,6 +64,8 @@ struct Payload {
     number: Option<u64>,
     check_run: Option<AtHead>,
     check_suite: Option<AtHead>,
+    requested_action: Option<Button>,
+    sender: Option<Sender>,
     merge_group: Option<MergeGroup>,
     issue: Option<Issue>,
     comment: Option<Comment>,
@@ -81,6 +89,17 @@ struct Named {
 struct AtHead {
     head_sha: Sha,
     name: Option<String>,
+    external_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Button {
+    identifier: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Sender {
+    login: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -128,6 +147,9 @@ pub fn read(event: &str, body: &[u8]) -> Result<Notice, Fault> {
         ("check_run" | "check_suite", "rerequested") => {
             payload.check_run.or(payload.check_suite).map(reruns).unwrap_or_default()
         }
+        ("check_run", "requested_action") => {
+            Vec::from_iter(acceptance(payload.check_run, payload.requested_action, payload.sender))
+        }
         ("merge_group", "checks_requested") => Vec::from_iter(
             payload
                 .merge_group
@@ -157,8 +179,14 @@ fn command((issue, comment): (Issue, Comment)) -> Option<News> {
     is_command.then_some(News::Command { pull: issue.number, comment: comment.id })
 }
 
+fn acceptance(check: Option<AtHead>, button: Option<Button>, sender: Option<Sender>) -> Option<News> {
+    let AtHead { head_sha, external_id, .. } =
+        check.filter(|_| button.and_then(|button| button.identifier).as_deref() == Some(check::ACCEPT))?;
+    Some(News::Accept { head: head_sha, check: external_id?, login: sender?.login? })
+}
+
 /// For a fork these name no pull request, so the commit is what finds it. A suite has no name, and holds both checks.
-fn reruns(AtHead { head_sha, name }: AtHead) -> Vec<News> {
+fn reruns(AtHead { head_sha, name, .. }: AtHead) -> Vec<News> {
     let kinds: &[Kind] = match name {
         None => &[Kind::Verify, Kind::Audit],
         Some(name) if name == check::name(Kind::Audit) => &[Kind::Audit],

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Receipt, Record};
+use super::{Acceptance, Receipt, Record};
+use crate::evidence::calls::Calls;
 use crate::evidence::{Answer, Evidence, Gap, RECORD_FORMAT, judge};
 
 #[derive(Debug, PartialEq, Serialize)]
@@ -12,20 +13,32 @@ pub struct Derivation {
     pub differing: Vec<&'static str>,
 }
 
+impl Record {
+    /// `None` for a record that no run could have written. `adjust` may first change each project's calls.
+    pub(super) fn answer(&self, adjust: impl Fn(&mut Calls)) -> Option<Answer> {
+        let mut run = self.run.clone();
+        if self.is_partial && run.gaps.iter().all(|gap| gap.doubt.is_none()) {
+            run.gaps.push(Gap::doubted("A part of the change was left out.".to_owned(), "Read the notes."));
+        }
+        let mut is_damaged = self.projects.is_empty();
+        let projects = self.projects.iter().map_while(|project| {
+            let mut seen = project.observations(self.format);
+            is_damaged |= seen.is_none();
+            seen.iter_mut().flat_map(|seen| &mut seen.calls).for_each(&adjust);
+            seen
+        });
+        let answer = judge(projects, &run);
+        (!is_damaged).then_some(answer)
+    }
+}
+
 impl Derivation {
     /// `None` for a record that no run could have written.
     pub fn of(receipt: &Receipt, record: &Record) -> Option<Self> {
-        let mut run = record.run.clone();
-        if record.is_partial && run.gaps.iter().all(|gap| gap.doubt.is_none()) {
-            run.gaps.push(Gap::doubted("A part of the change was left out.".to_owned(), "Read the notes."));
-        }
-        let mut is_damaged = record.projects.is_empty();
-        let projects = record.projects.iter().map_while(|project| {
-            let seen = project.observations(record.format);
-            is_damaged |= seen.is_none();
-            seen
-        });
-        let Answer { evidence, reason, next, findings, projects } = judge(projects, &run);
+        let Answer { evidence, reason, next, findings, projects } = record.answer(|_| {})?;
+        let remains = |accepted: &Acceptance| {
+            receipt.answer_if_accepted().is_some_and(|rest| rest.evidence == accepted.remaining_evidence)
+        };
         let each = receipt.projects.iter().map(|project| project.evidence);
         // Another release may find other words.
         let has_our_words =
@@ -38,8 +51,9 @@ impl Derivation {
             ("tests", receipt.findings.tests == findings.tests),
             ("changed_calls", receipt.findings.changed_calls == findings.changed_calls),
             ("comparison", receipt.findings.comparison == findings.comparison),
+            ("accepted", receipt.accepted.as_ref().is_none_or(remains)),
         ];
-        (!is_damaged).then(|| Self {
+        Some(Self {
             evidence,
             differing: fields.iter().filter(|(_, agrees)| !agrees).map(|(name, _)| *name).collect(),
         })

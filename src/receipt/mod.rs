@@ -1,5 +1,6 @@
 //! The record of a run. It starts nearly empty and grows by updates, so a live run has one too.
 
+mod acceptance;
 mod audit;
 mod blame;
 mod derivation;
@@ -20,6 +21,7 @@ use crate::evidence::audit::Verdict;
 use crate::evidence::{Evidence, Findings, Toolchain};
 use crate::fault::Fault;
 use crate::sandbox::{Backend, Pool, Refusal, Refusals};
+pub use acceptance::Acceptance;
 pub use audit::{Audit, AuditImage, Audited};
 pub use blame::*;
 pub use derivation::Derivation;
@@ -71,6 +73,9 @@ pub struct Receipt {
     /// Left out unless a fix was asked for and the upgrade is a regression.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fix: Option<Fix>,
+    /// Who accepted `changed_calls` in the GitHub App, after the run had ended. Left out if nobody has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<Acceptance>,
     pub notes: Vec<String>,
     pub backend: Backend,
     pub backend_reason: String,
@@ -302,6 +307,7 @@ impl Receipt {
             verify: VerifyDetails::default(),
             audit: None,
             fix: None,
+            accepted: None,
             notes: Vec::new(),
             backend,
             backend_reason: backend_reason.to_owned(),

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Audit, Fix, FixOutcome, Image, InstalledUpgrade, ProjectSummary, Reach, Receipt, Status, Step,
-    VerifyDetails, Wait,
+    Acceptance, Audit, Fix, FixOutcome, Image, InstalledUpgrade, ProjectSummary, Reach, Receipt, Status,
+    Step, VerifyDetails, Wait,
 };
 use crate::ecosystem::Check;
 use crate::evidence::{Evidence, Findings};
@@ -36,6 +36,8 @@ pub enum Update {
         finished_at: String,
         result: RunResult,
     },
+    /// The one update that comes after the end.
+    Accepted(Acceptance),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -85,6 +87,7 @@ impl Update {
             Self::Model(_) => "model".to_owned(),
             Self::Fix(_) => "fix".to_owned(),
             Self::End { .. } => "end".to_owned(),
+            Self::Accepted(_) => "accepted".to_owned(),
         }
     }
 }
@@ -117,6 +120,7 @@ impl Receipt {
                 }
             }
             Update::Fix(fix) => self.fix = Some(*fix),
+            Update::Accepted(acceptance) => self.accepted = Some(acceptance),
             // The first end stands, as someone may have acted on it.
             Update::End { .. } if self.status != Status::Running => {}
             Update::End { finished_at, result } => {

@@ -10,9 +10,10 @@ use super::run_pass::{CLOSED, REQUEST};
 use super::run_store::RunStore;
 use super::{call_object, events, from_json, log, parameter, replies, run_families, settings, to_json};
 use crate::clock;
+use crate::engine::Journal;
 use crate::fault::Fault;
-use crate::github::Commits;
-use crate::receipt::Receipt;
+use crate::github::{Commits, Sha};
+use crate::receipt::{Acceptance, Receipt, Update};
 use crate::report::page::{self, Visit};
 use crate::request;
 use crate::run::Progress;
@@ -89,6 +90,11 @@ impl RunHandle {
 
     pub async fn access(self) -> Result<Option<Access>, Fault> {
         self.call(Method::Get, "/access", None).await
+    }
+
+    /// Gives the receipt with it, unless the run has nothing to accept. The first acceptance stands.
+    pub async fn accept(self, login: &str, commit: &Sha) -> Result<Option<Receipt>, Fault> {
+        self.call(Method::Put, "/acceptance", Some(to_json(&(login, commit))?)).await
     }
 
     pub async fn close_soon(self) -> Result<(), Fault> {
@@ -173,6 +179,11 @@ impl RunObject {
                 }
                 return done();
             }
+            (Method::Put, "/acceptance") => {
+                let (by, commit) = from_json(&request.text().await?)?;
+                self.accept(by, commit)?;
+                replies::json(200, to_json(&self.receipt()?)?)
+            }
             (_, "/access") => replies::json(200, to_json(&self.access()?.0)?),
             (_, "/page") => {
                 let visit: Visit =
@@ -188,6 +199,17 @@ impl RunObject {
             }
         };
         Ok(response?)
+    }
+
+    fn accept(&self, by: String, commit: String) -> Result<(), Fault> {
+        let receipt = self.receipt()?;
+        let Some(rest) = receipt.answer_if_accepted().filter(|_| receipt.accepted.is_none()) else {
+            return Ok(());
+        };
+        let at = clock::rfc3339(clock::now_ms());
+        let acceptance =
+            Acceptance { by, at, commit, remaining_evidence: rest.evidence, remaining_reason: rest.reason };
+        self.store.publish(&Update::Accepted(acceptance))
     }
 
     fn access(&self) -> Result<(Access, Option<u64>), Fault> {

@@ -358,6 +358,11 @@ export async function startGitHub() {
       repository.comments.push({ ...comment, pull: number });
       return github.prepare("issue_comment", repository, { action: "created", issue: { number, user: {}, pull_request: {} }, comment });
     },
+    /** Anyone who sees a check run is taken to be able to press its button. */
+    press(repository, { head_sha, external_id, name, actions }, login) {
+      const given = { action: "requested_action", check_run: { head_sha, external_id, name }, requested_action: { identifier: actions[0].identifier }, sender: { login } };
+      return github.deliver("check_run", repository, given);
+    },
     latestCheck: (repository, sha, name = "Twinrun") => repository.checks.findLast((check) => check.head_sha === sha && check.name === name),
     concluded: (repository, sha, seconds) =>
       until(`a finished check (${github.faults})`, () => [github.latestCheck(repository, sha)].find((check) => check?.conclusion), seconds),

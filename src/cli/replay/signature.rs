@@ -64,7 +64,11 @@ impl Signature {
     }
 
     fn checked(envelope: &Envelope, receipt: &Value, trusted: Option<&[PublicKey]>) -> Self {
-        let signed = envelope.payload().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+        let mut signed = envelope.payload().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+        // A receipt that was saved before its changes were accepted is still what the server signed then.
+        if let (Some(Value::Object(fields)), None) = (&mut signed, receipt.get("accepted")) {
+            fields.remove("accepted");
+        }
         let signer = envelope.signer(&[trusted.unwrap_or_default(), &envelope.claimed_keys()].concat());
         let signer = signer.filter(|_| signed.is_some_and(|signed| is_same(&signed, receipt)));
         let status = match (signer, trusted) {

@@ -52,6 +52,13 @@ pub struct Calls {
     pub suspects: Vec<Suspect>,
 }
 
+impl Calls {
+    /// As if the confirmed changes were none. A difference that is still in doubt stays so.
+    pub fn accept_changes(&mut self) {
+        self.suspects.retain(|suspect| suspect.standing() != suspect::Standing::Confirmed);
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct CallsInto {

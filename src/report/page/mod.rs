@@ -93,7 +93,11 @@ fn verdict(receipt: &Receipt, headline: &str, tone: Tone) -> Markup {
                     @for upgrade in &receipt.upgrades { li { strong { (upgrade.name) } " " (labels::versions(upgrade)) } }
                 }
             }
-            @if let Some(next) = &receipt.next { p.next { strong { "Next: " } (prose(next)) } }
+            @if let Some(acceptance) = &receipt.accepted {
+                p #accepted { (prose(&acceptance.sentence())) }
+            } @else if let Some(next) = &receipt.next {
+                p.next { strong { "Next: " } (prose(next)) }
+            }
         }
     }
 }

@@ -157,6 +157,7 @@ fn row(open: &OpenChanges, change: &OpenChange) -> Markup {
 fn badge(change: &OpenChange) -> Markup {
     let (text, tone) = match (change.evidence, change.verdict) {
         _ if change.is_running => ("Running".to_owned(), Tone::Plain),
+        (Some(Evidence::BehaviourChanged), _) if change.has_passed => ("Accepted".to_owned(), Tone::Good),
         (Some(evidence), _) => (words(evidence.name()), labels::tone(evidence)),
         (_, Some(verdict)) => return super::audit::badge(verdict),
         _ => ("No result".to_owned(), Tone::Unsure),

@@ -108,7 +108,7 @@ impl AppObject {
         self.store.put(&format!("change/{}/{}", repository.id, change.subject.key()), change, FOREVER)
     }
 
-    fn announce(&self, repository: &Repository, change: &Change) -> Result<(), Fault> {
+    pub(super) fn announce(&self, repository: &Repository, change: &Change) -> Result<(), Fault> {
         self.save(repository, change)?;
         self.queue_now(repository, Task::Check(change.head.clone()))?;
         match (&change.subject, change.verdict.conclusion) {

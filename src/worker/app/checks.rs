@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::AppObject;
 use super::changes::Subject;
+use crate::fault::Fault;
 use crate::github::Purpose;
 use crate::github::check::{Conclusion, Verdict};
 use crate::github::{Refusal, Repository, Sha};
@@ -28,14 +29,29 @@ fn key_suffix(kind: Kind) -> &'static str {
     if kind == Kind::Audit { "/audit" } else { "" }
 }
 
+fn key(repository: &Repository, head: &Sha, kind: Kind) -> String {
+    format!("check/{}/{head}{}", repository.id, key_suffix(kind))
+}
+
 impl AppObject {
+    /// The round whose result this check run shows, while it is the commit's latest.
+    pub(super) fn round_shown(
+        &self,
+        repository: &Repository,
+        head: &Sha,
+        external_id: &str,
+    ) -> Result<Option<uuid::Uuid>, Fault> {
+        let posted = self.store.get::<Posted>(&key(repository, head, Kind::Verify))?;
+        Ok(posted.filter(|posted| posted.external_id == external_id).and_then(|posted| posted.completed_for))
+    }
+
     pub(super) async fn write_check(
         &self,
         repository: &Repository,
         head: &Sha,
         kind: Kind,
     ) -> Result<(), Refusal> {
-        let key = format!("check/{}/{head}{}", repository.id, key_suffix(kind));
+        let key = key(repository, head, kind);
         // GitHub counts a commit's latest check run for every pull request that has that head, so the weakest speaks.
         let sharing = self
             .changes(repository)?

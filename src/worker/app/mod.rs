@@ -19,6 +19,7 @@
 //! | `delivery/GUID`, `redelivery/GUID`, `swept` | Which webhooks have arrived |
 //! | `session/DIGEST` | Who is signed in |
 
+mod accepting;
 mod access;
 mod answers;
 mod audits;

@@ -34,6 +34,11 @@ pub enum Task {
         pull: u64,
         comment: u64,
     },
+    Accept {
+        head: Sha,
+        check: String,
+        login: String,
+    },
     Access,
 }
 
@@ -56,6 +61,8 @@ impl Queued {
             Task::Check(head) => format!("check/{head}"),
             Task::Comment(pull, kind) => format!("comment/{kind:?}/{pull}"),
             Task::Command { comment, .. } => format!("command/{comment}"),
+            // A reader's click must not take the place of a writer's.
+            Task::Accept { check, login, .. } => format!("accept/{check}/{login}"),
             Task::Access => "access".to_owned(),
         };
         format!("task/{}/{name}", self.repository)
@@ -98,6 +105,7 @@ impl AppObject {
                 }
                 News::Rerun { head, kind } => Task::Rerun(head, kind),
                 News::Command { pull, comment } => Task::Command { pull, comment },
+                News::Accept { head, check, login } => Task::Accept { head, check, login },
                 News::Access => {
                     self.answers.forget();
                     Task::Access
@@ -163,7 +171,7 @@ impl AppObject {
     fn run_of(&self, repository: &Repository, task: &Task) -> Result<Option<String>, Fault> {
         let is_about = |change: &Change| match task {
             Task::Follow(subject) | Task::Collect(subject) => change.subject.key() == subject.key(),
-            Task::Rerun(head, _) | Task::Check(head) => change.head == *head,
+            Task::Rerun(head, _) | Task::Check(head) | Task::Accept { head, .. } => change.head == *head,
             Task::Comment(pull, _) | Task::Command { pull, .. } => change.subject.pull() == Some(*pull),
             Task::Access => false,
         };
@@ -190,6 +198,7 @@ impl AppObject {
                 }
                 self.write_check(repository, head, Kind::Audit).await.and(upgrade)
             }
+            Task::Accept { head, check, login } => self.accept(repository, head, check, login).await,
             Task::Comment(pull, kind) => self.write_comment(repository, *pull, *kind).await,
             Task::Command { pull, comment } => self.obey(repository, *pull, *comment).await,
         }
