@@ -136,8 +136,8 @@ describe("doctor", () => {
   });
 });
 
-test("`npm start -- --once` verifies the first sample and prints its page", slow, async () => {
+test("`npm start -- --once` verifies two samples and prints a page", slow, async () => {
   const { code, stdout, stderr } = await run(join(NODE_TOOLS, "node"), [join(ROOT, "scripts/start.js"), "--once", "--port", "0"]);
   assert.equal(code, 0, stderr);
-  assert.match(stdout, /^regression: [^]*Run page: http:\/\/127\.0\.0\.1:\d+\/runs\/[0-9a-f]{32}\n$/);
+  assert.match(stdout, /^regression: [^]*\nbehaviour_changed: [^]*Run page: http:\/\/127\.0\.0\.1:\d+\/runs\/[0-9a-f]{32}\n$/);
 });

@@ -61,6 +61,14 @@ use_toolchain() {
   hash -r
 }
 
+# Lets builds and checks find the libraries and programs that `provide` fetched, after the image's own programs.
+use_provided_system() {
+  local system=/var/twinrun/provided/system
+  [ -d $system ] || return 0
+  export PATH=$PATH:$system/bin PKG_CONFIG_PATH=$system/lib/pkgconfig:$system/share/pkgconfig
+  export CPATH=$system/include LIBRARY_PATH=$system/lib LD_LIBRARY_PATH=$system/loaded
+}
+
 report_toolchain() {
   local version
   version=$(toolchain_version 2>/dev/null) || return
@@ -159,9 +167,9 @@ note_rewrites() {
   note rewrites_listed
 }
 
-# gather_calls NUMBER: adds this check's calls to those of the checks before it. Past 24 MiB in all, they are cut short.
+# gather_calls NUMBER: adds this check's calls to those of the checks before it. Past 16 MiB in all, they are cut short.
 gather_calls() {
-  local all=/var/twinrun/calls.gz room=$((24 << 20)) file
+  local all=/var/twinrun/calls.gz room=$((16 << 20)) file
   if [ -f $all ]; then room=$((room - $(gzip -dc $all | wc -c))); fi
   if [ -z "$(find "$TWINRUN_CALLS" -type f -size +0 -print -quit)" ]; then return; fi
   note recorded
@@ -172,6 +180,10 @@ gather_calls() {
 }
 
 watched_packages() { tr -d '[]"' <<<"${TWINRUN_PACKAGES:-}" | tr , '\n' | grep .; }
+
+# runs_only PATTERN: whether the step's command is one run of such a program. Else a part of it may go unwatched.
+# shellcheck disable=SC2154
+runs_only() { [[ $command =~ ^([A-Z_]+=[^\ ]*\ )*($1)(\ |$) && $command != *[$';&|\n']* ]]; }
 
 # note_importers NAME PATTERN GREP_FLAG…: the project's files with a line that matches. Fails if there are none.
 note_importers() {

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from _weakref import ref
+from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 
 # Any other origin is a package's name.
@@ -14,7 +15,7 @@ NO_PACKAGE = frozenset((OWN, RUNNER, STANDARD))
 ROOT = "/work/"
 HARNESS = os.path.dirname(os.path.dirname(__file__))
 
-_RUNNERS = re.compile(r"(pytest|pluggy|py|mock|nose2?|hypothesis|coverage|setuptools|pip|twinrun-harness)(-|$)")
+_RUNNERS = re.compile(r"pytest-|(pytest|pluggy|py|mock|nose2?|hypothesis|coverage|setuptools|pip|twinrun-harness)$")
 _SITE = "/site-packages/"
 _mro = type.__dict__["__mro__"].__get__
 _module_name = type.__dict__["__module__"].__get__
@@ -89,12 +90,13 @@ class ClassFacts:
         # Its own, or the nearest that it inherits from.
         self.package = next((origin for origin in origins if origin not in NO_PACKAGE), "")
         self.is_a_runners = origins[0] == RUNNER
-        if self.is_a_runners or issubclass(cls, BaseException):
+        if self.is_a_runners:
             self.package = ""
-        self.texts_taken = 0
+        self.texts_taken = self.snapshots_taken = 0
+        self.read_fields: set[str] = set()
         self.may_give_text = True
         self.snapshot: object = None
-        self.watch = ref(cls, lambda _, key=id(cls), known=_classes: known.pop(key, None))  # type: ignore[misc]
+        self.watch = ref(cls, partial(_classes.pop, id(cls)))
 
 
 _classes: dict[int, ClassFacts] = {}
@@ -105,6 +107,12 @@ def facts_of(cls: type) -> ClassFacts:
     if facts is None:
         facts = _classes[id(cls)] = ClassFacts(cls)
     return facts
+
+
+def may_be_a_packages(value: object) -> bool:
+    """Quick, and it cannot fail."""
+    facts = _classes.get(id(type(value)))
+    return facts is None or bool(facts.package) or issubclass(type(value), (type, ModuleType))
 
 
 def package_of_value(value: object) -> str:
@@ -118,6 +126,9 @@ def package_of_value(value: object) -> str:
 
 def of_callee(callee: object) -> str:
     if type(callee) is FunctionType:
+        # As `autospec` makes them.
+        if "mock" in callee.__dict__:
+            return RUNNER
         origin = of_file[callee.__code__.co_filename]
         wrapped = callee.__dict__.get("__wrapped__") if origin == STANDARD else None
         return of_file[wrapped.__code__.co_filename] if type(wrapped) is FunctionType else origin
