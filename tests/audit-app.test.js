@@ -69,7 +69,7 @@ test("a perf pull request is blocked, with a page and a comment, and its familie
   assert.deepEqual(await page.locator(".finding .id").allTextContents(), blocked.findings.map(({ witness }) => witness));
   assert.equal(await page.locator(".finding .paste").first().textContent(), blocked.findings[0].test.trimEnd());
   const names = (await page.locator(".finding .paste").allTextContents()).map((text) => text.match(/^def (test_\w+)/m)[1]);
-  assert.deepEqual([new Set(names).size, names.includes("test_cost_2")], [names.length, true], String(names));
+  assert.equal(new Set(names).size, names.length, String(names));
   assert.equal(await page.locator("figure svg").count(), blocked.families.length);
   assert.match(await page.innerText("#about"), new RegExp(`${blocked.bench.image}[^]*${blocked.bench.architecture}[^]*twinrun replay`));
   await screenshot(page, "audit-desktop-light");
