@@ -40,8 +40,8 @@ test("each shape of call in Python, while coverage and the code itself notice no
   assert.equal((await twinrun(["replay", join(saved, "receipt.json")])).code, 0);
 });
 
-const COMMONJS = { start: `const ms = require("ms"), { LIMIT } = require("ms");`, end: "exports.uses = _uses;", uses: `const { uses } = require("./app");` };
-const MODULE = { start: `import ms, { LIMIT } from "ms";`, end: "export { _uses as uses };", uses: `import { uses } from "./app.js";` };
+const COMMONJS = { start: `const ms = require("ms"), { LIMIT } = require("ms");`, end: "exports.uses = uses;", uses: `const { uses } = require("./app");` };
+const MODULE = { start: `import ms, { LIMIT } from "ms";`, end: "export { uses };", uses: `import { uses } from "./app.js";` };
 const NAMES = [...fixture("node/app.js").matchAll(/^ {2}(?:async )?(\w+)(?:: |\()/gm)].map(([, name]) => name).filter((name) => name !== "use");
 const TYPES = "interface Unused {\n  name: string;\n}\n";
 
