@@ -10,4 +10,4 @@ RUN mkdir -p /usr/share/man/man1 \
 COPY common/ /opt/twinrun/
 COPY jvm/ /opt/twinrun/jvm/
 COPY maven/ /opt/twinrun/ecosystem/
-RUN /opt/twinrun/jvm/calls/build && /opt/twinrun/prepare
+RUN /opt/twinrun/jvm/calls/compile && /opt/twinrun/prepare

@@ -13,19 +13,19 @@ const moves = ({ upgrades }) => upgrades.map(({ from, to }) => `${from} ${to}`);
 
 test("requirements: lines end as pip ends them, and the one whose marker holds moves", async () => {
   const lines = ["# Pins", "six==1.15.0; python_version < '3.8'", "six \\", "  ==1.16.0; python_version >= '3.8'\finiconfig==2.0.0"];
-  const folder = project({ "requirements.txt": lines.join("\r"), "test_a.py": unittest("import six") });
+  const folder = project({ "requirements.txt": lines.join("\r"), "test_a.py": unittest("from six import PY3") });
   assert.deepEqual(moves(await verify("verified", folder, "six@1.17.0", NO_EXTRAS)), ["1.16.0 1.17.0"]);
 });
 
 test("requirements: the line moves for the Python that runs, where that is not the one asked for", slow, async () => {
   const lines = "six==1.16.0; python_version < '3.19'\nsix==1.15.0; python_version >= '3.19'\n";
-  const folder = project({ "requirements.txt": lines, ".python-version": "3.19", "test_a.py": unittest("import six") });
+  const folder = project({ "requirements.txt": lines, ".python-version": "3.19", "test_a.py": unittest("from six import PY3") });
   assert.deepEqual(moves(await verify("verified", folder, "six@1.17.0", NO_EXTRAS)), ["1.16.0 1.17.0"]);
 });
 
 test("uv.lock: the fork that runs moves alone", async () => {
   const pyproject = (range) => ({ "pyproject.toml": `[project]\nname = "p"\nversion = "1"\nrequires-python = ">=3.9"\ndependencies = ["click${range}"]\n` });
-  const folder = project({ ...pyproject(">=8.1,<8.2.2"), "test_a.py": unittest("import click") });
+  const folder = project({ ...pyproject(">=8.1,<8.2.2"), "test_a.py": unittest("import click; click.unstyle('a')") });
   execFileSync(join(VENV, "bin/uv"), ["lock", "--quiet", "--python", join(VENV, "bin/python")], { cwd: folder });
   assert.deepEqual(moves(await verify("verified", folder, "click@8.3.0", NO_EXTRAS)), ["8.2.1 8.3.0"]);
 });
@@ -33,7 +33,7 @@ test("uv.lock: the fork that runs moves alone", async () => {
 test("Poetry: of several constraints, the one that holds moves", slow, async () => {
   const click = `click = [{ version = "8.1.8", python = "<3.10" }, { version = "8.2.1", python = ">=3.10" }]`;
   const pyproject = `[tool.poetry]\npackage-mode = false\n[tool.poetry.dependencies]\npython = "^3.9"\n${click}\n`;
-  const folder = project({ "pyproject.toml": pyproject, "test_a.py": unittest("import click") });
+  const folder = project({ "pyproject.toml": pyproject, "test_a.py": unittest("import click; click.unstyle('a')") });
   assert.deepEqual(moves(await verify("verified", folder, "click@8.3.0", NO_EXTRAS)), ["8.2.1 8.3.0"]);
 });
 

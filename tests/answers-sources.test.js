@@ -63,7 +63,7 @@ test("with `--upgrade` it moves along", slow, async () => {
 
 const LINKED = {
   "lib/package.json": manifest("node --test", { name: "lib", version: "1.0.0" }),
-  "lib/index.js": `module.exports = require("ms/package.json").version;`,
+  "lib/index.js": `require("ms")("1s"); module.exports = require("ms/package.json").version;`,
   "lib/a.test.js": PASSING,
   "app/package.json": manifest("node --test", { dependencies: { lib: "file:../lib" } }),
   "app/a.test.js": `require("node:test")("old", () => require("node:assert").equal(require("lib"), "2.1.2"));`,

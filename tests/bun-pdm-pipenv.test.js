@@ -22,7 +22,7 @@ async function assertWidens(base, head, expected) {
 }
 
 describe("Bun", () => {
-  const PRELUDE = `import { describe, expect, test } from "bun:test"; const isNew = require("ms/package.json").version === "2.1.3";`;
+  const PRELUDE = `import { describe, expect, test } from "bun:test"; require("ms")("1s"); const isNew = require("ms/package.json").version === "2.1.3";`;
 
   test("a package that is only mocked is not exercised", async () => {
     const folder = project({
@@ -119,7 +119,7 @@ for (const [manager, filesFor] of Object.entries(PYTHON_MANAGERS)) {
     });
 
     test("an upgrade moves nothing else, be it direct or transitive", slow, async () => {
-      const staying = { "test_b.py": "import unittest, six, dateutil\nclass B(unittest.TestCase):\n    def test_b(self): assert six.__version__ == '1.15.0'\n" };
+      const staying = { "test_b.py": "import unittest, six, dateutil\nclass B(unittest.TestCase):\n    def test_b(self): assert six.PY3 and six.__version__ == '1.15.0'\n" };
       const receipt = await verify("verified", project({ ...withDates, ...staying }), "python-dateutil@2.8.2");
       assert.deepEqual([moves(receipt), receipt.checks.map(({ command }) => command)], [["python-dateutil 2.8.1 2.8.2"], [`${manager} run unit`]]);
       assert.deepEqual(moves(await verify("verified", project(withDates), SIX)), ["six 1.15.0 1.17.0"]);

@@ -85,7 +85,8 @@ const RUNNERS = {
 for (const [name, runner] of Object.entries(RUNNERS)) test(`each shape of call in ${name}`, slow, () => assertRunner(runner));
 
 test("a package that is loaded and never runs is not exercised", async () => {
-  const node = npmFiles(`test("adds", () => assert.equal(require("./lib.js").add(1, 1), 2));`, {
+  const node = npmFiles("", {
+    "a.test.js": `require("node:test").test("adds", () => require("./lib.js").add(1, 1));`,
     "lib.js": `const ms = require("ms");\nexports.add = (a, b) => a + b;\nexports.parse = (text) => ms(text);\n`,
   });
   const python = {
@@ -100,7 +101,7 @@ test("a package that is loaded and never runs is not exercised", async () => {
 });
 
 test("a package that runs only for another one is exercised", slow, async () => {
-  const files = npmFiles(`const humanize = require("humanize-ms");\ntest("reads", () => assert.equal(humanize("1s"), 1000));`);
+  const files = npmFiles("", { "a.test.js": `const humanize = require("humanize-ms");\nrequire("node:test").test("reads", () => humanize("1s"));` });
   files["package.json"].dependencies["humanize-ms"] = "1.2.1";
   await verify("verified", project(files), MS);
 });

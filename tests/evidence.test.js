@@ -113,7 +113,7 @@ describe("a head", () => {
 
   test("that only widens a range, with no lockfile, gets the newest version in it", slow, async () => {
     await verifyHead("regression", { "package.json": manifest(undefined, { dependencies: { ms: "~2.1.2" } }) });
-    const python = { "requirements.txt": "six<1.17", "test_a.py": "import six\ndef test_a(): assert six.__version__ == '1.16.0'" };
+    const python = { "requirements.txt": "six<1.17", "test_a.py": "import six\ndef test_a(): assert six.PY3 and six.__version__ == '1.16.0'" };
     await verify("regression", repository(python, { "requirements.txt": "six<1.18" }), ["--base", "base"]);
   });
 

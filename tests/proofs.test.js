@@ -84,7 +84,7 @@ test("a regression shows the log of the check that broke", slow, async () => {
 });
 
 test("a bump in requirements of any name is not skipped, unless the project includes them and so runs them", async () => {
-  const base = { "requirements.txt": "idna==3.6\n", "deps/prod.txt": "six==1.16.0\n", "test_a.py": "import six, unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n" };
+  const base = { "requirements.txt": "idna==3.6\n", "deps/prod.txt": "six==1.16.0\n", "test_a.py": "import six, unittest\nclass T(unittest.TestCase):\n    def test_a(self): assert six.PY3\n" };
   const head = { "deps/prod.txt": "six==1.17.0\n" };
   const { error } = JSON.parse((await twinrun(["verify", repository(base, head), "--base", "base", "--json"])).stdout);
   assert.deepEqual([error.kind, error.message.includes("`deps/prod.txt`")], ["bad_input", true]);

@@ -43,7 +43,7 @@ describe("reach", () => {
   });
 
   test("pytest's own use does not count, and the project's use of the same package does", async () => {
-    const files = { "requirements.txt": "packaging==24.1\npluggy==1.5.0\npytest==8.3.4\n", "test_a.py": "import packaging.version\ndef test_a(): pass\n" };
+    const files = { "requirements.txt": "packaging==24.1\npluggy==1.5.0\npytest==8.3.4\n", "test_a.py": "import packaging.version\ndef test_a(): packaging.version.parse('1')\n" };
     const receipt = await run("verified", files, "packaging@24.2", "pluggy@1.6.0", "pytest@8.3.5");
     assert.deepEqual(levels(receipt), { packaging: "loaded", pluggy: "runner_only", pytest: "tool" });
     assert.match(receipt.reason, /Nothing exercised `pluggy`/);

@@ -93,7 +93,7 @@ describe("JavaScript", () => {
 });
 
 describe("Python", () => {
-  const isNew = `import six\nis_new = six.__version__ == "1.17.0"\n`;
+  const isNew = `import six\nis_new = six.PY3 and six.__version__ == "1.17.0"\n`;
   const unloadable = `${isNew}assert not is_new, "cannot load"\n`;
   const passing = "import six\n\ndef test_a():\n    assert six.PY3\n";
 

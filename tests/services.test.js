@@ -49,7 +49,7 @@ for (const [image, port, client, use] of [
     const checks = [{ name: "first start", kind: "setup", run: "true" }, { name: "test", run: "python -m unittest" }];
     await verify("verified", project({
       "requirements.txt": `six==1.16.0\n${client}`,
-      "test_a.py": `import six, unittest\nclass T(unittest.TestCase):\n    def test_a(self): ${use}\n`,
+      "test_a.py": `import unittest\nfrom six import PY3\nclass T(unittest.TestCase):\n    def test_a(self): ${use}\n`,
       ".github/twinrun.yml": { checks, services: [{ image, port, host: "own", user: "me", password: "pw", database: "app" }] },
     }), SIX);
   });

@@ -11,7 +11,7 @@ test("Node.js is fetched at the version of a `.nvmrc` above the project", slow, 
   const { projects, notes, tests, reach } = await verify("verified", project({
     ".nvmrc": "v14.18\r\n",
     "web/package.json": manifest("mocha", { devDependencies: { mocha: "10.8.2" } }),
-    "web/test/a.js": `require("ms"); it("runs on 14", () => require("assert").match(process.version, /^v14\\./));`,
+    "web/test/a.js": `require("ms")("1s"); it("runs on 14", () => require("assert").match(process.version, /^v14\\./));`,
   }), MS);
   assert.match(projects[0].toolchain.version, /^14\.18\./);
   assert.deepEqual(reach.map(({ level }) => level), ["loaded"]);
@@ -19,7 +19,7 @@ test("Node.js is fetched at the version of a `.nvmrc` above the project", slow, 
 });
 
 test("a Python that cannot be had is named, whether or not the project installs without it", slow, async () => {
-  const files = { "requirements.txt": "six==1.16.0\n", "test_a.py": "import six\n\ndef test_a():\n    pass\n" };
+  const files = { "requirements.txt": "six==1.16.0\n", "test_a.py": "import six\n\ndef test_a():\n    assert six.PY3\n" };
   const { notes } = await verify("verified", project({ ...files, ".python-version": "3.99.1\n" }), SIX);
   assert.match(notes[0], /^`.python-version` asks for Python 3.99.1, and the sandbox has 3\./);
   const pyproject = `[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.99"\ndependencies = ["six"]\n[build-system]\nrequires = ["setuptools"]\n`;
@@ -32,7 +32,7 @@ test("a head stays on the Python of the matrix that its base got", slow, async (
   const base = {
     ".github/workflows/ci.yml": JSON.stringify({ on: "push", jobs: { job } }),
     "requirements.txt": "six==1.16.0\n",
-    "test_a.py": "import six, unittest\n\nclass A(unittest.TestCase):\n    def test_a(self):\n        pass\n",
+    "test_a.py": "import six, unittest\n\nclass A(unittest.TestCase):\n    def test_a(self):\n        assert six.PY3\n",
   };
   const { projects } = await verify("verified", repository(base, { "requirements.txt": "six==1.17.0\n" }), ["--base", "base"]);
   assert.match(projects[0].toolchain.version, /^3\.1[34]\./);

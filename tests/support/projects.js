@@ -3,7 +3,8 @@ import assert from "node:assert/strict";
 
 export const MS = "ms@2.1.3";
 export const SIX = "six@1.17.0";
-export const IS_NEW = `const isNew = require("ms/package.json").version === "2.1.3";`;
+/** It calls the package too, as one that never runs is not exercised. */
+export const IS_NEW = `require("ms")("1s"); const isNew = require("ms/package.json").version === "2.1.3";`;
 const PRELUDE = `const assert = require("node:assert/strict"); const { test, describe } = require("node:test"); ${IS_NEW}`;
 
 export const manifest = (test = "node --test", more = {}) => ({

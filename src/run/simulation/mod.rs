@@ -263,7 +263,9 @@ fn on_all_cores<T: Send>(numbers: Range<u64>, play: impl Fn(u64) -> T + Sync) ->
     };
     std::thread::scope(|scope| {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
+        // As the program's main thread has. Unoptimised, the pipelines' frames are large.
+        let thread = || std::thread::Builder::new().stack_size(8 << 20);
+        let threads: Vec<_> = (0..cores).map(|_| thread().spawn_scoped(scope, work).unwrap()).collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     })
 }
