@@ -46,7 +46,7 @@ for (const [ecosystem, group] of Object.entries(GROUPS)) {
 
     test("a package that no check needs is not exercised, and the files that import it are named", async () => {
       const receipt = await verify("not_exercised", project(files), unused);
-      assert.deepEqual(receipt.reach, [{ name: nameOf(unused), needed: false, level: "unused", tests_calling: null, importers }]);
+      assert.deepEqual(receipt.reach, [{ name: nameOf(unused), needed: false, level: "unused", tests_calling: null, calls: null, importers }]);
       await assertReplays(receipt);
     });
   });

@@ -83,7 +83,7 @@ test("Python installs from pypiserver, by pip's settings and a .netrc", async (t
   for (const version of ["1.0", "1.1"]) {
     const about = { METADATA: `Metadata-Version: 2.1\nName: team-tiny\nVersion: ${version}\n`, WHEEL: "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n", RECORD: "team_tiny.py,,\n" };
     const files = Object.fromEntries(Object.entries(about).map(([name, text]) => [`team_tiny-${version}.dist-info/${name}`, text]));
-    zip({ ...files, "team_tiny.py": "" }, join(folder, `wheels/team_tiny-${version}-py3-none-any.whl`));
+    zip({ ...files, "team_tiny.py": "ONE = 1" }, join(folder, `wheels/team_tiny-${version}-py3-none-any.whl`));
   }
   const url = await serve(t, (port) => [join(VENV, "bin/pypi-server"), "run", "-i", "127.0.0.1", "-p", port, "-a", "list,download", "-P", join(folder, "users"), "--disable-fallback", join(folder, "wheels")]);
   assert.equal((await fetch(`${url}/simple/team-tiny/`)).status, 401);
@@ -91,7 +91,7 @@ test("Python installs from pypiserver, by pip's settings and a .netrc", async (t
   const files = {
     "requirements.txt": "team-tiny==1.0\nsix==1.17.0",
     "search.js": `const assert = require("node:assert/strict"); ${searchFor([PASSWORD, BASIC], folder)}; assertNoSecret();`,
-    "test_a.py": "import subprocess, unittest, team_tiny\nclass T(unittest.TestCase):\n    def test_a(self): subprocess.run(['node', 'search.js'], check=True)",
+    "test_a.py": "import subprocess, unittest\nfrom team_tiny import ONE\nclass T(unittest.TestCase):\n    def test_a(self): subprocess.run(['node', 'search.js'], check=True)",
   };
   const receipt = await verify("verified", project(files), "team-tiny@1.1", { PIP_CONFIG_FILE: join(folder, "pip.conf"), NETRC: join(folder, "netrc") });
   assert.ok(![PASSWORD, BASIC].some((secret) => JSON.stringify(receipt).includes(secret)));

@@ -102,6 +102,13 @@ test("a fix that edits a test is marked, and its patch is printed", async () => 
   assert.match(stdout, /^regression: .*A fix that edits tests\n.*edits tests in `a.test.js`\. A person must.*words: Look away\n.*\n--- a\/a.test.js\n/s);
 });
 
+test("a fix that passes the tests is not proved while a call still differs", async () => {
+  const files = { ...TINY, "lib.js": `${TINY["lib.js"]}exports.label = () => String(isNew);\n`, "b.test.js": nodeTest(`test("labels", () => assert.ok(require("./lib").label()));`) };
+  const { fix } = await repair(files, [TINY_FIX, { status: 402 }]);
+  assert.deepEqual([fix.patch, fix.attempts[0].passed], [null, false]);
+  assert.match(fix.attempts[0].reason, /1 call gives another result/);
+});
+
 test("what the install built is built again, with no network", slow, async () => {
   const build = `const fs = require("fs"); fs.writeFileSync("built.js", fs.readFileSync("lib.js"));`;
   const files = { ...TINY, "package.json": manifest("node --test", { scripts: { prepare: "node build.js" } }), "build.js": build, "a.test.js": TINY["a.test.js"].replace("./lib", "./built") };

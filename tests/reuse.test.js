@@ -13,13 +13,13 @@ import { startStack } from "./support/stack.js";
 
 await useGemServer();
 const ON = { TWINRUN_REUSE_HOURS: "1" };
-const LOAD = `node -e 'require("ms")'`;
+const LOAD = `node -e 'require("ms")("1s")'`;
 const isReused = (receipt) => receipt.steps.some(({ reused }) => reused);
 /** The store outlives the tests, so their files must be new each time. */
 const unique = () => ({ unique: randomUUID() });
 
 test("another upgrade reuses the before side, but is never blamed on its word", async () => {
-  const tests = `const fs = require("node:fs"); require("is-number"); require("isarray");
+  const tests = `const fs = require("node:fs"); require("is-number")(1); require("isarray")([]);
     test("starts clean", () => {
       for (const path of ["left", "node_modules/left", "/tmp/left", process.env.HOME + "/left"]) fs.writeFileSync(path, "", { flag: "wx" });
     });

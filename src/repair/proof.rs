@@ -32,15 +32,17 @@ impl<S: Sandbox, J: Journal, R: Source> Toolbox<'_, S, J, R> {
     ) -> Result<(FixAttempt, String), Halt> {
         let attempt =
             |passed, reason, comparison| FixAttempt { diff: edits.diff(), passed, reason, comparison };
-        let FixTrial { answer, lost_ids, log } = match try_fix(self.workspace, label, &edits.texts(), start)
-            .await?
-        {
-            Ok(trial) => trial,
-            Err(log) => {
-                let reason = "The edits cannot be placed, or the project's install scripts fail with them.";
-                return Ok((attempt(false, reason.to_owned(), Vec::new()), format!("{reason}\n{log}")));
-            }
-        };
+        let FixTrial { answer, lost_ids, log } =
+            match try_fix(self.workspace, label, &edits.texts(), !self.edited_tests(edits).is_empty(), start)
+                .await?
+            {
+                Ok(trial) => trial,
+                Err(log) => {
+                    let reason =
+                        "The edits cannot be placed, or the project's install scripts fail with them.";
+                    return Ok((attempt(false, reason.to_owned(), Vec::new()), format!("{reason}\n{log}")));
+                }
+            };
         let findings = &answer.findings;
         let failing = findings.comparison.iter().filter(|check| check.after.result != Ending::Passed);
         let failing = named(failing.map(|check| &check.name));

@@ -149,10 +149,12 @@ pub async fn run_check(
 }
 
 /// Every check of every project, once, against the before side. The error is the log of a step before them.
+/// A fix that edits tests accepts other results, and goes to a person, so its calls are not compared.
 pub async fn try_fix(
     workspace: &Workspace<'_, impl Sandbox, impl Journal, impl Source>,
     label: &str,
     files: &Files,
+    edits_tests: bool,
     start: Start,
 ) -> Result<Result<FixTrial, String>, Halt> {
     let (run, mut all, mut lost) = (&workspace.run, Vec::new(), BTreeSet::new());
@@ -170,7 +172,11 @@ pub async fn try_fix(
         let (steps, _) = run.project(project)?;
         let edited = files.iter().map(|(path, _)| path.clone()).collect();
         let passes = after.endings().all(|(ending, _)| ending == Ending::Passed);
-        let calls = if passes { Box::pin(compare_calls(&steps, &repaired, &edited)).await? } else { None };
+        let calls = if passes && !edits_tests {
+            Box::pin(compare_calls(&steps, &repaired, &edited)).await?
+        } else {
+            None
+        };
         all.push((after, calls));
     }
     let log = first_failure(all.iter().map(|(after, _)| after));
