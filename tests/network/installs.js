@@ -126,7 +126,7 @@ test("the user's own proxy is used, with a login that the sandbox does not get",
 
 const FILES = {
   "package.json": { dependencies: { tiny: "1.0.0" }, scripts: { test: "node --test" }, allowScripts: { tiny: true } },
-  "a.test.js": `require("node:test")("a", () => require("tiny"));`,
+  "a.test.js": `require("tiny");\nrequire("node:test")("a", () => {});`,
 };
 
 test("the receipt lists what was refused, and the hosts that only the new install contacted", async () => {
