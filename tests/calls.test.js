@@ -42,7 +42,7 @@ test("each shape of call in Python, while coverage and the code itself notice no
 
 const COMMONJS = { start: `const ms = require("ms"), { LIMIT } = require("ms");`, end: "exports.uses = uses;", uses: `const { uses } = require("./app");` };
 const MODULE = { start: `import ms, { LIMIT } from "ms";`, end: "export { uses };", uses: `import { uses } from "./app.js";` };
-const NAMES = [...fixture("node/app.js").matchAll(/^ {2}(?:async )?(\w+)(?:: |\()/gm)].map(([, name]) => name).filter((name) => name !== "use");
+const NAMES = [...fixture("node/app.js").matchAll(/^ {2}(?:async )?(\w+)(?:: |\()/gm)].map(([, name]) => name).filter((name) => name !== "use" && name !== "echo");
 const TYPES = "interface Unused {\n  name: string;\n}\n";
 
 /** With types, the compiler moves every line. */
@@ -52,7 +52,8 @@ async function assertRunner({ run, form, runner = "", extension = "js", more = {
     "package.json": manifest(run, more),
     "package.txt": fixture("node/package.js"),
     [`app.${extension}`]: source,
-    [`app.test.${extension}`]: `${runner}\n${form.uses}\n${NAMES.map((name) => `it("${name}", async () => { await uses.${name}(); });`).join("\n")}`,
+    [`app.test.${extension}`]: `${runner}\n${form.uses}\n${NAMES.map((name) => `it("${name}", async () => { await uses.${name}(); });`).join("\n")}
+      it("reads the manifest", () => { uses.echo("./package.json"); });`,
     ".github/twinrun.yml": config("cp --remove-destination package.txt node_modules/ms/index.js", "npm test"),
     ...files,
   };

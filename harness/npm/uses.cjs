@@ -63,7 +63,8 @@ const forOthers = new Set([...loaded].flatMap((folder) => needsOf(folder, ["depe
 /** @param {string} copy */
 function useOf(copy) {
   if (programs.has(copy)) return "program";
-  if (forCode.has(copy)) return mayHaveRun.has(copy) || seenToRun.has(nameOf(copy)) ? "code" : "idle";
+  // The recorder watches packages by their folders' names, and so no alias.
+  if (forCode.has(copy)) return mayHaveRun.has(copy) || !packages.includes(nameOf(copy)) || seenToRun.has(nameOf(copy)) ? "code" : "idle";
   // With none of the project's files seen, the watch has missed a loader, and cannot tell whose a package is.
   if (forOthers.has(copy)) return ownFiles.length > 0 ? "runner" : undefined;
   return loaded.has(copy) ? "code" : undefined;

@@ -13,6 +13,7 @@ const numbers = new Map();
 /** A program that a test starts makes its calls for that test. */
 let unwritten = env.TWINRUN_TEST ?? "";
 let bytes = 0;
+let isLeftOut = false;
 /** @type {number | undefined} */
 let descriptor;
 
@@ -34,10 +35,13 @@ function shared(text) {
 }
 
 /** @type {(place: string, given: string, outcome: string, after?: string) => void} */
-const call = (place, given, outcome, after = given) => write("call", ...[place, given, outcome, after === given ? "" : after].map(shared));
+const call = (place, given, outcome, after = given) => {
+  if (!isLeftOut) write("call", ...[place, given, outcome, after === given ? "" : after].map(shared));
+};
 
-/** @type {(file: string, name: string) => void} */
-function beginTest(file, name) {
+/** @type {(file: string, name: string, leavesOut: boolean) => void} */
+function beginTest(file, name, leavesOut) {
+  isLeftOut = leavesOut;
   const fields = ["test", file, name, file ? "file" : "no"].map((field) => field.replace(/[\t\n\0]/g, " "));
   write(...fields);
   env.TWINRUN_TEST = `${fields.join("\t")}\n`;

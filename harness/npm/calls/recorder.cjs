@@ -61,11 +61,11 @@ const returned = (begun, value) => begun && safely(() => log.call(begun.place, b
 /** @type {(begun: Begun | undefined, error: unknown) => void} */
 const failed = (begun, error) => begun && safely(() => log.call(begun.place, begun.given, thrown(error)));
 
-/** @type {(file: string, name: string) => void} */
-function beginTest(file, name) {
+/** @type {(file: string, name: string, leavesOut?: boolean) => void} */
+function beginTest(file, name, leavesOut = false) {
   counts.fill(0, 0, sites.length);
   running.beginTest(name !== "");
-  log.beginTest(file, name);
+  log.beginTest(file, name, leavesOut);
 }
 
 /** @type {(site: Site, callee: Function, owner?: unknown) => string} */
@@ -151,7 +151,7 @@ function forRead(site, owner) {
 /** @type {(number: number, site: Site, values: unknown[], caller: () => string) => Context} */
 function entered(number, site, values, caller) {
   if (site.role === "test" || site.role === "hook") {
-    beginTest(site.file, site.name);
+    beginTest(site.file, site.name, site.namesTheManifest);
     return { site };
   }
   const times = counts[number & MASK] ?? 0;

@@ -12,6 +12,7 @@ const { bare, eachChild, importsOf, isInChain, namesIn, namesThrough, parse, spe
 const NO_PACKAGE =
   /^(eval|require|module|exports|console|process|Math|JSON|Object|Array|Number|Symbol|Reflect|Promise|expect|assert|describe|it|test|jest|vi|cov_\w+|__vite_ssr_(?!import_\d)\w+|__(?!vi)[a-z]\w+|_interop\w+)$/;
 const HELPERS = /^(cov_|__[a-z]|_interop)/;
+const OWN_MANIFEST = /["'`](\.\.?\/)*package(-lock)?\.json["'`]/;
 const MOST_BYTES = 2 << 20;
 const [TESTS, HOOKS] = [/^(f?it|test|specify)$/, /^(before|after)(Each|All)?$/];
 const [CONTEXT, ERROR] = [`${RECORDER}call`, `${RECORDER}error`];
@@ -215,8 +216,9 @@ class Rewriter {
   anyFunction(node, name, role, hasReceiver) {
     const [{ body }, outer, isWrapper] = [node, this.context, this.isWrapped];
     if (HELPERS.test(name) && node.type === "FunctionDeclaration") return;
-    /** @type {Pick<import("./sites.cjs").Site, "name" | "role" | "hasReceiver">} */
-    const facts = { name, hasReceiver, role: role ?? (node.generator ? "generator" : node.async ? "async" : undefined) };
+    const namesTheManifest = role === "test" && OWN_MANIFEST.test(this.code.slice(node.start, node.end));
+    /** @type {Pick<import("./sites.cjs").Site, "name" | "role" | "hasReceiver" | "namesTheManifest">} */
+    const facts = { name, hasReceiver, namesTheManifest, role: role ?? (node.generator ? "generator" : node.async ? "async" : undefined) };
     // A source map may have nothing for an arrow's bracket.
     const first = node.type === "ArrowFunctionExpression" ? (node.params[0] ?? body) : node;
     const site = isWrapper ? undefined : this.addSite(first.loc.start, facts, node.loc.end);

@@ -17,6 +17,7 @@ const { digest } = require("./snapshots.cjs");
  * @property {string} [path] The names that the source has there, such as `axios.get`.
  * @property {"method" | "argument" | "test" | "hook" | "async" | "generator"} [role]
  * @property {boolean} [hasReceiver]
+ * @property {boolean} [namesTheManifest] Of a test. Its data then differs by the upgrade's own edit.
  * @property {boolean} [isCallback] Whether a package has been seen to call it.
  * @property {string} [source] The package that the loop's items come from now.
  * @property {Map<string, string>} [places]

@@ -176,8 +176,11 @@ impl Inquiry {
             self.noisy.extend(noise.iter().map(|part| (part.key.clone(), part.path.clone())));
             suspects.retain(|(part, _)| !near(noise, part).any(|noisy| noisy.holds(part)));
             for (part, suspect) in suspects {
+                // A difference inside it says nothing where its insides are random.
+                let is_steady_inside = !near(noise, part).any(|noisy| part.holds(noisy));
                 let overlaps = |other: &Part| {
-                    other.position == part.position && (other.holds(part) || part.holds(other))
+                    other.position == part.position
+                        && (other.holds(part) || (is_steady_inside && part.holds(other)))
                 };
                 suspect.runs += 1;
                 suspect.differing += usize::from(near(found, part).any(overlaps));

@@ -227,6 +227,12 @@ fn noise_hides_only_its_own_part() {
 }
 
 #[test]
+fn random_items_do_not_confirm_a_length_that_differed_once() {
+    let after = |run| gives(if run == 0 { json!([0, 0]) } else { json!([run + 99]) });
+    assert_eq!(varying(|run| gives(json!([run])), after).evidence, Evidence::Verified);
+}
+
+#[test]
 fn what_was_steady_and_now_varies_has_changed() {
     let answer = varying(|_| gives(json!(0)), |run| gives(json!((run + 1) % 2)));
     assert!(answer.findings.changed_calls[0].is_unsteady);
