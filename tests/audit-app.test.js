@@ -63,7 +63,7 @@ test("a perf pull request is blocked, with a page and a comment, and its familie
   const comment = await until("the comment", () => repository.comments[0]);
   assert.ok(comment.body.includes(blocked.findings[0].witness), comment.body);
   await page.locator("h1", { hasText: "BLOCK" }).waitFor();
-  assert.match(await (await fetch(`${stack.url}/repos/${repository.name}`)).text(), /Audits[^]*BLOCK[^]*strip by hand/);
+  assert.match(await (await fetch(`${stack.url}/repos/${repository.name}`)).text(), /Audits(?=[^]*BLOCK)[^]*strip by hand/);
   assert.match(await (await fetch(stack.url)).text(), /Audit of[^]*BLOCK/);
 
   assert.deepEqual(await page.locator(".finding .id").allTextContents(), blocked.findings.map(({ witness }) => witness));

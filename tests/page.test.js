@@ -59,7 +59,10 @@ test("it follows a run without reloading, then shows the evidence first, on any 
   assert.match(await page.locator("#comparison tr").last().innerText(), /test\s+tests in doubt ran 3 more times\s+passes\s+4 passed[^]*fails\s+2 passed\s+2 failed/);
   assert.equal(await page.locator(".step").count(), receipt.steps.length);
   assert.match(await page.innerText("#about"), new RegExp(`local[^]*${receipt.images[0].id}`));
-  for (const link of await page.locator("#about a").all()) assert.ok((await stack.call(await link.getAttribute("href"))).ok);
+  for (const link of await page.locator("#about a").all()) {
+    const response = await stack.call(await link.getAttribute("href"));
+    assert.ok(response.ok, await response.text());
+  }
 
   for (const [size, viewport] of Object.entries({ phone: PHONE, desktop: DESKTOP })) {
     for (const colorScheme of ["light", "dark"]) {
