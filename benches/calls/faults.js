@@ -19,7 +19,7 @@ const SECONDS_FOR_A_SUITE = 60;
 function passes({ test }, folder, env = {}, prefix = "") {
   const command = `exec timeout ${SECONDS_FOR_A_SUITE} ${prefix}${test.replace(/^pytest/, "pytest -x").replace(/^python -m /, prefix ? "" : "$&")}`;
   const options = { cwd: folder, env: { ...process.env, ...env, PATH: `${folder}/.venv/bin:${process.env.PATH}` } };
-  return run("bash", ["-c", `ulimit -d 4000000; ${command}`], options).then(() => true, () => false);
+  return run("sh", ["-c", `ulimit -d 4000000; ${command}`], options).then(() => true, () => false);
 }
 
 /** Each file with its executed lines. @type {(suite: Suite, folder: string) => Promise<[string, number[]][]>} */
