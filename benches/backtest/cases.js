@@ -35,7 +35,7 @@ export const casesOf = (name) => JSON.parse(readFileSync(join(ROOT, "benches/bac
 /** A repository whose two commits are a release without and with the edit. @type {(one: Case, folder: string) => Promise<string>} */
 async function plant({ pypi, base, edit }, folder) {
   const repository = join(folder, pypi ?? "");
-  const unpack = "import pathlib, sys; from twinrun_audit import sdist; sdist.unpack(*sys.argv[1:3], pathlib.Path(sys.argv[3]))";
+  const unpack = "import pathlib, sys; from twinrun_audit.python import sdist; sdist.unpack(*sys.argv[1:3], pathlib.Path(sys.argv[3]))";
   await run(PYTHON, ["-B", "-c", unpack, pypi ?? "", base, repository], { PYTHONPATH: join(ROOT, "harness/audit") });
   const git = (/** @type {string[]} */ ...args) => run("git", ["-C", repository, "-c", "user.name=backtest", "-c", "user.email=backtest@example.com", ...args]);
   await git("init");

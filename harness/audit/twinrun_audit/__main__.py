@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 from typing import Any, Callable
 
-from . import cost, install, plan, probe, search, vetting
+from . import cost, plan, probe, search
 from .layout import BadInput
+from .python import install, vetting
 
 JOBS: dict[str, Callable[..., Any]] = {
     "install": install.install,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Iterator, Sequence
 
 from .differences import Difference, Probe, classify
-from .observing import ITEMS
+from .python.observing import ITEMS
 from .shrinking import shrink
 from .side import Side, Stop
 from .subject import Subject

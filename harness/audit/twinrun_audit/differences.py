@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from .observing import ITEMS
+from .python.observing import ITEMS
 from .side import Stop
 from .terms import Grown, Term, render, walk
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from . import briefing, guessing, install, layout, operators, sequences
-from .callers import Diff, Key
-from .harvest import Harvest, files_naming
+from . import layout, operators, sequences
 from .layout import SIDES, BadInput
 from .picking import in_turns, spread
+from .python import briefing, guessing, install
+from .python.callers import Diff, Key
+from .python.harvest import Harvest, files_naming
 from .samples import samples
 from .seeds import Seeds, is_accepted
 from .side import Side, Stop

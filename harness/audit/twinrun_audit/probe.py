@@ -8,9 +8,9 @@ from typing import Any, Iterator, Sequence
 
 from .cards import BASE_SECONDS, CONTROL_SEEDS, HEAD_SECONDS, Judge
 from .differences import Difference, Probe, compare, is_exhausted
-from .observing import ITEMS
 from .picking import grouped, in_turns
 from .plan import relative
+from .python.observing import ITEMS
 from .side import Stop
 from .subject import Input, Subject
 from .terms import Code, Node, Term, form, is_a, put, render, walk, weight

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Iterator
 
-from .harvest import LARGEST_FILE, is_aside
 from .picking import spread
+from .python.harvest import LARGEST_FILE, is_aside
 
 TEST_FOLDER = r"tests?|testing|test_?data|fixtures"
 MOST_FILES, MOST_SAMPLES, LONGEST_SAMPLE = 1000, 200, 600

@@ -11,10 +11,10 @@ from typing import Any
 
 from . import families
 from .cost import counts
-from .observing import MOST_TRACED_LINES
 from .operators import Material
 from .picking import in_turns
 from .probe import Prober
+from .python.observing import MOST_TRACED_LINES
 from .seeds import is_accepted
 from .side import Side, Stop
 from .subject import Input, Subject

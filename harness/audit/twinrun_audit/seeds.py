@@ -5,9 +5,9 @@ from __future__ import annotations
 from itertools import islice, product
 from typing import Any, Dict, Iterator, Sequence
 
-from .guessing import Guesser, kinds_for
-from .harvest import UNKNOWN, Harvest
 from .picking import grouped, in_turns, spread
+from .python.guessing import Guesser, kinds_for
+from .python.harvest import UNKNOWN, Harvest
 from .side import Side, Stop
 from .terms import Node, Term, call, keyword, put, render, shape, walk, weight
 

@@ -18,7 +18,7 @@ from typing import Any, Sequence
 from . import layout
 from .layout import BadInput
 
-START = f"import sys; sys.path[0] = {str(Path(__file__).parent.parent)!r}; import twinrun_audit.worker as w; w.main"
+START = f"import sys; sys.path[0] = {str(Path(__file__).parent.parent)!r}; import twinrun_audit.python.worker as w; w.main"
 CACHEGRIND = ["-q", "--tool=cachegrind", "--cache-sim=no", "--branch-sim=no", "--vgdb=no", "--read-inline-info=no"]
 IMPORT_SECONDS = 120
 LARGEST_SHARED_INT = 256

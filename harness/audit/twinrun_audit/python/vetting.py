@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from .cost import LADDER
+from ..cost import LADDER
+from ..seeds import is_accepted
+from ..side import Side, Stop
+from ..subject import Subject
+from ..terms import render, with_size
 from .grammar import Grammar
-from .seeds import is_accepted
-from .side import Side, Stop
-from .subject import Subject
-from .terms import render, with_size
 
 WARM_UP_SIZES = (2, 3)
 SECONDS = 0.25

@@ -6,8 +6,8 @@ import ast
 import re
 from typing import Any, Mapping, Sequence
 
+from ..terms import Code, Node, Term, call
 from .harvest import dotted, parse
-from .terms import Code, Node, Term, call
 
 TEXTS: list[Term] = ["abc", "Hello World", "a-b_c.d", "12", "1.5", "a,b", "a=1", "/a/b", "x", "camelCase", "a@b.cd", ""]
 WHOLE_NUMBERS: list[Term] = [3, 1, 2, 10, 0, 7, 255, 1234567, -5]

@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Dict, Iterator, List, Sequence
 
-from .picking import spread
-from .terms import Code, Node, Term, call, is_a, keyword, with_size
+from ..picking import spread
+from ..terms import Code, Node, Term, call, is_a, keyword, with_size
 
 # The values that an expression takes, one for each row of a test's parameters. `UNKNOWN` keeps the rows in step.
 Rows = List[Term]

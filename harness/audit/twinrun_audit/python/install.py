@@ -9,8 +9,9 @@ import subprocess
 from email.parser import HeaderParser
 from pathlib import Path
 
-from . import layout, sdist
-from .layout import SIDES, WORK, BadInput
+from .. import layout
+from ..layout import SIDES, WORK, BadInput
+from . import sdist
 
 # The sources have no history to read a version from.
 VERSIONS = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION")

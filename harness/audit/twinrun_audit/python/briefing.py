@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
+from ..subject import Subject
+from ..terms import render
 from .callers import Diff, Key, Library
-from .subject import Subject
-from .terms import render
 
 LONGEST_EXCERPT = 6000
 MOST_CALLS, LONGEST_CALL = 6, 300
