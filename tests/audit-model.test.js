@@ -90,7 +90,7 @@ test("a proposed family blocks a change that the search passes, and only a harml
 });
 
 const ASK_GRAMMAR = `import json, sys
-from twinrun_audit.grammar import Grammar
+from twinrun_audit.python.grammar import Grammar
 from twinrun_audit.terms import with_size
 grammar = Grammar(["f('a', mode=lib.Mode.FAST)", "f([Item(1)])", "Box('a').holds(1)"], ["f", "lib", "Item", "Box", "pickle"])
 print(json.dumps([one for one in json.load(sys.stdin) if grammar.allows(with_size(one, 8))]))`;

@@ -39,7 +39,7 @@ export const SUITES = JSON.parse(readFileSync(join(ROOT, "benches/calls/suites.j
 /** @type {(suite: Suite, folder: string) => Promise<void>} */
 async function unpack({ name, isPython }, folder) {
   if (isPython) {
-    const script = "import pathlib, sys; from twinrun_audit import sdist; sdist.unpack(*sys.argv[1].split('@'), pathlib.Path(sys.argv[2]))";
+    const script = "import pathlib, sys; from twinrun_audit.python import sdist; sdist.unpack(*sys.argv[1].split('@'), pathlib.Path(sys.argv[2]))";
     await run(join(VENV, "bin/python"), ["-B", "-c", script, name, folder], { env: { ...process.env, PYTHONPATH: join(ROOT, "harness/audit") } });
   } else {
     mkdirSync(folder);

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
+use super::Language;
 use super::answers::Planned;
 use super::prompts;
 use crate::engine::{Halt, Journal, Runner};
@@ -29,9 +30,11 @@ impl<'a, S: Sandbox, J: Journal, C: Source, H: Http> Adviser<'a, S, J, C, H> {
         request: &Request,
         source: &'a C,
         client: Option<&'a Client<H>>,
+        language: Language,
     ) -> Self {
         let obstacle = match (request.wants_model(), request.visibility, client) {
             (true, Visibility::Private, _) => Some(Failure::NotPublic.to_string()),
+            (true, ..) if language != Language::Python => Some("it advises only on Python".into()),
             (true, _, None) => {
                 Some("the server has no TOKEN_FACTORY_API_KEY, or a wrong setting for it".into())
             }

@@ -28,6 +28,7 @@ pub enum Answer<T> {
 pub struct Plan {
     pub architecture: String,
     pub python: String,
+    pub node: Option<String>,
     pub valgrind: String,
     pub targets: Vec<Planned>,
     /// The nearest to some change, but past the limit on targets.
@@ -61,6 +62,11 @@ pub struct Planned {
     /// As `file:line`.
     pub new_lines: Vec<String>,
     pub brief: Brief,
+    /// The calls that its speed is measured on are the project's own, and not made up.
+    pub is_ordinary_own: bool,
+    /// The calls of the project's tests that cannot be made again.
+    pub recorded: Option<Batch>,
+    pub notes: Vec<String>,
 }
 
 /// What a model is shown of a target. Empty in a run without one.
@@ -77,9 +83,12 @@ pub struct Brief {
 pub struct Missing {
     pub side: String,
     pub cause: String,
+    /// That it is there.
+    #[serde(default)]
+    pub test: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Clone)]
 pub struct Batch {
     pub inputs: u32,
     pub valid: u32,

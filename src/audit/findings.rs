@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::Language;
 use super::answers::{Batch, Card, Count, Counts, Planned};
-use crate::evidence::audit::{Class, Family, Finding, Probed, Rung, Speed, Target, Thresholds, Verdict};
+use super::scope::Scope;
+use crate::evidence::audit::{Class, Family, Finding, Probed, Rung, Speed, Target, Verdict};
 use crate::text::{clip, listed, pattern};
 
 const CARDS_PER_CLASS: usize = 3;
@@ -34,21 +36,20 @@ fn empty(planned: &Planned) -> Probed {
         speed: None,
         doubts: Vec::new(),
     };
-    Probed { target, findings: Vec::new(), families: Vec::new() }
+    let (findings, families) = (Vec::new(), Vec::new());
+    Probed { target, findings, families, is_speed_on_own_calls: planned.is_ordinary_own, needs_cost: true }
 }
 
 pub fn unprobed(planned: &Planned) -> Probed {
     let (mut probed, name) = (empty(planned), &planned.name);
     match &planned.missing {
         Some(missing) if missing.side == "head" => {
-            let (module, callable) = name.split_once(':').unwrap_or_default();
-            let witness = format!("__import__('importlib').import_module('{module}').{callable}");
             probed.findings.push(Finding {
                 class: Class::Removed,
                 severity: Verdict::Block,
                 target: name.clone(),
-                test: format!("def test_removed():\n    from {module} import {callable}\n\n    assert callable({callable})\n"),
-                witness,
+                test: missing.test.clone(),
+                witness: name.clone(),
                 base: "can be called".to_owned(),
                 head: format!("raises {}", missing.cause),
                 count: 1,
@@ -152,7 +153,7 @@ fn cost_finding(
     family: Option<String>,
 ) -> Finding {
     let limit = (rung.base as f64 * rung.head as f64).sqrt() as u64;
-    let (test, _) = input.test.rsplit_once("LIMIT").unwrap_or_default();
+    let (start, end) = input.test.rsplit_once("LIMIT").unwrap_or_default();
     Finding {
         class: Class::Cost,
         severity,
@@ -161,21 +162,17 @@ fn cost_finding(
         base: format!("{} instructions", rung.base),
         head: format!("{} instructions ({:.2}×)", rung.head, rung.ratio()),
         count: count as u32,
-        test: format!("{test}{limit}\n"),
+        test: format!("{start}{limit}{end}"),
         family,
         explanation: None,
     }
 }
 
-pub fn add_costs(
-    probed: &mut Probed,
-    names: &[String],
-    base: &Counts,
-    head: &Counts,
-    thresholds: Thresholds,
-) {
+pub fn add_costs(probed: &mut Probed, names: &[String], base: &Counts, head: &Counts, scope: &Scope) {
+    let thresholds = scope.thresholds;
     let target = probed.target.name.clone();
     probed.target.doubts.extend(beyond_counting(base, head));
+    probed.needs_cost = scope.language == Language::Python;
     let mut costly = Vec::new();
     for (name, (before, after)) in names.iter().zip(base.families.iter().zip(&head.families)) {
         let pairs = paired(before, after);
@@ -187,6 +184,8 @@ pub fn add_costs(
         else {
             continue;
         };
+        // Counted without the optimising compiler, a loop looks far dearer than the built-in that it replaces.
+        let family = if scope.language == Language::JavaScript { family.by_growth_alone() } else { family };
         let showing: Vec<_> =
             pairs.iter().filter(|(rung, _)| thresholds.severity(*rung) == family.severity).collect();
         let shown = showing.iter().find(|(rung, _)| rung.head >= rung.base.saturating_add(CLEAR_GAP));

@@ -5,9 +5,10 @@ use std::cell::RefCell;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::Language;
 use super::answers::{Answer, Envelope, make_harmless};
 use super::scope::{Content, Scope};
-use crate::ecosystem::{self, Ecosystem, InstallFailure, Python};
+use crate::ecosystem::{self, Ecosystem, InstallFailure, Npm, Python};
 use crate::engine::{ARCHIVE_PATH, Finished, Halt, Journal, Runner, Snapshot, StepName};
 use crate::fault::Fault;
 use crate::receipt::Side;
@@ -21,6 +22,7 @@ const JOB_SECONDS: u32 = 900;
 
 pub struct Jobs<'a, S, J> {
     runner: &'a Runner<'a, S, J>,
+    ecosystem: &'static dyn Ecosystem,
     pub image: ImageId,
     pub content: String,
     pub reused: bool,
@@ -35,8 +37,11 @@ impl<'a, S: Sandbox, J: Journal> Jobs<'a, S, J> {
         source: &impl Source,
         images: Images,
     ) -> Result<Self, Halt> {
-        let recipe = ecosystem::audit_recipe(images)?;
-        let toolchain = runner.image("audit", &recipe).await?;
+        let (name, recipe, ecosystem): (_, _, &dyn Ecosystem) = match scope.language {
+            Language::Python => ("audit", ecosystem::audit_recipe(images)?, &Python),
+            Language::JavaScript => (Npm.name(), ecosystem::javascript_audit_recipe(images)?, &Npm),
+        };
+        let toolchain = runner.image(name, &recipe).await?;
         let content = match &scope.content {
             Content::Known(content) => content.clone(),
             Content::Of(sides) => format!("{:.32}", sha256(format!("{sides} {}", sha256(&recipe.context)))),
@@ -46,7 +51,7 @@ impl<'a, S: Sandbox, J: Journal> Jobs<'a, S, J> {
             runner.once("audit image/found", async { Ok(runner.sandbox.find_image(&tag).await?) }).await?;
         let image = found.clone().unwrap_or(toolchain);
         let current = RefCell::new(Snapshot::of(image.clone()));
-        let mut jobs = Self { runner, image, content, reused: found.is_some(), current };
+        let mut jobs = Self { runner, ecosystem, image, content, reused: found.is_some(), current };
         if jobs.reused {
             return Ok(jobs);
         }
@@ -57,12 +62,13 @@ impl<'a, S: Sandbox, J: Journal> Jobs<'a, S, J> {
             )
             .into());
         }
-        if scope.audited.pypi.is_none() {
+        if !scope.audited.is_of_releases() {
             jobs.check_out(source, Revision::Base, "base").await?;
             jobs.check_out(source, Revision::Head, "head").await?;
         }
         let versions = [&scope.audited.base, &scope.audited.head];
-        let order = json!({ "pypi": scope.audited.pypi, "versions": versions, "folder": scope.folder });
+        let package = scope.audited.pypi.as_ref().or(scope.audited.npm.as_ref());
+        let order = json!({ "written_in": scope.language, "package": package, "versions": versions, "folder": scope.folder });
         jobs.prepare::<()>("install", &order).await?;
         jobs.image = jobs.current.borrow().image.clone();
         if runner.sandbox.can_branch() {
@@ -129,7 +135,12 @@ impl<'a, S: Sandbox, J: Journal> Jobs<'a, S, J> {
         let step = StepName::new(Side::Both, &name, format!("echo {} | {script}", quote(&order.to_string())));
         let command = Command {
             network: if job == "install" { Network::On } else { Network::Off },
-            env: self.runner.logins_of(Python.name()).into_iter().filter(|_| job == "install").collect(),
+            env: self
+                .runner
+                .logins_of(self.ecosystem.name())
+                .into_iter()
+                .filter(|_| job == "install")
+                .collect(),
             stdin: order.to_string().into_bytes(),
             results: [(ANSWER_PATH.to_owned(), ANSWER_BYTES)].into(),
             ..Command::offline(from.image.clone(), format!("exec {script}"), JOB_SECONDS)
@@ -139,7 +150,7 @@ impl<'a, S: Sandbox, J: Journal> Jobs<'a, S, J> {
             self.runner.once(&format!("answer/{}", next.step_id), self.read(&name, &finished, &next)).await?;
         match serde_json::from_value(answer) {
             Ok(Answer::Done(answer)) => Ok((answer, next)),
-            Ok(Answer::Refused(why)) => Err(refusal(why, &finished).into()),
+            Ok(Answer::Refused(why)) => Err(refusal(why, &finished, self.ecosystem).into()),
             Err(error) => {
                 Err(Fault::infrastructure(format!("the answer of `{name}` is unreadable: {error}")).into())
             }
@@ -168,9 +179,9 @@ impl<'a, S: Sandbox, J: Journal> Jobs<'a, S, J> {
 }
 
 /// An install that failed for want of the registry is not the project's fault.
-fn refusal(why: String, finished: &Finished) -> Fault {
+fn refusal(why: String, finished: &Finished, ecosystem: &dyn Ecosystem) -> Fault {
     let was_refused = finished.outcome.refused.as_ref().is_some_and(|refused| !refused.requests.is_empty());
     let is_outage = !finished.outcome.hosts.unreachable.is_empty()
-        || Python.diagnose(&why, &[]) == InstallFailure::RegistryDown;
+        || ecosystem.diagnose(&why, &[]) == InstallFailure::RegistryDown;
     if was_refused || is_outage { Fault::infrastructure(why) } else { Fault::bad_input(why) }
 }

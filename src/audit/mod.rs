@@ -27,7 +27,7 @@ use crate::model;
 use crate::receipt::{Audit, AuditConclusion, AuditImage, Audited};
 use crate::request::Request;
 use crate::request::audit::Proposals;
-pub use crate::request::audit::{Archive, MOST_TARGETS, Options};
+pub use crate::request::audit::{Archive, Language, MOST_TARGETS, Options};
 use crate::sandbox::http::Http;
 use crate::sandbox::{Images, Sandbox};
 use crate::source::Source;
@@ -56,7 +56,7 @@ pub async fn audit<S: Sandbox, J: Journal>(
 ) -> Result<AuditConclusion, Halt> {
     let scope = Scope::new(request, options, source).await?;
     let jobs = Box::pin(Jobs::set_up(runner, &scope, source, images)).await?;
-    let adviser = Adviser::new(runner, request, source, model);
+    let adviser = Adviser::new(runner, request, source, model, scope.language);
     let briefed = adviser.model().is_some();
     let order = json!({ "targets": scope.targets, "seed": options.seed, "most_targets": MOST_TARGETS, "briefed": briefed });
     let plan: Plan = jobs.prepare("plan", &order).await?;
@@ -78,7 +78,7 @@ pub async fn audit<S: Sandbox, J: Journal>(
             probed.push(one);
         }
     }
-    let (doubts, mut notes) = remarks(&scope, &plan, &lines_run);
+    let (doubts, mut notes) = remarks(&scope, &plan, &lines_run, &mut probed);
     if !set_aside.is_empty() {
         let names = some_of(&set_aside);
         notes.push(format!(
@@ -90,7 +90,7 @@ pub async fn audit<S: Sandbox, J: Journal>(
     Box::pin(adviser.explain(&mut judgement.findings, &plan.targets)).await?;
     let (model, model_notes) = adviser.finish();
     let (image, content, reused) = (jobs.image.0, jobs.content, jobs.reused);
-    let Plan { architecture, python, valgrind, .. } = plan;
+    let Plan { architecture, python, node, valgrind, .. } = plan;
     let audit = Audit {
         verdict: Some(judgement.verdict),
         seed: options.seed,
@@ -99,12 +99,12 @@ pub async fn audit<S: Sandbox, J: Journal>(
         findings: judgement.findings,
         families: judgement.families,
         thresholds: scope.thresholds,
-        audit_image: Some(AuditImage { image, content, reused, architecture, python, valgrind }),
+        audit_image: Some(AuditImage { image, content, reused, architecture, python, node, valgrind }),
         model,
     };
     let notes = doubts
         .into_iter()
-        .filter(|doubt| *doubt != judgement.reason)
+        .filter(|doubt| !judgement.reason.ends_with(doubt))
         .chain(notes)
         .chain(model_notes)
         .collect();
@@ -120,8 +120,13 @@ async fn probe<S: Sandbox, J: Journal>(
     archive: &Archive,
     lines_run: &mut BTreeSet<String>,
 ) -> Result<Probed, Halt> {
-    if planned.inputs == 0 {
-        return Ok(findings::unprobed(planned));
+    lines_run.extend(planned.recorded.iter().flat_map(|batch| batch.lines_run.iter().cloned()));
+    match (planned.inputs, planned.recorded.as_slice()) {
+        (0, []) => return Ok(findings::unprobed(planned)),
+        (0, recorded) => {
+            return Ok(Probed { needs_cost: false, ..findings::of_behaviour(planned, recorded) });
+        }
+        _ => {}
     }
     let name = &planned.name;
     let batch = async |batch: usize| {
@@ -152,10 +157,10 @@ async fn probe<S: Sandbox, J: Journal>(
     };
     let ((first, second), (grown, families, proposals, (base, head))) =
         jobs.both(jobs.both(batch(0), batch(1)), cost).await?;
-    let batches = [first, second, grown];
+    let batches: Vec<Batch> = [first, second, grown].into_iter().chain(planned.recorded.clone()).collect();
     lines_run.extend(batches.iter().flat_map(|batch| batch.lines_run.iter().cloned()));
     let mut probed = findings::of_behaviour(planned, &batches);
-    findings::add_costs(&mut probed, &families, &base, &head, scope.thresholds);
+    findings::add_costs(&mut probed, &families, &base, &head, scope);
     for family in &mut probed.families {
         if let Some(Proposals { model, content, .. }) =
             proposals.iter().find(|one| one.names.contains(&family.name))

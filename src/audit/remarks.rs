@@ -1,14 +1,20 @@
 //! What an audit did not see.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::answers::Plan;
+use super::answers::{Plan, Planned};
 use super::scope::Scope;
-use super::{MOST_TARGETS, some_of};
+use super::{Language, MOST_TARGETS, some_of};
+use crate::evidence::audit::Probed;
 use crate::text::counted;
 
-/// First what prevents PASS, then what is only worth knowing.
-pub fn remarks(scope: &Scope, plan: &Plan, lines_run: &BTreeSet<String>) -> (Vec<String>, Vec<String>) {
+/// First what prevents PASS for the change as a whole, then what is only worth knowing. A target gets its own doubts.
+pub fn remarks(
+    scope: &Scope,
+    plan: &Plan,
+    lines_run: &BTreeSet<String>,
+    probed: &mut [Probed],
+) -> (Vec<String>, Vec<String>) {
     let (mut doubts, mut notes) = (scope.doubts.clone(), scope.notes.clone());
     if !plan.nearest_left_out.is_empty() {
         let names = some_of(&plan.nearest_left_out);
@@ -24,14 +30,27 @@ pub fn remarks(scope: &Scope, plan: &Plan, lines_run: &BTreeSet<String>) -> (Vec
     }
     let new: BTreeSet<&String> = plan.targets.iter().flat_map(|target| &target.new_lines).collect();
     let unrun: Vec<&String> = new.iter().copied().filter(|line| !lines_run.contains(*line)).collect();
-    if !unrun.is_empty() && !plan.targets.iter().all(|target| target.inputs == 0) {
+    if !unrun.is_empty() && probed.iter().any(|one| one.target.inputs > 0) {
         let all = counted(new.len(), "new line");
-        let sentence = format!("No input ran {} of head's {all}: {}.", unrun.len(), some_of(&unrun));
-        if unrun.len() == new.len() { &mut doubts } else { &mut notes }.push(sentence);
+        notes.push(format!("No input ran {} of head's {all}: {}.", unrun.len(), some_of(&unrun)));
     }
-    doubts.extend(untried(plan, lines_run));
+    for (target, doubt) in untried(plan, lines_run) {
+        match probed.iter_mut().find(|one| Some(&one.target.name) == target) {
+            Some(one) if one.target.inputs == 0 => {}
+            Some(one) => one.target.doubts.push(doubt),
+            None => doubts.push(doubt),
+        }
+    }
     for target in plan.targets.iter().filter(|target| !target.is_reached && target.missing.is_none()) {
-        notes.push(format!("No changed Python code was found that `{}` uses.", target.name));
+        notes.push(format!("No changed code was found that `{}` can run.", target.name));
+    }
+    notes.extend(plan.targets.iter().flat_map(|target| &target.notes).cloned().collect::<BTreeSet<_>>());
+    if scope.language == Language::JavaScript && probed.iter().any(|one| !one.families.is_empty()) {
+        notes.push(
+            "Input families are counted without JavaScript's optimising compiler, so only steeper growth counts \
+             against head."
+                .to_owned(),
+        );
     }
     if !plan.differing_dependencies.is_empty() {
         notes.push(format!(
@@ -42,27 +61,27 @@ pub fn remarks(scope: &Scope, plan: &Plan, lines_run: &BTreeSet<String>) -> (Vec
     (doubts, notes)
 }
 
-/// A clean result for one edit must not stand for another that no input ran.
-fn untried(plan: &Plan, lines_run: &BTreeSet<String>) -> Vec<String> {
+/// A clean result for one edit must not stand for another that no input ran. Each doubt comes with its target, if any.
+fn untried<'a>(plan: &'a Plan, lines_run: &BTreeSet<String>) -> Vec<(Option<&'a String>, String)> {
     let is_unrun = |lines: &[String]| !lines.is_empty() && !lines.iter().any(|line| lines_run.contains(line));
     let unused: Vec<&String> = plan.changes.iter().filter(|one| !one.is_used).map(|one| &one.name).collect();
     let edited = plan.changes.iter().filter(|one| one.is_used).map(|one| (&one.name, &one.new_lines));
-    // Named targets stand for the edits that they reach.
+    // Named targets stand for the edits that they can run.
     let named =
         plan.targets.iter().filter(|_| plan.changes.is_empty()).map(|one| (&one.name, &one.new_lines));
-    let unrun: Vec<&String> =
-        edited.chain(named).filter(|(_, lines)| is_unrun(lines)).map(|(name, _)| name).collect();
-    let mut doubts = Vec::new();
-    if !unused.is_empty() {
-        doubts.push(format!(
-            "No public function or class was found that uses the edited {}.",
-            some_of(&unused)
-        ));
+    let mut unrun = BTreeMap::<Option<&String>, Vec<&String>>::new();
+    for (name, lines) in edited.chain(named).filter(|(_, lines)| is_unrun(lines)) {
+        let runs_it = |target: &&Planned| lines.iter().all(|line| target.new_lines.contains(line));
+        let target = plan.targets.iter().find(|one| one.name == *name).or(plan.targets.iter().find(runs_it));
+        unrun.entry(target.map(|one| &one.name)).or_default().push(name);
     }
-    if !unrun.is_empty() {
-        doubts.push(format!("No input ran any of the new lines of {}.", some_of(&unrun)));
-    }
-    doubts
+    let unused = (!unused.is_empty()).then(|| {
+        (None, format!("No public function or class was found that uses the edited {}.", some_of(&unused)))
+    });
+    let unrun = unrun.into_iter().map(|(target, names)| {
+        (target, format!("No input ran any of the new lines of {}.", some_of(&names)))
+    });
+    unused.into_iter().chain(unrun).collect()
 }
 
 #[cfg(test)]
@@ -77,15 +96,17 @@ mod tests {
             "nearest_left_out": [], "further_left_out": [], "differing_dependencies": [],
             "targets": [{ "name": "a:f", "new_lines": ["a.py:1", "a.py:2"] }, { "name": "a:g", "new_lines": ["a.py:9"] }],
         });
-        untried(
-            &serde_json::from_value(plan).unwrap(),
-            &lines_run.iter().map(|line| (*line).to_owned()).collect(),
-        )
+        let (plan, lines_run) =
+            (serde_json::from_value(plan).unwrap(), lines_run.iter().map(|line| (*line).to_owned()));
+        let said = |(target, doubt): (Option<&String>, String)| {
+            format!("{}: {doubt}", target.map_or("all", |one| one))
+        };
+        untried(&plan, &lines_run.collect()).into_iter().map(said).collect()
     }
 
     #[test]
     fn each_named_target_needs_a_new_line_that_ran() {
-        assert_eq!(doubts(&json!([]), &["a.py:1"]), ["No input ran any of the new lines of `a:g`."]);
+        assert_eq!(doubts(&json!([]), &["a.py:1"]), ["a:g: No input ran any of the new lines of `a:g`."]);
         assert!(doubts(&json!([]), &["a.py:1", "a.py:9"]).is_empty());
     }
 
@@ -100,8 +121,8 @@ mod tests {
         assert_eq!(
             doubts(&changes, &["a.py:1"]),
             [
-                "No public function or class was found that uses the edited `a:_registered`.",
-                "No input ran any of the new lines of `a:_missed`."
+                "all: No public function or class was found that uses the edited `a:_registered`.",
+                "a:f: No input ran any of the new lines of `a:_missed`."
             ]
         );
     }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Options;
+use super::{Language, Options};
 use crate::ecosystem::paths::{below, folder_of, folders_above, inside};
 use crate::ecosystem::{Survey, is_aside};
 use crate::evidence::audit::Thresholds;
@@ -20,7 +20,8 @@ pub struct Scope {
     /// Empty for those that the diff reaches.
     pub targets: Vec<String>,
     pub thresholds: Thresholds,
-    /// The Python project's, in the repository.
+    pub language: Language,
+    /// The project's, in the repository.
     pub folder: String,
     pub content: Content,
     pub doubts: Vec<String>,
@@ -38,15 +39,16 @@ impl Scope {
     pub async fn new(request: &Request, options: &Options, source: &impl Source) -> Result<Self, Fault> {
         let opening =
             request.opening_audit().ok_or_else(|| Fault::bad_input("an audit takes `base` and `head`"))?;
-        let Audited { pypi, base, head, .. } = &opening.audited;
-        let content = match (&options.content, pypi) {
+        let Audited { base, head, .. } = &opening.audited;
+        let content = match (&options.content, options.package()) {
             (Some(content), None) => Content::Known(content.clone()),
-            _ => Content::Of(json!([pypi, base, head]).to_string()),
+            _ => Content::Of(json!([options.package(), base, head]).to_string()),
         };
         let mut scope = Self {
             audited: opening.audited,
             targets: options.targets.clone(),
             thresholds: options.thresholds.unwrap_or_default(),
+            language: options.language().unwrap_or(Language::Python),
             folder: String::new(),
             content,
             doubts: Vec::new(),
@@ -72,29 +74,30 @@ impl Scope {
         if self.targets.is_empty() {
             self.targets = config.targets;
         }
-        Options { targets: self.targets.clone(), thresholds: Some(self.thresholds), ..Options::default() }
-            .validate()?;
-        if !base.paths().any(|path| path.ends_with(".py")) {
-            return Err(Fault::nothing_to_verify(
-                "an audit is for Python libraries, and base has no `.py` file",
-            ));
-        }
+        let asked = Options {
+            targets: self.targets.clone(),
+            thresholds: Some(self.thresholds),
+            ..Options::default()
+        };
+        asked.validate()?;
         let differences = base.differences(head);
-        let changed: Vec<&String> = differences.iter().filter(|path| is_library_code(path)).collect();
-        self.folder = match self.targets.first() {
-            Some(target) => module_file(base, target).map_or("", |path| project_of(base, path)),
-            None => changed.first().map(|path| project_of(base, path)).ok_or_else(|| {
-                Fault::nothing_to_verify("the change touches no Python code; to audit a function all the same, name it as the target")
+        let changed: Vec<&String> = differences.iter().filter(|path| is_library_code(base, path)).collect();
+        let (language, folder) = match self.targets.first() {
+            Some(target) => project_with(base, target)?,
+            None => changed.iter().map(|path| project_of(base, path)).min_by_key(|(language, _)| *language != Language::Python).ok_or_else(|| {
+                Fault::nothing_to_verify("the change touches no code of a Python or JavaScript library; to audit a function all the same, name it as the target")
             })?,
-        }
-        .to_owned();
+        };
+        (self.language, self.folder) = (language, folder.to_owned());
+        Options { language: Some(language), ..asked }.validate()?;
         if self.targets.is_empty() {
-            let is_unseen = |path: &&&String| !path.ends_with(".py") || project_of(base, path) != self.folder;
+            let is_unseen =
+                |path: &&&String| is_compiled(path) || project_of(base, path) != (language, folder);
             let unseen: Vec<&&String> = changed.iter().filter(is_unseen).collect();
             if !unseen.is_empty() {
                 let files = super::some_of(&unseen);
                 self.doubts.push(format!(
-                    "Targets are found only in one project's Python files, so name those that use {files}."
+                    "Targets are found only in one project's Python or JavaScript, so name those that use {files}."
                 ));
             }
         }
@@ -103,19 +106,61 @@ impl Scope {
     }
 }
 
-fn is_library_code(path: &str) -> bool {
-    pattern!(r"\.(py|pyx|pxd|c|cc|cpp|h|hpp|rs)$").is_match(path)
-        && !pattern!(r"(^|/)(test_[^/]*|tests?|conftest|setup|noxfile)\.py$").is_match(path)
-        && !is_aside(folder_of(path))
+fn is_compiled(path: &str) -> bool {
+    pattern!(r"\.(pyx|pxd|c|cc|cpp|h|hpp|rs)$").is_match(path)
+}
+
+fn is_script(path: &str) -> bool {
+    pattern!(r"\.[cm]?[jt]sx?$").is_match(path)
+}
+
+fn is_library_code(survey: &Survey, path: &str) -> bool {
+    let is_code = match is_script(path) {
+        true => package_folder(survey, path).is_some(),
+        false => path.ends_with(".py") || is_compiled(path),
+    };
+    let beside = pattern!(
+        r"(^|/)((test_[^/]*|tests?|conftest|setup|noxfile)\.py|(\.[^/]*|tests?|bench\w*|[^/]*\.(test|spec|test-d|d|config))\.[cm]?[jt]sx?)$"
+    );
+    is_code && !beside.is_match(path) && !is_aside(folder_of(path))
+}
+
+/// The name in a folder's `package.json`.
+fn package_in(survey: &Survey, folder: &str) -> Option<String> {
+    let manifest: Value = serde_json::from_str(survey.texts.get(&inside(folder, "package.json"))?).ok()?;
+    Some(manifest.get("name")?.as_str()?.to_owned())
+}
+
+fn package_folder<'a>(survey: &Survey, path: &'a str) -> Option<&'a str> {
+    folders_above(path).rfind(|folder| package_in(survey, folder).is_some())
 }
 
 /// The nearest folder above the file that can be installed, or else the root.
-fn project_of<'a>(survey: &Survey, path: &'a str) -> &'a str {
+fn project_of<'a>(survey: &Survey, path: &'a str) -> (Language, &'a str) {
     let is_project = |folder: &&str| {
         !survey.has(&inside(folder, "__init__.py"))
             && ["pyproject.toml", "setup.py"].iter().any(|name| survey.has(&inside(folder, name)))
     };
-    folders_above(path).rfind(is_project).unwrap_or("")
+    match is_script(path) {
+        true => (Language::JavaScript, package_folder(survey, path).unwrap_or("")),
+        false => (Language::Python, folders_above(path).rfind(is_project).unwrap_or("")),
+    }
+}
+
+fn project_with<'a>(survey: &'a Survey, target: &str) -> Result<(Language, &'a str), Fault> {
+    let offers_it = |folder: &&str| {
+        let name = package_in(survey, folder).filter(|_| !is_aside(folder));
+        name.is_some_and(|name| target.strip_prefix(&name).is_some_and(|rest| rest.starts_with([':', '/'])))
+    };
+    let manifests = survey.paths().filter(|path| path.ends_with("package.json"));
+    match (module_file(survey, target), manifests.map(folder_of).find(offers_it)) {
+        (Some(path), _) => Ok(project_of(survey, path)),
+        (None, Some(folder)) => Ok((Language::JavaScript, folder)),
+        _ if survey.paths().any(|path| path.ends_with(".py")) => Ok((Language::Python, "")),
+        _ => Err(Fault::bad_input(format!(
+            "base has no `.py` file, and no `package.json` with the name that `{target}` starts with"
+        ))),
+    }
 }
 
 fn module_file<'a>(survey: &'a Survey, target: &str) -> Option<&'a str> {
@@ -133,7 +178,10 @@ mod tests {
     use super::*;
     use crate::fault::FaultKind;
 
-    const FILES: [&str; 6] = [
+    const FILES: [&str; 9] = [
+        "web/package.json",
+        "web/src/index.ts",
+        "web/src/index.test.ts",
         "pyproject.toml",
         "top.py",
         "libs/a/setup.py",
@@ -144,7 +192,8 @@ mod tests {
 
     fn scope(query: &str, config: &str, edited: &[&str]) -> Result<Scope, Fault> {
         let survey = |edited: &[&str], config| {
-            let files = FILES.map(|path| (path, if edited.contains(&path) { "#" } else { "" }));
+            let files =
+                FILES.map(|path| (path, if edited.contains(&path) { "#" } else { r#"{"name": "@a/web"}"# }));
             Survey::of(&[&files[..], &[(crate::ecosystem::CONFIG_PATH, config)]].concat())
         };
         let request = Request::from_query(&format!("kind=audit&base=a&content={}&{query}", "0".repeat(32)))?;
@@ -162,9 +211,13 @@ mod tests {
             ("", &["libs/a/src/alpha/core.py", "tests/test_a.py"], "libs/a", 0),
             ("", &["libs/a/src/alpha/core.py", "top.py"], "libs/a", 1),
             ("", &["libs/a/fast.c"], "libs/a", 1),
+            ("target=@a/web/sub:default", &[], "web", 0),
+            ("", &["web/src/index.ts", "web/src/index.test.ts"], "web", 0),
+            ("", &["web/src/index.ts", "top.py"], "", 1),
         ] {
             let found = scope(query, "", edited).unwrap();
             assert_eq!((found.folder.as_str(), found.doubts.len()), (folder, doubts), "{query} {edited:?}");
+            assert_eq!(found.language == Language::JavaScript, folder == "web");
         }
         assert_eq!(scope("", "", &["tests/test_a.py"]).err().unwrap().kind, FaultKind::NothingToVerify);
     }
@@ -181,6 +234,8 @@ mod tests {
             ("target=top:f", "audit: {ratios: {block: 1.1}}", "ratio"),
             ("", "audit: {ratio: 2}", "line 1"),
             ("target=a:b;rm", "", "pkg.mod:name"),
+            ("target=top:f&target=@a/web:f", "", "pkg.mod:name"),
+            ("npm=a;b", "", "no version of a package on npm"),
             ("seed=-1", "", "seed"),
         ] {
             let message = scope(query, config, &["top.py"]).err().unwrap().message;

@@ -27,6 +27,12 @@ pub fn audit_recipe(images: Images) -> Result<Recipe, Fault> {
     recipe_of("audit", &needs, images)
 }
 
+/// That of npm projects, which has the audit's harness too. With no valgrind, cost is not measured.
+pub fn javascript_audit_recipe(images: Images) -> Result<Recipe, Fault> {
+    let needs = HostNeeds { programs: &["node", "npm", "python3"], packages: "nodejs npm python3 valgrind" };
+    recipe_of("npm", &needs, images)
+}
+
 fn recipe_of(name: &str, needs: &HostNeeds, images: Images) -> Result<Recipe, Fault> {
     let dockerfile = DOCKERFILES.get_file(format!("{name}.Dockerfile")).and_then(|file| file.contents_utf8());
     let dockerfile =

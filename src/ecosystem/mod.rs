@@ -31,15 +31,16 @@ pub use dependencies::{Dependencies, LATEST, Target, Upgrade};
 pub use discovery::{Discovery, Located, discover, is_aside};
 pub use formats::weight;
 use images::HostNeeds;
-pub use images::{audit_recipe, recipe};
+pub use images::{audit_recipe, javascript_audit_recipe, recipe};
 use paths::{beside, file_name, inside, matches_glob, mentions_file};
+pub use npm::Npm;
 pub use python::Python;
 pub use stale_lock::{Dependant, StaleLock};
 pub use survey::{CONFIG_PATH, Interest, Survey, is_workflow};
 pub use toolchain::{Wanted, is_version_file};
 
 pub const ALL: [&dyn Ecosystem; 7] =
-    [&npm::Npm, &Python, &go::Go, &cargo::Cargo, &bundler::Bundler, &maven::Maven, &gradle::Gradle];
+    [&Npm, &Python, &go::Go, &cargo::Cargo, &bundler::Bundler, &maven::Maven, &gradle::Gradle];
 
 pub trait Ecosystem {
     /// That of its folder in `harness/` and of its Dockerfile too.

@@ -29,8 +29,10 @@ pub struct Audit {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Audited {
-    /// The package, when `base` and `head` are its releases; else they are revisions.
+    /// The package on PyPI, when `base` and `head` are its releases. With neither this nor `npm`, they are revisions.
     pub pypi: Option<String>,
+    /// The package on npm, in the same way.
+    pub npm: Option<String>,
     pub base: String,
     pub head: String,
     /// Empty when the diff chose them.
@@ -50,5 +52,21 @@ pub struct AuditImage {
     /// As `uname -m` prints it. Counts from different architectures cannot be compared.
     pub architecture: String,
     pub python: String,
+    /// The version that ran a JavaScript library. Null for a Python library.
+    pub node: Option<String>,
+    /// Empty where there is none, and cost was not measured.
     pub valgrind: String,
+}
+
+impl Audited {
+    pub fn is_of_releases(&self) -> bool {
+        self.pypi.is_some() || self.npm.is_some()
+    }
+}
+
+impl AuditImage {
+    /// What ran the library, as in `Python 3.11.7`.
+    pub fn runtime(&self) -> String {
+        self.node.as_ref().map_or(format!("Python {}", self.python), |version| format!("Node.js {version}"))
+    }
 }

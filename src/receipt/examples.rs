@@ -40,7 +40,13 @@ pub fn audit() -> Receipt {
     let audit = Audit {
         verdict: Some(verdict),
         seed: 0,
-        audited: Audited { pypi: None, base: "v1".into(), head: "v2".into(), targets: vec![TARGET.into()] },
+        audited: Audited {
+            pypi: None,
+            npm: None,
+            base: "v1".into(),
+            head: "v2".into(),
+            targets: vec![TARGET.into()],
+        },
         targets: vec![Target {
             name: TARGET.into(),
             verdict,
@@ -59,6 +65,7 @@ pub fn audit() -> Receipt {
             reused: false,
             architecture: "x86_64".into(),
             python: "3.11.7".into(),
+            node: None,
             valgrind: "3.19.0".into(),
         }),
     };

@@ -20,6 +20,12 @@ pub struct Options {
     pub seed: u32,
     /// The package whose releases base and head are. No source comes with such a run.
     pub pypi: Option<String>,
+    /// The same for a package on npm.
+    #[serde(default)]
+    pub npm: Option<String>,
+    /// For a replay from an image, which has no source to tell it by.
+    #[serde(default)]
+    pub language: Option<Language>,
     /// For a replay: the `content` of the image to start from. No source comes with such a run.
     pub content: Option<String>,
     /// `None` for the config's.
@@ -29,6 +35,32 @@ pub struct Options {
     /// Whether a model proposes further families and explains the findings.
     #[serde(default)]
     pub model: bool,
+}
+
+/// What an audited library is written in. TypeScript counts as JavaScript.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Language {
+    Python,
+    JavaScript,
+}
+
+impl Language {
+    fn takes(self, target: &str) -> bool {
+        let is_written_so = match self {
+            Self::Python => {
+                pattern!(r"^[A-Za-z_]\w*(\.[A-Za-z_]\w*)*:[A-Za-z_]\w*(\.[A-Za-z_]\w*)*$").is_match(target)
+            }
+            Self::JavaScript => {
+                pattern!(r"^@?\w[\w.~-]*(/\w[\w.~-]*)*:[A-Za-z_$][\w$]*(\.[A-Za-z_$][\w$]*)?$")
+                    .is_match(target)
+            }
+        };
+        is_written_so && target.len() <= 200
+    }
 }
 
 /// The names of the families that earlier audits of a project found costly, by target, the oldest first.
@@ -108,16 +140,37 @@ impl Archive {
 }
 
 impl Options {
+    /// The package whose releases base and head are.
+    pub fn package(&self) -> Option<&String> {
+        self.pypi.as_ref().or(self.npm.as_ref())
+    }
+
+    /// `None` where only the source can tell.
+    pub fn language(&self) -> Option<Language> {
+        let of_package = self.pypi.as_ref().map(|_| Language::Python);
+        of_package.or(self.npm.as_ref().map(|_| Language::JavaScript)).or(self.language)
+    }
+
     pub fn validate(&self) -> Result<(), Fault> {
-        let is_target = |name: &&String| {
-            name.len() <= 200
-                && pattern!(r"^[A-Za-z_]\w*(\.[A-Za-z_]\w*)*:[A-Za-z_]\w*(\.[A-Za-z_]\w*)*$").is_match(name)
-        };
-        if let Some(name) = self.targets.iter().find(|name| !is_target(name)) {
+        let languages = self.language().map_or(vec![Language::Python, Language::JavaScript], |one| vec![one]);
+        if let Some(name) = self.targets.iter().find(|name| !languages.iter().any(|one| one.takes(name))) {
+            let form = match self.language() {
+                Some(Language::Python) => "`pkg.mod:name`",
+                Some(Language::JavaScript) => "`PACKAGE:EXPORT`, with `default` for the module itself",
+                None => "`pkg.mod:name` for Python, or as `PACKAGE:EXPORT` for JavaScript",
+            };
             return Err(Fault::bad_input(format!(
-                "the target {:?} must be written as `pkg.mod:name`",
+                "the target {:?} must be written as {form}",
                 clip(name, 80)
             )));
+        }
+        if self.pypi.is_some() && self.npm.is_some() {
+            return Err(Fault::bad_input("`pypi` and `npm` do not go together"));
+        }
+        let is_package =
+            |name: &&String| name.len() <= 214 && pattern!(r"^(@\w[\w.~-]*/)?\w[\w.~-]*$").is_match(name);
+        if let Some(name) = self.npm.as_ref().filter(|name| !is_package(name)) {
+            return Err(Fault::bad_input(format!("{:?} is no name of a package on npm", clip(name, 80))));
         }
         if self.targets.len() > MOST_TARGETS {
             return Err(Fault::bad_input(format!("an audit takes at most {MOST_TARGETS} targets")));

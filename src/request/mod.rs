@@ -14,7 +14,7 @@ use crate::plan::Config;
 use crate::receipt::{Audit, Audited, Kind, Receipt};
 use crate::sandbox::{Backend, Visibility};
 use crate::source::{GivenConfig, Layout};
-use crate::text::{clip, printable};
+use crate::text::{clip, pattern, printable};
 pub use full_name::FullName;
 pub use verify::{FixOptions, SearchOptions};
 
@@ -88,6 +88,11 @@ impl Request {
                 ("kind", _) => return Err(Fault::bad_input("`kind` must be `verify` or `audit`")),
                 ("target", _) => options.targets.push(label),
                 ("pypi", _) => options.pypi = Some(label),
+                ("npm", _) => options.npm = Some(label),
+                ("language", _) => {
+                    let invalid = |_| Fault::bad_input("`language` must be `python` or `javascript`");
+                    options.language = Some(value.parse().map_err(invalid)?);
+                }
                 ("content", _) => options.content = Some(label),
                 ("seed", _) => {
                     let invalid = |_| Fault::bad_input(format!("`seed` must be from 0 to {}", u32::MAX));
@@ -135,7 +140,7 @@ impl Request {
         if !is_audit && options != audit::Options::default() {
             return Err(Fault::bad_input("an audit's parameters need `kind=audit`"));
         }
-        if let Some(name) = &options.pypi {
+        if let Some(name) = options.package() {
             (subject, visibility) = (name.clone(), Visibility::Public);
         }
         let request = Self {
@@ -174,13 +179,17 @@ impl Request {
         if self.github.is_none() {
             self.clear_for_model()?;
         }
-        let is_version = |text: &&String| text.parse::<pep440_rs::Version>().is_ok();
-        match (&options.pypi, [base, head].into_iter().find(|text| !is_version(text))) {
+        let is_version = |text: &&String| match options.npm {
+            Some(_) => pattern!(r"^\d+\.\d+\.\d+([-+][\w.+-]{1,100})?$").is_match(text),
+            None => text.parse::<pep440_rs::Version>().is_ok(),
+        };
+        let registry = if options.npm.is_some() { "npm" } else { "PyPI" };
+        match (options.package(), [base, head].into_iter().find(|text| !is_version(text))) {
             _ if self.github.is_some() && !self.needs_source() => {
-                Err(Fault::bad_input("`github` goes with neither `pypi` nor `content`"))
+                Err(Fault::bad_input("`github` goes with none of `pypi`, `npm` and `content`"))
             }
             (Some(_), Some(text)) => {
-                Err(Fault::bad_input(format!("{text:?} is no version of a package on PyPI")))
+                Err(Fault::bad_input(format!("{text:?} is no version of a package on {registry}")))
             }
             _ => options.validate(),
         }
@@ -226,6 +235,8 @@ impl Request {
             query.append_pair("kind", "audit").append_pair("seed", &options.seed.to_string());
             query.extend_pairs(options.targets.iter().map(|target| ("target", target)));
             query.extend_pairs(options.pypi.iter().map(|name| ("pypi", name)));
+            query.extend_pairs(options.npm.iter().map(|name| ("npm", name)));
+            query.extend_pairs(options.language.map(|language| ("language", <&str>::from(language))));
             query.extend_pairs(options.content.iter().map(|hash| ("content", hash)));
             query.extend_pairs(options.model.then_some(("model", "true")));
             if let Some(Thresholds { review, block }) = options.thresholds {
@@ -239,7 +250,7 @@ impl Request {
     }
 
     pub fn needs_source(&self) -> bool {
-        self.audit.as_ref().is_none_or(|options| options.pypi.is_none() && options.content.is_none())
+        self.audit.as_ref().is_none_or(|options| options.package().is_none() && options.content.is_none())
     }
 
     pub fn layout(&self) -> Layout {
@@ -267,11 +278,11 @@ impl Request {
         let (Some(options), Change::Revisions { base, head }) = (&self.audit, &self.change) else {
             return None;
         };
-        let (pypi, targets) = (options.pypi.clone(), options.targets.clone());
+        let (pypi, npm, targets) = (options.pypi.clone(), options.npm.clone(), options.targets.clone());
         Some(Audit {
             verdict: None,
             seed: options.seed,
-            audited: Audited { pypi, base: base.clone(), head: head.clone(), targets },
+            audited: Audited { pypi, npm, base: base.clone(), head: head.clone(), targets },
             targets: Vec::new(),
             findings: Vec::new(),
             families: Vec::new(),

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 from twinrun_audit import layout, plan, probe
-from twinrun_audit.side import Side, Stop
+from twinrun_audit.python.side import PythonSide, setup_for
+from twinrun_audit.side import Stop
 
 VALUE = """
 class Target:
@@ -107,7 +108,7 @@ def test_what_varies_on_base_is_no_finding(sides):
 def test_a_batch_goes_on_after_each_way_to_end(sides):
     sides("", "")
     ends = ["os.abort()", "os._exit(3)", "any(iter(int, 1))", "os.kill(os.getpid(), 9)", "len(bytearray(4 << 30))"]
-    with Side("base", {"os": "import os"}) as side:
+    with PythonSide("base", setup_for("base", {"os": "import os"})) as side:
         answers = side.ask("evaluate", [one for end in ends for one in (end, "print('!0') or 1")], seconds=0.2)
     assert answers[1::2] == ["1"] * len(ends)
     kinds = [one.kind if isinstance(one, Stop) else one[0] for one in answers[::2]]

@@ -8,16 +8,21 @@ import sys
 from pathlib import Path
 from typing import Any, Callable
 
-from . import cost, plan, probe, search
+from . import cost, language, plan, probe, search
 from .layout import BadInput
-from .python import install, vetting
+
+
+def install(written_in: str, package: str | None, versions: list[str], folder: str) -> None:
+    language.choose(written_in)
+    language.current().install(package, versions, folder)
+
 
 JOBS: dict[str, Callable[..., Any]] = {
-    "install": install.install,
+    "install": install,
     "plan": plan.plan,
     "probe": probe.probe_batch,
     "search": search.search,
-    "vet": vetting.vet,
+    "vet": cost.vet,
     "measure": cost.measure,
 }
 
@@ -26,6 +31,7 @@ def main(job: str, answer_file: str) -> None:
     # Inputs hold lone surrogates and huge numbers. The sides keep Python's own limit on digits.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     getattr(sys, "set_int_max_str_digits", int)(0)
+    language.current()
     try:
         answer = {"done": JOBS[job](**json.load(sys.stdin))}
     except BadInput as error:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Iterator, Sequence
+from typing import Any, Sequence
 
+from . import language
+from .aspects import ITEMS
 from .differences import Difference, Probe, classify
-from .python.observing import ITEMS
 from .shrinking import shrink
 from .side import Side, Stop
 from .subject import Subject
@@ -24,31 +25,6 @@ def shown(outcome: Any) -> str:
     if isinstance(outcome, Stop):
         return outcome.text
     return str(outcome) if isinstance(outcome, str) else f"raises {outcome[0]}: {outcome[1]}".rstrip(": ")
-
-
-def bodies(source: str, base: Any) -> Iterator[list[str]]:
-    """Ways to state base's outcome, the plainest first."""
-    if isinstance(base, list):
-        start = ["try:", f"    {source}", "except BaseException as error:"]
-        start.append(f"    assert type(error).__name__ == {base[0].rpartition('.')[2]!r}")
-        end = ["else:", '    raise AssertionError("nothing was raised")']
-        yield [*start, *end]
-        yield [*start, f"    assert str(error).startswith({base[1].partition('…')[0]!a})", *end]
-        yield [*start, f"    assert str(error) == {base[1]!a}", *end]
-        return
-    if base in ("True", "False"):
-        yield [f"assert {source}" if base == "True" else f"assert not ({source})"]
-    if base.startswith("<"):
-        yield [f"assert type({source}).__name__ == {base.strip('<>').split()[0]!r}"]
-        yield [f"assert len({source}) == {base.strip('<>').split()[-1]}"]
-        yield [f'assert hasattr({source}, "__next__")']
-    elif "SHA-256" in base:
-        digest = f'hashlib.sha256(repr({source}).encode("utf-8", "backslashreplace")).hexdigest()'
-        yield ["import hashlib", "", f"assert {digest}.startswith({base[-13:-1]!r})"]
-    else:
-        yield [f"assert {source} == {base}"]
-        yield [f"assert repr({source}) == {base!a}"]
-    yield [source]
 
 
 class Judge:
@@ -112,7 +88,7 @@ class Judge:
             if half is None:
                 break
             calls = half
-        pair = form("({0}, {1})[1]", Code(calls[0]), Code(source))
+        pair = form(language.current().one_after_another, Code(calls[0]), Code(source))
         found = self.confirmed(Difference(Probe("state", pair), "§", "state", None, None), pair)
         return found or replace(difference, name="unstable")
 
@@ -141,11 +117,7 @@ class Judge:
 
     def test(self, difference: Difference, source: str) -> str:
         """The plainest that passes on base and fails on head."""
-        start = [*self.subject.imports_for(source), "", "", f"def test_{difference.name}():"]
-        tests = [
-            "\n".join([*start, *(f"    {line}".rstrip() for line in body), ""])
-            for body in bodies(source, difference.base)
-        ]
+        tests = list(language.current().tests(self.subject, difference.name, source, difference.base))
         passing = [test for test in tests if self.base.ask("test", [test], HEAD_SECONDS)[0] is True] or tests
         if difference.name in STOPS:
             return passing[0]

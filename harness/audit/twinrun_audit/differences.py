@@ -6,11 +6,12 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from .python.observing import ITEMS
+from .aspects import CLASSES, DELIVERED
 from .side import Stop
 from .terms import Grown, Term, render, walk
 
 ACCIDENTS = ("TypeError", "AttributeError")
+ENGINE_LIMITS = ("Maximum call stack size", "Invalid string length")
 # For these probes only a loss counts: base must give True.
 PROMISES = ("pickle", "hash")
 
@@ -59,7 +60,9 @@ def traits(term: Term) -> list[str]:
 
 
 def is_exhausted(outcome: Any) -> bool:
-    return isinstance(outcome, Stop) or (isinstance(outcome, list) and outcome[0] in ("MemoryError", "RecursionError"))
+    if isinstance(outcome, list):
+        return outcome[0] in ("MemoryError", "RecursionError") or outcome[1].startswith(ENGINE_LIMITS)
+    return isinstance(outcome, Stop)
 
 
 def between_exceptions(base: list[Any], head: list[Any]) -> str | None:
@@ -72,6 +75,10 @@ def between_exceptions(base: list[Any], head: list[Any]) -> str | None:
     return "exception_narrowed" if base[0] in head[2] else "exception_type"
 
 
+def class_of(aspect: str) -> str:
+    return next((name for start, name in CLASSES.items() if aspect.startswith(start)), "result")
+
+
 def classify(kind: str, aspect: str, base: Any, head: Any) -> str | None:
     if base == head or is_exhausted(base) or (kind in PROMISES and base != "True"):
         return None
@@ -82,10 +89,10 @@ def classify(kind: str, aspect: str, base: Any, head: Any) -> str | None:
     if isinstance(base, list) and isinstance(head, list):
         return between_exceptions(base, head)
     if kind != "call":
-        return None if isinstance(base, list) else "repr" if aspect.startswith("repr(") else kind
-    if aspect in ("§", ITEMS) and isinstance(base, list) != isinstance(head, list):
+        return None if isinstance(base, list) else "repr" if class_of(aspect) == "repr" else kind
+    if aspect in ("§", *DELIVERED) and isinstance(base, list) != isinstance(head, list):
         return "newly_accepted" if isinstance(base, list) else "newly_rejected"
-    return next((name for name in ("repr", "str", "len") if aspect.startswith(f"{name}(")), "result")
+    return class_of(aspect)
 
 
 def compare(probe: Probe, base: Any, head: Any) -> list[Difference]:

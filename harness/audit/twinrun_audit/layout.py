@@ -24,3 +24,13 @@ def site(side: str) -> Path:
 
 def dependencies(side: str) -> Path:
     return WORK / side / "dependencies"
+
+
+def test_tools() -> Path:
+    """What the project's tests need beyond that, for both sides."""
+    return WORK / "testing"
+
+
+def relative(file: str) -> str:
+    """Of a file of head's, as a receipt names it."""
+    return str(Path(file).relative_to(site("head")))

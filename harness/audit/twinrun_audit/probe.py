@@ -6,11 +6,12 @@ import time
 from contextlib import ExitStack
 from typing import Any, Iterator, Sequence
 
+from . import language
+from .aspects import DELIVERED
 from .cards import BASE_SECONDS, CONTROL_SEEDS, HEAD_SECONDS, Judge
 from .differences import Difference, Probe, compare, is_exhausted
+from .layout import relative
 from .picking import grouped, in_turns
-from .plan import relative
-from .python.observing import ITEMS
 from .side import Stop
 from .subject import Input, Subject
 from .terms import Code, Node, Term, form, is_a, put, render, walk, weight
@@ -19,7 +20,6 @@ BATCH_SECONDS = 200
 MOST_CARDS = 16
 TRIES_PER_CARD = 3
 MOST_PICKLED = 12
-RELATIONS = [("equality", "{0} == {1}"), ("order", "{0} < {1}"), ("order", "{0} >= {1}")]
 # What must hold of a pickle that base wrote, the most basic first.
 PICKLE_STAGES = ["type({0}) is type({1})", "{0} == {1}", "str({0}) == str({1})", "hash({0}) == hash({1})"]
 COPIES = ["pickle.loads(pickle.dumps({0})) == {0}", "copy.deepcopy({0}) == {0}"]
@@ -27,26 +27,30 @@ COPIES = ["pickle.loads(pickle.dumps({0})) == {0}", "copy.deepcopy({0}) == {0}"]
 
 def is_object(observed: Any) -> bool:
     text = observed["§"] if is_valid(observed) else ""
-    return text.startswith("<") and text != "<iterator>" and " of " not in text
+    return (
+        text.startswith("<")
+        and text not in ("<iterator>", "<coroutine>", "<async_generator>", "<promise>")
+        and " of " not in text
+    )
 
 
 def is_valid(observed: Any) -> bool:
-    return isinstance(observed, dict) and isinstance(observed["§"], str) and isinstance(observed.get(ITEMS, ""), str)
+    return isinstance(observed, dict) and all(isinstance(observed.get(one, ""), str) for one in ("§", *DELIVERED))
 
 
-def argument_probes(term: Term) -> Iterator[Probe]:
+def argument_probes(term: Term, template: str) -> Iterator[Probe]:
     """Whether the call changes what it is given, its own object included."""
     if not isinstance(term, Node) or term.kind != "call":
         return
     for path, part in walk(term):
         is_direct = len(path) == 1 or (len(path) == 2 and is_a(term.parts[path[0]], "keyword"))
         if is_direct and (is_a(part, "list", "dict", "set") or (path == (0,) and term.name.startswith("."))):
-            yield Probe("arguments", form("(lambda a: ({0}, a)[1])({1})", put(term, path, Code("a")), part))
+            yield Probe("arguments", form(template, put(term, path, Code("a")), part))
 
 
 class Prober:
     def __init__(self, subject: Subject, stack: ExitStack) -> None:
-        self.subject = subject
+        self.subject, self.language = subject, language.current()
         self.base, self.head = (stack.enter_context(subject.side(name)).launch() for name in ("base", "head"))
         self.controls = [stack.enter_context(subject.side("base", seed)) for seed in CONTROL_SEEDS]
         self.controls[0].launch()
@@ -99,26 +103,27 @@ class Prober:
             self.inputs += observed is not None
             if not is_valid(observed):
                 continue
-            is_opaque = is_object(observed) and len(observed) == 1 and not any(argument_probes(one.term))
+            on_arguments = list(argument_probes(one.term, self.language.argument_after))
+            is_opaque = is_object(observed) and len(observed) == 1 and not on_arguments
             self.valid += not is_opaque
             self.opaque += is_opaque
             if is_object(alike.get(render(one.term))):
                 pairs += [(one.term, one.parent)] if is_object(alike.get(render(one.parent))) else []
                 pairs += [(one.term, one.term)] if with_pickles else []
             if not found:
-                related += argument_probes(one.term)
-                if observed["§"].startswith(("[", "{", "<list", "<dict", "<set")) and len(shared) < 10:
-                    shared.append(Probe("state", form("({0}.clear(), {0})[1]", one.term)))
+                related += on_arguments
+                if len(shared) < 10 and (template := self.language.again_after_clearing(observed["§"])):
+                    shared.append(Probe("state", form(template, one.term)))
         self.run(related)
         self.relate(pairs)
         for probe in shared:
             self.run([probe])
-        if with_pickles:
+        if with_pickles and self.language.has_pickles:
             self.pickles([term for source, term in terms.items() if is_object(alike.get(source))][:MOST_PICKLED])
 
     def relate(self, pairs: list[tuple[Term, Term]]) -> None:
         equal = []
-        for kind, template in RELATIONS:
+        for kind, template in self.language.relations:
             results = self.run([Probe(kind, form(template, *pair)) for pair in pairs])
             if kind == "equality":
                 equal = [pair for pair, (one, _) in zip(pairs, results) if one and one["§"] == "True"]

@@ -9,11 +9,17 @@ from pathlib import Path
 from typing import Iterator
 
 from .picking import spread
-from .python.harvest import LARGEST_FILE, is_aside
 
-TEST_FOLDER = r"tests?|testing|test_?data|fixtures"
+LARGEST_FILE = 1 << 20
+SKIPPED_FOLDERS = {"build", "dist", "node_modules", "site-packages", "venv", "__pycache__"}
+TEST_FOLDER = r"tests?|testing|test_?data|fixtures|__tests__|spec"
+CODE = r"\.(py|[cm]?[jt]sx?)"
 MOST_FILES, MOST_SAMPLES, LONGEST_SAMPLE = 1000, 200, 600
 JSON_STRING = r'"(?:[^"\\\n]|\\.)*"'
+
+
+def is_aside(path: Path) -> bool:
+    return any(part in SKIPPED_FOLDERS or part[0] == "." for part in path.parts)
 
 
 def texts_of(path: Path) -> Iterator[str]:
@@ -30,7 +36,7 @@ def samples(folder: Path) -> list[str]:
     def is_data(path: Path) -> bool:
         inner = path.relative_to(folder)
         is_in_tests = any(re.fullmatch(TEST_FOLDER, part) for part in inner.parts[:-1])
-        return is_in_tests and not is_aside(inner) and path.suffix != ".py" and path.is_file()
+        return is_in_tests and not is_aside(inner) and not re.fullmatch(CODE, path.suffix) and path.is_file()
 
     files = [path for path in sorted(folder.rglob("*")) if is_data(path) and path.stat().st_size <= LARGEST_FILE]
     texts = (text for path in spread(files, MOST_FILES) for text in texts_of(path) if 0 < len(text) <= LONGEST_SAMPLE)

@@ -9,12 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
-from . import families
-from .cost import counts
+from . import families, language
+from .cost import USUAL_ITEMS
 from .operators import Material
 from .picking import in_turns
 from .probe import Prober
-from .python.observing import MOST_TRACED_LINES
 from .seeds import is_accepted
 from .side import Side, Stop
 from .subject import Input, Subject
@@ -25,6 +24,8 @@ MOST_CANDIDATES = 1500
 FIRST_SIZE, SEARCH_SIZE, CLOSER_SIZE = 12, 128, 1500
 SEARCHED, CLOSER = 80, 16
 CHOSEN = 6
+# A quarter of the lines at which a side ends a trace.
+FEW_LINES = 150_000
 BASE_SECONDS, HEAD_SECONDS, MOST_HANGS = 1.0, 2.0, 8
 # What one round may run under valgrind, on each side.
 LINE_BUDGET, INSTRUCTION_BUDGET = 1_200_000, 1_000_000_000
@@ -45,7 +46,7 @@ def traced(sides: list[Side], names: list[str], size: int) -> dict[str, list[Any
 
 def is_stalled(base: Any, head: Any) -> bool:
     is_endless = head.kind == "hang" if isinstance(head, Stop) else head[0] is None
-    return is_endless and base[1] < MOST_TRACED_LINES // 4
+    return is_endless and base[1] < FEW_LINES
 
 
 def within(names: list[str], costs: dict[str, int], budget: int, most: int) -> list[str]:
@@ -60,13 +61,18 @@ def within(names: list[str], costs: dict[str, int], budget: int, most: int) -> l
 def measured(counted: list[Side], names: list[str], size: int) -> dict[str, tuple[int, int]]:
     warm, groups = [with_size(name, 3) for name in names], [[with_size(name, size)] for name in names]
     with ThreadPoolExecutor() as pool:
-        base, head = pool.map(lambda side: counts(side, warm, groups), counted)
+        base, head = pool.map(lambda side: language.current().counts(side, warm, groups, USUAL_ITEMS), counted)
     return {name: (one, other) for name, one, other in zip(names, base, head) if one and other}
+
+
+def candidates(subject: Subject) -> dict[str, str]:
+    material = Material.of(subject.seeds, subject.constants)
+    return families.candidates(subject.seeds[:SEEDS], material, language.current().growth)
 
 
 def ranked(subject: Subject, sides: list[Side], counted: list[Side]) -> tuple[list[str], dict[str, str]]:
     """The families with the worst first, and the kind of each."""
-    kinds = families.candidates(subject.seeds[:SEEDS], Material.of(subject.seeds, subject.constants))
+    kinds = candidates(subject)
     small = traced(sides, in_turns(sorted(kinds, key=len), kinds.__getitem__)[:MOST_CANDIDATES], FIRST_SIZE)
 
     def paths(name: str) -> object:

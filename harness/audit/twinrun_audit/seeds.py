@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from itertools import islice, product
-from typing import Any, Dict, Iterator, Sequence
+from typing import Any, Callable, Dict, Iterator, Mapping, Protocol, Sequence
 
 from .picking import grouped, in_turns, spread
-from .python.guessing import Guesser, kinds_for
-from .python.harvest import UNKNOWN, Harvest
 from .side import Side, Stop
-from .terms import Node, Term, call, keyword, put, render, shape, walk, weight
+from .terms import UNKNOWN, Node, Term, call, keyword, put, render, shape, walk, weight
+from .usual import kinds_for
 
 Parameter = Dict[str, Any]
 
@@ -17,7 +16,18 @@ MOST_HARVESTED = 600
 MOST_LITERALS = 500
 ENOUGH_CALLS = 3
 MOST_TYPINGS = 120
-MOST_PIONEERS, LONGEST_PIONEER = 12, 300
+MOST_METHODS = 24
+HEAVIEST_READ, HEAVIEST_RECORDED = 2000, 12_000
+
+
+class Guesser(Protocol):
+    texts: list[Term]
+
+    def values(self, annotation: str) -> list[Term]:
+        """For a parameter's type, or for one of `usual.HINTS`. Empty when that says nothing that can be used."""
+
+    def with_options(self, hosts: Sequence[Node], parameters: list[Parameter]) -> Iterator[Node]:
+        """These calls, each with a value for one optional parameter."""
 
 
 def is_accepted(traced: Any) -> bool:
@@ -25,13 +35,22 @@ def is_accepted(traced: Any) -> bool:
 
 
 class Seeds:
-    def __init__(self, harvest: Harvest, base: Side, head: Side, new_lines: dict[str, list[int]]) -> None:
-        self.base, self.head, self.new_lines = base, head, new_lines
-        #: Those of head's new lines that a seed runs.
-        self.lines_run: set[str] = set()
-        self.literals = list(dict.fromkeys(harvest.literals))
-        known = {render(one): one for one in harvest.calls if all(part is not UNKNOWN for _, part in walk(one))}
-        self.calls = grouped((one for one in known.values() if weight(one)[0] < 2000), lambda one: one.name)
+    def __init__(
+        self,
+        sides: tuple[Side, Side],
+        new_lines: dict[str, list[int]],
+        guesser: Callable[[Sequence[str], Mapping[str, Sequence[Term]]], Guesser],
+        literals: Sequence[str],
+        read: Sequence[Node],
+        recorded: Sequence[Node] = (),
+    ) -> None:
+        """The project's calls were `read` from its files, or `recorded` as its tests ran."""
+        (self.base, self.head), self.new_lines, self.guesser = sides, new_lines, guesser
+        self.literals = list(dict.fromkeys(literals))
+        self.recorded = {render(one): one for one in recorded if weight(one)[0] < HEAVIEST_RECORDED}
+        known = {render(one): one for one in read if all(part is not UNKNOWN for _, part in walk(one))}
+        known = {source: one for source, one in known.items() if weight(one)[0] < HEAVIEST_READ}
+        self.calls = grouped({**known, **self.recorded}.values(), lambda one: one.name)
         self.instances: dict[str, Sequence[Term]] = {name: calls[:8] for name, calls in self.calls.items()}
         #: By source: the outcome on base, how many lines ran, and which.
         self.traces: dict[str, Any] = {}
@@ -64,26 +83,26 @@ class Seeds:
     def find(self, function: str, parameters: list[Parameter], receivers: Sequence[Node] = (), share: int = 1) -> None:
         """`receivers` are the objects for a method, and `share` divides the effort."""
         own = self.calls.get(function, [])
-        if receivers:
+        if function.startswith("."):
             makers = {one.name for one in receivers}
-            own = [one for one in own if isinstance(one.parts[0], Node) and one.parts[0].name in makers]
+            own = [one for one in own if getattr(one.parts[0], "name", None) in makers or render(one) in self.recorded]
         found = self.attempt(in_turns(own, shape)[: MOST_HARVESTED // share], are_own=True)
         self.harvested += found
-        guesser = Guesser(spread(self.literals, MOST_LITERALS // share), self.instances)
+        guesser = self.guesser(spread(self.literals, MOST_LITERALS // share), self.instances)
         required = [one for one in parameters if one["required"]]
         columns = [guesser.values(one["annotation"]) for one in required]
         starts: list[tuple[Term, ...]] = [(one,) for one in receivers[:12]] or [()]
+        if function.startswith(".") and not receivers:
+            starts = [one.parts[:1] for one in found[:12]]
+            if not starts:
+                return
         if all(columns):
             found += self.attempt(list(calls_of(function, starts, required, columns, 1000)))
         elif len(found) < ENOUGH_CALLS:
             found += self.guess(function, starts, required, guesser)
         templates = in_turns(sorted(found, key=weight), lambda one: len(one.parts))[:4]
         self.attempt(list(with_literals(templates[:2], guesser.texts)))
-        options = [one for one in parameters if not one["required"] and one["kind"] != "POSITIONAL_ONLY"]
-        for option in options[:12]:
-            values = guesser.values(option["annotation"]) or guesser.values(kinds_for(option["name"], False)[0])
-            hosts = in_turns(found, shape)[: 12 // share + 2]
-            self.attempt([with_option(one, option["name"], value) for value in values[:5] for one in hosts])
+        self.attempt(list(guesser.with_options(in_turns(found, shape)[: 12 // share + 2], parameters)))
 
     def guess(self, function: str, starts: list[Any], required: list[Parameter], guesser: Guesser) -> list[Node]:
         """Code often takes a type that it was not meant for, so only the likeliest typing that works is kept."""
@@ -107,6 +126,26 @@ class Seeds:
         texts = [guesser.values(one["annotation"]) or guesser.texts for one in required]
         return found or self.attempt(list(calls_of(function, starts, required, texts, 1000)))
 
+    def objects(self, name: str) -> list[Node]:
+        """Calls that make an object of that class, the project's own first."""
+        made = [one for one in self.accepted if one.name == name or self.outcome(one) == f"<{name}>"]
+        own = set(map(render, self.harvested))
+        return in_turns(sorted(made, key=lambda one: (render(one) not in own, weight(one))), shape)
+
+    def find_all(
+        self, name: str, parameters: list[Parameter] | None, methods: dict[str, Any], focus: list[str]
+    ) -> None:
+        """For a target and its methods. One with no `parameters` cannot be called itself."""
+        if parameters is not None:
+            self.find(name, parameters)
+        chosen = sorted(methods, key=lambda method: (method not in focus, method))[:MOST_METHODS]
+        for method in (one for one in chosen if not one.startswith(".")):
+            self.find(method, methods[method], share=(1 if method == focus[0] else 3) if method in focus else 10)
+        objects = self.objects(name)
+        self.instances[name] = objects[:12]
+        for method in (one for one in chosen if one.startswith(".")):
+            self.find(method, methods[method], objects, share=3 if method in focus else 20)
+
     def varied(self, functions: Sequence[str]) -> list[Node]:
         """Those that take different paths through either side come first, and of those the short ones."""
         calls = sorted((one for one in self.accepted if one.name in functions), key=weight)
@@ -115,7 +154,6 @@ class Seeds:
         own = set(map(render, self.harvested))
         calls.sort(key=lambda one: render(one) not in own)
         on_head = dict(zip(map(render, calls), self.on_head(calls)))
-        self.lines_run.update(line for _, lines in on_head.values() for line in lines)
         calls = in_turns(calls, lambda one: (one.name, self.traces[render(one)][2], on_head[render(one)][0]))
         # However few of them run the change, they get half of the turns.
         calls = in_turns(calls, lambda one: bool(on_head[render(one)][1]))
@@ -125,16 +163,6 @@ class Seeds:
         """For each call, a number for its path, and the new lines on that path."""
         traces = self.head.ask("trace", [render(one) for one in calls], seconds=2, watch=self.new_lines)
         return [(None, []) if isinstance(one, Stop) else (one[2], one[3]) for one in traces]
-
-    def pioneers(self, mutants: Sequence[Term]) -> list[Node]:
-        """The shortest calls that run a new line which no seed runs."""
-        if len(self.lines_run) >= sum(map(len, self.new_lines.values())):
-            return []
-        short = (one for one in mutants if isinstance(one, Node) and weight(one)[0] < LONGEST_PIONEER)
-        calls = sorted(short, key=weight)
-        found = [(one, {*lines} - self.lines_run) for one, (_, lines) in zip(calls, self.on_head(calls))]
-        varied = in_turns((pair for pair in found if pair[1]), lambda pair: frozenset(pair[1]))
-        return [one for one, _ in varied[:MOST_PIONEERS]]
 
 
 def calls_of(
@@ -158,8 +186,3 @@ def with_literals(templates: Sequence[Node], literals: Sequence[Term]) -> Iterat
         paths = [path for path, part in walk(template) if isinstance(part, str)]
         for path in paths[:2] if template is templates[0] else paths[-1:]:
             yield from (one for text in literals if isinstance(one := put(template, path, text), Node))
-
-
-def with_option(host: Node, name: str, value: Term) -> Node:
-    others = (one for one in host.parts if not (isinstance(one, Node) and (one.kind, one.name) == ("keyword", name)))
-    return call(host.name, *others, keyword(name, value))

@@ -8,20 +8,15 @@ import select
 import shutil
 import signal
 import subprocess
-import sys
-import threading
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Sequence
 
 from . import layout
 from .layout import BadInput
 
-START = f"import sys; sys.path[0] = {str(Path(__file__).parent.parent)!r}; import twinrun_audit.python.worker as w; w.main"
-CACHEGRIND = ["-q", "--tool=cachegrind", "--cache-sim=no", "--branch-sim=no", "--vgdb=no", "--read-inline-info=no"]
 IMPORT_SECONDS = 120
-LARGEST_SHARED_INT = 256
 
 
 @dataclass(frozen=True)
@@ -43,20 +38,17 @@ def stop_for(status: int, seconds: float) -> Stop:
     return Stop("crash", f"ends the interpreter: {signal.strsignal(number)}")
 
 
-def use_up_small_ids() -> None:
-    """Python allocates no int for a small process id, so a new sandbox would have another heap, and other counts."""
-    latest = 0
-    while latest <= LARGEST_SHARED_INT:
-        thread = threading.Thread()
-        thread.start()
-        thread.join()
-        latest = thread.native_id or sys.maxsize
+def valgrind_version() -> str:
+    """Empty where there is none."""
+    found = shutil.which("valgrind")
+    return subprocess.check_output([found, "--version"], text=True).strip().replace("valgrind-", "") if found else ""
 
 
-class Side:
-    def __init__(self, name: str, imports: dict[str, str], hash_seed: int = 0, counted: bool = False) -> None:
-        self.name, self.imports, self.hash_seed, self.counted = name, imports, hash_seed, counted
-        self.folder = layout.WORK / "scratch" / f"{name}-{hash_seed}-{counted:d}"
+class Side(ABC):
+    def __init__(self, name: str, setup: dict[str, Any], hash_seed: int = 0, counted: bool = False) -> None:
+        """The worker starts with `setup`, whose `imports` give a statement for each name that inputs use."""
+        self.name, self.setup, self.hash_seed, self.counted = name, setup, hash_seed, counted
+        self.folder = layout.WORK / "scratch" / f"{name}-{hash_seed}-{2 if setup.get('steering') else int(counted)}"
         self.process: subprocess.Popen[bytes] | None = None
         self.failures: dict[str, list[Any]] | None = None
         self.buffer = bytearray()
@@ -68,6 +60,9 @@ class Side:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @abstractmethod
+    def command(self, request_file: str) -> list[str]: ...
+
     def launch(self) -> Side:
         """Returns before the imports are done, so that sides can start together."""
         if self.process:
@@ -75,18 +70,12 @@ class Side:
         shutil.rmtree(self.folder, ignore_errors=True)
         for part in ("home", "counts"):
             (self.folder / part).mkdir(parents=True)
-        folders = [str(layout.site(self.name)), str(layout.dependencies(self.name))]
-        self.write({"folders": folders, "imports": self.imports, "counted": self.counted})
-        command = [sys.executable, "-S", "-s", "-B", "-c", f"{START}({str(self.folder / 'request')!r})"]
-        if self.counted:
-            use_up_small_ids()
-            valgrind = shutil.which("valgrind") or "valgrind"
-            command = [valgrind, *CACHEGRIND, f"--cachegrind-out-file={self.folder}/counts/%p", *command]
+        self.write({**self.setup, "counted": self.counted})
         # One more variable would shift the counts.
         environment = {"PYTHONHASHSEED": str(self.hash_seed), "LANG": "C.UTF-8", "TZ": "UTC", "HOME": "/nonexistent"}
         with open(self.folder / "log", "wb") as log:
             self.process = subprocess.Popen(
-                command,
+                self.command(str(self.folder / "request")),
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

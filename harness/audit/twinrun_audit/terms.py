@@ -1,10 +1,10 @@
-"""Inputs as trees, which can be mutated, shrunk and written out as Python."""
+"""Inputs as trees, which can be mutated, shrunk and written out as source. Python is written here."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from typing import Iterable, Iterator, Tuple, Union
+from typing import Any, Callable, Iterable, Iterator, Tuple, Union
 
 Term = Union[None, bool, int, float, str, bytes, "Code", "Grown", "Node"]
 Path = Tuple[int, ...]
@@ -45,6 +45,10 @@ class Node:
     name: str = ""
 
 
+#: Stands for what a project's code computes, and reading it cannot tell.
+UNKNOWN = Code("?")
+
+
 def call(function: str, *arguments: Term) -> Node:
     return Node("call", arguments, function)
 
@@ -66,9 +70,35 @@ def with_size(source: str, size: int | str) -> str:
     return re.sub(rf"({STRING_LITERAL})|(?<![\w.])n\b(?!=[^=])", lambda found: found[1] or str(size), source)
 
 
-def render(term: Term) -> str:
+def from_json(data: Any) -> Term:
+    if not isinstance(data, dict):
+        return data  # type: ignore[no-any-return]
+    if "kind" in data:
+        return Node(data["kind"], tuple(map(from_json, data["parts"])), data.get("name", ""))
+    return Code(data["code"]) if "code" in data else str(data["bytes"]).encode("latin-1")
+
+
+def to_json(term: Term) -> Any:
     if isinstance(term, Node):
-        return render_node(term, [render(part) for part in term.parts])
+        return {"kind": term.kind, "name": term.name, "parts": list(map(to_json, term.parts))}
+    if isinstance(term, bytes):
+        return {"bytes": term.decode("latin-1")}
+    return {"code": term.source} if isinstance(term, Code) else term
+
+
+def write_with(writer: Callable[[Term], str]) -> None:
+    global _writer
+    _writer = writer
+
+
+def render(term: Term) -> str:
+    """In the language of the library."""
+    return _writer(term)
+
+
+def as_python(term: Term) -> str:
+    if isinstance(term, Node):
+        return render_node(term, [as_python(part) for part in term.parts])
     if isinstance(term, Code):
         return term.source
     if isinstance(term, Grown):
@@ -84,14 +114,18 @@ def render(term: Term) -> str:
     return repr(term)
 
 
-def render_text(text: str) -> str:
+_writer: Callable[[Term], str] = as_python
+
+
+def render_text(text: str, quote: Callable[[str], str] = ascii, times: str = "{0} * {1}") -> str:
     """Long repeats are written as products, and what could hide in a witness is escaped."""
     found = re.search(r"(?s)(.{1,8}?)\1{23,}", text) if len(text) >= 24 else None
     if not found:
-        return ascii(text)
+        return quote(text)
     before, after = text[: found.start()], text[found.end() :]
-    product = f"{found[1]!a} * {len(found[0]) // len(found[1])}"
-    return " + ".join([*([ascii(before)] if before else []), product, *([render_text(after)] if after else [])])
+    product = times.format(quote(found[1]), len(found[0]) // len(found[1]))
+    rest = [render_text(after, quote, times)] if after else []
+    return " + ".join([*([quote(before)] if before else []), product, *rest])
 
 
 def render_node(node: Node, parts: list[str]) -> str:

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{Signature, show};
-use crate::audit::{Archive, Options};
+use crate::audit::{Archive, Language, Options};
 use crate::cli::Common;
 use crate::cli::launch::{Place, launch};
 use crate::evidence::audit::{Class, Finding, Verdict};
@@ -43,13 +43,13 @@ pub async fn replay(
         return Err(Fault::bad_input("the audit probed nothing, so there is nothing to replay"));
     };
     let place =
-        folder.filter(|_| audited.pypi.is_none()).as_deref().map_or(Ok(Place::Nowhere), Place::named)?;
+        folder.filter(|_| !audited.is_of_releases()).as_deref().map_or(Ok(Place::Nowhere), Place::named)?;
     let mut request =
         place.request(Change::Revisions { base: audited.base.clone(), head: audited.head.clone() }, common);
     let is_from_image = matches!(place, Place::Nowhere);
     if is_from_image {
         request.subject.clone_from(&receipt.subject);
-        if audited.pypi.is_some() || receipt.backend == Backend::TokenFactory {
+        if audited.is_of_releases() || receipt.backend == Backend::TokenFactory {
             request.visibility = Visibility::Public;
         }
     }
@@ -62,6 +62,8 @@ pub async fn replay(
         targets: audited.targets.clone(),
         seed: recorded.seed,
         pypi: audited.pypi.clone(),
+        npm: audited.npm.clone(),
+        language: audit_image.node.as_ref().map(|_| Language::JavaScript),
         content: is_from_image.then(|| audit_image.content.clone()),
         thresholds: Some(recorded.thresholds),
         archive,

@@ -48,7 +48,7 @@ pub enum Growth {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Family {
-    /// A Python expression in the size `n`. Families with one name have the same inputs.
+    /// An expression in the size `n`. Families with one name have the same inputs.
     pub name: String,
     pub target: String,
     /// Head's instructions over base's, at `size`.
@@ -79,6 +79,19 @@ pub struct Speed {
     pub ratio: f64,
     /// The same when each input comes a second time, as it would to a cache.
     pub repeated_ratio: f64,
+}
+
+impl Speed {
+    /// Nearer to 1 than this, a ratio is told as no change.
+    pub const SMALLEST_CHANGE: f64 = 0.03;
+
+    pub fn is_faster(self) -> bool {
+        self.ratio <= 1.0 - Self::SMALLEST_CHANGE
+    }
+
+    pub fn is_faster_when_repeated(self) -> bool {
+        self.repeated_ratio <= 1.0 - Self::SMALLEST_CHANGE
+    }
 }
 
 impl Rung {
@@ -145,6 +158,12 @@ impl Family {
             proposed_by: None,
             proposed_for: None,
         })
+    }
+
+    /// For counts whose constant factors say little: only growing faster, and at least quadratically, counts against head.
+    pub fn by_growth_alone(self) -> Self {
+        let is_steeper = self.steepening().is_some() && self.head_growth >= Some(Growth::Quadratic);
+        Self { severity: if is_steeper { self.severity } else { Verdict::Pass }, ..self }
     }
 
     /// As in "linear turns quadratic", when head grows faster than base.

@@ -1,5 +1,6 @@
 //! An audit's rules: what the two sides did with the same inputs in, a verdict out.
 
+mod claim;
 mod cost;
 mod rules;
 #[cfg(test)]
@@ -101,14 +102,14 @@ pub struct Finding {
     /// The verdict that this finding alone would give.
     pub severity: Verdict,
     pub target: String,
-    /// A Python expression.
+    /// An expression in the library's language. For a call that cannot be made again, a comment names its test.
     pub witness: String,
-    /// What it gives on base: a value as Python writes it, `raises TYPE: MESSAGE`, or an instruction count.
+    /// What it gives on base: a value as the language writes it, `raises TYPE: MESSAGE`, or an instruction count.
     pub base: String,
     pub head: String,
     /// How many of the inputs tried differ in this way.
     pub count: u32,
-    /// A Python module with one test, which passes on base and fails on head.
+    /// A module with one test, for pytest or `node --test`, which passes on base and fails on head. Empty where none can be written.
     pub test: String,
     /// For the class `cost`: the `name` of its family.
     pub family: Option<String>,
@@ -120,7 +121,7 @@ pub struct Finding {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Target {
-    /// As `pkg.mod:name`.
+    /// As `pkg.mod:name`, or `PACKAGE:EXPORT`.
     pub name: String,
     pub verdict: Verdict,
     /// How many inputs both sides were given.

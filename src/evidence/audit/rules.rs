@@ -1,6 +1,6 @@
 //! The verdict, and the sentences that go with it.
 
-use super::{Class, Family, Finding, Target, Verdict};
+use super::{Class, Family, Finding, Target, Verdict, claim};
 use crate::text::{counted, listed};
 
 /// With fewer valid inputs, that nothing differs says too little.
@@ -12,6 +12,9 @@ pub struct Probed {
     pub target: Target,
     pub findings: Vec<Finding>,
     pub families: Vec<Family>,
+    pub is_speed_on_own_calls: bool,
+    /// Whether it is too little that its behaviour was compared.
+    pub needs_cost: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -56,7 +59,7 @@ impl Probed {
                     counted(*valid as usize, "valid input")
                 ));
             }
-            _ if speed.is_none() && self.families.is_empty() => {
+            _ if self.needs_cost && speed.is_none() && self.families.is_empty() => {
                 doubts.push(format!("The instructions of `{name}` could not be counted."));
             }
             _ => {}
@@ -70,6 +73,14 @@ impl Probed {
 /// `doubts` are about the change as a whole. Any, or having no target, prevents PASS.
 pub fn judge(mut probed: Vec<Probed>, doubts: &[String]) -> Judgement {
     probed.iter_mut().for_each(Probed::settle);
+    // No target can pass for a change of which a part went unseen, unless another target shows why.
+    if probed.iter().all(|one| one.target.verdict == Verdict::Pass) && !doubts.is_empty() {
+        for one in &mut probed {
+            one.target.doubts.extend_from_slice(doubts);
+            one.settle();
+        }
+    }
+    let claim = claim::sentence(&probed);
     let (mut targets, mut findings, mut families) = (Vec::new(), Vec::new(), Vec::new());
     for one in probed {
         targets.push(one.target);
@@ -86,7 +97,7 @@ pub fn judge(mut probed: Vec<Probed>, doubts: &[String]) -> Judgement {
         (Verdict::Pass, _) => (passing(&targets, &families), "The audit holds nothing against merging."),
         (_, true) => (
             doubt.cloned().unwrap_or_else(|| "No target was audited.".to_owned()),
-            "Add a test or a doctest that calls the changed code with literal arguments, or name another target; \
+            "Add a test or an example that calls the changed code, or name another target; \
              else review the change by hand.",
         ),
         (Verdict::Review, false) => (
@@ -98,7 +109,14 @@ pub fn judge(mut probed: Vec<Probed>, doubts: &[String]) -> Judgement {
             "Paste the findings' tests into the suite and make them pass, or say in the change that it alters behaviour.",
         ),
     };
-    Judgement { verdict, reason, next: next.to_owned(), targets, findings, families }
+    Judgement {
+        verdict,
+        reason: format!("{claim} {reason}"),
+        next: next.to_owned(),
+        targets,
+        findings,
+        families,
+    }
 }
 
 fn passing(targets: &[Target], families: &[Family]) -> String {

@@ -28,7 +28,13 @@ fn probed(valid: u32, classes: &[Class], families: Vec<Family>) -> Probed {
         speed: None,
         doubts: Vec::new(),
     };
-    Probed { target, findings: classes.iter().map(finding).collect(), families }
+    Probed {
+        target,
+        findings: classes.iter().map(finding).collect(),
+        families,
+        is_speed_on_own_calls: true,
+        needs_cost: true,
+    }
 }
 
 #[test]
@@ -58,7 +64,52 @@ fn the_verdict_follows_the_table() {
     }
     assert_eq!(judge(Vec::new(), &[]).verdict, Review);
     let doubted = judge(vec![probed(100, &[], vec![family(&[(8, 5, 5)])])], &["Unseen.".into()]);
-    assert_eq!((doubted.verdict, doubted.reason.as_str()), (Review, "Unseen."));
+    assert_eq!((doubted.verdict, doubted.reason.as_str()), (Review, "Cost was not measured. Unseen."));
+    assert_eq!(
+        (doubted.targets[0].verdict, &doubted.targets[0].doubts[..]),
+        (Review, &["Unseen.".to_owned()][..])
+    );
+    assert_eq!(judge(vec![Probed { needs_cost: false, ..probed(100, &[], Vec::new()) }], &[]).verdict, Pass);
+}
+
+#[test]
+fn the_reason_starts_with_whether_head_is_faster() {
+    let at = |head: u64, repeated_ratio, is_speed_on_own_calls| {
+        let mut one = Probed { is_speed_on_own_calls, ..probed(100, &[], Vec::new()) };
+        one.target.speed =
+            Some(Speed { inputs: 3, base: 1000, head, ratio: head as f64 / 1000.0, repeated_ratio });
+        one
+    };
+    for (targets, start) in [
+        (vec![at(500, 0.5, true)], "Head is faster: a 2.00× speed-up on the project's own calls. Both"),
+        (
+            vec![at(990, 1.0, false)],
+            "Head is no faster on made-up calls: it takes 0.99× the instructions. Both",
+        ),
+        (
+            vec![at(1100, 0.1, true)],
+            "Head is no faster on the project's own calls, unless an input comes again: it",
+        ),
+        (
+            vec![at(1100, 1.1, true), at(1000, 1.0, true)],
+            "Head is no faster on the project's own calls. Both",
+        ),
+        (
+            vec![at(1100, 1.1, true), at(250, 0.3, true)],
+            "Head is faster on the project's own calls: a 4.00× speed-up for `m:f`. It is no faster for `m:f`.",
+        ),
+    ] {
+        let reason = judge(targets, &[]).reason;
+        assert!(reason.starts_with(start), "{reason}");
+    }
+}
+
+#[test]
+fn where_factors_say_little_only_steeper_growth_counts() {
+    let severity = |counts| family(counts).by_growth_alone().severity;
+    assert_eq!(severity(&[(64, 7000, 70_000), (512, 55_000, 550_000)]), Verdict::Pass);
+    assert_eq!(severity(&[(64, 900, 7000), (512, 1000, 55_000)]), Verdict::Pass);
+    assert_eq!(severity(&[(64, 7000, 30_000), (512, 55_000, 1_800_000)]), Verdict::Block);
 }
 
 #[test]

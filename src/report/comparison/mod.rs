@@ -205,7 +205,7 @@ fn caveats(a: &Audit, b: &Audit) -> Vec<String> {
     };
     let caveats = [
         of_image("architectures", |audit_image| &audit_image.architecture),
-        of_image("versions of Python", |audit_image| &audit_image.python),
+        images.and_then(|(a, b)| differing("runtimes", a.runtime(), b.runtime())),
         of_image("versions of Valgrind", |audit_image| &audit_image.valgrind),
         of_image("contents of the images", |audit_image| &audit_image.content),
         differing("seeds", a.seed, b.seed),

@@ -6,8 +6,6 @@ use crate::model::Spending;
 use crate::receipt::Audit;
 use crate::text::{clip, counted};
 
-/// Nearer to 1 than this, a ratio is told as no change.
-const SMALLEST_CHANGE: f64 = 0.03;
 pub const MODELS_WORDS: &str = "The model's words, unchecked";
 
 impl Audit {
@@ -59,11 +57,11 @@ pub fn cost(family: &Family) -> String {
 pub fn claim(speed: Option<Speed>) -> (&'static str, Tone) {
     match speed {
         None => ("Speed not measured", Tone::Unsure),
-        Some(speed) if speed.ratio <= 1.0 - SMALLEST_CHANGE => ("The speed-up holds", Tone::Good),
-        Some(speed) if speed.repeated_ratio <= 1.0 - SMALLEST_CHANGE => {
+        Some(speed) if speed.is_faster() => ("The speed-up holds", Tone::Good),
+        Some(speed) if speed.is_faster_when_repeated() => {
             ("Faster only when an input comes again", Tone::Unsure)
         }
-        Some(speed) if speed.ratio < 1.0 + SMALLEST_CHANGE => ("No speed-up", Tone::Unsure),
+        Some(speed) if speed.ratio < 1.0 + Speed::SMALLEST_CHANGE => ("No speed-up", Tone::Unsure),
         Some(_) => ("Slower, not faster", Tone::Bad),
     }
 }
@@ -73,7 +71,7 @@ pub fn speed(speed: Option<Speed>) -> String {
     let Some(Speed { inputs, base, head, ratio, repeated_ratio }) = speed else {
         return "no ordinary input could be counted.".to_owned();
     };
-    let is_cached = (repeated_ratio - ratio).abs() >= SMALLEST_CHANGE * ratio;
+    let is_cached = (repeated_ratio - ratio).abs() >= Speed::SMALLEST_CHANGE * ratio;
     format!(
         "{} the instructions ({} → {} a call, over {}){}.",
         times(ratio),

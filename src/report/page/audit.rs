@@ -89,10 +89,11 @@ fn card(audit: &Audit, finding: &Finding) -> Markup {
     }
 }
 
-/// Named after its function, which no other finding shares.
+/// A Python test is named after its function, which no other finding shares.
 fn test_file(finding: &Finding) -> String {
     let name = pattern!(r"(?m)^def (test_\w+)").captures(&finding.test).and_then(|found| found.get(1));
-    format!("{}.py", name.map_or("test_finding", |name| name.as_str()))
+    let for_node = || format!("finding-{:.8}.test.mjs", sha256(&finding.test));
+    name.map_or_else(for_node, |name| format!("{}.py", name.as_str()))
 }
 
 fn outcome(text: &str, other: &str) -> Markup {
@@ -162,7 +163,7 @@ pub fn about(audit: &Audit) -> Markup {
             }
             dt { "CPU" }
             dd { code { (printable(&audit_image.architecture)) } ". Counts from another architecture cannot be compared with these." }
-            dt { "Tools" } dd { "Python " (printable(&audit_image.python)) ", Valgrind " (printable(&audit_image.valgrind)) }
+            dt { "Tools" } dd { (printable(&audit_image.runtime())) @if !audit_image.valgrind.is_empty() { ", Valgrind " (printable(&audit_image.valgrind)) } }
             dt { "Replay" } dd { code { "twinrun replay receipt.json" } " runs every finding again, from that image and seed." }
         }
     }

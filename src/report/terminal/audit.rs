@@ -43,8 +43,11 @@ pub fn sections(screen: &mut Screen, audit: &Audit) {
     screen.section("Targets", targets.collect());
     let audit_image = audit.audit_image.iter().map(|audit_image| {
         format!(
-            "image {}, seed {}, {}, Python {}",
-            audit_image.image, audit.seed, audit_image.architecture, audit_image.python
+            "image {}, seed {}, {}, {}",
+            audit_image.image,
+            audit.seed,
+            audit_image.architecture,
+            audit_image.runtime()
         )
     });
     screen.section("Measured on", audit_image.collect());

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
+from ..changes import Key
 from ..subject import Subject
 from ..terms import render
-from .callers import Diff, Key, Library
+from .callers import Diff, Library
 
 LONGEST_EXCERPT = 6000
 MOST_CALLS, LONGEST_CALL = 6, 300
@@ -22,8 +23,7 @@ def definitions(library: Library, keys: list[Key]) -> Iterator[str]:
                 yield b"\n".join(lines[first - 1 : statement.end_lineno]).decode("utf-8", "replace")
 
 
-def brief(subject: Subject, diff: Diff, owner: Key) -> dict[str, Any]:
-    nearest_first = sorted(diff.reached_by(owner), key=lambda changed: diff.reachers[changed][owner])
+def brief(subject: Subject, diff: Diff, nearest_first: list[Key]) -> dict[str, Any]:
     base, head = ("\n".join(definitions(side, nearest_first))[:LONGEST_EXCERPT] for side in (diff.base, diff.head))
     calls = [one for one in map(render, subject.seeds) if len(one) <= LONGEST_CALL]
     return {"base": base, "head": head, "calls": calls[:MOST_CALLS]}

@@ -7,15 +7,17 @@ import copy
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Iterable, Iterator, Tuple
+from typing import Any, Iterable, Iterator
 
+from ..changes import Changes, Key
+from ..steering import CHANGED, LEADING
 from .harvest import dotted, parse
-
-# A module, and a name in it: `function`, `CONSTANT`, `Class`, `Class.method`, or `` for its loose statements.
-Key = Tuple[str, str]
+from .instrumenting import Spans
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 SILENT = (ast.Pass, ast.Global, ast.Nonlocal, ast.Assert)
+# An object's other special methods run wherever it is used, but these only where it is shown or stored.
+ONLY_WHEN_ASKED = r"__(repr|getstate|setstate|reduce|reduce_ex|getnewargs|copy|deepcopy)__"
 NOT_LIBRARY = r"(^|\.)(tests?|test_\w+|conftest|setup|__main__|benchmarks?)(\.|$)"
 
 
@@ -51,11 +53,26 @@ def bare(statement: ast.stmt) -> ast.stmt:
     return statement
 
 
+def without_annotations(node: ast.AST) -> Iterator[ast.AST]:
+    """Those of functions, which name types and run none of their code."""
+    queue = [node]
+    for one in queue:
+        skipped = getattr(one, "returns", None), one.annotation if isinstance(one, ast.arg) else None
+        queue += [child for child in ast.iter_child_nodes(one) if child not in skipped]
+        yield one
+
+
+def is_for_other_occasions(test: ast.expr) -> bool:
+    """What stands under such an `if` does not run when the module is imported."""
+    is_main = isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Eq) and dotted(test.left) == "__name__"
+    return is_main or dotted(test).endswith("TYPE_CHECKING")
+
+
 def flattened(body: Iterable[Any]) -> Iterator[ast.stmt]:
     """Definitions may stand under `if` and `try`."""
     for one in body:
         if isinstance(one, (ast.If, ast.Try, ast.ExceptHandler)):
-            if isinstance(one, ast.If) and dotted(one.test).endswith("TYPE_CHECKING"):
+            if isinstance(one, ast.If) and is_for_other_occasions(one.test):
                 yield from flattened(one.orelse)
                 continue
             if isinstance(one, ast.If):
@@ -86,6 +103,8 @@ class Library:
         self.stars: dict[str, list[str]] = {}
         self.exports: dict[str, set[str]] = {}
         self.texts: dict[str, bytes] = {}
+        #: The functions that a decorator such as `@show.register` hands to a definition.
+        self.registered: dict[Key, list[Key]] = {}
         for path in sorted(site.rglob("*.py")):
             parts = path.relative_to(site).with_suffix("").parts
             module = ".".join(parts[:-1] if parts[-1] == "__init__" else parts)
@@ -127,6 +146,10 @@ class Library:
                 unit(f"{statement.name}.{method.name}").statements.append(method)
         elif isinstance(statement, FUNCTIONS):
             unit(statement.name).statements.append(statement)
+            for decorator in statement.decorator_list:
+                owner, _, how = dotted(getattr(decorator, "func", decorator)).partition(".")
+                if how and (module, owner) in self.units and not self.units[module, owner].origin:
+                    self.registered.setdefault((module, owner), []).append((module, statement.name))
         else:
             nodes = list(ast.walk(statement))
             stored = [one.id for one in nodes if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Store)]
@@ -143,12 +166,43 @@ class Library:
         return next(filter(None, found), None)
 
     def uses(self, key: Key) -> set[Key]:
+        named, attributes = self.mentions(key)
+        rare = (one for one in attributes if not any(hasattr(kind, one) for kind in (str, list, dict, set)))
+        return {*named, *self.members.get(key, ()), *(one for name in rare for one in self.methods.get(name, ()))} - {
+            key
+        }
+
+    def runnable(self, roots: Iterable[Key]) -> set[Key]:
+        """What these may run. A method counts where its class is named, and its own name is used."""
+        found: set[Key] = set()
+        attributes: set[str] = set()
+        new = {key for key in roots if key in self.units}
+        while new:
+            found |= new
+            for named, used in map(self.mentions, list(new)):
+                new |= named
+                attributes |= used
+            for member in (one for key in found for one in self.members.get(key, ())):
+                name = member[1].partition(".")[2]
+                is_special = name.endswith("__") and not re.fullmatch(ONLY_WHEN_ASKED, name)
+                is_chosen_by_name = "getattr" in attributes and not name.endswith("__")
+                new |= {member} if name in attributes or is_special or is_chosen_by_name else set()
+            new -= found
+        return found
+
+    def mentions(self, key: Key) -> tuple[set[Key], set[str]]:
+        """The definitions that it names, and the attributes that it uses of unknown objects."""
         (module, name), unit = key, self.units[key]
         owner = name.partition(".")[0]
-        found = {(module, ""), self.find(*unit.origin) if unit.origin else None, *self.members.get(key, ())}
-        for node in (node for statement in unit.statements for node in ast.walk(statement)):
+        found = {(module, ""), self.find(*unit.origin) if unit.origin else None, *self.registered.get(key, ())}
+        attributes: set[str] = set()
+        for node in (node for statement in unit.statements for node in without_annotations(statement)):
+            if isinstance(node, ast.Call) and dotted(node.func) == "getattr" and node.args[1:]:
+                attributes.add(str(node.args[1].value) if isinstance(node.args[1], ast.Constant) else "getattr")
             if isinstance(node, ast.Name):
-                found.add(self.find(module, node.id))
+                found.update(
+                    (self.find(module, node.id), (module, f"{owner}.{node.id}") if key in self.members else None)
+                )
             elif isinstance(node, ast.ImportFrom):
                 ends = [one for one in self.texts if one.endswith(node.module or module.partition(".")[0])]
                 found.update(self.find(origin, alias.name) for origin in ends for alias in node.names)
@@ -157,11 +211,13 @@ class Library:
                 imported = self.units.get((module, first))
                 if imported and imported.origin:
                     found.add(self.find(".".join(filter(None, [*imported.origin, *middle])), node.attr))
-                elif first in ("self", "cls") and (module, f"{owner}.{node.attr}") in self.units:
+                elif first in ("self", "cls") and not middle and (module, f"{owner}.{node.attr}") in self.units:
                     found.add((module, f"{owner}.{node.attr}"))
-                elif not any(hasattr(kind, node.attr) for kind in (str, list, dict, set)):
-                    found.update(self.methods.get(node.attr, ()))
-        return {one for one in found if one and one in self.units and one != key}
+                is_of_a_library = (
+                    imported and imported.origin and imported.origin[0].partition(".")[0] not in self.texts
+                )
+                attributes.update([] if is_of_a_library else [node.attr])
+        return {one for one in found if one and one in self.units and one != key}, attributes
 
     def public_names(self) -> dict[Key, str]:
         """For each definition that users can import, the target that names it."""
@@ -187,17 +243,19 @@ class Library:
         return found
 
 
-class Diff:
+class Diff(Changes):
     def __init__(self, base_site: Path, head_site: Path) -> None:
-        self.base, self.head, self.head_site = Library(base_site), Library(head_site), head_site
-        self.changed = [key for key in sorted({*self.base.units, *self.head.units}) if self.differs(key)]
-        self.users: dict[Key, set[Key]] = {}
-        for library in (self.base, self.head) if self.changed else ():
+        self.base, self.head = Library(base_site), Library(head_site)
+        changed = [key for key in sorted({*self.base.units, *self.head.units}) if self.differs(key)]
+        users: dict[Key, set[Key]] = {}
+        for library in (self.base, self.head) if changed else ():
             for key in library.units:
                 for used in library.uses(key):
-                    self.users.setdefault(used, set()).add(key)
-        #: For each changed definition, those that reach it, each with the number of hops.
-        self.reachers = {key: self.reaching(key) for key in self.changed}
+                    users.setdefault(used, set()).add(key)
+        super().__init__(changed, users, self.base.members)
+
+    def public_names(self) -> dict[Key, str]:
+        return self.base.public_names()
 
     def differs(self, key: Key) -> bool:
         if self.base.texts.get(key[0]) == self.head.texts.get(key[0]) or re.fullmatch(r"__\w+__", key[1]):
@@ -205,39 +263,32 @@ class Diff:
         before, after = self.base.units.get(key), self.head.units.get(key)
         return (before and before.meaning()) != (after and after.meaning())
 
-    def reaching(self, changed: Key) -> dict[Key, int]:
-        hops, queue = {changed: 0}, [changed]
-        for key in queue:
-            for user in sorted(self.users.get(key, set()) - hops.keys()):
-                # A method is reached through its class, which is therefore as near.
-                hops[user] = hops[key] + (key not in self.base.members.get(user, ()))
-                queue.append(user)
-        return hops
+    def run_by(self, roots: list[Key]) -> list[Key]:
+        """The changed definitions that these can run, the nearest first."""
+        found = self.base.runnable(roots) | self.head.runnable(roots)
+        return sorted(
+            (key for key in self.changed if key in found), key=lambda key: self.reachers[key].get(roots[0], 99)
+        )
 
-    def reached_by(self, key: Key) -> list[Key]:
-        return [changed for changed, hops in self.reachers.items() if key in hops]
+    def spans(self, library: Library, roots: list[Key]) -> Spans:
+        """Where to steer: through all that the roots can run, towards what has changed or reads a changed constant."""
+        runnable = library.runnable(roots)
+        data = [key for key in self.changed if key in runnable and key[1] and not library.units[key].is_callable()]
+        changed = {*self.changed, *(user for key in data for user in self.users.get(key, ()))}
+        leading = {key for hops in self.reachers.values() for key in hops} or runnable
+        spans: Spans = {str(library.units[key].path): [] for key in roots if key in library.units}
+        for key in sorted(leading & (runnable | changed) & library.units.keys()):
+            unit, rank = library.units[key], CHANGED if key in changed else LEADING
+            own = (one for one in unit.statements if not isinstance(one, ast.ClassDef))
+            spans.setdefault(str(unit.path), []).extend([one.lineno, one.end_lineno or 0, rank] for one in own)
+        return spans
 
     def edited_callables(self) -> list[Key]:
         """Those that both sides have."""
         kept = (key for key in self.changed if key in self.base.units and key in self.head.units)
         return [key for key in kept if self.head.units[key].is_callable()]
 
-    def targets(self) -> tuple[list[str], list[str], list[str]]:
-        """Public callables: one of the nearest to each change, those as near, and the further ones in order."""
-        public = self.base.public_names()
-        nearest: dict[str, None] = {}
-        others: list[tuple[int, str]] = []
-        for reachers in self.reachers.values():
-            found = sorted((hops, public[key]) for key, hops in reachers.items() if key in public)
-            if found and not any(name in nearest for hops, name in found if hops == found[0][0]):
-                nearest[found[0][1]] = None
-            others += [(hops - found[0][0], name) for hops, name in found]
-        rest = [name for name in dict.fromkeys(name for _, name in sorted(others)) if name not in nearest]
-        as_near = [name for name in rest if (0, name) in others]
-        return list(nearest), as_near, rest[len(as_near) :]
-
     def new_lines(self, keys: Iterable[Key]) -> dict[str, list[int]]:
-        """By file, the lines of head's statements that base does not have."""
         lines: dict[str, list[int]] = {}
         for key in keys:
             if unit := self.head.units.get(key):
@@ -247,7 +298,6 @@ class Diff:
         return lines
 
     def constants(self, keys: Iterable[Key]) -> list[str | int | float]:
-        """Those in changed code, on either side: behaviour is likely to turn on them."""
         units = (library.units[key] for key in keys for library in (self.head, self.base) if key in library.units)
         nodes = (node for unit in units for statement in unit.statements for node in ast.walk(bare(statement)))
         values = (node.value for node in nodes if isinstance(node, ast.Constant) and not isinstance(node.value, bool))

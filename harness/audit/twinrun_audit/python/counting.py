@@ -14,7 +14,7 @@ from collections import deque
 from itertools import islice
 from typing import Any, Callable, Dict, Iterator, Tuple
 
-from .observing import TooManyLines
+from .observing import TooManyLines, awaited
 
 Prepared = Tuple[Callable[..., Any], Tuple[Any, ...], Dict[str, Any]]
 
@@ -45,6 +45,8 @@ def perform(calls: list[Prepared], most_items: int) -> bool:
             result = function(*arguments, **keywords)
             if hasattr(result, "__next__"):
                 deque(islice(result, most_items), 0)
+            elif hasattr(result, "cr_code") or hasattr(result, "ag_code"):
+                awaited(result)
     except BaseException:
         return False
     return True

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import ast
 import re
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
-from ..terms import Code, Node, Term, call
+from ..terms import Code, Node, Term, call, is_a, keyword
+from ..usual import FRACTIONS, TEXTS, WHOLE_NUMBERS, collections, kinds_for
 from .harvest import dotted, parse
 
-TEXTS: list[Term] = ["abc", "Hello World", "a-b_c.d", "12", "1.5", "a,b", "a=1", "/a/b", "x", "camelCase", "a@b.cd", ""]
-WHOLE_NUMBERS: list[Term] = [3, 1, 2, 10, 0, 7, 255, 1234567, -5]
 SIMPLE: dict[str, list[Term]] = {
     "int": WHOLE_NUMBERS,
-    "float": [1.5, 0.25, 2.0, 100.0, 0.0, -2.5, 1234.5678, 3],
+    "float": FRACTIONS,
     "bool": [True, False],
     "bytes": [b"abc", b"\x00\xff\x10", b"Hello World", b""],
     "None": [None],
@@ -31,30 +30,6 @@ IMPORTS = {
 }
 SEQUENCES = r"(?i)list|(mutable)?sequence|iterable|collection|sized|reversible|iterator"
 MAPPINGS = r"(?i)dict|(mutable)?mapping"
-# Tried in this order for a parameter with no annotation, but first the kind that its name suggests.
-HINTS = {
-    "str": r"s|t|.*(text|str|string|name|word|path|url|line|sep|prefix|suffix|pattern|char|sentence|fmt|format)\d?",
-    "int": r"[nkimx]|.*(count|size|limit|index|num|number|length|width|depth|start|stop|step|base|digits|seconds)",
-    "list[int]": r".*(items|seq|sequence|values|iterable|[xy]s|numbers|nums|data|arr|array|list|lst)\d?",
-    "list[str]": r".*(words|names|lines|strings|keys|parts|tokens|paths|tags)",
-    "dict[str, int]": r"d|.*(dict|mapping|map|obj|options|config|params)\d?",
-    "list[list[int]]": r".*(matrix|rows|lists|pairs|intervals|ranges|nested|edges|points)",
-    "float": r".*(ratio|rate|amount|price|factor|weight)",
-    "bytes": r".*(bytes|buffer|buf|blob|payload)",
-    "Callable": r"f|.*(fn|func|function|pred|predicate|key|callback)",
-}
-
-
-def kinds_for(name: str, is_required: bool = True) -> list[str]:
-    # A required `key` is mostly one to look up, and an optional one a function.
-    name = "name" if is_required and name == "key" else name.lower()
-    return sorted(HINTS, key=lambda kind: not re.fullmatch(HINTS[kind], name))
-
-
-def collections(kind: str, items: Sequence[Term]) -> list[Term]:
-    """Unsorted, with a duplicate, of one item, and empty."""
-    picks = [(0, 1, 2), (3, 0, 2, 0, 1, 4), (1, 2), (1,), ()] if items else []
-    return [Node(kind, tuple(items[index % len(items)] for index in pick)) for pick in picks]
 
 
 class Guesser:
@@ -67,6 +42,16 @@ class Guesser:
         """Empty when the annotation says nothing that can be used."""
         body = getattr(parse(annotation), "body", [])
         return self.of(body[0].value) if body and isinstance(body[0], ast.Expr) else []
+
+    def with_options(self, hosts: Sequence[Node], parameters: list[dict[str, Any]]) -> Iterator[Node]:
+        options = [one for one in parameters if not one["required"] and one["kind"] != "POSITIONAL_ONLY"]
+        for name, annotation in ((one["name"], one["annotation"]) for one in options[:12]):
+            for value in (self.values(annotation) or self.values(kinds_for(name, False)[0]))[:5]:
+                for host in hosts:
+                    others = (
+                        one for one in host.parts if not (is_a(one, "keyword") and getattr(one, "name", "") == name)
+                    )
+                    yield call(host.name, *others, keyword(name, value))
 
     def of(self, node: Any) -> list[Term]:
         if isinstance(node, ast.Constant):

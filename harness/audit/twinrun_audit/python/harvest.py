@@ -13,18 +13,16 @@ from pathlib import Path
 from typing import Any, Dict, Iterator, List, Sequence
 
 from ..picking import spread
-from ..terms import Code, Node, Term, call, is_a, keyword, with_size
+from ..samples import LARGEST_FILE, is_aside
+from ..terms import UNKNOWN, Code, Node, Term, call, is_a, keyword, with_size
 
 # The values that an expression takes, one for each row of a test's parameters. `UNKNOWN` keeps the rows in step.
 Rows = List[Term]
 Scope = Dict[str, Rows]
-UNKNOWN = Code("?")
 
 MOST_ROWS = 600
 MOST_FILES = 60
-LARGEST_FILE = 1 << 20
 LONGEST_LITERAL = 300
-SKIPPED_FOLDERS = {"build", "dist", "node_modules", "site-packages", "venv", "__pycache__"}
 # What an input may be made with, beside the project's own names: none of it reads a file or the network.
 PURE_MODULES = {"collections", "datetime", "decimal", "fractions", "io", "itertools", "math", "operator"}
 PURE_MODULES |= {"re", "string"}
@@ -47,10 +45,6 @@ def examples(text: str) -> Iterator[str]:
         yield from (example.source for example in doctest.DocTestParser().get_examples(text))
     yield from map(textwrap.dedent, re.findall(r"(?s)```\w*\r?\n(.*?)```", text))
     yield from map(textwrap.dedent, re.findall(r"::[^\n]*\n\s*\n((?:[ \t]+[^\n]*\n|\n)+)", text))
-
-
-def is_aside(path: Path) -> bool:
-    return any(part in SKIPPED_FOLDERS or part[0] == "." for part in path.parts)
 
 
 def files_naming(word: str, folders: Sequence[Path]) -> list[tuple[Path, str]]:

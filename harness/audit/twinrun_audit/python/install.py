@@ -6,12 +6,14 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import suppress
 from email.parser import HeaderParser
 from pathlib import Path
 
 from .. import layout
 from ..layout import SIDES, WORK, BadInput
 from . import sdist
+from .recording.suite import needed_by_tests
 
 # The sources have no history to read a version from.
 VERSIONS = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION")
@@ -47,8 +49,11 @@ def install(pypi: str | None, versions: list[str], folder: str) -> None:
             listed = project / "requirements.txt"
             needs.append(read(listed) if listed.is_file() else "")
     install_dependencies(*needs)
+    (WORK / "project").symlink_to(layout.source("base") / folder)
+    install_test_tools(WORK / "project")
     # Compiling at import would be counted, and a hash keeps the files' times out of the image.
     folders = [str(place(side)) for side in SIDES for place in (layout.site, layout.dependencies)]
+    folders.append(str(layout.test_tools()))
     subprocess.run([python, "-m", "compileall", "-qq", "--invalidation-mode=unchecked-hash", *folders], check=False)
 
 
@@ -114,3 +119,14 @@ def install_dependencies(base_needs: str, head_needs: str) -> None:
         install_for("head", head_needs, installed(layout.dependencies("base")))
     except BadInput:
         install_for("head", head_needs, [])
+
+
+def install_test_tools(project: Path) -> None:
+    """An audit can do without them, so what does not install is left out."""
+    wanted = needed_by_tests(project)
+    held = WORK / "test-pins.txt"
+    held.write_text("\n".join(installed(layout.dependencies("base"))), encoding="utf-8")
+    for names in (wanted, ["pytest"]) if wanted else ():
+        with suppress(BadInput):
+            pip_install("base", layout.test_tools(), ["--only-binary=:all:", "-c", str(held), *names])
+            return

@@ -10,14 +10,16 @@ from __future__ import annotations
 import sys
 from itertools import islice
 from opcode import opmap
-from types import FrameType
+from types import AsyncGeneratorType, CoroutineType, FrameType
 from typing import Any, Callable, Dict, Iterator, List, Mapping, Union
+
+from ..aspects import ASYNC_ITEMS, AWAITED, ITEMS
 
 Json = Any
 Names = Dict[str, Any]
 Outcome = Union[str, List[Any]]
 
-ITEMS = "list(islice(§, 2000))"
+LAZY = ("<iterator>", "<coroutine>", "<async_generator>")
 MOST_ASPECTS = 80
 MOST_ITEMS = 6
 DEEPEST = 2
@@ -125,10 +127,30 @@ def is_field(member: Any) -> bool:
     return hasattr(member, "__get__") and not callable(member) and not isinstance(member, (classmethod, staticmethod))
 
 
+async def first_items(items: Any, most: int = 2000) -> list[Any]:
+    found = []
+    async for item in items:
+        found.append(item)
+        if len(found) == most:
+            break
+    return found
+
+
+def awaited(value: Any) -> Any:
+    """Any other value is given back as it is."""
+    if type(value) not in (CoroutineType, AsyncGeneratorType):
+        return value
+    import asyncio
+
+    return asyncio.run(value if type(value) is CoroutineType else first_items(value))
+
+
 def aspects(value: Any) -> Iterator[tuple[str, Callable[[Any], Any]]]:
     kind = type(value)
     if isinstance(value, Iterator):
         yield ITEMS, lambda one: list(islice(one, 2000))
+    elif kind in (CoroutineType, AsyncGeneratorType):
+        yield AWAITED if kind is CoroutineType else ASYNC_ITEMS, awaited
     elif kind in (list, tuple):
         # The last is named from the end, so that it keeps its name while a witness shrinks.
         for index in [-1, *range(len(value) - 1)[: MOST_ITEMS - 1]] if value else []:
@@ -145,11 +167,16 @@ def aspects(value: Any) -> Iterator[tuple[str, Callable[[Any], Any]]]:
 
 def object_aspects(value: Any) -> Iterator[tuple[str, Callable[[Any], Any]]]:
     kind: Any = type(value)
-    if kind.__str__ is not object.__str__:
+    if kind.__str__ is not object.__str__ and not hasattr(kind, "dtype"):
         yield "str(§)", str
     for method, function in (("__len__", len), ("__index__", int), ("__bool__", bool)):
         if hasattr(kind, method):
             yield f"{function.__name__}(§)", function
+    if hasattr(kind, "tolist") and hasattr(kind, "dtype"):
+        # The text of an array rounds its numbers.
+        yield "§.tolist()", lambda one: one.tolist()
+        yield "str(§.dtype)", lambda one: str(one.dtype)
+        return
     if isinstance(value, Mapping):
         yield "dict(§)", dict
     elif hasattr(kind, "__iter__") and not isinstance(value, (str, bytes)):
@@ -167,7 +194,7 @@ def look_into(seen: dict[str, Outcome], path: str, value: Any, again: Callable[[
         if ": " in text and type(value) in (dict, list, tuple):
             seen[f"repr({path})"] = text_of(repr(value))
         return
-    is_holder = type(value) in (list, tuple, dict) or text == "<iterator>"
+    is_holder = type(value) in (list, tuple, dict) or text in LAZY
     for aspect, read in aspects(value):
         if len(seen) >= MOST_ASPECTS or len(path) > 120:
             return
@@ -233,7 +260,7 @@ def trace(source: str, names: Names) -> list[Any]:
 
     sys.settrace(on_event)
     try:
-        value = eval(source, names)
+        value = awaited(eval(source, names))
         if isinstance(value, Iterator):
             list(islice(value, 2000))
         sys.settrace(None)

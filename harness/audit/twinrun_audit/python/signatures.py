@@ -43,14 +43,22 @@ def methods(kind: type) -> dict[str, list[dict[str, Any]]]:
     return found
 
 
+def is_async(function: Any) -> bool:
+    """Also one that only hands a coroutine on, if its module uses `asyncio`."""
+    is_marked = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+    return is_marked or "asyncio" in getattr(function, "__globals__", ())
+
+
 def describe(name: str, names: dict[str, Any]) -> dict[str, Any]:
     target = eval(name, names)
     if not callable(target):
         raise TypeError(f"it is a {type(target).__name__}, and no function or class")
     module = getattr(target, "__module__", None) or ""
+    members = dir(target) if isinstance(target, type) else []
     return {
         "module": module,
         "name": getattr(target, "__name__", name),
         "parameters": parameters(target),
         "methods": methods(target) if isinstance(target, type) else {},
+        "is_async": any(map(is_async, [target, *(getattr(target, name, None) for name in members)])),
     }

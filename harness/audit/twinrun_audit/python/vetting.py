@@ -1,4 +1,4 @@
-"""The job that says which of the families from a model or an archive may be measured."""
+"""Says which of the families from a model or an archive may be measured."""
 
 from __future__ import annotations
 
@@ -32,8 +32,7 @@ def is_affordable(side: Side, family: str) -> bool:
     )
 
 
-def vet(target: int, families: list[str]) -> list[bool]:
-    subject = Subject.load(target)
+def vet(subject: Subject, families: list[str]) -> list[bool]:
     grammar = Grammar(map(render, subject.seeds), subject.imports)
     verdicts = []
     with subject.side("base") as base, subject.side("head") as head:

@@ -70,6 +70,11 @@ def main(request_file: str) -> None:
     for descriptor in (0, 1, 2):
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
     setup = load(request_file)
+    if setup["steering"]:
+        from . import feeling
+
+        feeling.install(setup["steering"]["spans"])
+        OPERATIONS.update(feeling.OPERATIONS)
     del sys.path[0]
     for folder in setup["folders"]:
         site.addsitedir(folder)

@@ -1,0 +1,1 @@
+"""Runs the project's tests on both sides, and takes the calls that they make of a target."""
