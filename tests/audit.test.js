@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { audit, casesOf, faults, locate } from "../benches/backtest/cases.js";
+import { audit, casesOf, faults, locate, passes } from "../benches/backtest/cases.js";
 import { SHARED_HOME, assertReceipt, project, repository, scratch, slow, twinrun } from "./support/processes.js";
 import { API_TOKEN, startStack } from "./support/stack.js";
 
@@ -44,7 +44,7 @@ test("linear turning quadratic is named, and the other backend and a replay give
   const receipt = await audited("BLOCK", [folder, ...REVISIONS, "--html", page]);
   assert.deepEqual(receipt.targets.map(({ name }) => name), ["lib:distinct"]);
   assert.deepEqual(new Set(receipt.findings.map((finding) => finding.class)), new Set(["cost"]));
-  assert.match(receipt.reason, /linear turns quadratic/);
+  assert.match(receipt.reason, /^Head is no faster on made-up calls.*linear turns quadratic/);
   assert.ok(receipt.targets[0].speed.ratio > 1);
   assert.match(readFileSync(page, "utf8"), /<svg/);
 
@@ -89,7 +89,7 @@ test("a target that cannot be had is bad input", slow, async () => {
     [["--target", "lib.broken:f"], /No module named 'not_installed'/],
     [["--target", "json:dumps"], /not part of the project/],
     [["--target", "lib.distinct"], /must be written as `pkg.mod:name`/],
-    [[], /touches no Python code/],
+    [[], /touches no code of a Python or JavaScript library/],
   ]) {
     const { code, stdout, stderr } = await twinrun(["audit", folder, ...REVISIONS, ...flags]);
     assert.match(stdout + stderr, words);
@@ -100,4 +100,42 @@ test("a target that cannot be had is bad input", slow, async () => {
 test("a target with no valid input is never PASS", async () => {
   const folder = repository(LINEAR, {});
   assert.match((await audited("REVIEW", [folder, ...REVISIONS, "--target", "lib.picky:opened"])).reason, /no valid input|No input was found/);
+});
+
+const typed = (limit, usage = "Usage") => ({
+  "package.json": { name: "@acme/tags", version: "1.0.0", type: "module", exports: "./dist/index.js", scripts: { build: "tsc" } },
+  "dist/index.js": "export const clip = () => 'stale';\n",
+  "README.md": "```js\nimport { clip } from '@acme/tags';\nclip('a b', { mark: '…' });\n```\n",
+  "src/index.ts": `export function clip(text: string, options: { mark?: string } = {}): string {
+      return text.length ${limit} 3 * 79 ? text : text.slice(0, 9) + (options.mark ?? "");
+    }
+    export const usage = () => "${usage}";`,
+});
+
+test("a TypeScript library is audited from its source, and a finding's test shows the change", slow, async () => {
+  const receipt = await audited("BLOCK", [repository(typed("<"), typed("<=")), ...REVISIONS]);
+  assert.deepEqual([receipt.targets.map(({ name }) => name), receipt.findings[0].class], [["@acme/tags:clip"], "result"]);
+  assert.match(receipt.reason, /^Head is no faster on the project's own calls/);
+  const built = (limit) => project({
+    "node_modules/@acme/tags/package.json": { name: "@acme/tags", type: "module", exports: "./index.js" },
+    "node_modules/@acme/tags/index.js": typed(limit)["src/index.ts"].replace(/: string|: \{ mark\?: string \}/g, ""),
+  });
+  assert.deepEqual(await Promise.all(["<", "<="].map((limit) => passes(receipt.findings[0].test, built(limit)))), [true, false]);
+
+  const { code, stdout } = await twinrun(["replay", saved(receipt), "--json"]);
+  assert.deepEqual([code, counts(JSON.parse(stdout).receipt)], [0, counts(receipt)]);
+});
+
+test("new lines that a JavaScript target cannot run leave it PASS", slow, async () => {
+  await audited("PASS", [repository(typed("<"), typed("<", "Use")), ...REVISIONS, "--target", "@acme/tags:clip"]);
+});
+
+test("two releases from npm are audited, and what is not there is bad input", slow, async () => {
+  const releases = ["--npm", "ms", "--base", "2.1.1", "--head", "2.1.2", "--target"];
+  const { findings, audited: asked } = await audited("BLOCK", [...releases, "ms:default"], HOME);
+  assert.deepEqual([asked.npm, findings.some(({ witness }) => witness === "ms(Infinity)")], ["ms", true]);
+  for (const [target, words] of [["ms:absent", /exports no such name/], ["ms/absent:f", /offers no module/], ["qs:parse", /not part of the package/], ["ms", /PACKAGE:EXPORT/]]) {
+    const { code, stdout, stderr } = await twinrun(["audit", ...releases, target], HOME);
+    assert.deepEqual([code, words.test(stdout + stderr)], [2, true], stdout + stderr);
+  }
 });

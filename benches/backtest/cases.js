@@ -6,22 +6,24 @@ import { promisify } from "node:util";
 import { ROOT, TWINRUN, VENV } from "../../scripts/lib/paths.js";
 
 /**
- * Two revisions of a clone, two releases of `pypi`, or its release `base` with and without an `edit`.
+ * Two revisions of a clone, two releases of `pypi` or `npm`, or the release `base` with and without an `edit`.
  * @typedef {object} Case
  * @property {string} name
  * @property {string} [target]
  * @property {string} [pypi]
+ * @property {string} [npm]
  * @property {string} base
  * @property {string} [head]
  * @property {{file: string, old: string, new: string}} [edit]
  * @property {string} verdict
- * @property {{name: string, class: string, witness: string}[]} issues Each as patterns that one finding must match.
+ * @property {{name: string, class: string, witness: string}[]} [issues] Each as patterns that one finding must match.
  *
  * @typedef {{class: string, witness: string, test: string}} Finding
  * @typedef {{verdict: string | null, findings?: Finding[], families: {ratio: number}[], steps: {command: string}[], error?: {message: string}}} Receipt
  */
 
 const PYTHON = join(VENV, "bin/python");
+const TEST_SECONDS = 90;
 const RUN_TEST = `import pathlib, runpy, sys
 for name, test in runpy.run_path(sys.argv[1]).items():
     if name.startswith("test_"): test(*[pathlib.Path(sys.argv[1]).parent][:test.__code__.co_argcount])`;
@@ -53,14 +55,14 @@ async function plant({ pypi, base, edit }, folder) {
 export async function locate(one, clone, folder) {
   mkdirSync(folder, { recursive: true });
   if (one.edit) return { repository: await plant(one, folder), revisions: ["HEAD~1", "HEAD"] };
-  return { ...(!one.pypi && { repository: clone }), revisions: [one.base, one.head ?? ""] };
+  return { ...(!one.pypi && !one.npm && { repository: clone }), revisions: [one.base, one.head ?? ""] };
 }
 
 /** @typedef {Awaited<ReturnType<typeof locate>>} Sides */
 
 /** @type {(one: Case, sides: Sides, flags: string[], env?: object) => Promise<Receipt>} */
-export async function audit({ pypi = "", target }, { repository, revisions: [base = "", head = ""] }, flags, env) {
-  const where = repository ? [repository] : ["--pypi", pypi];
+export async function audit({ pypi = "", npm, target }, { repository, revisions: [base = "", head = ""] }, flags, env) {
+  const where = repository ? [repository] : npm ? ["--npm", npm] : ["--pypi", pypi];
   const args = ["audit", ...where, "--base", base, "--head", head, ...(target ? ["--target", target] : []), "--json", ...flags];
   const { stdout, stderr } = await run(TWINRUN, args, env).catch((error) => error);
   if (!stdout) throw new Error(stderr);
@@ -68,9 +70,10 @@ export async function audit({ pypi = "", target }, { repository, revisions: [bas
 }
 
 /** Installs each side on this machine, outside any sandbox. @type {(one: Case, sides: Sides, folder: string) => Promise<string[]>} */
-function installSides({ pypi }, { repository, revisions }, folder) {
+function installSides({ pypi, npm }, { repository, revisions }, folder) {
   const install = async (/** @type {string} */ revision, /** @type {number} */ index) => {
     const [source, site] = [join(folder, `source-${index}`), join(folder, `site-${index}`)];
+    if (npm) return run("npm", ["install", "--prefix", site, "--ignore-scripts", "--no-audit", `${npm}@${revision}`]).then(() => site);
     if (repository) await run("sh", ["-c", 'mkdir "$3" && git -C "$1" archive "$2" | tar -x -C "$3"', "sh", repository, revision, source]);
     const args = ["pip", "install", "--python", PYTHON, "--target", site, repository ? source : `${pypi}==${revision}`];
     await run(join(VENV, "bin/uv"), args, { SETUPTOOLS_SCM_PRETEND_VERSION: "0.0.1" });
@@ -79,24 +82,33 @@ function installSides({ pypi }, { repository, revisions }, folder) {
   return Promise.all(revisions.map(install));
 }
 
+/** Whether a finding's test passes with the side that is installed in this folder. @type {(test: string, site: string) => Promise<boolean>} */
+export function passes(test, site) {
+  const isScript = test.includes('"node:test"');
+  const file = join(site, isScript ? "witness.mjs" : "witness.py");
+  writeFileSync(file, test);
+  const [program, args] = isScript ? [process.execPath, [file]] : [PYTHON, ["-B", "-c", RUN_TEST, file]];
+  const env = { ...process.env, NODE_TEST_CONTEXT: undefined, PYTHONPATH: site, PYTHONHASHSEED: "0", TZ: "UTC" };
+  return promisify(execFile)(program, args, { cwd: site, env, timeout: TEST_SECONDS * 1000 }).then(() => true, () => false);
+}
+
+/** The test of a call that cannot be rebuilt needs the project's own. */
+const isSelfContained = (/** @type {Finding} */ { witness }) => !witness.includes("  # in ");
+
 /**
  * What is wrong with the receipt. Each finding's test must pass on base and fail on head; of the slow ones on cost, the first.
  * @type {(one: Case, sides: Sides, receipt: Receipt, folder: string) => Promise<string[]>}
  */
 export async function faults(one, sides, { verdict, findings = [], error }, folder) {
   const found = verdict === one.verdict ? [] : [`${verdict ?? error?.message} in place of ${one.verdict}`];
-  for (const issue of one.issues) {
+  for (const issue of one.issues ?? []) {
     const shows = (/** @type {Finding} */ finding) => new RegExp(`^(${issue.class})$`).test(finding.class) && new RegExp(issue.witness).test(finding.witness);
     if (!findings.some(shows)) found.push(`missed: ${issue.name}`);
   }
   const sites = findings.length > 0 ? await installSides(one, sides, folder) : [];
   const firstCost = findings.find((finding) => finding.class === "cost");
-  for (const finding of findings.filter((each) => each.class !== "cost" || each === firstCost)) {
-    const passes = (/** @type {string} */ site) => {
-      writeFileSync(join(site, "witness.py"), finding.test);
-      return run(PYTHON, ["-B", "-c", RUN_TEST, join(site, "witness.py")], { PYTHONPATH: site, PYTHONHASHSEED: "0" }).then(() => true, () => false);
-    };
-    const [onBase, onHead] = await Promise.all(sites.map(passes));
+  for (const finding of findings.filter((each) => isSelfContained(each) && (each.class !== "cost" || each === firstCost))) {
+    const [onBase, onHead] = await Promise.all(sites.map((site) => passes(finding.test, site)));
     if (!onBase || onHead) found.push(`does not reproduce (${onBase ? "passes on head" : "fails on base"}): ${finding.witness.slice(0, 200)}`);
   }
   return found;

@@ -21,7 +21,7 @@ export const SLOW = {
   "answers-npm-cargo-go": { seconds: 250, about: ECOSYSTEMS },
   "answers-python-maven": { seconds: 40, about: ECOSYSTEMS },
   "answers-sources": { seconds: 55, about: ["src/verify/scope", "src/cli/pack/"] },
-  audit: { seconds: 400, about: AUDITS },
+  audit: { seconds: 720, about: AUDITS },
   "audit-app": { seconds: 120, about: [...AUDITS, "src/worker/app/"], whole: true },
   "audit-model": { seconds: 120, about: [...AUDITS, "src/model/"] },
   "bun-pdm-pipenv": { seconds: 400, about: ["src/ecosystem/npm/", "src/ecosystem/python/", "harness/npm/", "harness/python/"] },

@@ -5,6 +5,7 @@ from random import Random
 import pytest
 from twinrun_audit import families, operators
 from twinrun_audit.python.grammar import Grammar
+from twinrun_audit.python.language import Python
 from twinrun_audit.python.observing import plain
 from twinrun_audit.picking import in_turns, spread
 from twinrun_audit.shrinking import shrink
@@ -63,7 +64,7 @@ def test_mutants_are_new_calls_that_repeat_with_their_seed(seed):
 def test_families_grow_and_would_be_let_through_from_an_archive(seed):
     calls = [*some_calls(Random(seed), 2), call("f", "1.a")]
     grammar = Grammar(map(render, calls), ["f"])
-    names = families.candidates(calls, operators.Material.of(calls, []))
+    names = families.candidates(calls, operators.Material.of(calls, []), Python.growth)
     assert len(names) > 20
     for name in spread(list(names), 60):
         small, large = with_size(name, 3), with_size(name, 9)

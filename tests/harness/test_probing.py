@@ -51,6 +51,7 @@ CHANGES = {
     "state": edited(
         function("text: str", "return text.split()"), "text.split()", "SEEN.setdefault(text, text.split())"
     ),
+    "newly_rejected": edited("async def Target(text: str):\n    return text[:1]", "[:1]", "[0]"),
     "crash": edited(function("text: str", "return text"), "return", "text or os.abort(); return"),
     "memory": edited(function("text: str", "return text"), "return", "text or bytearray(4 << 30); return"),
     "hash": edited(VALUE, "hash(self.text.lower())", "hash(self.text)"),
@@ -59,11 +60,11 @@ CHANGES = {
 }
 
 
-def cards_of(sides, base, head, seed=0):
+def cards_of(sides, base, head, seed=0, least_valid=10):
     sides(base, head)
     plan.plan(["lib:Target"], seed, 1)
     answer = probe.probe_batch(0, 0, 1)
-    assert answer["valid"] >= 10
+    assert answer["valid"] >= least_valid
     return answer["cards"]
 
 
@@ -93,7 +94,7 @@ def test_an_input_that_is_the_first_to_run_a_new_line_is_changed_again(sides, se
 
 
 def test_an_edit_that_nothing_public_names_is_reported(sides):
-    text = "STEPS = []\n@STEPS.append\ndef _step(): return 1\ndef run(): return [one() for one in STEPS]\n"
+    text = "STEPS = []\n@(lambda one: STEPS.append(one))\ndef _step(): return 1\ndef run(): return [one() for one in STEPS]\n"
     sides(*edited(text, "return 1", "return 2"))
     assert plan.plan([], 0, 1)["changes"] == [{"name": "lib:_step", "is_used": False, "new_lines": ["lib.py:3"]}]
 

@@ -109,3 +109,23 @@ def test_a_diff_reaches_the_public_callables_that_use_it(sides, old, new, neares
 def test_a_release_is_found_however_its_version_is_spelt():
     page = "".join(f'<a href="/x/a-b-{one}#sha256=0">' for one in ("1.10.tar.gz", "1.0-py3.whl", "1.0.0.tar.gz"))
     assert [link_to(one, page) for one in ("v1", "1.1")] == ["/x/a-b-1.0.0.tar.gz#sha256=0", None]
+
+
+PROGRAM = """
+class Parser:
+    def parse(self, text): return text.split()
+    def usage(self): return "Usage"
+def words(text: str) -> Parser: return Parser().parse(text)
+def main(): print(words("a"), Parser().usage())
+if __name__ == "__main__":
+    main()
+"""
+
+
+@pytest.mark.parametrize(
+    "old, new, reached",
+    [("print(", "repr(", []), ('"Usage"', '"Use"', []), ("split()", "split(None)", [("lib", "Parser.parse")])],
+)
+def test_a_target_counts_only_the_changes_that_it_can_run(sides, old, new, reached):
+    sides(PROGRAM, PROGRAM.replace(old, new))
+    assert Diff(layout.site("base"), layout.site("head")).run_by([("lib", "words")]) == reached

@@ -22,6 +22,8 @@ const { chain, isFunction, keyOf, parse, walk } = require("./tools.cjs");
  */
 
 const WRAPPING = /^__(commonJS|esm)$/;
+/** What stands under it does not run when the module is imported. */
+const MAIN_GUARD = /require\.main ===|=== require\.main|import_meta\d*\.main|process\.argv\[1\]/;
 const WITH_A_HEAD = { IfStatement: "test", WhileStatement: "test", ForStatement: "test", ForOfStatement: "right", ForInStatement: "right", SwitchStatement: "discriminant" };
 const SIMPLE = /^(Expression|Return|Throw|Break|Continue)Statement$|^VariableDeclaration$/;
 
@@ -46,6 +48,8 @@ class Reader {
     [this.code, this.map] = [code, new SourceMap(map)];
     /** @type {Definition[]} */
     this.found = [];
+    /** For each function so far, the variables that it fills. @type {Map<string, string[]>} */
+    this.fillers = new Map();
   }
 
   /** @type {(node: Node) => {originalSource?: string, originalLine?: number}} */
@@ -59,7 +63,7 @@ class Reader {
       if (one.type === "VariableDeclaration") for (const each of one.declarations) this.value(each, each.init, scopes, boundBy(each.id), null);
       else if (one.id) this.value(one, one, scopes, [one.id.name], null);
       else if (one.type === "ExpressionStatement" && !one.directive) for (const each of one.expression.expressions ?? [one.expression]) this.effect(each, scopes, exported);
-      else if (!one.directive) this.value(one, one.argument ?? one, scopes, one.type === "ReturnStatement" ? exported : this.written(one), null);
+      else if (!one.directive && !MAIN_GUARD.test(one.test ? this.code.slice(one.test.start, one.test.end) : "")) this.value(one, one.argument ?? one, scopes, one.type === "ReturnStatement" ? exported : this.written(one), null);
     }
   }
 
@@ -71,10 +75,10 @@ class Reader {
     const root = (one) => (one.object ? root(one.object) : chain(one));
     walk(node, (one) => {
       if (one.type === "AssignmentExpression") names.push(...root(one.left));
-      if (one.type === "CallExpression") names.push(...root(one.callee), ...(one.arguments[0] ? root(one.arguments[0]) : []));
-      return !isFunction(one) || node.type === "CallExpression";
+      if (one.type === "CallExpression") names.push(...root(one.callee), ...(one.arguments[0] && !isFunction(node) ? root(one.arguments[0]) : []));
     });
-    return names;
+    // A helper that it calls may fill them.
+    return isFunction(node) ? names : [...names, ...names.flatMap((name) => this.fillers.get(name) ?? [])];
   }
 
   /** @type {(node: Node, scopes: number[], exported: string[]) => void} */
@@ -93,6 +97,7 @@ class Reader {
     const members = (/^Class/.test(value?.type ?? "") ? value.body.body : (value?.properties ?? [])).filter(
       (/** @type {Node} */ one) => keyOf(one) !== undefined && (isFunction(one.value) || (one.shorthand && property === "exports")),
     );
+    if (isFunction(value) && variables[0]) this.fillers.set(variables[0], this.written(value));
     const index = this.found.length;
     const own = property && property !== "exports" ? property : (value?.id?.name ?? variables[0] ?? "");
     const name = owner === undefined ? own : `${this.found[owner]?.name}.${property}`;
@@ -123,7 +128,7 @@ class Reader {
       if (node.type === "Identifier" && !isKey) names.add(node.name);
       if (node.type === "Literal" && (Number.isFinite(node.value) || (typeof node.value === "string" && /^[^]{1,24}$/.test(node.value)))) constants.add(node.value);
       const head = node[WITH_A_HEAD[/** @type {"IfStatement"} */ (node.type)]];
-      const isOwnLine = head || (SIMPLE.test(node.type) && !node.directive && !parent.type.startsWith("For")) || (parent?.expression === true && parent.body === node);
+      const isOwnLine = head || (SIMPLE.test(node.type) && !node.directive && !parent?.type.startsWith("For")) || (parent?.expression === true && parent.body === node);
       if (isOwnLine && node.start < insideUntil) statements.push([textOf(head ?? node), (this.origin(node).originalLine ?? 0) + 1, node.start]);
       return true;
     });

@@ -56,6 +56,7 @@ function hints(what, one, other) {
   }
   if (what === "mask" || what === "modulo") return Number.isSafeInteger(one) && Number.isSafeInteger(other) && other > Number(what === "modulo") ? [[what, one, other]] : [];
   if (what === "instanceof" || what === "isArray") return what === "isArray" ? typed(other, "Array") : typed(one, other?.name);
+  if (what === "converted") return isText(other) && other ? [[what, cut(other), null]] : [];
   if (what === "in") return hints("has", other, one);
   const [pattern, text] = one instanceof RegExp ? [one, other] : [other, one];
   if (pattern instanceof RegExp && isText(text)) {

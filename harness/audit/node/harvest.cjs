@@ -15,6 +15,8 @@ const [MOST_ROWS, MOST_FILES, LARGEST_FILE, LONGEST_LITERAL] = [600, 40, 1 << 20
 const PURE = /^(Array|BigInt|Boolean|Buffer|Date|Error|Infinity|JSON|Map|Math|NaN|Number|Object|RegExp|Set|String|Symbol|URL|URLSearchParams|\w+\d+Array|undefined|(de|en)codeURI\w*|parse(Int|Float))$/;
 const IMPURE = /^(Date\.now|Math\.random|Buffer\.allocUnsafe|Symbol$)/;
 
+const isProse = (/** @type {string} */ path) => /\.(mdx?|markdown)$/i.test(path);
+
 /** @type {(folder: string) => string[]} */
 function filesIn(folder) {
   return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
@@ -27,18 +29,19 @@ function filesIn(folder) {
 
 /** The code of a file, that of its code blocks and examples, and that between its backticks. @type {(path: string, text: string) => string[]} */
 function snippets(path, text) {
-  const isProse = /\.(mdx?|markdown)$/i.test(path);
   const comments = [...text.matchAll(/\/\*\*[^]*?\*\//g)].map(([one]) => one.replace(/^[ \t]*\/?\*+\/?/gm, ""));
-  const prose = isProse ? text : comments.join("\n@end\n");
+  const prose = isProse(path) ? text : comments.join("\n@end\n");
   const blocks = [/```\w*[^\n]*\n([^]*?)```/g, /@example([^]*?)(?=\n\s*@|$)/g, /\n\n((?:(?: {4}|\t).*\n)+)/g, /`([^`\n]+\))`/g];
-  return [...(isProse || /\.d\.[cm]?ts$/.test(path) ? [] : [text]), ...blocks.flatMap((block) => [...prose.matchAll(block)].map((found) => found[1] ?? ""))];
+  return [...(isProse(path) || /\.d\.[cm]?ts$/.test(path) ? [] : [text]), ...blocks.flatMap((block) => [...prose.matchAll(block)].map((found) => found[1] ?? ""))];
 }
 
 /** An example with gaps in it is read by paragraph, and then by line. @type {(text: string, level?: number) => [Node, string][]} */
 function trees(text, level = 0) {
   const options = { sourceType: "module", allowImportExportEverywhere: true, allowAwaitOutsideFunction: true };
-  const withoutTypes = () => tool("esbuild").transformSync(text, { loader: "ts", logLevel: "silent" }).code;
-  for (const attempt of [() => text, ...(level === 0 ? [withoutTypes] : [])]) {
+  const withoutTypes = () => tool("esbuild").transformSync(loosely(), { loader: "ts", logLevel: "silent" }).code;
+  // Examples often declare one name twice.
+  const loosely = () => text.replace(/^(\s*)(const|let) /gm, "$1var ");
+  for (const attempt of [loosely, ...(level === 0 ? [withoutTypes] : [])]) {
     try {
       const code = attempt();
       return [[parse(code, options), code]];
@@ -86,6 +89,7 @@ class Harvest {
   read(path, text) {
     const scope = new Map();
     this.origins = new Map();
+    if (isProse(path)) this.literals.push(...[...text.matchAll(/(?<!`)`([^`\n]{1,80})`/g)].map((found) => found[1] ?? ""));
     for (const [tree, code] of snippets(path, text).flatMap((one) => (this.isNamedIn(one) || one.length < 2000 || one === text ? trees(one) : []))) {
       this.code = code;
       this.visit(tree, scope);

@@ -6,6 +6,7 @@ const { chain, children, isFunction, keyOf, parse } = require("./tools.cjs");
 
 const [RANKS, ASIDE] = [4, 2];
 const ON_ARGUMENT = /^(test|exec|match(All)?|search|replace(All)?|split|(starts|ends)With|includes|(lastI|i)ndexOf|has|get|hasOwnProperty)$/;
+const CONVERTING = /^(to(Locale)?(Lower|Upper)Case|trim\w*|normalize|parse(Int|Float)|Number|(de|en)codeURI\w*)$/;
 const SIGNS = /** @type {Record<string, string>} */ ({ "&": "mask", "%": "modulo", in: "in", instanceof: "instanceof" });
 
 /** Literals, arithmetic on them, and names in capitals. @type {(node: Node) => boolean} */
@@ -71,6 +72,9 @@ function instrument(code, spans, lines) {
       const site = siteOf(node);
       const tests = node.cases.flatMap((/** @type {Node} */ one) => (one.test?.type === "Literal" ? [one.test.raw] : []));
       wrap(node.discriminant, `($twinrun.first(${site},[${tests}]),$twinrun.next(${site},"includes",(`, ")))");
+    } else if (type === "CallExpression" && CONVERTING.test(callee.name ?? callee.property?.name ?? "") && !isInChain(node)) {
+      const text = /^(to|trim|normalize)/.test(callee.property?.name ?? "") ? callee.object : node.arguments[0];
+      if (text && text.type !== "SpreadElement") wrap(text, `($twinrun.next(${siteOf(node)},"converted",(`, ")))");
     } else if (type === "CallExpression" && node.arguments[0] && node.arguments[0].type !== "SpreadElement" && callee.object && !isInChain(node)) {
       if (ON_ARGUMENT.test(keyOf(callee) ?? "") || chain(callee).join(".") === "Array.isArray") pair(node, keyOf(callee) ?? "", callee.object, node.arguments[0]);
     } else if (type === "MemberExpression" && !isInChain(node.object) && parent?.callee !== node && parent?.left !== node) {

@@ -13,11 +13,12 @@ from .language import Missing, Opening
 from .layout import SIDES, relative
 from .picking import in_turns, spread
 from .seeds import Seeds, is_accepted
-from .steering.search import Search
+from .steering.search import Search, Steered
 from .subject import Input, Subject
-from .terms import Node, render, shape, walk, weight
+from .terms import Node, Term, render, shape, walk, weight
 
 USUAL_TARGETS = 3
+FEWEST_SEEDS = 3
 ORDINARY_INPUTS, MOST_ORDINARY_LINES = 16, 30_000
 # Fewer inputs for a target that runs many lines on each. Lines, unlike seconds, are the same on every run.
 LINE_BUDGET, FEWEST_INPUTS, MOST_INPUTS = 1_500_000, 500, 6000
@@ -52,11 +53,14 @@ def prepare(index: int, target: str, seed: int, changes: Changes, briefed: bool)
     subject.constants, subject.new_lines = changes.constants(opening.reached), changes.new_lines(opening.reached)
     with subject.side("base").launch() as base, subject.side("head").launch() as head:
         seeds = opening.find_seeds(base, head)
-        # Without a way to call the class itself, its class methods make the objects.
-        makers = sorted({one.name for one in seeds.accepted if not one.name.startswith(".")})
-        subject.seeds = seeds.varied(focus) or (seeds.varied(makers) if focus[0][0] != "." else [])
+        random = Random(f"{seed} {target}")
+        subject.seeds = varied(seeds, focus)
+        if len(subject.seeds) < FEWEST_SEEDS and (rejected := rejected_calls(seeds, focus)):
+            # The conditions that reject them tell what would be accepted.
+            seeds.attempt(steer(opening, subject.seeds + rejected, [], random).accepted)
+            subject.seeds = varied(seeds, focus)
         if subject.seeds:
-            make_inputs(opening, seeds, Random(f"{seed} {target}"))
+            make_inputs(opening, seeds, random)
             choose_ordinary(subject, seeds)
     subject.imports = used_imports(subject)
     subject.save(index)
@@ -94,20 +98,35 @@ def named(lines: dict[str, list[int]]) -> list[str]:
     return [f"{relative(file)}:{line}" for file, numbers in lines.items() for line in sorted(numbers)]
 
 
+def varied(seeds: Seeds, focus: list[str]) -> list[Node]:
+    """Without a way to call the class itself, its class methods make the objects."""
+    makers = sorted({one.name for one in seeds.accepted if not one.name.startswith(".")})
+    return seeds.varied(focus) or (seeds.varied(makers) if focus[0][0] != "." else [])
+
+
+def rejected_calls(seeds: Seeds, focus: list[str]) -> list[Node]:
+    return [one for one in in_turns(seeds.rejected, shape) if one.name in focus]
+
+
+def steer(opening: Opening, start: list[Node], mutants: list[Term], random: Random) -> Steered:
+    subject = opening.subject
+    material = operators.Material.of(start, subject.constants)
+    base, head = (subject.side(name, steering=opening.steering[name]).launch() for name in SIDES)
+    with base, head:
+        steered = Search([base, head], material, language.current().examples, random).run(start, mutants)
+    if steered.is_cut_short:
+        opening.notes.append(f"`{subject.target}` is too slow to be steered to the end, so another run may differ.")
+    return steered
+
+
 def make_inputs(opening: Opening, seeds: Seeds, random: Random) -> None:
     subject, focus = opening.subject, opening.focus
     lines = [seeds.traces[render(one)][1] for one in subject.seeds[:100]]
     budget = min(max(LINE_BUDGET // max(sum(lines) // len(lines), 1), FEWEST_INPUTS), MOST_INPUTS)
     material = operators.Material.of(subject.seeds, subject.constants)
     mutants = operators.mutate(subject.seeds, material, budget, random)
-    rejected = [one for one in in_turns(seeds.rejected, shape)[: budget // 10] if one.name in focus]
-    base, head = (subject.side(name, steering=opening.steering[name]).launch() for name in SIDES)
-    with base, head:
-        steered = Search([base, head], material, language.current().examples, random).run(
-            subject.seeds + rejected, [one.term for inputs in mutants.values() for one in inputs]
-        )
-    if steered.is_cut_short:
-        opening.notes.append(f"`{subject.target}` is too slow to be steered to the end, so another run may differ.")
+    rejected = rejected_calls(seeds, focus)[: budget // 10]
+    steered = steer(opening, subject.seeds + rejected, [one.term for made in mutants.values() for one in made], random)
     deeper = operators.mutate(steered.pioneers, material, budget // 4, random)
     subject.inputs = {
         "seeds": [Input(one, other) for one, other in zip(subject.seeds[: budget // 4], subject.seeds[1:] + [None])],

@@ -155,6 +155,9 @@ def open_target(target: str, changes: BundleChanges) -> Opening:
         )
         wanted = {key: one for key, one in methods.items() if key in focus or is_class}
         seeds.find_all(name, parameters if is_callable else None, wanted, focus)
+        # What looks like a call on the result may be one on another module's.
+        idle = {f".{key}" for key in of_results} - {one.name for one in seeds.accepted}
+        focus[1:] = [key for key in focus[1:] if key not in idle]
         makers = [one for one in seeds.objects(name) if seeds.outcome(one) == "<function>"]
         if makers and not member:
             seeds.find(".", parameters_of(types["methods"].get("")), makers)

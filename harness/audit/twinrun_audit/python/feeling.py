@@ -120,6 +120,8 @@ def hints(site: int, what: str, one: Any, other: Any) -> Iterator[tuple[str, Any
     elif what in ("mask", "modulo"):
         if type(one) is type(other) is int and is_number(one) and is_number(other) and other > 1 - (what == "mask"):
             yield what, one, other
+    elif what == "converted":
+        yield from [(what, text_of(other), None)] * bool(text_of(other))
     elif what == "isinstance":
         yield from typed(one, other if type(other) is tuple else (other,))
     elif what == "in":
@@ -133,6 +135,7 @@ def hints(site: int, what: str, one: Any, other: Any) -> Iterator[tuple[str, Any
     elif text := text_of(other):
         letters = [one for one in members_of(one) if type(one) is str and len(one) == 1]
         own = f"[{re.escape(''.join(letters))}]" if letters else CLASSES.get(what[2:], r"\d")
+        yield from [("converted", text, None)] * (one is None)
         yield from [("pattern", text, [f"{own}{{{len(text)}}}", 0])] * bool(letters or one is None)
 
 
@@ -162,8 +165,9 @@ def typed(value: Any, kinds: tuple[Any, ...]) -> Iterator[tuple[str, Any, Any]]:
 
 
 def handled(text: str, method: str, given: Any) -> Iterator[tuple[str, Any, Any]]:
-    if method == "int" and given == 16:
-        yield "pattern", text, [f"[0-9a-fA-F]{{{len(text)}}}", 0]
+    if method == "int":
+        yield "converted", text, None
+        yield from [("pattern", text, [f"[0-9a-fA-F]{{{len(text)}}}", 0])] * (given == 16)
     elif method == "translate":
         codes = [chr(one) for one in members_of(given) if type(one) is int]
         yield from [("members", text[:1], codes)] * bool(codes)

@@ -16,6 +16,7 @@ Spans = Dict[str, List[List[int]]]
 
 HIT, FIRST, NEXT = "_twinrun_hit", "_twinrun_first", "_twinrun_next"
 ON_RECEIVER = r"is(alnum|alpha|ascii|decimal|digit|lower|numeric|space|upper)"
+CONVERTING = r"lower|upper|casefold|title|capitalize|[lr]?strip|split(lines)?|encode|int|float"
 ON_ARGUMENT = r"(starts|ends)with|r?(find|index|partition|split)|count|replace|[lr]?strip|remove(prefix|suffix)"
 ON_ARGUMENT += r"|get|pop|translate|issuperset|isdisjoint|intersection"
 SEARCHES = r"(full)?match|search|subn?|findall|finditer|split"
@@ -131,6 +132,8 @@ class Instrumenter(ast.NodeTransformer):
         if not isinstance(function, ast.Attribute):
             if name in ("isinstance", "int", "divmod") and len(given) == 2:
                 given[:] = self.pair(node, name.replace("divmod", "modulo"), *given)
+            elif given and re.fullmatch(CONVERTING, name):
+                given[0] = told(NEXT, self.site(node), "converted", given[0])
             elif given and re.search(SEARCHES, name):
                 node.func, given[-1] = self.pair(node, "bound", function, given[-1])
         elif getattr(function.value, "id", "") == "re" and re.fullmatch(SEARCHES, name) and len(given) > 1:
@@ -144,5 +147,6 @@ class Instrumenter(ast.NodeTransformer):
                 given[1] = told(NEXT, site, f"{name} from", given[1])
             else:
                 function.value, given[at] = self.pair(node, name, function.value, given[at])
-        elif re.fullmatch(ON_RECEIVER, name):
-            function.value = told(NEXT, self.site(node), name, function.value)
+        elif re.fullmatch(f"{ON_RECEIVER}|{CONVERTING}", name):
+            what = name if name.startswith("is") else "converted"
+            function.value = told(NEXT, self.site(node), what, function.value)

@@ -85,16 +85,19 @@ class Editor:
             scaled = [part * new / old] if old else []
             made += [self.put(path, like(part, one)) for one in (part + gap, part - gap, *scaled)]
 
+        def lengths(length: int) -> list[int]:
+            options = {round(length + gap), round(length * new / old) if old else -1}
+            return sorted(one for one in options if 0 <= one <= LONGEST_TEXT)
+
         def edit(text: str) -> Iterator[str]:
-            if 0 <= len(text) + gap <= LONGEST_TEXT:
-                yield from stretched(text, len(text) + int(gap))
+            yield from (one for length in lengths(len(text)) for one in stretched(text, length))
             for found in spread(list(re.finditer("[0-9]{1,30}", text)), 2):
                 if int(found[0]) + gap >= 0:
                     yield text[: found.start()] + str(int(int(found[0]) + gap)) + text[found.end() :]
 
         made += self.in_texts(edit, 2)
         for path, node in self.collections[:2]:
-            made += [self.put(path, one) for one in resized(node, len(node.parts) + int(gap))]
+            made += [self.put(path, one) for length in lengths(len(node.parts)) for one in resized(node, length)]
         return made
 
     def swept(self, modulus: int) -> list[Term]:

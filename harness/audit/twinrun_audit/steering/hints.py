@@ -8,6 +8,7 @@
 | `equal`, `prefix`, `suffix`, `inside` | a text | the text that it should be, start with, end with or hold |
 | `members` | a text or a number | what the table or the set holds |
 | `pattern` | a text, or the part that matched | a regular expression and its flags |
+| `converted` | a text whose case, spaces or number the code takes | nothing |
 | `key` | the keys of a map | the one that was looked up, and its value if it has one |
 | `type` | a literal, or the kind of a collection | the names of the types that it was tested for |
 """
@@ -15,16 +16,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from random import Random
 from typing import Any, Iterator, Mapping, Sequence
 
+from .. import operators
 from ..picking import spread
 from ..terms import COLLECTIONS, Node, Term
-from . import CHANGED, RANKS, patterns
+from . import CHANGED, RANKS
 from .editing import Editor, as_bytes
+from .patterns import Samples
 
 # What may have to follow a token for the code to get to the next condition.
 FILLERS = ("0041", "00000041", "a")
+CONVERSIONS = (operators.unicode_letters, operators.unicode_digits, operators.whitespace, operators.numerals)
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,8 @@ class Hint:
 class Hinted:
     """The inputs that hints make of one input."""
 
-    def __init__(self, term: Term, random: Random, examples: Mapping[str, Sequence[Term]]) -> None:
-        self.editor, self.random = Editor(term), random
+    def __init__(self, term: Term, samples: Samples, examples: Mapping[str, Sequence[Term]]) -> None:
+        self.editor, self.samples, self.random = Editor(term), samples, samples.random
         #: Values of each type, by the name that the language has for it.
         self.examples = examples
 
@@ -108,10 +111,18 @@ class Hinted:
                 yield from (self.editor.renumbered(seen, member) or self.editor.shifted(seen, member))[:3]
 
     def by_pattern(self, seen: str, wanted: list[Any], is_changed: bool) -> Iterator[Term]:
-        for sample in patterns.samples(wanted[0], wanted[1], 60 if is_changed else 9, self.random):
+        for sample in self.samples.of(wanted[0], wanted[1], 45 if is_changed else 9):
             at = self.random.choice((0, len(seen), self.random.randint(0, len(seen))))
             for new in (sample, seen[:at] + sample + seen[at:]):
                 yield from self.editor.placed(seen, new)[:2]
+
+    def by_converted(self, seen: str, _: None, is_changed: bool) -> Iterator[Term]:
+        """Ways to convert a text agree on plain ones, and part on odd letters, spaces and numerals."""
+        material = operators.Material([], [], [], [])
+        for change in CONVERSIONS if is_changed else ():
+            texts = list(change(seen, material))
+            for text in self.random.sample(texts, min(len(texts), 24)):
+                yield from self.editor.replaced(seen, text)[:1]
 
     def by_key(self, keys: list[Any], wanted: list[Any], _: bool) -> Iterator[Term]:
         """The map may be an argument, or one that was made of an argument and some defaults."""

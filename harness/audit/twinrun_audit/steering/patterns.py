@@ -5,33 +5,50 @@ from __future__ import annotations
 import re
 import sys
 import warnings
-from collections import Counter
 from importlib import import_module
+from itertools import cycle, islice
 from random import Random
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
+
+from ..picking import spread
 
 PARSER: Any = import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
 CATEGORIES = {"DIGIT": "0159\u0661", "SPACE": "  \t\n\r\u00a0", "WORD": "aazZ0_\u00e9"}
 ANYTHING = "aab0Z -.,:/_\n'\"\\\u00e9"
 LONGEST_REPEAT, LONGEST_TEXT = 300, 1000
+MOST_SAMPLES, MOST_RANGES = 300, 40
 
 
-def samples(pattern: str, flags: int, count: int, random: Random) -> list[str]:
-    """None for a pattern that Python cannot read."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = PARSER.parse(pattern, flags & re.VERBOSE)
-    except (re.error, OverflowError, RecursionError, ValueError):
-        return []
-    writer = Writer(random)
-    return list(dict.fromkeys(writer.text(tree, slips=turn % 3 == 2) for turn in range(count)))
+class Samples:
+    """Each pattern's are written once, and handed out in turn."""
+
+    def __init__(self, random: Random) -> None:
+        self.random = random
+        self.written: dict[str, Iterator[str]] = {}
+
+    def of(self, pattern: str, flags: int, count: int) -> list[str]:
+        if pattern not in self.written:
+            self.written[pattern] = cycle(self.texts(pattern, flags))
+        return list(dict.fromkeys(islice(self.written[pattern], count)))
+
+    def texts(self, pattern: str, flags: int) -> Iterator[str]:
+        """None for a pattern that Python cannot read."""
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                tree = PARSER.parse(pattern, flags & re.VERBOSE)
+        except (re.error, OverflowError, RecursionError, ValueError):
+            return
+        writer = Writer(self.random)
+        for turn in range(MOST_SAMPLES):
+            yield writer.text(tree, slips=turn % 3 == 2)
 
 
 class Writer:
     def __init__(self, random: Random) -> None:
         self.random = random
-        self.taken: Counter[tuple[int, int]] = Counter()
+        self.left: dict[int, list[Any]] = {}
+        self.classes: dict[int, tuple[list[str], list[str]]] = {}
         self.groups: dict[int, str] = {}
         self.choices = self.slip_at = 0
 
@@ -45,11 +62,11 @@ class Writer:
         self.choices += 1
         return self.choices == self.slip_at
 
-    def pick(self, place: object, options: Sequence[Any]) -> Any:
-        """The least used, so that a few texts take every alternative."""
-        index = min(range(len(options)), key=lambda at: (self.taken[id(place), at], self.random.random()))
-        self.taken[id(place), index] += 1
-        return options[index]
+    def pick(self, options: Sequence[Any]) -> Any:
+        """Each once before any comes again, so that a few texts take every alternative."""
+        left = self.left.get(id(options)) or self.random.sample(list(options), len(options))
+        self.left[id(options)] = left
+        return left.pop()
 
     def sequence(self, items: Any) -> str:
         return "".join(self.item(str(kind), value) for kind, value in items)
@@ -62,7 +79,7 @@ class Writer:
         if kind == "IN":
             return self.member(value)
         if kind == "BRANCH":
-            return self.sequence(self.pick(value, value[1]))
+            return self.sequence(self.pick(value[1]))
         if kind.endswith("_REPEAT"):
             return self.repeated(*value)
         if kind == "SUBPATTERN":
@@ -92,18 +109,25 @@ class Writer:
         return text
 
     def member(self, items: Any) -> str:
+        if id(items) not in self.classes:
+            self.classes[id(items)] = self.letters(items)
+        inside, outside = self.classes[id(items)]
+        is_inside = (str(items[0][0]) == "NEGATE") == self.slips()
+        return str(self.pick(inside if is_inside else outside))
+
+    def letters(self, items: Any) -> tuple[list[str], list[str]]:
+        """Some that a class lists, with the ends of its ranges, and some that it does not, with their neighbours."""
         inside, beside = [], []
-        for kind, value in items:
+        for kind, value in spread(items, MOST_RANGES):
             if str(kind) == "CATEGORY":
                 own = CATEGORIES.get(str(value).rpartition("_")[2], "")
                 inside += [one for one in ANYTHING if one not in own] if "NOT" in str(value) else list(own)
             elif str(kind) != "NEGATE":
                 low, high = value if str(kind) == "RANGE" else (value, value)
-                inside += map(chr, (low, high, self.random.randint(low, high)))
+                inside += map(chr, sorted({low, high, *(self.random.randint(low, high) for _ in range(3))}))
                 beside += [chr(one) for one in (low - 1, high + 1) if 0 <= one <= sys.maxunicode]
         outside = [one for one in (*beside, *ANYTHING) if not any(holds(kind, value, one) for kind, value in items)]
-        is_inside = (str(items[0][0]) == "NEGATE") == self.slips()
-        return str(self.pick(items, (inside if is_inside else outside) or ["a"]))
+        return inside or ["a"], outside or ["a"]
 
 
 def holds(kind: Any, value: Any, letter: str) -> bool:

@@ -7,7 +7,7 @@ import json
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Any, Mapping, Sequence
 
@@ -18,6 +18,7 @@ from ..subject import Input
 from ..terms import Node, Term, render, weight
 from . import ASIDE, CHANGED, DETAILS, LEADING, RANKS
 from .hints import Hint, Hinted
+from .patterns import Samples
 
 MOST_CALLS, MOST_STEPS = 24_000, 7_000_000
 # Only for code that waits, or spends its time outside the language.
@@ -35,8 +36,9 @@ class Steered:
     #: Each was the first to take some branch, or to come so near to some boundary.
     kept: list[Input]
     differing: list[Input]
-    #: The accepted ones among the kept that did so in changed code.
+    #: Those among the kept that did so in changed code, and those that base accepts.
     pioneers: list[Node]
+    accepted: list[Node]
     is_cut_short: bool
 
 
@@ -45,6 +47,7 @@ class Search:
         self, sides: Sequence[Side], material: operators.Material, examples: Mapping[str, Sequence[Term]], seed: Random
     ) -> None:
         self.sides, self.material, self.examples, self.random = sides, material, examples, seed
+        self.samples = Samples(seed)
         self.tried: set[str] = set()
         self.features: list[set[int]] = [set() for _ in sides]
         #: With its rank, and whether base accepts it.
@@ -116,7 +119,7 @@ class Search:
         def is_open(hint: Hint) -> bool:
             return all(self.tries[key] < most for key, most in zip(keys(hint), TRIES[hint.rank]))
 
-        hints, hinted = self.hints_of(term), Hinted(term, self.random, self.examples)
+        hints, hinted = self.hints_of(term), Hinted(term, self.samples, self.examples)
         aimed: dict[str, tuple[Term, Hint]] = {}
         for hint in sorted(reversed(hints), key=lambda one: (self.tries[keys(one)[0]], one.rank)):
             if is_open(hint) and len(aimed) > CALLS_AT_ONCE * 2:
@@ -138,13 +141,22 @@ class Search:
         hints = [one for one in self.hints_of(term) if one.side == aim.side]
         lost = [one for one in hints[-3:] if (one.side, one.site) in met and not one.is_met and one.site != aim.site]
         sums = [one for one in hints[-5:] if one.kind == "modulo"][-1:]
-        hinted = Hinted(term, self.random, self.examples)
+        hinted = Hinted(term, self.samples, self.examples)
         self.feel([one for hint in (lost + sums if lost else ()) for one in hinted.by(hint)])
 
     def best(self, most: int, highest_rank: int) -> list[Node]:
         fitting = [one for one in reversed(self.kept) if one[0] <= highest_rank and weight(one[2])[0] < 300]
         ordered = in_turns(sorted(fitting, key=lambda one: one[0]), lambda one: not one[1])
         return [term for _, _, term in ordered if isinstance(term, Node)][:most]
+
+    def mutate(self) -> None:
+        """The operators, on some of the kept inputs and with the texts of others."""
+        best, accepted = self.best(150, LEADING), {id(term) for _, is_accepted, term in self.kept if is_accepted}
+        some = self.random.sample(best, min(len(best), 40))
+        texts = operators.Material.of([one for one in some if id(one) in accepted], []).texts
+        material = replace(self.material, texts=texts or self.material.texts)
+        made = operators.mutate(some, material, MUTANTS_IN_A_ROUND, self.random)
+        self.feel([one.term for inputs in made.values() for one in inputs])
 
     def run(self, seeds: Sequence[Node], mutants: Sequence[Term]) -> Steered:
         self.feel(seeds, 0.2)
@@ -158,8 +170,7 @@ class Search:
                         visits, rank, *_, term = heapq.heappop(queue)
                         self.follow(visits, rank, term)
             known = -1 if any(self.waiting) else len(self.kept)
-            made = operators.mutate(self.best(40, LEADING), self.material, MUTANTS_IN_A_ROUND, self.random)
-            self.feel([one.term for inputs in made.values() for one in inputs])
+            self.mutate()
         print(f"Steering made {self.calls} calls in {self.steps} steps, and kept {len(self.kept)}")
         given = set(map(render, seeds))
         kept = [term for _, _, term in sorted(self.kept, key=lambda one: one[0]) if render(term) not in given]
@@ -168,5 +179,6 @@ class Search:
             [Input(one) for one in kept[:MOST_KEPT]],
             [Input(one) for _, one in differing[:MOST_DIFFERING]],
             [one for one in self.best(MOST_KEPT, CHANGED) if render(one) not in given][:MOST_PIONEERS],
+            [term for _, is_accepted, term in self.kept if is_accepted and isinstance(term, Node)],
             time.monotonic() >= self.deadline,
         )

@@ -26,6 +26,8 @@ Call = Dict[str, Any]
 #: A test, the name of a call, and its number in that test.
 Place = Tuple[str, str, int]
 
+# The working folder holds base's source, which must not be found before the side's own.
+START = f"import sys; sys.path[0] = {HARNESS!r}; import {__package__}.recorder as r; r.main(sys.argv[1])"
 CPU_SECONDS, WALL_SECONDS = 25, 120
 MOST_CARDS, HEAD_REPEATS = 4, 3
 TEST = '''import sys
@@ -77,8 +79,8 @@ def run_tests(order: dict[str, Any], side: str, hash_seed: int = 0, only: Sequen
     (folder / "order").write_text(json.dumps(whole), encoding="ascii")
     (folder / "calls").touch()
     environment = {"PYTHONHASHSEED": str(hash_seed), "LANG": "C.UTF-8", "TZ": "UTC", "HOME": str(folder)}
-    environment.update(PYTHONPATH=HARNESS, PY_IGNORE_IMPORTMISMATCH="1", TMPDIR=str(folder), PATH=os.defpath)
-    command = [sys.executable, "-S", "-s", "-B", "-m", f"{__package__}.recorder", str(folder / "order")]
+    environment.update(PY_IGNORE_IMPORTMISMATCH="1", TMPDIR=str(folder), PATH=os.defpath)
+    command = [sys.executable, "-S", "-s", "-B", "-c", START, str(folder / "order")]
     with open(folder / "log", "wb") as log, subprocess.Popen(
         ["sh", "-c", f'ulimit -t {CPU_SECONDS}; exec "$@"', "sh", *command],
         stdin=subprocess.DEVNULL,

@@ -1,4 +1,4 @@
-"""python -m … ORDER_FILE: runs pytest on one side, and writes each test's calls of the target as a line of JSON."""
+"""Runs pytest on one side, and writes each test's calls of the target as a line of JSON."""
 
 from __future__ import annotations
 
@@ -221,7 +221,3 @@ def main(order_file: str) -> None:
         [*PYTEST, f"--basetemp={order['folder']}/temporary", "--", *order["files"]], [recorder]
     )
     os._exit(0)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])

@@ -47,7 +47,8 @@ def needed_by_tests(project: Path) -> list[str]:
     """What the tests import, if the project also declares it: a name that is only imported may be anyone's."""
     files = suite_files(project)
     texts = "\n".join(map(text_of, [*files, *project.glob("conftest.py"), *project.glob("*/conftest.py")]))
-    imported = set(re.findall(r"(?m)^\s*(?:import|from) ([A-Za-z]\w*)", texts))
+    lists = re.findall(r"(?m)^\s*(?:import|from) ([\w.]+(?:, [\w.]+)*)", texts)
+    imported = set(re.findall(r"(?<![\w.])[A-Za-z]\w*", " ".join(lists)))
     imported |= set(re.findall(r"""importorskip\(["'](\w+)""", texts))
     own = {part for path in project.rglob("*.py") for part in path.relative_to(project).with_suffix("").parts}
     wanted = {name.lower() for name in imported - own if not find_spec(name)}
