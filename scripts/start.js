@@ -11,7 +11,7 @@ import { parseArgs } from "node:util";
 import { CACHE, ROOT, TWINRUN } from "./lib/paths.js";
 
 const USUAL_PORT = 8787;
-/** Every setting in docs/deploying.md, and the authorities that this machine trusts. */
+/** Every setting in docs/settings.md, and the authorities that this machine trusts. */
 const WORKER_SETTING = /^((TWINRUN|TOKEN_FACTORY|GITHUB)_\w+|SSL_CERT_FILE)$/;
 /** @type {Record<string, number>} */
 const EXIT_CODES = { verified: 0, regression: 1, behaviour_changed: 3 };

@@ -1,5 +1,5 @@
 //! Twinrun runs a repository before and after a change, in sandboxes, and lets rules decide what
-//! the difference means. `docs/architecture.md` maps the modules.
+//! the difference means. `docs/internals/architecture.md` maps the modules.
 
 // Futures here are never sent between threads: a Worker has only one.
 #![allow(async_fn_in_trait)]

@@ -1,4 +1,4 @@
-// Measures the comparison of calls on real suites. docs/calls.md has the method.
+// Measures the comparison of calls on real suites. docs/accuracy.md has the method.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";

@@ -7,7 +7,7 @@ mkdir -p "$folder/.git" "$folder/.github/workflows"
 cp action.yml "$folder"
 
 # shellcheck disable=SC2016
-sed -n '/^```yaml/,/^```$/{/^```/d;s,OWNER/twinrun@REF,./,;p}' docs/action.md >"$folder/.github/workflows/manual.yml"
+sed -n '/^```yaml/,/^```$/{/^```/d;s,OWNER/twinrun@REF,./,;p}' docs/guides/ci.md >"$folder/.github/workflows/manual.yml"
 python - >"$folder/.github/workflows/steps.yml" <<'END'
 import yaml
 

@@ -1,4 +1,4 @@
-//! `Sandbox` over Cloudflare Containers. `docs/containers.md` describes it.
+//! `Sandbox` over Cloudflare Containers. `docs/internals/containers.md` describes it.
 
 mod archive_object;
 mod blobs;
