@@ -4,10 +4,10 @@ from random import Random
 
 import pytest
 from twinrun_audit import families, operators
+from twinrun_audit.picking import in_turns, spread
 from twinrun_audit.python.grammar import Grammar
 from twinrun_audit.python.language import Python
 from twinrun_audit.python.observing import plain
-from twinrun_audit.picking import in_turns, spread
 from twinrun_audit.shrinking import shrink
 from twinrun_audit.terms import Node, call, keyword, render, walk, weight, with_size
 

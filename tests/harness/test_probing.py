@@ -94,7 +94,7 @@ def test_an_input_that_is_the_first_to_run_a_new_line_is_changed_again(sides, se
 
 
 def test_an_edit_that_nothing_public_names_is_reported(sides):
-    text = "STEPS = []\n@(lambda one: STEPS.append(one))\ndef _step(): return 1\ndef run(): return [one() for one in STEPS]\n"
+    text = "ALL = []\n@(lambda f: ALL.append(f))\ndef _step(): return 1\ndef run(): return [one() for one in ALL]\n"
     sides(*edited(text, "return 1", "return 2"))
     assert plan.plan([], 0, 1)["changes"] == [{"name": "lib:_step", "is_used": False, "new_lines": ["lib.py:3"]}]
 

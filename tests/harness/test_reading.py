@@ -7,8 +7,8 @@ import pytest
 from twinrun_audit import layout
 from twinrun_audit.python.callers import Diff
 from twinrun_audit.python.harvest import UNKNOWN, Harvest
-from twinrun_audit.samples import samples
 from twinrun_audit.python.sdist import link_to
+from twinrun_audit.samples import samples
 from twinrun_audit.terms import render, walk
 
 TESTS = """import lib as short

@@ -45,7 +45,8 @@ function boundBy(pattern) {
 class Reader {
   /** @param {string} code @param {any} map */
   constructor(code, map) {
-    [this.code, this.map] = [code, new SourceMap(map)];
+    this.code = code;
+    this.map = new SourceMap(map);
     /** @type {Definition[]} */
     this.found = [];
     /** For each function so far, the variables that it fills. @type {Map<string, string[]>} */
@@ -93,8 +94,8 @@ class Reader {
 
   /** @type {(node: Node, value: Node, scopes: number[], variables: string[], property: string | null, owner?: number) => void} */
   value(node, value, scopes, variables, property, owner) {
-    const wrappers = wrappersIn(value);
-    const members = (/^Class/.test(value?.type ?? "") ? value.body.body : (value?.properties ?? [])).filter(
+    const [wrappers, isClass] = [wrappersIn(value), Boolean(value?.type.startsWith("Class"))];
+    const members = (isClass ? value.body.body : (value?.properties ?? [])).filter(
       (/** @type {Node} */ one) => keyOf(one) !== undefined && (isFunction(one.value) || (one.shorthand && property === "exports")),
     );
     if (isFunction(value) && variables[0]) this.fillers.set(variables[0], this.written(value));
@@ -102,7 +103,7 @@ class Reader {
     const own = property && property !== "exports" ? property : (value?.id?.name ?? variables[0] ?? "");
     const name = owner === undefined ? own : `${this.found[owner]?.name}.${property}`;
     const { originalSource: file = "" } = this.origin(node);
-    const is_callable = isFunction(value) || /^Class/.test(value?.type ?? "");
+    const is_callable = isFunction(value) || isClass;
     const content = this.content(node, new Set([...members, ...wrappers.map((one) => one.body)]));
     this.found.push({ file, name, scopes, variables, property, owner: owner ?? null, span: [node.start, node.end], is_callable, ...content });
     for (const member of members) this.value(member, member.value, scopes, [], keyOf(member) ?? null, index);

@@ -12,6 +12,7 @@ const TYPES = /** @type {Record<string, string[]>} */ ({ string: ["str"], number
 
 const state = {
   steps: 0,
+  latest: 0,
   mostSteps: 0,
   /** @type {Set<number>} */
   features: new Set(),
@@ -102,7 +103,13 @@ const hooks = {
   /** @param {number} site */
   hit(site) {
     if (!state.mostSteps) return;
-    state.features.add(site * DETAILS);
+    const feature = site * DETAILS;
+    if (site % RANKS === CHANGED) {
+      // A branch of changed code counts anew for each that it follows, and so does its second run.
+      state.features.add(feature + (state.latest % (DETAILS - 2)) + 2).add(feature + Number(state.features.has(feature)));
+      state.latest = site / RANKS;
+    }
+    state.features.add(feature);
     if (++state.steps > state.mostSteps) throw TOO_MANY_STEPS;
   },
   /** @type {<T>(site: number, value: T) => T} */

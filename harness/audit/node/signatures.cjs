@@ -37,7 +37,7 @@ function signatures(file, expressions) {
     if (checker.isTupleType(type)) return { tuple: given.map(inner) };
     if (/^(Readonly)?(Array|Set)$|^(Iterable|ArrayLike)$/.test(name)) return { [name.endsWith("Set") ? "set" : "list"]: inner(given[0]) };
     if (Object.hasOwn(BY_NAME, name) || type.getCallSignatures().length > 0) return BY_NAME[name] ?? "Callable";
-    if (type.isClass() || /Map$/.test(name)) return { instance: name };
+    if (type.isClass() || name.endsWith("Map")) return { instance: name };
     const fields = (depth < DEEPEST ? type.getProperties() : []).slice(0, MOST_FIELDS);
     const field = (/** @type {any} */ one) => [one.name, inner(checker.getTypeOfSymbol(one)), !(one.flags & ts.SymbolFlags.Optional)];
     const [items, values] = [type.getNumberIndexType(), type.getStringIndexType()];

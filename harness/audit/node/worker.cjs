@@ -23,6 +23,8 @@ class Copy {
   /** @param {() => string} read */
   constructor(read) {
     this.read = read;
+    /** @type {Function | undefined} */
+    this.run = undefined;
     /** @type {{library: any, names: Record<string, unknown>} | undefined} */
     this.made = undefined;
   }
@@ -82,7 +84,7 @@ const instrumented = new Copy(() => {
 async function stepping(mostSteps, run) {
   instrumented.get();
   state.features.clear();
-  Object.assign(state, { steps: 0, mostSteps });
+  Object.assign(state, { steps: 0, latest: 0, mostSteps });
   return run().finally(() => (state.mostSteps = 0));
 }
 

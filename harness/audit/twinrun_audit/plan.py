@@ -122,7 +122,8 @@ def steer(opening: Opening, start: list[Node], mutants: list[Term], random: Rand
 def make_inputs(opening: Opening, seeds: Seeds, random: Random) -> None:
     subject, focus = opening.subject, opening.focus
     lines = [seeds.traces[render(one)][1] for one in subject.seeds[:100]]
-    budget = min(max(LINE_BUDGET // max(sum(lines) // len(lines), 1), FEWEST_INPUTS), MOST_INPUTS)
+    subject.usual_lines = max(sum(lines) // len(lines), 1)
+    budget = min(max(LINE_BUDGET // subject.usual_lines, FEWEST_INPUTS), MOST_INPUTS)
     material = operators.Material.of(subject.seeds, subject.constants)
     mutants = operators.mutate(subject.seeds, material, budget, random)
     rejected = rejected_calls(seeds, focus)[: budget // 10]

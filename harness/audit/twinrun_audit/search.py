@@ -20,7 +20,8 @@ from .subject import Input, Subject
 from .terms import Grown, with_size
 
 SEEDS = 10
-MOST_CANDIDATES = 1500
+FEWEST_CANDIDATES, MOST_CANDIDATES = 200, 1500
+TRACED_LINE_BUDGET = 4_000_000
 FIRST_SIZE, SEARCH_SIZE, CLOSER_SIZE = 12, 128, 1500
 SEARCHED, CLOSER = 80, 16
 CHOSEN = 6
@@ -70,16 +71,22 @@ def candidates(subject: Subject) -> dict[str, str]:
     return families.candidates(subject.seeds[:SEEDS], material, language.current().growth)
 
 
+def effort(subject: Subject) -> int:
+    """How many families are looked at: fewer for a target that runs many lines on each."""
+    return min(max(LINE_BUDGET // subject.usual_lines, FEWEST_CANDIDATES), MOST_CANDIDATES)
+
+
 def ranked(subject: Subject, sides: list[Side], counted: list[Side]) -> tuple[list[str], dict[str, str]]:
     """The families with the worst first, and the kind of each."""
     kinds = candidates(subject)
-    small = traced(sides, in_turns(sorted(kinds, key=len), kinds.__getitem__)[:MOST_CANDIDATES], FIRST_SIZE)
+    small = traced(sides, in_turns(sorted(kinds, key=len), kinds.__getitem__)[: effort(subject)], FIRST_SIZE)
 
     def paths(name: str) -> object:
         return tuple(None if isinstance(one, Stop) else one[2] for one in small[name])
 
     varied = in_turns(in_turns(small, lambda name: (kinds[name], paths(name))), paths)
-    large = traced(sides, varied[: SEARCHED * 2], SEARCH_SIZE)
+    foreseen = {name: small[name][0][1] * SEARCH_SIZE // FIRST_SIZE for name in varied}
+    large = traced(sides, within(varied, foreseen, TRACED_LINE_BUDGET, SEARCHED * 2), SEARCH_SIZE)
     stalled = [name for name, traces in large.items() if is_stalled(*traces)]
     lines = {name: (base[1], head[1]) for name, (base, head) in large.items() if is_accepted(head)}
     by_lines = sorted(lines, key=lambda name: -lines[name][1] / lines[name][0])
@@ -109,6 +116,12 @@ def search(target: int) -> dict[str, Any]:
         prober = Prober(subject, stack)
         names, kinds = ranked(subject, [prober.base, prober.head], counted)
         names = in_turns(names, kinds.__getitem__)
+        share = effort(subject)
         for size in PROBED_SIZES:
-            prober.probe([Input(Grown(name, size)) for name in names[: 24 if size < 2000 else 8]])
+            prober.probe(
+                [
+                    Input(Grown(name, size))
+                    for name in names[: max((24 if size < 2000 else 8) * share // MOST_CANDIDATES, 4)]
+                ]
+            )
         return {"families": names[:CHOSEN], "probed": prober.report()}

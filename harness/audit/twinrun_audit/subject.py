@@ -35,6 +35,8 @@ class Subject:
     inputs: dict[str, list[Input]] = field(default_factory=dict)
     constants: list[str | int | float] = field(default_factory=list)
     new_lines: dict[str, list[int]] = field(default_factory=dict)
+    #: How many lines a seed runs, on average.
+    usual_lines: int = 1
     #: Whether the ordinary calls are the project's own, and not made up.
     is_ordinary_own: bool = False
     #: Whether a seed is made with a package that only the project's tests use.

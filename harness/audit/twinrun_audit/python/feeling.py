@@ -27,7 +27,7 @@ features: set[int] = set()
 firsts: dict[int, Any] = {}
 #: `None` unless they are asked for.
 comparisons: dict[int, list[list[Any]]] | None = None
-steps = most_steps = 0
+steps = most_steps = latest = 0
 
 
 def install(spans: instrumenting.Spans) -> None:
@@ -36,8 +36,14 @@ def install(spans: instrumenting.Spans) -> None:
 
 
 def hit(site: int) -> None:
-    global steps
-    features.add(site * DETAILS)
+    global steps, latest
+    feature = site * DETAILS
+    if site % RANKS == CHANGED:
+        # A branch of changed code counts anew for each that it follows, and so does its second run.
+        features.add(feature + latest % (DETAILS - 2) + 2)
+        features.add(feature + (feature in features))
+        latest = site // RANKS
+    features.add(feature)
     steps += 1
     if steps > most_steps > 0:
         raise TooManyLines
@@ -197,9 +203,9 @@ def looked_up(table: Any, key: Any) -> Iterator[tuple[str, Any, Any]]:
 
 
 def feel(source: str, names: Names) -> list[Any]:
-    global steps, most_steps
+    global steps, most_steps, latest
     features.clear()
-    steps, most_steps = 0, MOST_STEPS
+    steps, most_steps, latest = 0, MOST_STEPS, 0
     seen: dict[str, Any] = {}
     try:
         look_into(seen, "§", eval(source, names), None, DEEPEST - 1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from random import Random
 from typing import Callable, Iterable, Iterator
 
 from ..picking import spread
@@ -174,3 +175,24 @@ def numbered(item: Term, number: int) -> Term:
         if isinstance(part, (str, int)) and not isinstance(part, bool):
             return put(item, path, f"{part}{number}" if isinstance(part, str) else part + number * 7)
     return item
+
+
+def phrases(term: Term, words: list[str], random: Random, count: int) -> Iterator[Term]:
+    """With a few of the words put in, and some of its own parts doubled or left out."""
+
+    def edit(text: str) -> Iterator[str]:
+        parts = re.findall(r"(?s)\w+ ?|. ?", text[:200])
+        for _ in range(random.randint(1, 6)):
+            at, turn = random.randint(0, len(parts)), random.random()
+            if turn < 0.65:
+                word = random.choice(words)
+                parts.insert(at, f" {word} " if word.isalpha() and len(word) > 1 else word)
+            else:
+                own = parts[at : at + random.randint(1, 3)]
+                parts[at : at + len(own)] = own * 2 if turn < 0.85 else []
+        yield "".join(parts).replace("  ", " ")
+
+    editor = Editor(term)
+    for _ in range(count):
+        random.shuffle(editor.texts)
+        yield from editor.in_texts(edit, 1)

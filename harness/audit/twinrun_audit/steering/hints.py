@@ -46,6 +46,11 @@ class Hint:
     def is_met(self) -> bool:
         return self.kind in ("limit", "number", "equal") and bool(self.seen == self.wanted)
 
+    def words(self) -> list[str]:
+        wanted = [self.wanted] if self.kind in ("equal", "prefix", "suffix", "inside") else []
+        wanted = self.wanted if self.kind == "members" and len(self.wanted) <= 8 else wanted
+        return [one for one in wanted if isinstance(one, str) and 0 < len(one) <= 16]
+
 
 class Hinted:
     """The inputs that hints make of one input."""

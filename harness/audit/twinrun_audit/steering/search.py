@@ -12,11 +12,12 @@ from random import Random
 from typing import Any, Mapping, Sequence
 
 from .. import operators
-from ..picking import in_turns, spread
+from ..picking import in_turns
 from ..side import Side, Stop
 from ..subject import Input
 from ..terms import Node, Term, render, weight
 from . import ASIDE, CHANGED, DETAILS, LEADING, RANKS
+from .editing import phrases
 from .hints import Hint, Hinted
 from .patterns import Samples
 
@@ -25,7 +26,9 @@ MOST_CALLS, MOST_STEPS = 24_000, 7_000_000
 MOST_SECONDS, MOST_STOPS = 120, 12
 FIRST_MUTANTS, CALLS_AT_ONCE, MUTANTS_IN_A_ROUND = 1200, 150, 900
 MOST_REPAIRS = 6
-LONGEST_STEERED = 1500
+PHRASE_ROUNDS, MOST_WORDS = 5, 40
+# Long inputs use the steps up, and are probed anyway.
+LONGEST_MUTANT, LONGEST_STEERED = 200, 1500
 MOST_KEPT, MOST_DIFFERING, MOST_PIONEERS = 700, 120, 16
 #: By rank: how often the same hint is followed, and any hint of one site.
 TRIES = {CHANGED: (5, 60), LEADING: (2, 24), ASIDE: (1, 12)}
@@ -42,6 +45,10 @@ class Steered:
     is_cut_short: bool
 
 
+def short(terms: Sequence[Term]) -> list[Term]:
+    return [one for one in terms if weight(one)[0] <= LONGEST_MUTANT]
+
+
 class Search:
     def __init__(
         self, sides: Sequence[Side], material: operators.Material, examples: Mapping[str, Sequence[Term]], seed: Random
@@ -55,13 +62,17 @@ class Search:
         self.differing: list[tuple[object, Term]] = []
         #: The inputs whose hints are yet to be followed: those that reached changed code, and the others.
         self.waiting: tuple[list[Any], list[Any]] = ([], [])
+        #: What changed code looks for in texts.
+        self.words: dict[str, None] = {}
         self.tries: Counter[object] = Counter()
         self.calls = self.steps = self.stops = self.turn = 0
         self.deadline = time.monotonic() + MOST_SECONDS
 
+    def spent(self) -> float:
+        return max(self.calls / MOST_CALLS, self.steps / MOST_STEPS)
+
     def has_budget(self, share: float = 1) -> bool:
-        is_within = self.calls < MOST_CALLS * share and self.steps < MOST_STEPS * share
-        return is_within and self.stops < MOST_STOPS and time.monotonic() < self.deadline
+        return self.spent() < share and self.stops < MOST_STOPS and time.monotonic() < self.deadline
 
     def ask(self, operation: str, sources: list[str]) -> list[tuple[Any, ...]]:
         with ThreadPoolExecutor() as pool:
@@ -120,6 +131,7 @@ class Search:
             return all(self.tries[key] < most for key, most in zip(keys(hint), TRIES[hint.rank]))
 
         hints, hinted = self.hints_of(term), Hinted(term, self.samples, self.examples)
+        self.words.update(dict.fromkeys(word for one in hints if one.rank == CHANGED for word in one.words()))
         aimed: dict[str, tuple[Term, Hint]] = {}
         for hint in sorted(reversed(hints), key=lambda one: (self.tries[keys(one)[0]], one.rank)):
             if is_open(hint) and len(aimed) > CALLS_AT_ONCE * 2:
@@ -156,20 +168,31 @@ class Search:
         texts = operators.Material.of([one for one in some if id(one) in accepted], []).texts
         material = replace(self.material, texts=texts or self.material.texts)
         made = operators.mutate(some, material, MUTANTS_IN_A_ROUND, self.random)
-        self.feel([one.term for inputs in made.values() for one in inputs])
+        self.feel(short([one.term for inputs in made.values() for one in inputs]))
+
+    def phrase(self) -> None:
+        """Code that keeps a state as it reads may differ only after several of the words that it looks for."""
+        for _ in range(PHRASE_ROUNDS if len(self.words) > 1 else 0):
+            known, best = len(self.kept), self.best(30, CHANGED)
+            words = list(self.words)[:MOST_WORDS]
+            for _ in range(3 if best else 0):
+                self.feel([one for term in best for one in phrases(term, words, self.random, 150 // len(best))])
+            if known == len(self.kept):
+                return
 
     def run(self, seeds: Sequence[Node], mutants: Sequence[Term]) -> Steered:
-        self.feel(seeds, 0.2)
-        self.feel(in_turns(spread(mutants, FIRST_MUTANTS), lambda _: self.random.random() < 0.5), 0.3)
+        self.feel(seeds, 0.15)
+        self.feel(short(self.random.sample(list(mutants), min(len(mutants), FIRST_MUTANTS))), 0.25)
         known = -1
         while self.has_budget() and known < len(self.kept):
-            until = self.calls + MUTANTS_IN_A_ROUND * 4
-            while self.has_budget() and any(self.waiting) and self.calls < until:
+            share = self.spent() + 0.2
+            while self.has_budget(min(share, 1)) and any(self.waiting):
                 for queue in (self.waiting[0], self.waiting[1], self.waiting[0]):
                     if queue:
                         visits, rank, *_, term = heapq.heappop(queue)
                         self.follow(visits, rank, term)
             known = -1 if any(self.waiting) else len(self.kept)
+            self.phrase()
             self.mutate()
         print(f"Steering made {self.calls} calls in {self.steps} steps, and kept {len(self.kept)}")
         given = set(map(render, seeds))
