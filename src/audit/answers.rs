@@ -44,6 +44,7 @@ pub struct Plan {
 pub struct Change {
     pub name: String,
     /// Some public callable reaches it.
+    #[serde(default)]
     pub is_used: bool,
     pub new_lines: Vec<String>,
 }
@@ -61,6 +62,8 @@ pub struct Planned {
     pub is_further: bool,
     /// As `file:line`.
     pub new_lines: Vec<String>,
+    /// The edited functions that it calls.
+    pub edits: Vec<Change>,
     pub brief: Brief,
     /// The calls that its speed is measured on are the project's own, and not made up.
     pub is_ordinary_own: bool,

@@ -67,13 +67,16 @@ fn untried<'a>(plan: &'a Plan, lines_run: &BTreeSet<String>) -> Vec<(Option<&'a 
     let unused: Vec<&String> = plan.changes.iter().filter(|one| !one.is_used).map(|one| &one.name).collect();
     let edited = plan.changes.iter().filter(|one| one.is_used).map(|one| (&one.name, &one.new_lines));
     // Named targets stand for the edits that they can run.
-    let named =
-        plan.targets.iter().filter(|_| plan.changes.is_empty()).map(|one| (&one.name, &one.new_lines));
+    let named = plan.targets.iter().filter(|_| plan.changes.is_empty()).flat_map(|target| {
+        let edits = target.edits.iter().filter(|_| !is_unrun(&target.new_lines));
+        edits.map(|one| (&one.name, &one.new_lines)).chain([(&target.name, &target.new_lines)])
+    });
     let mut unrun = BTreeMap::<Option<&String>, Vec<&String>>::new();
     for (name, lines) in edited.chain(named).filter(|(_, lines)| is_unrun(lines)) {
         let runs_it = |target: &&Planned| lines.iter().all(|line| target.new_lines.contains(line));
         let target = plan.targets.iter().find(|one| one.name == *name).or(plan.targets.iter().find(runs_it));
-        unrun.entry(target.map(|one| &one.name)).or_default().push(name);
+        let names = unrun.entry(target.map(|one| &one.name)).or_default();
+        names.extend((!names.contains(&name)).then_some(name));
     }
     let unused = (!unused.is_empty()).then(|| {
         (None, format!("No public function or class was found that uses the edited {}.", some_of(&unused)))
@@ -94,7 +97,7 @@ mod tests {
         let plan = json!({
             "architecture": "", "python": "", "valgrind": "", "changes": changes,
             "nearest_left_out": [], "further_left_out": [], "differing_dependencies": [],
-            "targets": [{ "name": "a:f", "new_lines": ["a.py:1", "a.py:2"] }, { "name": "a:g", "new_lines": ["a.py:9"] }],
+            "targets": [{ "name": "a:f", "new_lines": ["a.py:1", "a.py:2"], "edits": [{ "name": "a:_inner", "new_lines": ["a.py:1"] }] }, { "name": "a:g", "new_lines": ["a.py:9"] }],
         });
         let (plan, lines_run) =
             (serde_json::from_value(plan).unwrap(), lines_run.iter().map(|line| (*line).to_owned()));
@@ -108,6 +111,10 @@ mod tests {
     fn each_named_target_needs_a_new_line_that_ran() {
         assert_eq!(doubts(&json!([]), &["a.py:1"]), ["a:g: No input ran any of the new lines of `a:g`."]);
         assert!(doubts(&json!([]), &["a.py:1", "a.py:9"]).is_empty());
+        assert_eq!(
+            doubts(&json!([]), &["a.py:2", "a.py:9"]),
+            ["a:f: No input ran any of the new lines of `a:_inner`."]
+        );
     }
 
     #[test]

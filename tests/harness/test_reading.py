@@ -116,6 +116,8 @@ class Parser:
     def parse(self, text): return text.split()
     def usage(self): return "Usage"
 def words(text: str) -> Parser: return Parser().parse(text)
+def _set_up(): return 1
+_set_up()
 def main(): print(words("a"), Parser().usage())
 if __name__ == "__main__":
     main()
@@ -124,7 +126,12 @@ if __name__ == "__main__":
 
 @pytest.mark.parametrize(
     "old, new, reached",
-    [("print(", "repr(", []), ('"Usage"', '"Use"', []), ("split()", "split(None)", [("lib", "Parser.parse")])],
+    [
+        ("print(", "repr(", []),
+        ("return 1", "return 2", []),
+        ('"Usage"', '"Use"', []),
+        ("split()", "split(None)", [("lib", "Parser.parse")]),
+    ],
 )
 def test_a_target_counts_only_the_changes_that_it_can_run(sides, old, new, reached):
     sides(PROGRAM, PROGRAM.replace(old, new))

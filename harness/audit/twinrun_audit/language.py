@@ -34,6 +34,8 @@ class Opening:
     focus: list[str]
     #: The changed definitions that it can run, the nearest first.
     reached: list[Key]
+    #: Those of them that it calls by name, each of which some input must get to.
+    called: list[Key]
     #: Gets base and head.
     find_seeds: Callable[[Side, Side], Seeds]
     #: For each side, what `Language.side` takes to start one that can be steered.

@@ -66,6 +66,7 @@ def prepare(index: int, target: str, seed: int, changes: Changes, briefed: bool)
     subject.save(index)
     steps = (part for one in subject.inputs.get("sequences", ()) for _, part in walk(one.term))
     fed = {one.name for one in (*subject.seeds, *steps) if isinstance(one, Node)} | opening.recorded_names
+    edited = set(changes.edited_callables())
     count = sum(map(len, subject.inputs.values()))
     print(f"{target}: {len(subject.seeds)} seeds, {len(seeds.harvested)} from the project's own calls; {count} inputs")
     return {
@@ -76,6 +77,11 @@ def prepare(index: int, target: str, seed: int, changes: Changes, briefed: bool)
         "is_reached": bool(opening.reached),
         "is_ordinary_own": subject.is_ordinary_own,
         "new_lines": named(subject.new_lines),
+        "edits": [
+            {"name": ":".join(key), "new_lines": named(changes.new_lines([key]))}
+            for key in opening.called
+            if key in edited
+        ],
         "recorded": opening.recorded,
         "notes": opening.notes,
     }

@@ -38,6 +38,9 @@ def grow(seeds: Seeds, focus: Sequence[str], count: int, random: Random) -> list
         outcomes = seeds.base.ask("evaluate", [render(one) for one in longer.values()])
         for (at, run), outcome in zip(longer.items(), outcomes):
             runs[at] = run if isinstance(outcome, str) else runs[at]
+    # Where one method is the target, the others only set the scene.
+    if focus[0].startswith("."):
+        runs = [run for run in runs if any(getattr(step, "name", "") in focus for step in run.parts[1:])]
     ended = (Node("steps", (*run.parts, OBJECT)) for run in runs if len(run.parts) > 2)
     return [Input(one) for one in {render(one): one for one in ended}.values()]
 

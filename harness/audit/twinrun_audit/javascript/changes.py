@@ -75,14 +75,20 @@ class Bundle:
         ]
         return around[-1:]
 
-    def runnable(self, roots: Iterable[Key]) -> list[Key]:
+    def runnable(self, roots: Iterable[Key], by_name_only: bool = False) -> list[Key]:
         """The nearest first."""
         queue = list(dict.fromkeys(roots))
         seen = set(queue)
         for key in queue:
-            queue += sorted(self.used[key] - seen)
-            seen |= self.used[key]
+            used = {one for one in self.used[key] if not by_name_only or self.is_called(key, one)}
+            queue += sorted(used - seen)
+            seen |= used
         return queue
+
+    def is_called(self, user: Key, used: Key) -> bool:
+        """Not through a property, which any object may have, nor by a statement that ran as the module loaded."""
+        unit = self.units[used]
+        return bool(unit["is_callable"] and set(unit["variables"]) & set(self.units[user]["names"]))
 
     def roots(self, name: str, place: int | None) -> list[Key]:
         """Of an export. What a factory made is defined in the factory, and has its arguments where it is named."""

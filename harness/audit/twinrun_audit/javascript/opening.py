@@ -117,12 +117,12 @@ def open_target(target: str, changes: BundleChanges) -> Opening:
         place = {**one["statics"], **one["methods"]}.get(key)
         return bundle.roots(key, place) if place is not None else bundle.properties.get(key, [])
 
-    def reached_from(keys: list[str], with_own: bool) -> list[Any]:
+    def reached_from(keys: list[str], with_own: bool, by_name_only: bool = False) -> list[Any]:
         runnable = []
         for side, (one, bundle) in enumerate(zip((found, on_head), changes.bundles)):
             start = bundle.roots(export, one["place"]) if with_own else []
             runnable += bundle.runnable(
-                [*start, *(root for key in keys for root in roots(key.rpartition(".")[2], side))]
+                [*start, *(root for key in keys for root in roots(key.rpartition(".")[2], side))], by_name_only
             )
         return [key for key in dict.fromkeys(runnable) if key in changes.reachers]
 
@@ -144,7 +144,8 @@ def open_target(target: str, changes: BundleChanges) -> Opening:
         focus = [*[name] * is_callable, *others[:MOST_REACHED_METHODS]]
         if not focus:
             raise BadInput(f"`{target}` is no function or class, and has no public function")
-    reached = reached_from([key for key in focus if key != name], is_callable and (not member or focus[0][0] == "."))
+    start = [key for key in focus if key != name], is_callable and (not member or focus[0][0] == ".")
+    reached, called = reached_from(*start), reached_from(*start, by_name_only=True)
     subject = Subject(target, imports)
 
     def find_seeds(base: Side, head: Side) -> Seeds:
@@ -164,4 +165,4 @@ def open_target(target: str, changes: BundleChanges) -> Opening:
             focus[:] = [".", *(key for key in focus[1:] if key != ".")]
         return seeds
 
-    return Opening(subject, name, focus, reached, find_seeds, dict.fromkeys(SIDES, True))
+    return Opening(subject, name, focus, reached, called, find_seeds, dict.fromkeys(SIDES, True))

@@ -6,6 +6,7 @@ import ast
 import copy
 import re
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Iterable, Iterator
 
@@ -18,6 +19,7 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 SILENT = (ast.Pass, ast.Global, ast.Nonlocal, ast.Assert)
 # An object's other special methods run wherever it is used, but these only where it is shown or stored.
 ONLY_WHEN_ASKED = r"__(repr|getstate|setstate|reduce|reduce_ex|getnewargs|copy|deepcopy)__"
+MOST_STEERED_BYTES = 400_000
 NOT_LIBRARY = r"(^|\.)(tests?|test_\w+|conftest|setup|__main__|benchmarks?)(\.|$)"
 
 
@@ -172,16 +174,21 @@ class Library:
             key
         }
 
-    def runnable(self, roots: Iterable[Key]) -> set[Key]:
-        """What these may run. A method counts where its class is named, and its own name is used."""
+    def runnable(self, roots: Iterable[Key], through_data: bool = True) -> set[Key]:
+        """What these may run. A method counts where its class is named, and its own name is used.
+
+        A constant may hold a function, or only have been made by it as the module was imported.
+        """
         found: set[Key] = set()
         attributes: set[str] = set()
         new = {key for key in roots if key in self.units}
         while new:
             found |= new
-            for named, used in map(self.mentions, list(new)):
-                new |= named
-                attributes |= used
+            for key in [one for one in new if through_data or self.units[one].is_callable() or self.units[one].origin]:
+                named, used = self.mentions(key)
+                stored = set() if key[1] else self.handed_on(key)
+                new |= {one for one in named if key[1] or one[1] in stored}
+                attributes |= used if key[1] else set()
             for member in (one for key in found for one in self.members.get(key, ())):
                 name = member[1].partition(".")[2]
                 is_special = name.endswith("__") and not re.fullmatch(ONLY_WHEN_ASKED, name)
@@ -189,6 +196,16 @@ class Library:
                 new |= {member} if name in attributes or is_special or is_chosen_by_name else set()
             new -= found
         return found
+
+    def handed_on(self, key: Key) -> set[str]:
+        """The names that loose statements store somewhere. What they only call has run by the end of the import."""
+        nodes = [node for statement in self.units[key].statements for node in ast.walk(statement)]
+        used_up = {
+            id(one.func if isinstance(one, ast.Call) else one.value)
+            for one in nodes
+            if isinstance(one, (ast.Call, ast.Attribute))
+        }
+        return {one.id for one in nodes if isinstance(one, ast.Name) and id(one) not in used_up}
 
     def mentions(self, key: Key) -> tuple[set[Key], set[str]]:
         """The definitions that it names, and the attributes that it uses of unknown objects."""
@@ -263,9 +280,9 @@ class Diff(Changes):
         before, after = self.base.units.get(key), self.head.units.get(key)
         return (before and before.meaning()) != (after and after.meaning())
 
-    def run_by(self, roots: list[Key]) -> list[Key]:
+    def run_by(self, roots: list[Key], through_data: bool = True) -> list[Key]:
         """The changed definitions that these can run, the nearest first."""
-        found = self.base.runnable(roots) | self.head.runnable(roots)
+        found = self.base.runnable(roots, through_data) | self.head.runnable(roots, through_data)
         return sorted(
             (key for key in self.changed if key in found), key=lambda key: self.reachers[key].get(roots[0], 99)
         )
@@ -277,6 +294,10 @@ class Diff(Changes):
         changed = {*self.changed, *(user for key in data for user in self.users.get(key, ()))}
         leading = {key for hops in self.reachers.values() for key in hops} or runnable
         spans: Spans = {str(library.units[key].path): [] for key in roots if key in library.units}
+        # What reads the input may not lead to a change itself, as a lexer does not.
+        paths = sorted({library.units[key].path for key in runnable}, key=lambda path: (path.stat().st_size, path))
+        sizes = accumulate(path.stat().st_size for path in paths)
+        spans.update((str(path), []) for path, size in zip(paths, sizes) if size <= MOST_STEERED_BYTES)
         for key in sorted(leading & (runnable | changed) & library.units.keys()):
             unit, rank = library.units[key], CHANGED if key in changed else LEADING
             own = (one for one in unit.statements if not isinstance(one, ast.ClassDef))

@@ -99,7 +99,10 @@ class Instrumenter(ast.NodeTransformer):
         operands = [node.left, *node.comparators]
         fixed = list(map(is_constant, operands))
         for at, sign in enumerate(node.ops):
-            if not isinstance(sign, (ast.Is, ast.IsNot)):
+            tested: Any = operands[at]
+            if getattr(getattr(tested, "func", None), "id", "") == "type" and len(tested.args) == 1:
+                tested.args[0], operands[at + 1] = self.pair(node, "isinstance", tested.args[0], operands[at + 1])
+            elif not isinstance(sign, (ast.Is, ast.IsNot)):
                 order = "limit" if fixed[at + 1] else "turned" if fixed[at] else "versus"
                 what = "in" if isinstance(sign, (ast.In, ast.NotIn)) else order
                 operands[at : at + 2] = self.pair(node, what, operands[at], operands[at + 1])

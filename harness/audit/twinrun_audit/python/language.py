@@ -35,7 +35,9 @@ class Python(Language):
     )
     examples = {
         **guessing.SIMPLE,
-        **{"str": TEXTS, "int": WHOLE_NUMBERS, "float": FRACTIONS},
+        "str": TEXTS,
+        "float": FRACTIONS,
+        **dict.fromkeys(("int", "Number", "Real"), WHOLE_NUMBERS),
         **dict.fromkeys(("dict", "Mapping"), [Node("dict", (Node("pair", ("a", 1)),))]),
     }
     relations = (("equality", "{0} == {1}"), ("order", "{0} < {1}"), ("order", "{0} >= {1}"))

@@ -78,6 +78,8 @@ def text_of(value: Any) -> str:
         return "<iterator>"
     if kind in (list, tuple, set, frozenset, dict):
         return f"<{kind.__name__} of {len(value)}>"
+    if kind.__module__ in ("builtins", "functools") and callable(value) and kind is not type:
+        return "<function>"
     return "<object>" if kind.__name__.startswith("_") else f"<{kind.__name__}>"
 
 
@@ -161,7 +163,7 @@ def aspects(value: Any) -> Iterator[tuple[str, Callable[[Any], Any]]]:
         yield "sorted(map(str, §))", lambda one: sorted(map(str, one))
     elif kind is dict:
         yield "list(§.items())", lambda one: list(one.items())
-    elif not isinstance(value, (type, type(sys), type(aspects))):
+    elif not isinstance(value, (type, type(sys))) and text_of(value) != "<function>":
         yield from object_aspects(value)
 
 

@@ -114,5 +114,14 @@ def open_target(target: str, diff: Diff) -> Opening:
 
     steering = {side: {"spans": diff.spans(library, roots)} for side, library in zip(SIDES, (diff.base, diff.head))}
     return Opening(
-        subject, name, focus, reached, find_seeds, steering, recording.batch, recording.names, recording.notes
+        subject,
+        name,
+        focus,
+        reached,
+        diff.run_by(roots, through_data=False),
+        find_seeds,
+        steering,
+        recording.batch,
+        recording.names,
+        recording.notes,
     )

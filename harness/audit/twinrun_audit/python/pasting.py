@@ -40,7 +40,9 @@ def bodies(source: str, base: Any) -> Iterator[list[str]]:
         return
     if base in ("True", "False"):
         yield [f"assert {source}" if base == "True" else f"assert not ({source})"]
-    if base.startswith("<"):
+    if base == "<function>":
+        yield [f"assert callable({source})"]
+    elif base.startswith("<"):
         yield [f"assert type({source}).__name__ == {base.strip('<>').split()[0]!r}"]
         yield [f"assert len({source}) == {base.strip('<>').split()[-1]}"]
         yield [f'assert hasattr({source}, "__next__")']

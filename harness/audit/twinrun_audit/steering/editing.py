@@ -182,7 +182,7 @@ def phrases(term: Term, words: list[str], random: Random, count: int) -> Iterato
 
     def edit(text: str) -> Iterator[str]:
         parts = re.findall(r"(?s)\w+ ?|. ?", text[:200])
-        for _ in range(random.randint(1, 6)):
+        for _ in range(random.choice((1, 1, 2, 3, 4, 6))):
             at, turn = random.randint(0, len(parts)), random.random()
             if turn < 0.65:
                 word = random.choice(words)
@@ -196,3 +196,24 @@ def phrases(term: Term, words: list[str], random: Random, count: int) -> Iterato
     for _ in range(count):
         random.shuffle(editor.texts)
         yield from editor.in_texts(edit, 1)
+
+
+def scrambled(term: Term, random: Random, count: int) -> Iterator[Term]:
+    """With other digits, numbers or bytes in some of its places."""
+    editor = Editor(term)
+    texts = [(path, part) for path, part in editor.texts if isinstance(part, bytes) or re.search("[0-9]", part)]
+    places: list[tuple[Path, Term]] = [*texts, *editor.numbers]
+
+    def anew(part: Term, share: float) -> Term:
+        if isinstance(part, str):
+            return re.sub("[0-9]", lambda old: str(random.randrange(10)) if random.random() < share else old[0], part)
+        if isinstance(part, bytes):
+            return bytes(random.randrange(256) if random.random() < share else one for one in part)
+        assert isinstance(part, (int, float))
+        return like(part, random.uniform(0, 2) * (part or 10) * random.choice((1, 1, 10)))
+
+    for _ in range(count if places else 0):
+        made, share = term, random.choice((0.2, 0.6, 1))
+        for path, part in random.sample(places, max(round(len(places) * share), 1)):
+            made = put(made, path, anew(part, share))
+        yield made

@@ -89,6 +89,9 @@ class Hinted:
 
     def by_equal(self, seen: str, wanted: str, is_changed: bool) -> Iterator[Term]:
         yield from self.editor.placed(seen, wanted)
+        # A token may belong before the one that was read, or before them all.
+        yield from self.editor.replaced(seen, wanted + seen)[:1]
+        yield from self.editor.in_texts(lambda text: [wanted + text] * (seen in text), 1)
         # It may be the end of a range.
         for code in (ord(wanted) - 1, ord(wanted) + 1) if is_changed and len(wanted) == 1 else ():
             yield from self.editor.replaced(seen, chr(code % 0x110000))[:1]
@@ -154,6 +157,9 @@ class Hinted:
 def converted(part: Term, name: str) -> Iterator[Term]:
     if name == "bytes" and isinstance(part, str):
         yield as_bytes(part)
+    elif name in ("int", "float", "Number", "Real") and isinstance(part, int):
+        # An equal float is what such a test tells apart.
+        yield float(part)
     elif name == "str" and isinstance(part, (int, float)):
         yield str(part)
     elif name in COLLECTIONS and name != "dict":

@@ -17,7 +17,7 @@ from ..side import Side, Stop
 from ..subject import Input
 from ..terms import Node, Term, render, weight
 from . import ASIDE, CHANGED, DETAILS, LEADING, RANKS
-from .editing import phrases
+from .editing import phrases, scrambled
 from .hints import Hint, Hinted
 from .patterns import Samples
 
@@ -25,13 +25,13 @@ MOST_CALLS, MOST_STEPS = 24_000, 7_000_000
 # Only for code that waits, or spends its time outside the language.
 MOST_SECONDS, MOST_STOPS = 120, 12
 FIRST_MUTANTS, CALLS_AT_ONCE, MUTANTS_IN_A_ROUND = 1200, 150, 900
-MOST_REPAIRS = 6
-PHRASE_ROUNDS, MOST_WORDS = 5, 40
+MOST_REPAIRS, MOST_IDLE_ROUNDS = 6, 2
+PHRASE_ROUNDS, PHRASES, MOST_WORDS = 3, 450, 60
 # Long inputs use the steps up, and are probed anyway.
 LONGEST_MUTANT, LONGEST_STEERED = 200, 1500
 MOST_KEPT, MOST_DIFFERING, MOST_PIONEERS = 700, 120, 16
 #: By rank: how often the same hint is followed, and any hint of one site.
-TRIES = {CHANGED: (5, 60), LEADING: (2, 24), ASIDE: (1, 12)}
+TRIES = {CHANGED: (5, 60), LEADING: (2, 24), ASIDE: (2, 24)}
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,15 @@ class Search:
         self.sides, self.material, self.examples, self.random = sides, material, examples, seed
         self.samples = Samples(seed)
         self.tried: set[str] = set()
-        self.features: list[set[int]] = [set() for _ in sides]
+        #: Of each side: for the inputs that base rejects, and for those that it accepts.
+        self.features: list[tuple[set[int], set[int]]] = [(set(), set()) for _ in sides]
         #: With its rank, and whether base accepts it.
         self.kept: list[tuple[int, bool, Term]] = []
         self.differing: list[tuple[object, Term]] = []
         #: The inputs whose hints are yet to be followed: those that reached changed code, and the others.
         self.waiting: tuple[list[Any], list[Any]] = ([], [])
-        #: What changed code looks for in texts.
-        self.words: dict[str, None] = {}
+        #: What the code looks for in texts, with the rank of that code.
+        self.words: dict[str, int] = {}
         self.tries: Counter[object] = Counter()
         self.calls = self.steps = self.stops = self.turn = 0
         self.deadline = time.monotonic() + MOST_SECONDS
@@ -101,8 +102,10 @@ class Search:
         self.steps += max(steps, head_steps)
         ranks = []
         for known, (*_, features) in zip(self.features, answers):
-            ranks += [one // DETAILS % RANKS for one in features if one not in known]
-            known.update(features)
+            new = set(features) - known[is_accepted]
+            ranks += [one // DETAILS % RANKS for one in new]
+            for each in known[: 1 + is_accepted]:
+                each |= new
         reached = [{one // DETAILS for one in answer[3]} for answer in answers]
         if base != head and None not in (base, head):
             self.differing.append((frozenset(one for one in reached[1] if one % RANKS == CHANGED), term))
@@ -131,7 +134,8 @@ class Search:
             return all(self.tries[key] < most for key, most in zip(keys(hint), TRIES[hint.rank]))
 
         hints, hinted = self.hints_of(term), Hinted(term, self.samples, self.examples)
-        self.words.update(dict.fromkeys(word for one in hints if one.rank == CHANGED for word in one.words()))
+        for word, its_rank in ((word, one.rank) for one in hints for word in one.words()):
+            self.words[word] = min(self.words.get(word, ASIDE), its_rank)
         aimed: dict[str, tuple[Term, Hint]] = {}
         for hint in sorted(reversed(hints), key=lambda one: (self.tries[keys(one)[0]], one.rank)):
             if is_open(hint) and len(aimed) > CALLS_AT_ONCE * 2:
@@ -140,6 +144,8 @@ class Search:
             if is_open(hint):
                 self.tries.update(keys(hint))
                 aimed.update((render(one), (one, hint)) for one in hinted.by(hint))
+        # What a rejected input got to may be had in a shorter one that is accepted.
+        self.feel(operators.mutants("omissions", term, self.material)[: 12 * (not visits)])
         broken = []
         for one, reached in self.feel([one for one, _ in aimed.values()]):
             aim = aimed[render(one)][1]
@@ -156,8 +162,9 @@ class Search:
         hinted = Hinted(term, self.samples, self.examples)
         self.feel([one for hint in (lost + sums if lost else ()) for one in hinted.by(hint)])
 
-    def best(self, most: int, highest_rank: int) -> list[Node]:
+    def best(self, most: int, highest_rank: int, only_accepted: bool = False) -> list[Node]:
         fitting = [one for one in reversed(self.kept) if one[0] <= highest_rank and weight(one[2])[0] < 300]
+        fitting = [one for one in fitting if one[1] or not only_accepted] or fitting
         ordered = in_turns(sorted(fitting, key=lambda one: one[0]), lambda one: not one[1])
         return [term for _, _, term in ordered if isinstance(term, Node)][:most]
 
@@ -170,30 +177,37 @@ class Search:
         made = operators.mutate(some, material, MUTANTS_IN_A_ROUND, self.random)
         self.feel(short([one.term for inputs in made.values() for one in inputs]))
 
-    def phrase(self) -> None:
-        """Code that keeps a state as it reads may differ only after several of the words that it looks for."""
-        for _ in range(PHRASE_ROUNDS if len(self.words) > 1 else 0):
-            known, best = len(self.kept), self.best(30, CHANGED)
-            words = list(self.words)[:MOST_WORDS]
-            for _ in range(3 if best else 0):
-                self.feel([one for term in best for one in phrases(term, words, self.random, 150 // len(best))])
+    def scramble(self) -> None:
+        """A branch that turns on a sum or a remainder is taken by one in so many inputs of the right shape."""
+        best = short(self.best(12, CHANGED))
+        self.feel([one for term in best for one in scrambled(term, self.random, MUTANTS_IN_A_ROUND // len(best))])
+
+    def phrase(self, highest_rank: int) -> None:
+        """A parser may get to the change only after several of the words that it looks for, each in its place."""
+        words = [word for word, rank in self.words.items() if rank <= highest_rank][:MOST_WORDS]
+        for _ in range(PHRASE_ROUNDS if len(words) > 1 else 0):
+            known, best = len(self.kept), self.best(MOST_KEPT, highest_rank, only_accepted=True)
+            some = self.random.sample(best[:60], min(len(best), 30))
+            self.feel([one for term in some for one in phrases(term, words, self.random, PHRASES // len(some))])
             if known == len(self.kept):
                 return
 
     def run(self, seeds: Sequence[Node], mutants: Sequence[Term]) -> Steered:
         self.feel(seeds, 0.15)
         self.feel(short(self.random.sample(list(mutants), min(len(mutants), FIRST_MUTANTS))), 0.25)
-        known = -1
-        while self.has_budget() and known < len(self.kept):
+        idle_rounds = 0
+        while self.has_budget() and idle_rounds < MOST_IDLE_ROUNDS:
             share = self.spent() + 0.2
             while self.has_budget(min(share, 1)) and any(self.waiting):
                 for queue in (self.waiting[0], self.waiting[1], self.waiting[0]):
                     if queue:
                         visits, rank, *_, term = heapq.heappop(queue)
                         self.follow(visits, rank, term)
-            known = -1 if any(self.waiting) else len(self.kept)
-            self.phrase()
+            self.scramble()
+            self.phrase(CHANGED)
+            self.phrase(ASIDE)
             self.mutate()
+            idle_rounds = 0 if any(self.waiting) else idle_rounds + 1
         print(f"Steering made {self.calls} calls in {self.steps} steps, and kept {len(self.kept)}")
         given = set(map(render, seeds))
         kept = [term for _, _, term in sorted(self.kept, key=lambda one: one[0]) if render(term) not in given]
