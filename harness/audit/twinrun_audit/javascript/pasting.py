@@ -82,7 +82,8 @@ def bodies(source: str, base: Any) -> Iterator[list[str]]:
         ]
     else:
         yield [f"assert.deepEqual({source}, {base});"]
-        # `deepEqual` also looks at the fields that an array has beside its items.
+        # `deepEqual` also looks at symbols, and at the fields that an array has beside its items.
+        yield [f"assert.deepEqual(structuredClone({source}), {base});"]
         yield [f"assert.deepEqual(JSON.stringify({source}), JSON.stringify({base}));"]
     yield [f"{source};"]
 

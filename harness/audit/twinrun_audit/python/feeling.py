@@ -89,6 +89,8 @@ def nearness(site: int, what: str, one: Any, other: Any) -> int:
             is_fine = is_changed and what != "versus" and -1e30 < one < 1e30 and -1e30 < other < 1e30
             return side + 3 * min(int(abs(one - other)).bit_length(), 10) * is_fine
         return int(kind is other_kind is str and one == other)
+    if is_changed and what == "isinstance":
+        return crc32(f"{kind.__name__} {kind in (int, float, str, *TABLES) and bool(one)}".encode())
     if is_changed and what in ("in", "get"):
         table, key = (other, one) if what == "in" else (one, other)
         if type(key) in (str, int) and type(table) in (dict, set, frozenset) and len(table) > 3 and key in table:

@@ -11,7 +11,7 @@ from ..language import Language, Opening
 from ..side import Side, valgrind_version
 from ..subject import Subject
 from ..terms import Node, Term, as_python
-from ..usual import FRACTIONS, TEXTS, WHOLE_NUMBERS
+from ..usual import FRACTIONS, TEXTS
 from . import briefing, costs, guessing, install, opening, pasting, vetting
 from .callers import Diff
 from .side import PythonSide, setup_for
@@ -37,7 +37,7 @@ class Python(Language):
         **guessing.SIMPLE,
         "str": TEXTS,
         "float": FRACTIONS,
-        **dict.fromkeys(("int", "Number", "Real"), WHOLE_NUMBERS),
+        **dict.fromkeys(("int", "Number", "Real"), [0, 3]),
         **dict.fromkeys(("dict", "Mapping"), [Node("dict", (Node("pair", ("a", 1)),))]),
     }
     relations = (("equality", "{0} == {1}"), ("order", "{0} < {1}"), ("order", "{0} >= {1}"))

@@ -31,7 +31,7 @@ PHRASE_ROUNDS, PHRASES, MOST_WORDS = 3, 450, 60
 LONGEST_MUTANT, LONGEST_STEERED = 200, 1500
 MOST_KEPT, MOST_DIFFERING, MOST_PIONEERS = 700, 120, 16
 #: By rank: how often the same hint is followed, and any hint of one site.
-TRIES = {CHANGED: (5, 60), LEADING: (2, 24), ASIDE: (2, 24)}
+TRIES = {CHANGED: (8, 90), LEADING: (2, 24), ASIDE: (2, 24)}
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,8 @@ class Search:
 
     def follow(self, visits: int, rank: int, term: Term) -> None:
         def keys(hint: Hint) -> tuple[object, object]:
-            return (hint.side, hint.site, hint.kind, json.dumps(hint.wanted)), (hint.side, hint.site)
+            seen = hint.seen if hint.kind == "type" else None
+            return (hint.side, hint.site, hint.kind, json.dumps([hint.wanted, seen])), (hint.side, hint.site)
 
         def is_open(hint: Hint) -> bool:
             return all(self.tries[key] < most for key, most in zip(keys(hint), TRIES[hint.rank]))
