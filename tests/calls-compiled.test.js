@@ -20,7 +20,7 @@ const GO = {
     }
     func Key() string { return uuid.New().String() }`,
   "a_test.go": `package a\nimport ("strings"; "testing")
-    func TestSave(t *testing.T) { t.Run("long", func(t *testing.T) { t.Parallel(); Save(strings.Repeat("word ", 20) + "end") }) }`,
+    func TestSave(t *testing.T) { t.Run("long", func(t *testing.T) { t.Parallel(); for i := 0; i < 120; i++ { Save("a") }; Save(strings.Repeat("word ", 20) + "end") }) }`,
 };
 
 test("Go: a line that is folded again, with coverage on, beside a module that never runs", slow, async () => {
@@ -40,7 +40,7 @@ const JAVA = {
     }
     static String digest(String name) { return org.apache.commons.codec.digest.DigestUtils.md5Hex(name); }
   }`,
-  "src/test/java/NamesTest.java": `public class NamesTest { @org.junit.Test public void plain() { Names.plain("\\u0141\\u00f3d\\u017a"); } }`,
+  "src/test/java/NamesTest.java": `public class NamesTest { @org.junit.Test public void plain() { for (int i = 0; i < 120; i++) Names.plain("a"); Names.plain("\\u0141\\u00f3d\\u017a"); } }`,
 };
 const BUILDS = {
   Maven: { "pom.xml": GROUPS.maven.files["pom.xml"].replace("3.14.0", "3.4") },
@@ -83,7 +83,7 @@ test("Cargo: a crate runs in the program that a test starts", slow, async () => 
 
 const RUBY_TESTS = {
   rspec: { "spec/a_spec.rb": `require_relative "../lib/a"\nRSpec.describe("A") { it("counts") { expect(A.many("bus")).to start_with("2 bus") } }` },
-  minitest: { "test/a_test.rb": `require "minitest/autorun"\nrequire_relative "../lib/a"\nclass T < Minitest::Test\ndef test_a; assert A.many("bus"); end\nend` },
+  minitest: { "test/a_test.rb": `require "minitest/autorun"\nrequire_relative "../lib/a"\nclass T < Minitest::Test\ndef test_a; 120.times { A.many("cat") }; assert A.many("bus"); end\nend` },
 };
 
 for (const [runner, tests] of Object.entries(RUBY_TESTS)) {

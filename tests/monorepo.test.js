@@ -63,8 +63,14 @@ test("in a workspace, a member runs if it depends on what changed, declared or n
     "p/hoisted/a.test.js": BREAKING,
     "p/aliased/package.json": member("aliased", {}, "true"),
     "p/aliased/a.ts": `import "@app/time";`,
+    "p/computed/package.json": member("computed", {}, "true"),
+    "p/computed/a.js": `require("m" + "s");`,
+    "p/named/package.json": member("named", {}, "true"),
+    "p/named/settings.json": { plugins: ["ms"] },
+    "p/starts/package.json": member("starts", {}, "true"),
+    "p/starts/a.js": `require("node:child_process");`,
   }), MS);
-  assert.deepEqual(receipt.comparison.map(({ name }) => name), ["test in p/aliased", "test in p/hoisted", "test in p/user", "test in p/through"]);
+  assert.deepEqual(receipt.comparison.map(({ name }) => name), ["aliased", "computed", "hoisted", "named", "starts", "user", "through"].map((name) => `test in p/${name}`));
   assert.match(receipt.notes.join("\n"), /Checks of `p\/apart` were left out/);
 });
 

@@ -55,6 +55,27 @@ for (const [image, port, client, use] of [
   });
 }
 
+for (const [image, client, connect] of [
+  ["postgres:16", "pg8000==1.31.2", `import pg8000.native; pg8000.native.Connection("me", password=password, database="app").run("select 1")`],
+  ["postgres:13", "pg8000==1.31.2", `import pg8000.native; pg8000.native.Connection("me", password=password, database="app").run("select 1")`],
+  ["mongo:7", "pymongo==4.10.1", `import pymongo; pymongo.MongoClient(f"mongodb://me:{password}@localhost/app" if password else "localhost").other.a.insert_one({})`],
+]) {
+  test(`${image} refuses a client that no longer sends its password`, slow, async () => {
+    await verify("regression", project({
+      "requirements.txt": `six==1.16.0\n${client}`,
+      "test_a.py": `import six, unittest\npassword = "pw" if six.__version__ == "1.16.0" else None\nclass T(unittest.TestCase):\n    def test_a(self): ${connect}\n`,
+      ".github/twinrun.yml": { services: [{ image, user: "me", password: "pw", database: "app" }] },
+    }), SIX, NO_EXTRAS);
+  });
+}
+
+test("tests that a workflow names, and that cannot run here, prevent `verified` unless another check runs them", slow, async () => {
+  const steps = [{ run: "npm test" }, { run: "docker compose run app node --test integration/b.js" }];
+  const files = (script) => ({ "package.json": manifest(script), "a.test.js": PASSING, "integration/b.js": PASSING, ...workflow({ steps }) });
+  assert.match((await verify("unverified", project(files("node --test a.test.js")), MS)).reason, /integration\/b\.js`, which did not run/);
+  await verify("verified", project(files("node --test a.test.js integration/b.js")), MS);
+});
+
 test("a service that does not start is named, and is no evidence", slow, async () => {
   const folder = project({ "package.json": manifest(), "a.test.js": PASSING, ".github/twinrun.yml": { services: [{ image: "postgres:16", user: "pg_reserved" }] } });
   const { code, stderr } = await twinrun(["verify", folder, "--upgrade", MS]);

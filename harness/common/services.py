@@ -24,6 +24,8 @@ PROVIDED = Path("/var/twinrun/provided")
 DATA = Path("/var/twinrun/services")
 START_SECONDS = 60
 STOP_SECONDS = 15
+# The first PostgreSQL whose image asks for SCRAM.
+FIRST_WITH_SCRAM = 14
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Service:
     port: int
     user: str
     password: str
+    needs_password: bool
     root_password: str
     database: str
     scripts: list[str]
@@ -97,10 +100,14 @@ class Service:
 
 def postgres(service: Service, is_new: bool) -> None:
     if is_new:
-        service.must("initdb", "-N", "--auth=trust", "--encoding=UTF8", "-U", service.user, "-D", "data")
+        # As in the official image, only the Unix socket is trusted.
+        method = "md5" if 0 < int(service.version or 0) < FIRST_WITH_SCRAM else "scram-sha-256"
+        (service.folder / "password").write_text(service.password)
+        auth = [f"--auth-host={method}", "--pwfile=password"] if service.needs_password else ["--auth-host=trust"]
+        service.must("initdb", "-N", "--auth-local=trust", *auth, "--encoding=UTF8", "-U", service.user, "-D", "data")
     # A step that was killed leaves it, with an id that another process may have now.
     (service.data / "postmaster.pid").unlink(missing_ok=True)
-    login = ["-h", "127.0.0.1", "-p", str(service.port), "-U", service.user]
+    login = ["-h", "/tmp", "-p", str(service.port), "-U", service.user]
     settings = ["-c", "fsync=off", "-c", "dynamic_shared_memory_type=mmap", "-k", "/tmp", "-p", str(service.port)]
     service.serve(service.spawn("postgres", "-D", "data", *settings), lambda: service.run("pg_isready", *login))
     database = service.database or service.user
@@ -142,8 +149,8 @@ def redis(service: Service, _is_new: bool) -> None:
     service.serve(service.spawn(f"{service.server}-server", *settings))
 
 
-def bson(fields: dict[str, str | dict[str, str]]) -> bytes:
-    """A document of texts, and of lists of texts, each given as a table from "0" on."""
+def bson(fields: dict[str, str | list[dict[str, str]]]) -> bytes:
+    """A document of texts, and of lists of documents of texts."""
     body = b""
     for name, value in fields.items():
         if isinstance(value, str):
@@ -151,21 +158,32 @@ def bson(fields: dict[str, str | dict[str, str]]) -> bytes:
                 b"\x02" + name.encode() + b"\0" + struct.pack("<i", len(value.encode()) + 1) + value.encode() + b"\0"
             )
         else:
-            body += b"\x04" + name.encode() + b"\0" + bson({**value})
+            items = b"".join(b"\x03%d\0" % index + bson({**item}) for index, item in enumerate(value))
+            body += b"\x04" + name.encode() + b"\0" + struct.pack("<i", len(items) + 5) + items + b"\0"
     return struct.pack("<i", len(body) + 5) + body + b"\0"
+
+
+def add_mongo_user(service: Service) -> None:
+    # The package has no shell. A client may name either database to log in at.
+    for database in {"admin", service.database or "admin"}:
+        roles = [{"role": "root", "db": "admin"}]
+        command = bson({"createUser": service.user, "pwd": service.password, "roles": roles, "$db": database})
+        with socket.create_connection(("127.0.0.1", service.port), timeout=START_SECONDS) as connection:
+            connection.sendall(struct.pack("<iiiiIB", len(command) + 21, 1, 0, 2013, 0, 0) + command)
+            if b"\x01ok\0" + struct.pack("<d", 1) not in connection.recv(4096):
+                raise RuntimeError("it refused the user")
 
 
 def mongo(service: Service, is_new: bool) -> None:
     service.data.mkdir(exist_ok=True)
     settings = ["--dbpath", "data", "--port", str(service.port), "--nounixsocket", "--wiredTigerCacheSizeGB", "0.5"]
-    service.serve(service.spawn("mongod", *settings))
-    # The package has no shell. A client may name either database to log in at.
-    for database in {"admin", service.database or "admin"} if is_new and service.user else []:
-        roles = {"0": "root" if database == "admin" else "dbOwner"}
-        command = bson({"createUser": service.user, "pwd": service.password, "roles": roles, "$db": database})
-        with socket.create_connection(("127.0.0.1", service.port), timeout=START_SECONDS) as connection:
-            connection.sendall(struct.pack("<iiiiIB", len(command) + 21, 1, 0, 2013, 0, 0) + command)
-            connection.recv(4096)
+    if is_new and service.user and service.password:
+        first = service.spawn("mongod", *settings)
+        service.serve(first)
+        add_mongo_user(service)
+        first.terminate()
+        first.wait(START_SECONDS)
+    service.serve(service.spawn("mongod", *settings, "--auth" if service.needs_password else "--noauth"))
 
 
 def rabbitmq(service: Service, _is_new: bool) -> None:

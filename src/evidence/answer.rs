@@ -108,7 +108,7 @@ fn reason_of(weakest: &Judgement, projects: &[&Judgement]) -> String {
                 projects.len(),
                 projects.iter().map(|project| project.findings.tests.passing_on_both).sum::<usize>(),
                 match projects.iter().filter(|project| !project.has_calls).count() {
-                    0 => "Their calls give the same results.".to_owned(),
+                    0 => "The calls that were compared give the same results.".to_owned(),
                     count => format!("In {}, calls were not compared.", counted(count, "project")),
                 },
                 with("Nothing exercised", Evidence::NotExercised).unwrap_or_default(),

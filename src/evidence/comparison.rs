@@ -122,7 +122,8 @@ impl<'a> Comparison<'a> {
         };
         let lost_with_base_tests = lost_in_all(best_before, &index(&check.after_with_base_tests));
         let swap = Swap::between(best_before, best_after);
-        let excuses = Excuses::new(check, &before, &after, allowances, lost_with_base_tests, swap);
+        let excuses =
+            Excuses::new(check, &before, &after, allowances, lost_with_base_tests, swap, &comparison.alone);
         comparison.blame_new_flakes(&excuses);
         comparison.sort_losses(persistent, &excuses);
         Some(comparison)

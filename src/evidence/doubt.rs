@@ -78,7 +78,8 @@ impl Reruns {
         let is_wanted = |case: &&TestCase| wanted.contains(&subject_of(&case.file, &case.name));
         let cases: Vec<_> = attempt.tests.cases().iter().filter(is_wanted).cloned().collect();
         let tests = Tests::Listed { cases: cases.into(), complete: true };
-        Attempt { ending: attempt.ending, seconds: attempt.seconds, tests, ..Attempt::default() }
+        let refused = attempt.refused.clone();
+        Attempt { ending: attempt.ending, seconds: attempt.seconds, tests, refused, ..Attempt::default() }
     }
 
     pub(super) fn tally(&self) -> BTreeMap<Subject, Alone> {
@@ -135,7 +136,11 @@ pub fn next_attempts(check: &CheckResults, after: &[Attempt], allowances: &Allow
     let is_own = std::ptr::eq(after, check.after.as_slice());
     let doubts = Doubts { comparison: &comparison, whole_runs: after.len() };
     let has_room = check.before.first().is_some_and(|first| after.len() < most_whole_runs(first));
-    let alone = || doubts.unsteady_alone().or_else(|| (after.len() == 1).then(|| doubts.alone())?);
+    let alone = || {
+        doubts
+            .unsteady_alone()
+            .or_else(|| (after.len() == 1).then(|| doubts.alone().or_else(|| doubts.refused_alone()))?)
+    };
     is_own.then(alone).flatten().or_else(|| (has_room && doubts.wants_whole()).then_some(Again::Whole))
 }
 
@@ -202,6 +207,22 @@ impl Doubts<'_, '_> {
             tests.extend(failing_on_both.iter().filter(|loss| !loss.name.is_empty()).map(name));
         }
         narrowed(tests, open.iter().map(|(.., more)| *more).min().unwrap_or(1).min(RUNS_TO_BLAME - 1))
+    }
+
+    /// A refusal is known only for a whole step, so the tests that it excuses show by themselves whether it is theirs.
+    fn refused_alone(&self) -> Option<Again> {
+        let Comparison { check, excused, .. } = self.comparison;
+        let is_open =
+            check.reruns.after.is_empty() && check.after.iter().all(|later| !later.refused.is_empty());
+        let losses =
+            excused.iter().filter(|(excuse, _)| is_open && *excuse == Excuse::Network).map(|(_, loss)| loss);
+        let unexplained = losses.filter(|loss| {
+            loss.change == Change::Fails && !loss.name.is_empty() && Cause::of(&loss.message) == Cause::Code
+        });
+        narrowed(
+            unexplained.take(MOST_TESTS_ALONE).map(|loss| (loss.file.clone(), loss.name.clone())).collect(),
+            1,
+        )
     }
 
     /// Beside what is blamed, they cannot change the evidence.

@@ -1,8 +1,10 @@
 //! Losses that the rules do not hold against an upgrade.
 
 use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::difference::{Change, Indexed, Loss, Losses, Subject};
+use super::doubt::Alone;
 use super::renames::Swap;
 use super::{Allowances, Cause, CheckResults, Ending, Text};
 
@@ -30,6 +32,8 @@ pub struct Excuses<'e, 'a> {
     swap: Swap<'e, 'a>,
     by_output: Option<Excuse>,
     was_refused: bool,
+    /// The tests that break by themselves too, where nothing new is refused.
+    break_unrefused: BTreeSet<Subject>,
     /// Whether the change edits a script, config or helper, which may account for any test.
     edits_helper: bool,
     /// The last message that was read: all the tests that one error kept from running have the same.
@@ -53,6 +57,7 @@ impl<'e, 'a> Excuses<'e, 'a> {
         allowances: &'e Allowances,
         lost_with_base_tests: Losses,
         swap: Swap<'e, 'a>,
+        alone: &BTreeMap<Subject, Alone>,
     ) -> Self {
         // What the before side printed too does not explain a new failure.
         let is_new_cause = |cause: &Cause| before.iter().all(|earlier| earlier.attempt.cause != *cause);
@@ -60,7 +65,10 @@ impl<'e, 'a> Excuses<'e, 'a> {
         let is_new =
             |request: &String| before.iter().all(|earlier| !earlier.attempt.refused.contains(request));
         let holds_tests = |file: &str| before.iter().chain(after).any(|side| side.has_tests_in(file));
+        let is_unrefused = !check.reruns.after.iter().any(|rerun| rerun.refused.iter().any(is_new));
+        let breaking = alone.iter().filter(|(_, alone)| is_unrefused && alone.shows_the_loss());
         Self {
+            break_unrefused: breaking.map(|(subject, _)| subject.clone()).collect(),
             check,
             before,
             after,
@@ -92,7 +100,8 @@ impl<'e, 'a> Excuses<'e, 'a> {
     }
 
     pub fn find(&self, subject: &Subject, loss: &Loss) -> Option<Excuse> {
-        let Self { by_output, was_refused, .. } = *self;
+        let by_output = self.by_output;
+        let was_refused = self.was_refused && !self.break_unrefused.contains(subject);
         match (subject, loss.change) {
             (Subject::Check, _) if self.after.iter().any(|later| later.ending == Ending::OutOfMemory) => {
                 Some(Excuse::Memory)

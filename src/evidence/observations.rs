@@ -41,6 +41,10 @@ pub struct Observations {
     pub calls: Option<Calls>,
     /// The committed build outputs that the checks load, and that nothing built again.
     pub unbuilt: BTreeSet<String>,
+    /// The workflows' test commands that did not run, and that no check made up for.
+    pub unrun_commands: BTreeSet<String>,
+    /// The requests that the before side's install was refused, if it failed.
+    pub refused_before: Vec<String>,
 }
 
 impl Observations {

@@ -19,7 +19,8 @@ pub struct Proofs {
 struct StillPasses;
 /// Every package of the change is at a new version.
 struct Moved;
-/// Every check ran on both sides, under base's tests too, and its reports are complete.
+/// Every check ran on both sides, under base's tests too, and its reports are complete. No tests of the workflows
+/// are known to be left out.
 struct Whole;
 /// The project's patches still apply, and the checks leave the committed files alike.
 struct Untouched;
@@ -103,7 +104,7 @@ fn whole<'c, 'a>(seen: &Observations, comparisons: &'c Comparisons<'a>) -> Proof
     if seen.allowances.needs_base_tests() && comparisons.with_base_tests.len() < seen.checks.len() {
         return Err(Row::NotMeasured("the change passes with base's tests"));
     }
-    Ok(Whole)
+    if seen.unrun_commands.is_empty() { Ok(Whole) } else { Err(Row::UnrunCommands) }
 }
 
 fn untouched<'c, 'a>(seen: &'a Observations, comparisons: &'c Comparisons<'a>) -> Proof<'c, 'a, Untouched> {

@@ -60,6 +60,12 @@ pub struct ProjectRecord {
     /// The committed build outputs that the checks load, and that nothing built again.
     #[serde(default)]
     unbuilt: BTreeSet<String>,
+    /// The workflows' test commands that did not run, and that no check made up for.
+    #[serde(default)]
+    unrun_commands: BTreeSet<String>,
+    /// The requests that the before side's install was refused, if it failed.
+    #[serde(default)]
+    refused_before: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -178,6 +184,8 @@ impl ProjectRecord {
             files_apart: seen.files_apart.clone(),
             calls: seen.calls.clone(),
             unbuilt: seen.unbuilt.clone(),
+            unrun_commands: seen.unrun_commands.clone(),
+            refused_before: seen.refused_before.clone(),
         })
     }
 
@@ -204,6 +212,8 @@ impl ProjectRecord {
             files_apart: self.files_apart.clone(),
             calls: self.calls.clone(),
             unbuilt: self.unbuilt.clone(),
+            unrun_commands: self.unrun_commands.clone(),
+            refused_before: self.refused_before.clone(),
         };
         match format {
             1 => migrate_from_format_1(&mut seen),

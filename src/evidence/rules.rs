@@ -47,6 +47,7 @@ pub enum Row<'c, 'a> {
     RecorderCrashed(&'a str),
     CallUnsettled,
     Unbuilt,
+    UnrunCommands,
     NotNeeded,
     AllStillPass(Proofs),
     OnlyBuilds,
@@ -225,6 +226,7 @@ impl Row<'_, '_> {
             | Self::RecorderCrashed(_)
             | Self::CallUnsettled
             | Self::Unbuilt
+            | Self::UnrunCommands
             | Self::NoTestsFound(_)
             | Self::Unsteady(_)
             | Self::Swapped(_)

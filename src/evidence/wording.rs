@@ -68,7 +68,12 @@ fn sentences(
     match row {
         Row::BeforeCannotInstall => say(
             "The project does not install before the upgrade, so there is nothing to compare with.",
-            "Read the log of the before side's install, and fix that first.",
+            &match listed(&seen.refused_before).as_str() {
+                "" => "Read the log of the before side's install, and fix that first.".to_owned(),
+                requests => format!(
+                    "The install was refused {requests}. If it needs that, name the registry in your own config, such as `~/.npmrc`, or in `TWINRUN_REGISTRIES`. A Worker reads only the latter, and public code gets no logins."
+                ),
+            },
         ),
         Row::AfterCannotInstall => say(
             "The project installs before the upgrade and not after it.",
@@ -164,6 +169,15 @@ fn sentences(
                 named(&seen.unbuilt)
             ),
             &format!("Name the command that builds it under `checks` in {CONFIG}, before the tests."),
+        ),
+        Row::UnrunCommands => say(
+            &format!(
+                "The checks pass, but the workflows also test with {}, which did not run.",
+                named(&seen.unrun_commands)
+            ),
+            &format!(
+                "Name the commands that should run here under `checks` in {CONFIG}. `twinrun plan --yaml` prints the present ones."
+            ),
         ),
         Row::InstallTimedOut => say(
             "The install ran out of time after the upgrade.",
@@ -320,7 +334,18 @@ fn sentences(
                 remark("Nothing exercised", |level| level.and_then(Level::is_needed) == Some(false)),
                 remark("No check is known to need", |level| level.and_then(Level::is_needed).is_none()),
             );
-            say(&reason, MERGE)
+            let unproven = seen
+                .upgraded()
+                .filter(|one| one.is_declared && one.reach.and_then(Level::is_needed) != Some(true));
+            match named(unproven.map(|one| &one.name)).as_str() {
+                "" => say(&reason, MERGE),
+                names => say(
+                    &reason,
+                    &format!(
+                        "Review {names} yourself, as no check is known to run that code. Merge, if these tests cover how you use the rest."
+                    ),
+                ),
+            }
         }
         Row::OnlyBuilds => say(
             "The new version is installed and the build or typecheck passes, but no test ran on both sides.",
@@ -375,10 +400,11 @@ fn unchanged(seen: &Observations) -> String {
     }))
 }
 
-/// The upgraded packages with such a reach, if there are any.
+/// The upgraded packages with such a reach, if there are any. A long list shows only its start, so direct ones come first.
 fn reached(seen: &Observations, is_wanted: fn(Option<Level>) -> bool) -> Option<String> {
-    let wanted = seen.upgraded().filter(|package| is_wanted(package.reach));
-    Some(named(wanted.map(|package| &package.name))).filter(|names| !names.is_empty())
+    let mut wanted: Vec<_> = seen.upgraded().filter(|package| is_wanted(package.reach)).collect();
+    wanted.sort_by_key(|package| !package.is_declared);
+    Some(named(wanted.iter().map(|package| &package.name))).filter(|names| !names.is_empty())
 }
 
 fn check_named(comparison: &Comparison) -> String {

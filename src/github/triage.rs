@@ -3,6 +3,7 @@
 use super::api::{ChangedFile, Comparison};
 use super::{Client, Credentials, Refusal, Repository, Sha};
 use crate::ecosystem;
+use crate::plan::names_a_server;
 use crate::sandbox::http::Http;
 use crate::source::unread::{Manager, Role, only_surroundings};
 
@@ -16,10 +17,13 @@ impl ChangedFile {
     fn may_move_a_version(&self) -> bool {
         let moves_submodule =
             self.patch.is_some() && self.may_edit_line(|line| line.starts_with("Subproject commit "));
+        let is_yaml = self.filename.ends_with(".yml") || self.filename.ends_with(".yaml");
         moves_submodule
             || Manager::of(&self.filename).any(|manager| match manager.is_amid_code() {
                 true => self.may_edit_line(|line| manager.may_pin(line)),
-                false => manager.role != Role::Surroundings,
+                false => {
+                    manager.role != Role::Surroundings || (is_yaml && self.may_edit_line(names_a_server))
+                }
             })
     }
 }
@@ -73,6 +77,9 @@ mod tests {
                 Some("`.github/workflows/ci.yml` (GitHub Actions)"),
             ),
             ("Dockerfile", Some("+FROM a:2"), Some("`Dockerfile` (container images)")),
+            ("compose.yml", Some("+    image: nginx:2"), Some("`compose.yml` (container images)")),
+            ("compose.yml", Some("+    image: \"postgres:17-alpine\""), None),
+            (".github/workflows/ci.yml", Some("+  mongodb-version: 8"), None),
             ("package.json", Some("+"), None),
             ("app/build.gradle", Some("+"), None),
             ("bun.lockb", None, None),

@@ -19,7 +19,7 @@ use shape::leniently;
 
 /// Generated from `Config`; a test keeps the file in step.
 pub const CONFIG_SCHEMA: &str = include_str!("../../docs/config.schema.json");
-const MOST_CHECKS: usize = 12;
+const MOST_CHECKS: usize = 50;
 const LONGEST_TIMEOUT: u32 = 3300;
 const USUAL_CHECK_SECONDS: u32 = 900;
 const USUAL_EXTRA_SECONDS: u32 = 1800;
@@ -30,7 +30,7 @@ const LONGEST_COMMAND: usize = 10_000;
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    /// In place of those that Twinrun would pick. Up to 12 for a project.
+    /// In place of those that Twinrun would pick. Up to 50 for a project.
     #[cfg_attr(test, schemars(with = "Option<Vec<ConfiguredCheck>>", length(min = 1)))]
     checks: Option<Spanned<Vec<ConfiguredCheck>>>,
     /// The servers that the checks need, in place of those of the workflows and Compose files. Up to 6 for a project.

@@ -10,7 +10,8 @@ mod workflows;
 use crate::ecosystem::{Check, Located, Survey, Wanted, is_version_file};
 use crate::evidence::CheckKind;
 pub use config::{CONFIG_SCHEMA, Config, FixSettings, Gate, GitHubSettings, MOST_EXTRA_SECONDS};
-pub use services::{Service, Services};
+pub use services::{Service, Services, names_a_server};
+pub use workflows::LeftOut;
 use workflows::{Reading, spelling};
 
 /// The names of the pipeline's own steps.
@@ -22,6 +23,8 @@ pub struct Routine {
     pub checks: Vec<Check>,
     /// The workflows' test commands that are not among them.
     pub passed_over: Vec<String>,
+    /// Those of them whose tests must have run in another check.
+    pub left_out: Vec<LeftOut>,
     /// The workflows' install commands, from which the ecosystem learns what to install.
     pub installs: Vec<String>,
     /// Scripts that download what the checks need. They run after the install.
@@ -43,14 +46,24 @@ impl Routine {
         let is_guessed = !reading.has_test_job && !is_configured;
         if is_configured {
             reading.passed_over.clear();
+            reading.left_out.clear();
         } else {
             checks.extend(is_guessed.then(|| dotenv::copying(survey, &project.folder)).flatten());
             checks.extend(with_own_checks(&mut reading, project));
             name_apart(&mut checks);
             project.project.widen_checks(packages, &mut checks);
         }
-        let Reading { passed_over, installs, fetches, toolchain, services, by_apt, job_seconds, .. } =
-            reading;
+        let Reading {
+            passed_over,
+            left_out,
+            installs,
+            fetches,
+            toolchain,
+            services,
+            by_apt,
+            job_seconds,
+            ..
+        } = reading;
         let dependencies = project.project.dependencies();
         let services = match config.services_for(project) {
             Some(configured) => Services::needed(configured),
@@ -59,7 +72,7 @@ impl Routine {
         };
         let (system, check_seconds) =
             (system::wanted(&by_apt, dependencies), config.check_seconds(job_seconds));
-        Self { checks, passed_over, installs, fetches, toolchain, services, system, check_seconds }
+        Self { checks, passed_over, left_out, installs, fetches, toolchain, services, system, check_seconds }
     }
 
     /// The project on the workflows' version of its language, unless a version file pins one or its manifest rules

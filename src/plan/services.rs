@@ -63,6 +63,8 @@ pub struct Service {
     pub port: u16,
     pub user: String,
     pub password: String,
+    /// Whether PostgreSQL or MongoDB refuses a client without it. The other servers always do.
+    pub needs_password: bool,
     pub root_password: String,
     pub database: String,
     pub scripts: Vec<String>,
@@ -103,6 +105,14 @@ impl Server {
         })
     }
 
+    /// One `.env` may serve several images, and a switch such as `ALLOW_EMPTY_PASSWORD` holds no password.
+    fn may_read(self, variable: &str) -> bool {
+        let family = |server| if server == Self::Valkey { Self::Redis } else { server };
+        let prefix = variable.trim_start_matches('_').split('_').next().unwrap_or_default().to_lowercase();
+        Self::named(&prefix).is_none_or(|other| family(other) == family(self))
+            && !pattern!(r"_(EMPTY|RANDOM)(_ROOT)?_PASSWORD$").is_match(variable)
+    }
+
     /// Its package, its port, and the user that its image makes.
     fn defaults(self) -> (&'static str, u16, &'static str) {
         match self {
@@ -120,6 +130,13 @@ impl Server {
 fn parts_of(image: &str) -> (&str, &str) {
     let last = image.split('@').next().unwrap_or_default().rsplit('/').next().unwrap_or_default();
     last.split_once(':').unwrap_or((last, ""))
+}
+
+/// Whether a line of a workflow or a Compose file may choose a server's version.
+pub fn names_a_server(line: &str) -> bool {
+    line.split([' ', '"', '\'', ',', '[', ']'])
+        .any(|word| word.contains(':') && Described::is_known_image(word))
+        || pattern!(r"(?i)(postgres|mysql|mariadb|redis|valkey|mongo|rabbitmq)\w*[-_ ]version").is_match(line)
 }
 
 impl Described {
@@ -186,7 +203,9 @@ impl Described {
         let (package, usual_port, usual_user) = server.defaults();
         let setting = |ending: &regex_lite::Regex, is_root: bool| {
             let fitting = self.variables.iter().filter(|(name, _)| {
-                ending.is_match(name) && (name.contains("_ROOT_") && server == Server::Mysql) == is_root
+                ending.is_match(name)
+                    && server.may_read(name)
+                    && (name.contains("_ROOT_") && server == Server::Mysql) == is_root
             });
             fitting.map(|(_, value)| text_of(value)).rfind(|value| !value.is_empty())
         };
@@ -215,6 +234,11 @@ impl Described {
             .captures(&self.command)
             .map(|found| found[1].to_owned());
         let (user, password) = (pattern!("_USER(NAME)?$"), pattern!("_PASS(WORD)?$"));
+        let (user, root_password) =
+            (setting(user, false).unwrap_or(usual_user.to_owned()), setting(password, true));
+        let password = setting(password, false).or(required).unwrap_or_default();
+        let is_trusting =
+            setting(pattern!("_HOST_AUTH_METHOD$"), false).is_some_and(|method| method == "trust");
         Some(Service {
             server,
             packages: format!("{package}={version}{beside}"),
@@ -225,9 +249,10 @@ impl Described {
                 .to_owned(),
             // A user who is not root cannot listen below 1024.
             port: port.map(|port| port.outer).filter(|port| *port >= 1024).unwrap_or(usual_port),
-            user: setting(user, false).unwrap_or(usual_user.to_owned()),
-            password: setting(password, false).or(required).unwrap_or_default(),
-            root_password: setting(password, true).unwrap_or_default(),
+            needs_password: !user.is_empty() && !password.is_empty() && !is_trusting,
+            user,
+            password,
+            root_password: root_password.unwrap_or_default(),
             database: setting(pattern!("_(DB|DATABASE|VHOST)$"), false).unwrap_or_default(),
             scripts: self.scripts.iter().take(10).cloned().collect(),
             image: self.image.clone(),
@@ -241,7 +266,13 @@ impl Services {
         let mut all = Self::default();
         for one in described {
             match one.service() {
-                Some(service) if all.running.iter().any(|known| known.port == service.port) => {}
+                Some(service) if all.running.iter().any(|known| known.port == service.port) => {
+                    // One server stands for those of several jobs, and must let the tests of each in.
+                    for known in all.running.iter_mut().filter(|known| known.port == service.port) {
+                        known.needs_password &= known.server != service.server
+                            || (service.needs_password && known.password == service.password);
+                    }
+                }
                 Some(service) if all.running.len() < MOST_SERVICES => all.running.push(service),
                 _ if all.missing.len() < MOST_SERVICES
                     && all.missing.iter().all(|(image, _)| *image != one.image) =>
@@ -291,6 +322,12 @@ impl Services {
 }
 
 impl Service {
+    /// A new digest of the same tag is no other version.
+    pub fn is_moved_in(&self, other: &Self) -> bool {
+        (self.server, self.port) == (other.server, other.port)
+            && parts_of(&self.image) != parts_of(&other.image)
+    }
+
     pub fn is_as_asked(&self, version: &str) -> bool {
         let is_its_version =
             self.version.is_empty() || format!("{version}.").starts_with(&format!("{}.", self.version));

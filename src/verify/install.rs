@@ -58,7 +58,7 @@ pub struct Setup {
     /// Those that any of its steps contacted, or tried to.
     pub hosts: BTreeSet<String>,
     /// The requests that its last step was refused, if that step failed.
-    refused: Vec<String>,
+    pub refused: Vec<String>,
 }
 
 impl Setup {
@@ -134,7 +134,7 @@ pub fn require_comparable(plan: &Plan, before: &Setup, after: &Setup) -> Result<
     if before.ending == Ending::Passed && !after.refused.is_empty() {
         return Err(Fault::infrastructure(format!(
             "the after side did not install, and was refused {}; if it needs that, add the address to \
-             TWINRUN_REGISTRIES",
+             your own registry config or to TWINRUN_REGISTRIES",
             listed(&after.refused)
         ))
         .into());

@@ -10,18 +10,21 @@ use super::sides::Sides;
 use crate::ecosystem::output::Installed;
 use crate::ecosystem::{Target, Upgrade, is_aside, is_manifest, releases};
 use crate::evidence::{
-    Allowances, Ending, Fact, Observations, Package, Rewritten, Toolchain, ToolchainNeed, VersionChange,
-    Versions,
+    Allowances, CheckResults, Ending, Fact, Observations, Package, Rewritten, Toolchain, ToolchainNeed,
+    VersionChange, Versions,
 };
 use crate::receipt::Side;
 
 pub fn observe(plan: &Plan, sides: &Sides, asked: &FollowUps) -> Observations {
     let [was, is] = [Side::Before, Side::After].map(|side| sides.unapplied_patches(plan, side));
+    let checks = sides.results(plan);
     Observations {
         label: plan.label.clone(),
         before_install: sides.installs.before.ending,
         after_install: sides.installs.after.ending,
-        checks: sides.results(plan),
+        refused_before: sides.installs.before.refused.clone(),
+        unrun_commands: unrun_commands(plan, sides, &checks),
+        checks,
         allowances: Allowances { moves_runner: moves_runner(plan, sides), ..sides.runs.allowances.clone() },
         packages: plan
             .targets
@@ -43,6 +46,23 @@ pub fn observe(plan: &Plan, sides: &Sides, asked: &FollowUps) -> Observations {
         calls: asked.calls.clone(),
         unbuilt: sides.runs.after.observed.iter().flat_map(|seen| &seen.unbuilt).cloned().collect(),
     }
+}
+
+/// The workflows' test commands that did not run, and whose tests no check reported.
+fn unrun_commands(plan: &Plan, sides: &Sides, checks: &[CheckResults]) -> BTreeSet<String> {
+    if plan.left_out.is_empty() {
+        return BTreeSet::new();
+    }
+    let cases = checks.iter().filter_map(|check| check.before.first()).flat_map(|first| first.tests.cases());
+    let files: BTreeSet<&str> = cases.map(|case| case.file.as_str()).collect();
+    let mut covered: Vec<&str> = files.into_iter().filter(|file| plan.base.ecosystem.is_code(file)).collect();
+    // Totals, or the names of classes or packages, cannot tell which files ran.
+    if covered.is_empty() {
+        covered.push("");
+    }
+    covered.extend(sides.installs.untouched.iter().map(String::as_str));
+    let unrun = plan.left_out.iter().filter(|one| !one.is_covered_by(&covered));
+    unrun.map(|one| crate::text::clip(&one.command, 80).replace('`', "'")).collect()
 }
 
 /// Whether a runner that the checks use, or one that an upgraded package brings, has moved.

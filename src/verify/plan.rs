@@ -8,7 +8,7 @@ use crate::ecosystem::{Check, Edit, Located, Needs, Survey, Target, Upgrade};
 use crate::engine::StepName;
 use crate::evidence::Allowances;
 use crate::fault::Fault;
-use crate::plan::{Config, Routine, Services};
+use crate::plan::{Config, LeftOut, Routine, Services};
 use crate::receipt::Side;
 
 #[derive(Clone)]
@@ -28,6 +28,8 @@ pub struct Plan {
     pub checks: Vec<Check>,
     /// The workflows' test commands that are not among them.
     pub passed_over: Vec<String>,
+    /// Those of them whose tests must have run in another check.
+    pub left_out: Vec<LeftOut>,
     /// The workflows' install commands, and their scripts that download what the checks need.
     pub installs: Vec<String>,
     pub fetches: Vec<String>,
@@ -104,8 +106,17 @@ impl Plan {
             }
             upgrades => upgrades,
         };
-        let Routine { mut checks, passed_over, installs, fetches, services, system, check_seconds, .. } =
-            routine;
+        let Routine {
+            mut checks,
+            passed_over,
+            left_out,
+            installs,
+            fetches,
+            services,
+            system,
+            check_seconds,
+            ..
+        } = routine;
         checks.iter_mut().for_each(|check| check.name = labelled(&label, &check.name));
 
         let mut allowances =
@@ -139,6 +150,7 @@ impl Plan {
             packages,
             checks,
             passed_over,
+            left_out,
             installs,
             fetches,
             services,

@@ -7,6 +7,10 @@ module TwinrunHarness
       FOLDER = ENV.fetch("TWINRUN_CALLS")
       # `step` keeps no more than this.
       MOST_BYTES = 17 << 20
+      BATCH = 50
+      MOST_CALLS = 1000
+      MOST_EXTENSIONS = 1000
+      MOST_EXTENDED_BYTES = 2 << 20
 
       # A forked process gets its own.
       def self.current
@@ -20,6 +24,7 @@ module TwinrunHarness
         @lock = Mutex.new
         @numbers = {}
         @bytes = 0
+        @extensions = 0
         @test = nil
         # Not through `File`, which a test may have stubbed or faked.
         @file = IO.new(IO.sysopen("#{FOLDER}/#{@pid}-#{Random.new_seed}", "a"), "ab")
@@ -28,6 +33,13 @@ module TwinrunHarness
 
       def full?
         @bytes >= MOST_BYTES
+      end
+
+      # The line that says whether a place may go on past a batch. `harness/calls.md` has the rule.
+      def extension(place, count)
+        return "cut" if place.limit < BATCH || count >= MOST_CALLS
+
+        @bytes < MOST_EXTENDED_BYTES && (@extensions += 1) <= MOST_EXTENSIONS ? "more" : "cut\tearly"
       end
 
       # @param fields [Array<String>] JSON

@@ -75,7 +75,7 @@ module TwinrunHarness
           texts = { "kind" => kind.to_s, "file" => @path, "name" => name.to_s, "package" => gem, "callee" => yield }
           others = { "line" => number, "mark" => mark(kind, number), "has_receiver" => name != :new }
           json = Json.map(texts.transform_values { |text| Json.quote(text) }.merge(others))
-          Place.new(json, kind == :own ? 10 : 50, name, gem, texts["callee"])
+          Place.new(json, kind == :own ? 10 : Output::BATCH, name, gem, texts["callee"])
         end
       end
 

@@ -54,9 +54,13 @@ module TwinrunHarness
       end
 
       def records?(place)
-        count = @counts[place] += 1
-        Output.current.write(self, "cut") if count == place.limit + 1
-        count <= place.limit && !Output.current.full?
+        count = @counts[place] or return false
+        if count.positive? && (count % place.limit).zero?
+          Output.current.write(self, answer = Output.current.extension(place, count))
+          return @counts[place] = false unless answer == "more"
+        end
+        @counts[place] = count + 1
+        !Output.current.full?
       end
     end
   end

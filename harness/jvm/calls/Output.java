@@ -15,12 +15,28 @@ final class Output {
   private static final int MOST_BYTES = 17 << 20;
 
   private static final Map<String, Integer> NUMBERS = new HashMap<>();
+  private static File sharedFolder;
   private static FileOutputStream file;
   private static Scope scope;
   private static volatile long writtenBytes;
 
   static void open(String folder) throws IOException {
+    sharedFolder = new File(folder);
     file = new FileOutputStream(new File(folder, new UUID(System.nanoTime(), ThreadLocalRandom.current().nextLong()).toString()), true);
+  }
+
+  static long bytes() {
+    return writtenBytes;
+  }
+
+  static long bytesOfAllProcesses() {
+    try {
+      long sum = 0;
+      for (File one : sharedFolder.listFiles()) sum += one.length();
+      return sum;
+    } catch (RuntimeException isUnreadable) {
+      return MOST_BYTES;
+    }
   }
 
   static boolean isFull() {

@@ -17,7 +17,7 @@ final class Place {
   private Place(String json, String kind) {
     this.json = json;
     number = BY_JSON.size();
-    limit = kind.startsWith("call") ? 50 : 10;
+    limit = kind.startsWith("call") ? Room.BATCH : 10;
     isOwn = kind.equals("own");
   }
 

@@ -61,9 +61,7 @@ public final class Recorder {
   }
 
   private static Call open(Place place, Scope scope) {
-    int count = scope.count(place);
-    if (count > place.limit || Output.isFull()) {
-      if (count == place.limit + 1) Output.write(scope, "cut");
+    if (!scope.records(place) || Output.isFull()) {
       place.spentIn = scope;
       return null;
     }

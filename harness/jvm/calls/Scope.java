@@ -10,6 +10,8 @@ final class Scope {
   /** The recorder's own calls of a package's code. */
   static final Scope RECORDER = new Scope("", "");
 
+  /** The count of a place that is recorded no more. */
+  private static final int SPENT = -1;
   private static final Map<String, Scope> SET_UPS = new ConcurrentHashMap<>();
   private static final ThreadLocal<Scope> OF_THREAD = new ThreadLocal<>();
   /** For the threads that a test starts or borrows. */
@@ -33,10 +35,15 @@ final class Scope {
     return own == null ? latest : own;
   }
 
-  synchronized int count(Place place) {
-    int count = counts.getOrDefault(place, 0) + 1;
-    counts.put(place, count);
-    return count;
+  synchronized boolean records(Place place) {
+    int count = counts.getOrDefault(place, 0);
+    if (count > 0 && count % place.limit == 0) {
+      String answer = Room.extend(place, count);
+      Output.write(this, answer);
+      if (!answer.equals("more")) count = SPENT;
+    }
+    counts.put(place, count == SPENT ? SPENT : count + 1);
+    return count != SPENT;
   }
 
   Stay enter() {

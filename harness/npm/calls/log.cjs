@@ -54,4 +54,6 @@ function crashed(error) {
   writeFileSync(`${path}-crash`, `crashed\t${String(error?.stack).replace(/\s+/g, " ")}\n`);
 }
 
-module.exports = { beginTest, call, crashed, write };
+const size = () => bytes;
+
+module.exports = { beginTest, call, crashed, size, write };

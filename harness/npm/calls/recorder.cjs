@@ -3,6 +3,7 @@
 const { isPromise, isProxy } = require("node:util").types;
 const log = require("./log.cjs");
 const { OWN, RUNNER, STANDARD, callersOf, isPackage, literals, looksAtItsCaller, ofFile, ofFunction, ofValue, peek } = require("./origins.cjs");
+const { BATCH, extend } = require("./room.cjs");
 const running = require("./running.cjs");
 const { placeOf, siteAt, sites } = require("./sites.cjs");
 const { className, snapshot, thrown } = require("./snapshots.cjs");
@@ -11,7 +12,9 @@ const { className, snapshot, thrown } = require("./snapshots.cjs");
 /** A call under way: its place, and its arguments as they were. @typedef {{ place: string, given: string }} Begun */
 /** One run of one of the repository's functions. @typedef {{ site?: Site, begun?: Begun, awaited?: Begun }} Context */
 
-const [MOST_CALLS, MOST_OTHERS] = [50, 10];
+const MOST_OTHERS = 10;
+/** The count of a site that is recorded no more in this test. */
+const SPENT = 0xffff;
 const [ARGUMENT_DEPTH, ARGUMENT_VALUES] = [5, 100];
 /** Who calls a function is slow to find out, and seldom changes within a test. */
 const LOOKS_AT_THE_CALLER = 2;
@@ -21,8 +24,10 @@ const { bind } = Function.prototype;
 const { then } = Promise.prototype;
 
 /** How often each site has run in this test. Sites past its end share the places of others. */
-const counts = new Int8Array(1 << 18);
+const counts = new Uint16Array(1 << 18);
 const MASK = counts.length - 1;
+/** The sites at which something came from a package in this test. Only those go on past a batch. @type {Set<Site | undefined>} */
+const crossed = new Set();
 /** The call that gave each promise. @type {WeakMap<object, Begun>} */
 const promised = new WeakMap();
 /** While it works, a package's `toString` may come back into the repository's code. */
@@ -41,15 +46,19 @@ function safely(work) {
   }
 }
 
-/** @type {(number: number) => number} */
-const count = (number) => (counts[number & MASK] = Math.min((counts[number & MASK] ?? 0) + 1, MOST_CALLS + 2));
+/** The site, unless it has run enough in this test. @type {(number: number) => Site | undefined} */
+function open(number) {
+  const count = counts[number & MASK] ?? 0;
+  if (count === SPENT) return undefined;
+  const site = siteAt(number);
+  const goesOn = count === 0 || count % BATCH !== 0 || (crossed.has(site) && safely(() => extend(count)));
+  counts[number & MASK] = goesOn ? count + 1 : SPENT;
+  return goesOn ? site : undefined;
+}
 
-/** The site, unless it has run enough in this test. @type {(number: number, limit: number) => Site | undefined} */
-const open = (number, limit) => (count(number) <= limit ? siteAt(number) : undefined);
-
-/** @type {(number: number) => void} */
-function noteIfLast(number) {
-  if (counts[number & MASK] === MOST_CALLS) log.write("cut");
+/** @type {(value: any, ...around: (Site | undefined)[]) => void} */
+function noteIfPromised(value, ...around) {
+  if (promised.has(value)) for (const site of around) crossed.add(site);
 }
 
 /** @type {(values: unknown[]) => string} */
@@ -64,6 +73,7 @@ const failed = (begun, error) => begun && safely(() => log.call(begun.place, beg
 /** @type {(file: string, name: string, leavesOut?: boolean) => void} */
 function beginTest(file, name, leavesOut = false) {
   counts.fill(0, 0, sites.length);
+  crossed.clear();
   running.beginTest(name !== "");
   log.beginTest(file, name, leavesOut);
 }
@@ -76,11 +86,11 @@ function packageCalled(site, callee, owner) {
   return isPackage(known) ? known : STANDARD;
 }
 
-/** @type {(number: number, site: Site, origin: string, callee: Function, owner?: unknown) => Function} */
-function recording(number, site, origin, callee, owner) {
+/** @type {(site: Site, origin: string, callee: Function, owner?: unknown) => Function} */
+function recording(site, origin, callee, owner) {
   const title = site.package || !site.role || typeof owner === "function" ? site.path : `${className(owner)}.${site.name}`;
   const place = placeOf(site, "call", origin, title);
-  noteIfLast(number);
+  crossed.add(site);
   // The mocks of `node:test` are proxies.
   if (!isProxy(callee)) running.saw(origin);
   if (looksAtItsCaller(origin)) return apply(bind, callee, [owner]);
@@ -105,10 +115,11 @@ function recording(number, site, origin, callee, owner) {
   };
 }
 
-/** @type {(number: number, site: Site, owner: any) => unknown} */
-function forMethod(number, site, owner) {
+/** @type {(site: Site, owner: any) => unknown} */
+function forMethod(site, owner) {
   const begun = site.name === "then" && isPromise(owner) ? promised.get(owner) : undefined;
   if (begun) {
+    crossed.add(site);
     /** @type {(handler: unknown, note: typeof returned) => unknown} */
     const noting = (handler, note) => (typeof handler === "function" ? (/** @type {unknown} */ value) => (note(begun, value), handler(value)) : handler);
     return new Proxy({}, { get: () => (/** @type {unknown} */ good, /** @type {unknown} */ bad) => owner.then(noting(good, returned), noting(bad, failed)) });
@@ -121,7 +132,7 @@ function forMethod(number, site, owner) {
     const callee = owner[key];
     if (typeof callee !== "function") return callee;
     const origin = safely(() => packageCalled(site, callee, owner));
-    return (origin && safely(() => recording(number, site, origin, callee, owner))) || apply(bind, callee, [owner]);
+    return (origin && safely(() => recording(site, origin, callee, owner))) || apply(bind, callee, [owner]);
   };
   return new Proxy({}, { get });
 }
@@ -158,7 +169,7 @@ function entered(number, site, values, caller) {
   const origin = site.isCallback || times <= LOOKS_AT_THE_CALLER ? caller() : STANDARD;
   if (isPackage(origin)) {
     site.isCallback = true;
-    noteIfLast(number);
+    crossed.add(site);
     log.call(placeOf(site, "callback", origin), "[]", snapshot(values));
   }
   const hasResult = times <= MOST_OTHERS && site.role !== "generator" && site.name !== "constructor" && origin !== RUNNER;
@@ -189,23 +200,23 @@ const recorder = {
 
   /** @type {(number: number, owner: unknown) => unknown} */
   on(number, owner) {
-    const site = open(number, MOST_CALLS);
+    const site = open(number);
     if (site === undefined || Object(owner) !== owner) return owner;
-    if (site.role) return safely(() => forMethod(number, site, owner)) ?? owner;
+    if (site.role) return safely(() => forMethod(site, owner)) ?? owner;
     return (counts[number & MASK] ?? 0) <= MOST_OTHERS ? (safely(() => forRead(site, owner)) ?? owner) : owner;
   },
 
   /** @type {(number: number, callee: unknown) => unknown} */
   callee(number, callee) {
-    const site = open(number, MOST_CALLS);
+    const site = open(number);
     if (site === undefined || typeof callee !== "function") return callee;
     const origin = safely(() => packageCalled(site, callee));
-    return (origin && safely(() => recording(number, site, origin, callee))) || callee;
+    return (origin && safely(() => recording(site, origin, callee))) || callee;
   },
 
   /** @type {(number: number, value: unknown) => unknown} */
   named(number, value) {
-    const site = open(number, 1);
+    const site = counts[number & MASK] === 0 ? open(number) : undefined;
     if (site?.role === "argument" && typeof value === "function") safely(() => running.sawHandedOn(site.package ?? ""));
     if (site) safely(() => noteRead(site, site.package ?? "", site.package ?? "", site.name, value));
     return value;
@@ -213,7 +224,7 @@ const recorder = {
 
   /** @type {(number: number, ...values: unknown[]) => Context | undefined} */
   enter(number, ...values) {
-    const site = open(number, MOST_CALLS);
+    const site = open(number);
     if (site === undefined) return undefined;
     // What stands between a package and a callback, such as `Array.map`, is of no origin.
     const caller = () => callersOf(recorder.enter, 6).slice(1).map(ofFile).find((origin) => origin !== STANDARD) ?? STANDARD;
@@ -225,8 +236,10 @@ const recorder = {
     if (context === undefined) return value;
     const { site, begun } = context;
     context.begun = undefined;
-    if (site?.role === "async" && isPromise(value)) follow(value, promised.get(value) ?? begun);
-    else returned(begun, value);
+    if (site?.role === "async" && isPromise(value)) {
+      noteIfPromised(value, site);
+      follow(value, promised.get(value) ?? begun);
+    } else returned(begun, value);
     if (site?.role === "test") safely(running.look);
     return value;
   },
@@ -246,8 +259,9 @@ const recorder = {
 
   /** @type {(context: Context | undefined, number: number, value: unknown) => unknown} */
   waits(context, number, value) {
-    const site = open(number, MOST_CALLS);
+    const site = open(number);
     if (context === undefined || site === undefined) return value;
+    noteIfPromised(value, site, context.site);
     const isAwaited = site.name === "await" || isPromise(value);
     context.awaited = isAwaited ? safely(() => awaitedAt(site, value)) : undefined;
     if (!isAwaited) returned(safely(() => awaitedAt(site, recorder)), value);
@@ -264,14 +278,15 @@ const recorder = {
 
   /** @type {(number: number, value: unknown) => unknown} */
   asserted(number, value) {
-    const site = isPromise(value) ? open(number, MOST_CALLS) : undefined;
+    const site = isPromise(value) ? open(number) : undefined;
+    noteIfPromised(value, site);
     if (site && isPromise(value)) follow(value, safely(() => awaitedAt(site, value)));
     return value;
   },
 
   /** @type {(number: number, items: any) => unknown} */
   each(number, items) {
-    const site = (counts[number & MASK] ?? 0) > MOST_CALLS ? undefined : siteAt(number);
+    const site = counts[number & MASK] === SPENT ? undefined : siteAt(number);
     if (site === undefined) return items;
     const call = Array.isArray(items) ? undefined : promised.get(items);
     site.source = call ? JSON.parse(call.place).package : safely(() => ofValue(items));
@@ -280,8 +295,10 @@ const recorder = {
 
   /** @type {(number: number, value: unknown) => void} */
   item(number, value) {
-    const site = open(number, MOST_CALLS);
-    if (site?.source && isPackage(site.source)) returned({ place: placeOf(site, "call", site.source, "next"), given: "[]" }, value);
+    const site = open(number);
+    if (!site?.source || !isPackage(site.source)) return;
+    crossed.add(site);
+    returned({ place: placeOf(site, "call", site.source, "next"), given: "[]" }, value);
   },
 };
 

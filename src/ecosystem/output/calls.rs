@@ -42,7 +42,7 @@ impl Reader {
     fn read(&mut self, line: &str) -> Option<()> {
         let mut fields = line.split('\t');
         let kind = fields.next()?;
-        self.entries += usize::from(kind != "cut");
+        self.entries += usize::from(!matches!(kind, "cut" | "more"));
         match kind {
             "process" => {
                 self.test = RecordedTest { check: fields.next()?.parse().ok()?, ..RecordedTest::default() };
@@ -73,7 +73,11 @@ impl Reader {
                 let place = self.place(fields.next()?)?;
                 self.recording.sites.insert(place);
             }
-            "cut" => self.recording.places_cut += 1,
+            "more" => self.recording.tests.entry(self.test.clone()).or_default().extensions += 1,
+            "cut" => {
+                self.recording.places_cut += 1;
+                self.recording.tests.get_mut(&self.test)?.is_cut_early |= fields.next() == Some("early");
+            }
             "crashed" => self.recording.crash = Some(one_line(fields.next().unwrap_or_default(), 300)),
             _ => {}
         }
@@ -130,6 +134,14 @@ mod tests {
         let test = &recording.tests[&RecordedTest { check: 1, file: "t.py".into(), name: "x".into() }];
         assert_eq!(test.calls.iter().map(|call| &*call.outcome).collect::<Vec<_>>(), ["1", "2"]);
         assert_eq!((test.alone, test.calls[0].place.line, recording.is_partial), (Alone::Test, 3, false));
+    }
+
+    #[test]
+    fn a_test_keeps_how_much_room_it_had() {
+        let recording = read("test\tt\ta\tno\nmore\nmore\ncut\ntest\tt\tb\tno\ncut\tearly\n");
+        let rooms: Vec<_> =
+            recording.tests.values().map(|test| (test.extensions, test.is_cut_early)).collect();
+        assert_eq!((rooms, recording.places_cut), (vec![(2, false), (0, true)], 2));
     }
 
     #[test]

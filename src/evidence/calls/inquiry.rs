@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::pairing::{Found, Key, Pairer, Part};
 use super::suspect::Standing;
 use super::values::shown_path;
-use super::{Alone, CallKind, Calls, CallsInto, RecordedTest, Recording, Setting, Suspect, shown};
+use super::{Alone, CallKind, Calls, CallsInto, RecordedTest, Recording, Setting, Suspect, TestCalls, shown};
 use crate::evidence::TestName;
 
 const MOST_SUSPECTS: usize = 30_000;
@@ -77,7 +77,7 @@ impl Inquiry {
         let mut calls = Calls {
             crash: before.crash.clone().or(after.crash.clone()),
             packages: subjects.importers.iter().filter_map(into).collect(),
-            places_cut: after.places_cut,
+            places_cut: before.places_cut.max(after.places_cut),
             is_partial: before.is_partial || after.is_partial,
             has_edits: !setting.edits.files.is_empty(),
             has_own_code: !product.is_empty(),
@@ -93,7 +93,8 @@ impl Inquiry {
                 break;
             }
             calls.compared += was.calls.len().min(is.calls.len());
-            let found = pairer.differences(&was.calls, &is.calls);
+            let mut found = pairer.differences(was, is);
+            found.retain(|one| !one.may_be_cut);
             count += found.len();
             let suspect =
                 |one: Found| (one.part.clone(), suspect(test, !product.contains(&*one.call.place.file), one));
@@ -140,13 +141,14 @@ impl Inquiry {
 
     /// It keeps little of a rerun, as a Worker cannot hold three recordings.
     pub fn read(&self, run: Recording) -> Sighting {
-        let parts = |test: &RecordedTest| {
-            let found =
-                self.pairer.differences(&self.reference.tests.get(test)?.calls, &run.tests.get(test)?.calls);
+        let parts = |(test, suspects): (&RecordedTest, &Vec<(Part, Suspect)>)| {
+            let mut found = self.pairer.differences(self.reference.tests.get(test)?, run.tests.get(test)?);
+            // A test that runs alone has more room, and its further calls must not pass for noise.
+            found.retain(|one| !one.may_be_cut || suspects.iter().any(|(part, _)| *part == one.part));
             Some((test.clone(), found.into_iter().map(|one| one.part).collect()))
         };
         Sighting {
-            parts: self.suspects.keys().filter_map(parts).collect(),
+            parts: self.suspects.iter().filter_map(parts).collect(),
             is_empty: run.tests.is_empty(),
             crash: run.crash,
         }
@@ -247,6 +249,14 @@ fn calls_into(
     let compared = after.tests.iter().filter(|(test, _)| before.tests.contains_key(test));
     let calls = compared.flat_map(|(_, test)| &test.calls).map(|call| &*call.place);
     let calls: Vec<_> = calls.filter(|place| place.package == name && place.kind != CallKind::Own).collect();
+    let count = |test: &TestCalls| {
+        test.calls
+            .iter()
+            .filter(|call| call.place.package == name && call.place.kind != CallKind::Own)
+            .count()
+    };
+    let on_both =
+        after.tests.iter().filter_map(|(test, is)| Some(count(before.tests.get(test)?).min(count(is))));
     let ran: BTreeSet<_> = after.calls().map(|call| (&call.place.file, call.place.line)).collect();
     let sites = after.sites.iter().filter(|site| site.package == name).map(|site| (&site.file, site.line));
     let unrun: BTreeSet<_> = sites.filter(|site| !ran.contains(site)).collect();
@@ -256,7 +266,7 @@ fn calls_into(
     let never_run: Vec<String> =
         unrun.iter().map(|(file, line)| format!("{file}:{line}")).chain(unloaded).collect();
     (!calls.is_empty() || !unrun.is_empty()).then(|| CallsInto {
-        calls: calls.len(),
+        calls: on_both.sum(),
         places: calls.iter().map(|place| (&place.file, place.line)).collect::<BTreeSet<_>>().len(),
         never_ran: never_run.len(),
         places_never_run: never_run.into_iter().take(MOST_PLACES_LISTED).collect(),

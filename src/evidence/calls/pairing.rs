@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::values::{Comparer, Reads, step};
-use super::{Call, CallKind, Place, Recording, shown};
+use super::{Call, CallKind, Place, Recording, TestCalls, shown};
 
 /// Stands for a part of a value that is unknown.
 const CUT: &str = r#"{"$":"cut"}"#;
+/// How many calls of a place a recorder keeps in any test.
+const FIRST_BATCH: usize = 50;
 
 /// All that bears on a comparison, beside the calls.
 #[derive(Default)]
@@ -49,6 +51,8 @@ pub struct Found<'c> {
     pub has_same_arguments: bool,
     /// A key that one side lacks says less than a value that changed.
     pub is_of_a_key: bool,
+    /// It is a count that may be lower only because the code around the place was no longer recorded.
+    pub may_be_cut: bool,
 }
 
 pub struct Pairer {
@@ -97,7 +101,9 @@ impl Pairer {
     }
 
     /// In the order in which the test came to them.
-    pub fn differences<'c>(&self, reference: &'c [Call], run: &'c [Call]) -> Vec<Found<'c>> {
+    pub fn differences<'c>(&self, reference: &'c TestCalls, run: &'c TestCalls) -> Vec<Found<'c>> {
+        let had_less_room = [reference.had_less_room_than(run), run.had_less_room_than(reference)];
+        let (reference, run) = (&reference.calls, &run.calls);
         if reference == run {
             return Vec::new();
         }
@@ -112,7 +118,12 @@ impl Pairer {
         for (key, [before, after]) in &places {
             let (paired, unpaired) = pair(before, after);
             pairs.extend(paired.into_iter().map(|(old, new)| (old, new, key)));
-            if let Some((order, call)) = unpaired.filter(|_| self.counts_how_often(key, &places)) {
+            let may_be_cut = match had_less_room {
+                [true, _] => before.len() < after.len(),
+                [_, is_after] => is_after && after.len() < before.len(),
+            };
+            let is_cut = may_be_cut && before.len().min(after.len()) >= FIRST_BATCH;
+            if let Some((order, call)) = unpaired.filter(|_| !is_cut && self.counts_how_often(key, &places)) {
                 let part = Part { key: key.clone(), position: None, path: String::new() };
                 let [before, after] = [before, after].map(|calls| how_often(calls.len()));
                 found.push(Found {
@@ -123,6 +134,7 @@ impl Pairer {
                     after,
                     has_same_arguments: false,
                     is_of_a_key: false,
+                    may_be_cut,
                 });
             }
         }
@@ -216,7 +228,16 @@ fn in_pair<'c>(
             let (before, after) = shown::pair(one.before, one.after);
             let is_of_a_key = one.before.is_none() || one.after.is_none();
             let part = Part { key: key.clone(), position: Some(order), path: one.path };
-            Found { part, call: new, order, before, after, has_same_arguments, is_of_a_key }
+            Found {
+                part,
+                call: new,
+                order,
+                before,
+                after,
+                has_same_arguments,
+                is_of_a_key,
+                may_be_cut: false,
+            }
         }));
     }
     found

@@ -31,6 +31,10 @@ pub struct TestCalls {
     pub alone: Alone,
     /// In the order in which they ended.
     pub calls: Vec<Call>,
+    /// How often a place was given room for a further batch of calls.
+    pub extensions: usize,
+    /// Whether one was refused that because of what ran earlier, which another run need not share.
+    pub is_cut_early: bool,
 }
 
 /// The least that a runner can be asked for to run a test again.
@@ -80,6 +84,13 @@ pub enum CallKind {
     Callback,
     /// Of the repository's own function.
     Own,
+}
+
+impl TestCalls {
+    /// Whether it may lack calls only because `other` had more room.
+    pub fn had_less_room_than(&self, other: &Self) -> bool {
+        self.is_cut_early && self.extensions < other.extensions
+    }
 }
 
 impl Recording {

@@ -41,7 +41,7 @@ fn recorded(calls: Vec<Call>) -> Recording {
     let test = RecordedTest { check: 0, file: "test.py".into(), name: "x".into() };
     let sites = calls.iter().map(|call| call.place.clone()).collect();
     Recording {
-        tests: [(test, TestCalls { alone: Alone::Test, calls })].into(),
+        tests: [(test, TestCalls { alone: Alone::Test, calls, ..TestCalls::default() })].into(),
         sites,
         ..Recording::default()
     }
@@ -328,6 +328,54 @@ fn a_broken_test_comes_first_and_a_failure_on_both_sides_after() {
     };
     assert_eq!(evidence("a/x=pass", "a/x=fail"), Evidence::Regression);
     assert_eq!(evidence("a/x=fail", "a/x=fail"), Evidence::BehaviourChanged);
+}
+
+/// A loop over 200 cases, of which every tenth makes a second call, recorded for so many batches.
+fn table(batches: usize, changed: Option<usize>) -> Recording {
+    let case = |number: usize| {
+        let rare = call("call app.py:2 dep g", json!([number]), json!(changed == Some(number)));
+        [call("call app.py:1 dep f", json!([number]), json!(0))]
+            .into_iter()
+            .chain(number.is_multiple_of(10).then_some(rare))
+    };
+    let mut recording = recorded((0..batches * 50).flat_map(case).collect());
+    recording.places_cut = usize::from(batches < 4);
+    for test in recording.tests.values_mut() {
+        (test.extensions, test.is_cut_early) = (batches - 1, batches < 4);
+    }
+    recording
+}
+
+#[test]
+fn runs_with_unequal_room_are_compared_on_what_both_have() {
+    // The batches of each side's first run and of its reruns, and the case that changes.
+    for (before, after, changed, evidence) in [
+        ([1, 1], [4, 4], None, Evidence::Verified),
+        ([4, 4], [2, 2], None, Evidence::Verified),
+        ([1, 4], [1, 4], Some(10), Evidence::BehaviourChanged),
+        ([4, 4], [2, 4], Some(90), Evidence::BehaviourChanged),
+        ([4, 4], [4, 4], Some(190), Evidence::BehaviourChanged),
+    ] {
+        let (calls, _) = inquire(
+            Edits::default(),
+            |run| table(before[run.min(1)], None),
+            |run| table(after[run.min(1)], changed),
+        );
+        assert_eq!(answer(calls).evidence, evidence, "{before:?} {after:?}");
+    }
+}
+
+#[test]
+fn verified_claims_only_the_calls_that_were_compared() {
+    let cut = " Calls past the recorder's limits were not compared.";
+    for (batches, is_partial, count, end) in [(4, false, 220, ""), (1, false, 55, cut), (4, true, 220, cut)] {
+        let before = |_| Recording { is_partial, ..table(batches, None) };
+        let reason = answer(inquire(Edits::default(), before, |_| table(4, None)).0).reason;
+        assert!(
+            reason.ends_with(&format!(" {count} calls into `dep` from 2 places give the same results.{end}")),
+            "{reason}"
+        );
+    }
 }
 
 fn plain() -> impl Strategy<Value = Value> {

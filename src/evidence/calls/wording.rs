@@ -37,6 +37,9 @@ pub fn what_stayed(calls: Option<&Calls>) -> String {
             give(count)
         ),
     };
+    let is_cut = calls.places_cut > 0 || calls.is_partial;
+    let same =
+        if is_cut { format!("{same} Calls past the recorder's limits were not compared.") } else { same };
     let them = if calls.packages.len() == 1 { "it" } else { "them" };
     match calls.packages.values().map(|into| into.never_ran).fold(0, usize::saturating_add) {
         0 => same,

@@ -316,3 +316,22 @@ fn a_test_that_the_upgrade_mends_is_listed_and_one_that_it_stops_skipping_is_not
         expect(&steady(ran("a/x=pass a/y=fail a/z=skip"), ran("a/x=pass a/y=pass a/z=pass")), Verified);
     assert_eq!(Vec::from_iter(&answer.findings.tests.fixed), ["a::y"]);
 }
+
+#[test]
+fn tests_of_the_workflows_that_did_not_run_prevent_verified() {
+    let unrun = |seen| Observations { unrun_commands: set("mocha"), ..seen };
+    let replayed = ProjectRecord::of(&unrun(passing())).unwrap().observations(RECORD_FORMAT).unwrap();
+    assert!(expect(&replayed, Unverified).reason.contains("`mocha`, which did not run"));
+    expect(&unrun(steady(ran("a/x=pass"), ran("a/x=fail"))), Regression);
+}
+
+#[test]
+fn a_groups_direct_packages_that_did_not_run_are_named_first() {
+    let mut seen = passing();
+    let unused =
+        |name| Package { reach: Some(Level::Unused), is_declared: name == "z", ..package(name, "1", "2") };
+    seen.packages.extend(["a", "b", "c", "d", "z"].map(unused));
+    let Answer { reason, next, .. } = expect(&seen, Verified);
+    assert!(reason.ends_with("Nothing exercised `z`, `a`, `b` and 2 more."), "{reason}");
+    assert!(next.starts_with("Review `z` yourself"), "{next}");
+}

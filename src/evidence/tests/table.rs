@@ -89,6 +89,37 @@ fn hangs_and_kills() {
 }
 
 #[test]
+fn a_refusal_does_not_excuse_a_test_that_breaks_without_it() {
+    let refused = |attempt| Attempt { refused: ["https://a.example/".to_owned()].into(), ..attempt };
+    for (by_itself, evidence, reruns) in [
+        (ran("a/x=fail"), Regression, 3),
+        (refused(ran("a/x=fail")), NeedsLiveAccess, 1),
+        (ran("a/x=pass"), NeedsLiveAccess, 1),
+    ] {
+        let mut seen = attempts(vec![ran("a/x=pass a/y=pass")], vec![refused(ran("a/x=fail a/y=pass"))]);
+        while let Some(again) = next_attempts(&seen.checks[0], &seen.checks[0].after, &seen.allowances) {
+            let Again::Alone { tests, times } = again else { panic!("a whole run") };
+            let Reruns { before, after } = &mut seen.checks[0].reruns;
+            before.extend(vec![Reruns::narrowed(&ran("a/x=pass"), &tests); times]);
+            after.extend(vec![Reruns::narrowed(&by_itself, &tests); times]);
+        }
+        assert_eq!((judged(&seen).evidence, seen.checks[0].reruns.after.len()), (evidence, reruns));
+        expect(&ProjectRecord::of(&seen).unwrap().observations(RECORD_FORMAT).unwrap(), evidence);
+    }
+}
+
+#[test]
+fn an_install_that_was_refused_is_told_where_registries_go() {
+    let mut seen = Observations { before_install: Ending::Failed, ..Observations::default() };
+    assert!(expect(&seen, EnvironmentMismatch).next.starts_with("Read the log"));
+    seen.refused_before.push("`GET https://npm.example/a`".to_owned());
+    let next = expect(&seen, EnvironmentMismatch).next;
+    assert!(
+        ["https://npm.example/a", "~/.npmrc", "TWINRUN_REGISTRIES"].iter().all(|part| next.contains(part))
+    );
+}
+
+#[test]
 fn a_newly_refused_request_is_no_regression() {
     let refused = |attempt| Attempt { refused: ["https://a.example/".to_owned()].into(), ..attempt };
     expect(&steady(refused(ran("a/x=pass")), refused(ran("a/x=fail"))), Regression);

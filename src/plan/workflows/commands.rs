@@ -13,6 +13,7 @@ const LONGEST_FOLDER: usize = 1000;
 const MOST_COMMANDS: usize = 300;
 const MOST_VARIABLES: usize = 200;
 
+#[derive(Clone)]
 pub struct Command<'a> {
     /// Of its step.
     pub title: &'a str,

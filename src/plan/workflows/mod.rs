@@ -4,6 +4,7 @@ mod commands;
 mod environment;
 mod expressions;
 mod jobs;
+mod left_out;
 mod matrix;
 mod roles;
 #[cfg(test)]
@@ -19,10 +20,12 @@ use crate::text::{clip, pattern};
 use commands::Command;
 pub use expressions::text_of;
 use jobs::Job;
+pub use left_out::LeftOut;
 use roles::Role;
 
-/// A matrix of near-equal commands would multiply the time and add little.
-const MOST_OF_A_KIND: usize = 3;
+const MOST_TEST_COMMANDS: usize = 20;
+const MOST_OF_ANOTHER_KIND: usize = 6;
+const MOST_LEFT_OUT: usize = 100;
 const MOST_SET_UP_STEPS: usize = 6;
 const MOST_APT_PACKAGES: usize = 100;
 const LONGEST_COMMAND: usize = 10_000;
@@ -35,6 +38,8 @@ pub struct Reading {
     pub checks: Vec<Check>,
     /// The commands that seem to run tests, and are not among the checks.
     pub passed_over: Vec<String>,
+    /// Those of them that may keep the run from `verified`.
+    pub left_out: Vec<LeftOut>,
     pub in_a_browser: Vec<String>,
     /// The simple commands that its test checks come down to.
     pub test_commands: Vec<String>,
@@ -52,10 +57,26 @@ pub struct Reading {
     pub has_test_job: bool,
 }
 
+/// Of a job's matrix.
+#[derive(Clone, Copy, PartialEq)]
+enum Entry {
+    First,
+    Further,
+}
+
+impl Entry {
+    /// A matrix of near-equal commands must leave room for the other jobs.
+    fn most(self, kind: CheckKind) -> usize {
+        let most = if kind == CheckKind::Test { MOST_TEST_COMMANDS } else { MOST_OF_ANOTHER_KIND };
+        if self == Self::First { most } else { most / 2 }
+    }
+}
+
 pub fn read(survey: &Survey, located: &Located) -> Reading {
     let (jobs, is_whole) = jobs::jobs(survey);
     let (mut reading, mut of_other_jobs) = (Reading::default(), Vec::new());
     let (mut variants, mut known, mut testing) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    let mut begun = BTreeSet::new();
     for job in jobs.iter().filter(|job| variants.insert((&job.file, &job.name, &job.variant))) {
         let commands = commands::of(job);
         let roles = commands.iter().map(|command| (command, roles::role_of(command, located, survey)));
@@ -73,7 +94,8 @@ pub fn read(survey: &Survey, located: &Located) -> Reading {
             reading.job_seconds =
                 reading.job_seconds.max(job.minutes.map(|minutes| minutes.saturating_mul(60)));
         }
-        let is_taken = reading.take(job, &roles, &located.folder, survey);
+        let entry = if begun.insert((&job.file, &job.name)) { Entry::First } else { Entry::Further };
+        let is_taken = reading.take(job, entry, &roles, located, survey);
         if is_first_test_job {
             let own = if is_taken { &mut reading.services } else { &mut of_other_jobs };
             own.extend(environment::services(job, &commands, survey));
@@ -108,7 +130,15 @@ impl Reading {
     }
 
     /// Whether the job gave a test. What prepares a check is taken only with that check.
-    fn take(&mut self, job: &Job, roles: &[(&Command, Role)], folder: &str, survey: &Survey) -> bool {
+    fn take(
+        &mut self,
+        job: &Job,
+        entry: Entry,
+        roles: &[(&Command, Role)],
+        located: &Located,
+        survey: &Survey,
+    ) -> bool {
+        let folder = located.folder.as_str();
         let (mut set_up, mut installs, mut fetches) = (Vec::<(usize, Check)>::new(), Vec::new(), Vec::new());
         let mut has_test = false;
         for (command, role) in roles {
@@ -116,7 +146,7 @@ impl Reading {
                 Role::Install => installs.push(command.text.clone()),
                 Role::Fetch => fetches.push(command.written(&command.text, folder)),
                 Role::PassedOver => {
-                    self.pass_over(&command.text);
+                    self.pass_over(command, || LeftOut::by_its_paths(command, located, survey));
                     extend_with_new(&mut self.installs, &mut installs);
                 }
                 Role::Check(CheckKind::Setup, text) => {
@@ -130,9 +160,12 @@ impl Reading {
                     if self.has(&written) {
                         continue;
                     }
-                    if self.count(*kind) >= MOST_OF_A_KIND || written.len() > LONGEST_COMMAND {
+                    if self.count(*kind) >= entry.most(*kind) || written.len() > LONGEST_COMMAND {
                         if *kind == CheckKind::Test {
-                            self.pass_over(&command.text);
+                            self.pass_over(command, || match entry {
+                                Entry::First => Some(LeftOut::past_a_limit(command)),
+                                Entry::Further => LeftOut::by_its_paths(command, located, survey),
+                            });
                         }
                         continue;
                     }
@@ -182,8 +215,11 @@ impl Reading {
         self.test_commands.iter().any(|known| essence(known) == essence(command))
     }
 
-    fn pass_over(&mut self, command: &str) {
-        extend_with_new(&mut self.passed_over, &mut vec![command.to_owned()]);
+    fn pass_over(&mut self, command: &Command, left_out: impl FnOnce() -> Option<LeftOut>) {
+        extend_with_new(&mut self.passed_over, &mut vec![command.text.clone()]);
+        if self.left_out.len() < MOST_LEFT_OUT {
+            self.left_out.extend(left_out());
+        }
     }
 }
 

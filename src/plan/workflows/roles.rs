@@ -25,6 +25,11 @@ pub enum Role {
 pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
     let (project, ecosystem, folder) = (&located.project, located.ecosystem, located.folder.as_str());
     let (text, is_at_home) = (command.text.as_str(), command.folder == folder);
+    if let Some(head) = without_its_pipe(command)
+        && let role @ Role::Check(CheckKind::Test, _) = role_of(&head, located, survey)
+    {
+        return role;
+    }
     let is_within = is_at_home || below(folder, &command.folder).is_some();
     if !is_at_home && is_in_another_project(&command.folder, located, survey) {
         return Role::None;
@@ -50,7 +55,7 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
     let to_run = || translated.clone().unwrap_or_else(|| command.script.unwrap_or(text).to_owned());
     match kind {
         // A pipe or an `||` would hide its failure.
-        Some(kind) if is_fit && !text.contains('|') => Role::Check(kind, to_run()),
+        Some(kind) if is_fit && before_a_pipe(text) == text => Role::Check(kind, to_run()),
         Some(CheckKind::Test) => Role::PassedOver,
         Some(kind) => Role::Unfit(kind),
         None if command.is_known() && command.script.is_none() && fetches(text) => Role::Fetch,
@@ -61,6 +66,25 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
         None if pattern!(r"\b(playwright|cypress)\b").is_match(text) => Role::InABrowser,
         None => Role::PassedOver,
     }
+}
+
+/// Up to its first `|` outside quotes.
+fn before_a_pipe(text: &str) -> &str {
+    pattern!(r#"^(?:"[^"]*"|'[^']*'|[^|])*"#).find(text).map_or(text, |found| found.as_str())
+}
+
+/// Whether CI passes whatever the command does.
+pub fn may_fail(text: &str) -> bool {
+    pattern!(r"\|\| ?(true|:|exit 0|echo\b[^|;&]*)$").is_match(text)
+}
+
+/// A test needs no filter of its output, and no second try.
+fn without_its_pipe<'a>(command: &Command<'a>) -> Option<Command<'a>> {
+    let (text, head) = (command.text.as_str(), before_a_pipe(&command.text));
+    let only_lists = pattern!(r"\bxargs\b|-(list|collect|co\b)").is_match(text);
+    let is_whole = !head.contains(['(', '`']) && command.script.is_none();
+    (head != text && is_whole && !may_fail(text) && !only_lists)
+        .then(|| Command { text: head.trim_end().trim_end_matches(" 2>&1").to_owned(), ..command.clone() })
 }
 
 /// Whether the folder, or one above it that is not above the project too, has a manifest which is not the project's.

@@ -174,7 +174,8 @@ fn every_shard_of_a_matrix_runs_or_the_projects_own_tests_do() {
         routine.checks.into_iter().map(|check| check.name).collect()
     };
     assert_eq!(commands("[1, 2]"), ["test:unit -- --shard=1", "test:unit -- --shard=2"]);
-    assert_eq!(commands("[1, 2, 3, 4]").last().unwrap(), "test");
+    assert_eq!(commands("[1, 2, 3, 4]").last().unwrap(), "test:unit -- --shard=4");
+    assert_eq!(commands(&format!("{:?}", Vec::from_iter(1..30)))[9..], ["test:unit -- --shard=10", "test"]);
 }
 
 #[test]
@@ -365,4 +366,90 @@ fn a_client_suggests_its_server_only_where_no_job_tests() {
     assert_eq!(routine(&[requirements]).0.services.running[0].port, 6379);
     let workflow = "on: push\njobs: { a: { steps: [{ run: pytest }] } }";
     assert!(routine(&[requirements, (CI, workflow)]).0.services.running.is_empty());
+}
+
+fn running(steps: &[String]) -> Routine {
+    let steps: Vec<_> = steps.iter().map(|run| serde_json::json!({ "run": run })).collect();
+    let workflow = serde_json::json!({ "on": "push", "jobs": { "a": { "steps": steps } } }).to_string();
+    let tests = ["tests/unit/test_a.py", "tests/db/test_b.py", "tests/runtests.py", "app/c.py", "manage.py"];
+    let files =
+        [PYTHON, (CI, &workflow), ("Makefile", "test-db:\n\tdocker compose up -d\n\tpytest tests/db\n")];
+    routine(&[&files[..], &tests.map(|path| (path, ""))].concat()).0
+}
+
+#[test]
+fn each_test_command_runs_and_one_past_the_limit_is_left_out() {
+    let steps: Vec<String> =
+        (0..=MOST_TEST_COMMANDS).map(|number| format!("pytest -k part{number}")).collect();
+    let Routine { checks, left_out, .. } = running(&steps);
+    assert!(
+        checks.iter().map(|check| &check.command).take(MOST_TEST_COMMANDS).eq(&steps[..MOST_TEST_COMMANDS])
+    );
+    assert_eq!(Vec::from_iter(left_out.iter().map(|one| &one.command)), [&steps[MOST_TEST_COMMANDS]]);
+    assert!(!left_out[0].is_covered_by(&[""]));
+}
+
+#[test]
+fn a_test_runs_without_what_its_output_is_piped_to() {
+    for (written, run) in [
+        ("pytest tests/db 2>&1 | grep -v DEBUG", "pytest tests/db"),
+        ("pytest tests/db || pytest --lf", "pytest tests/db"),
+        ("pytest -k 'a|b'", "pytest -k 'a|b'"),
+        ("pytest tests/db || echo failed", "python -m pytest"),
+        ("pytest --collect-only | wc -l", "python -m pytest"),
+    ] {
+        assert_eq!(outline(&running(&[written.to_owned()])), [format!("test: {run}")]);
+    }
+}
+
+#[test]
+fn a_command_that_cannot_run_is_missed_only_for_the_tests_that_it_names() {
+    for (command, is_missed) in [
+        ("docker compose run app pytest -v tests/db", true),
+        ("make test-db", true),
+        ("pytest tests/db/test_b.py::test_one --url $UNKNOWN", true),
+        ("pytest 'tests/db/*.py' $UNKNOWN", true),
+        ("docker compose run app pytest tests", false),
+        ("docker compose run app pytest --cov app --ignore tests/db", false),
+        ("docker compose run app python manage.py test", false),
+        ("python tests/runtests.py", false),
+        ("pytest tests/db || true", false),
+        ("docker compose run selenium pytest tests/db", false),
+        ("npx playwright test tests/db", false),
+    ] {
+        let Routine { left_out, .. } = running(&["pytest tests/unit".to_owned(), command.to_owned()]);
+        assert_eq!(
+            left_out.iter().any(|one| !one.is_covered_by(&["tests/unit/test_a.py"])),
+            is_missed,
+            "{command}"
+        );
+        assert!(left_out.iter().all(|one| one.is_covered_by(&["tests/db/test_b.py"])), "{command}");
+    }
+}
+
+#[test]
+fn a_server_asks_for_the_password_that_its_image_would() {
+    let job = |image: &str, env: &str| {
+        format!(
+            "{{ services: {{ db: {{ image: '{image}', env: {{ {env} }} }} }}, steps: [{{ run: npm test }}] }}"
+        )
+    };
+    let postgres = |env| job("postgres:16", env);
+    for (jobs, expected) in [
+        (postgres("POSTGRES_PASSWORD: pw, REDIS_PASSWORD: other"), Some("pw")),
+        (postgres("POSTGRES_PASSWORD: pw, POSTGRES_HOST_AUTH_METHOD: trust"), None),
+        (postgres("ALLOW_EMPTY_PASSWORD: 'yes'"), None),
+        (
+            format!("{}, b: {}", postgres("POSTGRES_PASSWORD: pw"), postgres("POSTGRES_PASSWORD: pw")),
+            Some("pw"),
+        ),
+        (format!("{}, b: {}", postgres("POSTGRES_PASSWORD: pw"), postgres("POSTGRES_PASSWORD: other")), None),
+        ("{ steps: [{ run: sudo systemctl start postgresql }, { run: npm test }] }".to_owned(), None),
+        (job("mongo:7", "MONGO_INITDB_ROOT_USERNAME: me, MONGO_INITDB_ROOT_PASSWORD: pw"), Some("pw")),
+        (job("mongo:7", "MONGO_INITDB_ROOT_PASSWORD: pw"), None),
+    ] {
+        let (routine, _) = routine(&[NODE, (CI, &format!("on: push\njobs: {{ a: {jobs} }}"))]);
+        let server = &routine.services.running[0];
+        assert_eq!(server.needs_password.then_some(&*server.password), expected, "{jobs}");
+    }
 }

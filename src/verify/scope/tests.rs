@@ -467,3 +467,22 @@ fn a_bound_that_moves_alone_gives_the_sides_different_releases() {
         assert!(command.contains(expected), "{command}");
     }
 }
+
+#[test]
+fn a_bump_of_a_server_that_the_tests_use_does_not_pass() {
+    let (bare, upgrade) = (("package.json", "{}"), ("package.json", r#"{ "dependencies": { "a": "N" } }"#));
+    let job =
+        "on: push\njobs: { a: { services: { db: { image: 'redis:N' } }, steps: [{ run: npx mocha }] } }";
+    for (file, is_doubted) in [
+        (("compose.yml", "services: { db: { image: 'postgres:1N' } }"), true),
+        ((".github/workflows/ci.yml", job), true),
+        (("compose.yml", "services: { db: { image: 'postgres:16@sha256:N' } }"), false),
+        (("compose.yml", "services: { web: { image: 'nginx:N' } }"), false),
+        (("deploy/compose.yml", "services: { db: { image: 'postgres:1N' } }"), false),
+    ] {
+        let kind = if is_doubted { FaultKind::BadInput } else { FaultKind::NothingToVerify };
+        assert_eq!(bumping(&[bare, file]).err().unwrap().kind, kind, "{file:?}");
+        let gaps = bumping(&[upgrade, file]).unwrap().gaps;
+        assert_eq!(gaps.iter().any(|gap| gap.doubt.is_some()), is_doubted, "{file:?}");
+    }
+}

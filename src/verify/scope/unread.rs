@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use regex_lite::Regex;
 
+use super::MOST_PROJECTS;
 use super::claims::described;
 use crate::ecosystem::paths::{file_name, folder_of, inside};
 use crate::ecosystem::{self, Located, Survey, is_aside};
 use crate::evidence::Gap;
 use crate::fault::Fault;
+use crate::plan::{Config, Routine};
 use crate::source::unread::{
     GRADLE, Manager, OTHER_REQUIREMENTS, Role, by_manager, is_inert, only_surroundings,
 };
@@ -46,6 +48,21 @@ impl<'a> Unread<'a> {
         self.edited.iter().filter_map(manager_of).collect()
     }
 
+    /// The head's images for the servers that the checks run with. Both sides get the base's.
+    fn moved_services(&self) -> String {
+        if self.files(Role::Surroundings).is_empty() {
+            return String::new();
+        }
+        let config = Config::read(self.sides[0], self.projects).unwrap_or_default();
+        let mut images = BTreeSet::new();
+        for project in self.projects.iter().filter(|one| !is_aside(&one.folder)).take(MOST_PROJECTS) {
+            let [was, is] = self.sides.map(|side| Routine::of(side, &config, project, &[]).services.running);
+            let moved = is.into_iter().filter(|new| was.iter().any(|old| old.is_moved_in(new)));
+            images.extend(moved.map(|service| clip(&service.image.replace('`', "'"), 80)));
+        }
+        named(images)
+    }
+
     /// The edited files that `gaps` casts doubt on.
     pub fn doubted_files(&self) -> BTreeSet<&'a str> {
         self.files(Role::Dependencies).into_iter().map(|(path, _)| path).collect()
@@ -72,7 +89,13 @@ impl<'a> Unread<'a> {
         });
         let skipped = (!skipped.is_empty())
             .then(|| Gap::noted(format!("The change also edits {skipped}, which the checks run without.")));
-        unread.into_iter().chain(skipped).collect()
+        let services = Some(self.moved_services()).filter(|images| !images.is_empty()).map(|images| {
+            Gap::doubted(
+                format!("The change also moves a service to {images}, and both sides ran with the base's."),
+                "Check that edit by other means, or verify the upgrade without it.",
+            )
+        });
+        unread.into_iter().chain(services).chain(skipped).collect()
     }
 
     /// Of the versions that a project's manifests state and no install shows, so that a run cannot see them move.
@@ -111,12 +134,17 @@ impl<'a> Unread<'a> {
     pub fn fault(&self) -> Fault {
         let [unread, toolchains, skipped] =
             [Role::Dependencies, Role::Toolchain, Role::Surroundings].map(|role| self.files(role));
+        let services = self.moved_services();
         let refusal = if !unread.is_empty() {
             Some(format!("edits {}, which Twinrun cannot read", by_manager(&unread)))
         } else if !toolchains.is_empty() {
             Some(format!(
                 "moves no package but edits {}, which Twinrun cannot judge alone",
                 by_manager(&toolchains)
+            ))
+        } else if !services.is_empty() {
+            Some(format!(
+                "moves no package but moves a service of the tests to {services}, which Twinrun cannot judge"
             ))
         } else {
             self.edited

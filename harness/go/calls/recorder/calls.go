@@ -41,11 +41,8 @@ func Enter(place *Place) *Call {
 	if count == 1 && place.Module != "" {
 		Use(place.Module)
 	}
-	if count <= place.Limit && writtenBytes.Load() < mostBytes {
+	if count != spent && writtenBytes.Load() < mostBytes {
 		return &Call{place: place, test: test}
-	}
-	if count == place.Limit+1 {
-		write(test, "cut")
 	}
 	atomic.StorePointer(&place.spentIn, current)
 	return nil

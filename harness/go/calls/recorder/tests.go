@@ -7,6 +7,8 @@ import (
 	"unsafe"
 )
 
+const spent = -1
+
 type test struct {
 	name string
 	sync.Mutex
@@ -45,9 +47,20 @@ func Subtest(t interface{ Name() string }) {
 	}
 }
 
+// count is `spent` once the place is recorded no more.
 func (t *test) count(place *Place) int {
 	t.Lock()
 	defer t.Unlock()
+	if count := t.counts[place]; count > 0 && count%place.Limit == 0 {
+		answer := extend(place, count)
+		write(t, answer)
+		if answer != "more" {
+			t.counts[place] = spent
+		}
+	}
+	if t.counts[place] == spent {
+		return spent
+	}
 	t.counts[place]++
 	return t.counts[place]
 }

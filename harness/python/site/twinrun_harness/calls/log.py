@@ -28,6 +28,8 @@ class Log:
         self._open, self._process_id, self._new_lock = io.FileIO, os.getpid, _thread.RLock
         # A program that a test starts makes its calls for that test.
         self._first_line = os.environ.get("TWINRUN_TEST", "")
+        # How many calls into packages and callbacks from them there have been.
+        self.crossings = 0
         self._begin()
         os.register_at_fork(after_in_child=self._begin)
 
@@ -54,8 +56,13 @@ class Log:
             if self._file and self._bytes < _MOST_BYTES:
                 self._bytes += self._file.write("".join(lines).encode("utf-8", "replace"))
 
+    def flushed_bytes(self) -> int:
+        self.flush()
+        return self._bytes
+
     def call(self, place: str, arguments: str, outcome: str, after: str) -> None:
         shared = self._shared
+        self.crossings += place.startswith('{"kind":"call')
         with self._lock:
             self.write("call", shared(place), shared(arguments), shared(outcome), after and shared(after))
 

@@ -20,6 +20,7 @@ from types import (
 from twinrun_harness.calls import origins, running, snapshots, texts
 from twinrun_harness.calls.log import encode, log
 from twinrun_harness.calls.origins import NO_PACKAGE, STANDARD, of_callee, of_file, package_of_value
+from twinrun_harness.calls.room import BATCH, room
 from twinrun_harness.calls.snapshots import DEPTH, VALUES, class_name, snapshot
 
 TYPE_CHECKING = False
@@ -31,7 +32,9 @@ if TYPE_CHECKING:
     # Its place, its arguments as they were, and those that it may change.
     Begun = tuple[str, str, tuple[tuple[Any, ...], dict[str, Any]] | None]
 
-_MOST_CALLS, _MOST_OTHERS = 50, 10
+_MOST_OTHERS = 10
+# The count of a place that is recorded no more in this test.
+_SPENT = -1
 # Once this many of a place's reads or own results are kept, each further test adds only its first.
 _OTHERS_IN_ALL = 100
 _ARGUMENT_DEPTH, _ARGUMENT_VALUES = 4, 100
@@ -52,6 +55,8 @@ _PLAIN = frozenset(map(id, (str, int, float, bool, bytes, type(None), list, dict
 _CHANGEABLE = (list, dict, set, bytearray, StringIO, BytesIO)
 
 _counts: dict[object, int] = {}
+# `log.crossings` as each place began its batch.
+_batch_starts: dict[object, int] = {}
 _totals: dict[str, int] = {}
 _places: dict[tuple[object, ...], str] = {}
 _pending: dict[int, Begun] = {}
@@ -81,11 +86,29 @@ def place(kind: str, site: str, package: str, callee: str, *, has_receiver: bool
     return _places[key]
 
 
+def _extend(key: object, count: int) -> None:
+    """A function or a loop goes on only while it leads into packages."""
+    answer = room.extend(count) if type(key) is tuple or log.crossings > _batch_starts.get(key, 0) else "cut"
+    log.write(answer)
+    if answer == "more":
+        _counts[key] = count
+
+
+def _counts_in(key: object) -> bool:
+    count = _counts.get(key, 0)
+    if count % BATCH == 0:
+        if count:
+            _counts[key] = _SPENT
+            _safely(_extend, key, count)
+            count = _counts.get(key, 0)
+        _batch_starts[key] = log.crossings
+    if count != _SPENT:
+        _counts[key] = count + 1
+    return count != _SPENT
+
+
 def _has_room(site: str) -> bool:
-    count = _counts[site,] = _counts.get((site,), 0) + 1
-    if count == _MOST_CALLS + 1:
-        _safely(log.write, "cut")
-    return count <= _MOST_CALLS
+    return _counts.get((site,)) != _SPENT and _counts_in((site,))
 
 
 def _has_room_for_other(site: str) -> bool:
@@ -284,8 +307,7 @@ def gives(site: str, value: Any) -> Any:
 
 
 def again(site: str) -> bool:
-    count = _counts[site] = _counts.get(site, 0) + 1
-    return count <= _MOST_CALLS
+    return _counts.get(site) != _SPENT and _counts_in(site)
 
 
 def _note_entry(frame: FrameType, site: str, values: tuple[Any, ...], has_result: bool) -> None:  # noqa: FBT001
@@ -309,10 +331,7 @@ def _entry(*, has_result: bool) -> Callable[[str, tuple[Any, ...]], bool]:
     def enter(site: str, values: tuple[Any, ...]) -> bool:
         if texts.asking and get_ident() in texts.asking and _getframe(1).f_code.co_name != "__del__":
             raise texts.Noticeable
-        count = _counts[site] = _counts.get(site, 0) + 1
-        if count > _MOST_CALLS:
-            if count == _MOST_CALLS + 1:
-                _safely(log.write, "cut")
+        if _counts.get(site) == _SPENT or not _counts_in(site):
             return False
         _safely(_note_entry, _getframe(1), site, values, has_result)
         return True
