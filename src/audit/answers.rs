@@ -98,6 +98,9 @@ pub struct Batch {
     /// Accepted, with a result that shows nothing to compare.
     pub opaque: u32,
     pub is_cut_short: bool,
+    /// Head's run of the tests lacks a call that base's made.
+    #[serde(default)]
+    pub is_unfinished: bool,
     pub cards: Vec<Card>,
     pub lines_run: Vec<String>,
 }

@@ -86,6 +86,11 @@ pub fn of_behaviour(planned: &Planned, batches: &[Batch]) -> Probed {
     if batches.iter().any(|batch| batch.is_cut_short) {
         target.doubts.push(format!("`{name}` is too slow for all its inputs to be tried."));
     }
+    if batches.iter().any(|batch| batch.is_unfinished) {
+        target
+            .doubts
+            .push(format!("On head, the project's tests did not get to the end of some calls of `{name}`."));
+    }
     let cards = merged(batches.iter().flat_map(|batch| &batch.cards).collect());
     probed.findings.extend(cards.into_iter().filter_map(|card| {
         let Card { class, witness, base, head, count, test, .. } = card;

@@ -136,3 +136,14 @@ if __name__ == "__main__":
 def test_a_target_counts_only_the_changes_that_it_can_run(sides, old, new, reached):
     sides(PROGRAM, PROGRAM.replace(old, new))
     assert Diff(layout.site("base"), layout.site("head")).run_by([("lib", "words")]) == reached
+
+
+def test_a_name_that_is_switched_to_another_definition_is_a_target(sides):
+    files = {f"lib/_{name}.py": f"def parse(): return {name!r}" for name in ("slow", "fast")}
+    sides(*({**files, "lib/__init__.py": f"from ._{name} import parse"} for name in ("slow", "fast")))
+    assert Diff(layout.site("base"), layout.site("head")).targets()[0] == ["lib:parse"]
+
+
+def test_a_new_helper_of_an_edited_function_must_be_run_too(sides):
+    sides("def f(x): return x", "def _fast(x): return 1\ndef _idle(): return 2\ndef f(x): return x or _fast(x)")
+    assert Diff(layout.site("base"), layout.site("head")).edited_or_added() == [("lib", "f"), ("lib", "_fast")]

@@ -1,6 +1,7 @@
 // Makes one script of a side's modules, whatever their format. A worker runs it anew for a fresh state, as Node.js cannot fork.
 "use strict";
 const { existsSync, readFileSync, realpathSync } = require("node:fs");
+const { isBuiltin } = require("node:module");
 const { dirname, join, relative } = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { WORK, tool } = require("./tools.cjs");
@@ -18,7 +19,7 @@ async function resolved(side, specifier) {
   /** @param {any} build */
   const setup = (build) =>
     build.onStart(async () => {
-      found = (await build.resolve(specifier, { kind: "import-statement", resolveDir: join(WORK, side, "dependencies") })).path;
+      found = (await build.resolve(isBuiltin(specifier) ? `${specifier}/` : specifier, { kind: "import-statement", resolveDir: join(WORK, side, "dependencies") })).path;
     });
   await tool("esbuild").build({ stdin: { contents: "" }, bundle: true, write: false, platform: "node", logLevel: "silent", plugins: [{ name: "resolve", setup }] });
   return found?.startsWith("/") ? found : undefined;
@@ -44,12 +45,13 @@ async function entryOf(side, specifier, isRepository) {
 /** Each module keeps its own place on disk, where it may read files. @param {any} build */
 function keepPlaces(build) {
   build.onResolve({ filter: /\.node$/ }, (/** @type {any} */ { path, resolveDir }) => ({ path: join(resolveDir, path), external: true }));
-  build.onLoad({ filter: /\.[cm]?[jt]s$/ }, (/** @type {{path: string}} */ { path }) => {
+  build.onLoad({ filter: /\.[cm]?[jt]s$/ }, async (/** @type {{path: string}} */ { path }) => {
     const text = readFileSync(path, "utf8");
-    const used = /(?<![\w$.'"]|(?:const|let|var)\s+)(__dirname|__filename|import\.meta\.(url|dirname|filename))\b/g;
-    const place = (/** @type {string} */ name) => (name.endsWith("url") ? pathToFileURL(path).href : name.endsWith("dirname") ? dirname(path) : path);
-    const contents = text.replace(used, (name) => JSON.stringify(place(name)));
-    return contents === text ? undefined : { contents, loader: path.endsWith("ts") ? "ts" : "js" };
+    if (!/__dirname|__filename|import\.meta/.test(text)) return undefined;
+    const [folder, file, url] = [dirname(path), path, pathToFileURL(path).href].map((one) => JSON.stringify(one));
+    const define = { __dirname: folder, __filename: file, "import.meta.dirname": folder, "import.meta.filename": file, "import.meta.url": url };
+    const options = { define, loader: path.endsWith("ts") ? "ts" : "js", sourcemap: "inline", sourcefile: path };
+    return { contents: (await tool("esbuild").transform(text, options)).code, loader: "js" };
   });
 }
 
@@ -75,7 +77,9 @@ async function bundle(side, files) {
     plugins: [{ name: "places", setup: keepPlaces }],
   });
   const text = (/** @type {string} */ ending) => outputFiles.find((/** @type {{path: string}} */ { path }) => path.endsWith(ending)).text;
-  return { code: text(".js"), map: JSON.parse(text(".map")), inputs: Object.keys(metafile.inputs) };
+  // ES modules are strict. In one script with CommonJS, which may rely on the opposite, they cannot be.
+  const isStrict = Object.values(metafile.inputs).every((/** @type {any} */ { format }) => format === "esm");
+  return { code: (isStrict ? '"use strict";' : "") + text(".js"), map: JSON.parse(text(".map")), inputs: Object.keys(metafile.inputs) };
 }
 
 module.exports = { bundle, entryOf, manifestOf, packageOf };

@@ -116,12 +116,13 @@ class Reader {
     /** @type {Definition["statements"]} */
     const statements = [];
     const textOf = (/** @type {Node} */ { start, end }) => this.code.slice(start, end).replace(/\n\s*(\/\/.*\n\s*)*/g, " ");
-    let [text, at, insideUntil] = ["", root.start, 0];
+    let [text, templates, at, insideUntil] = ["", "", root.start, 0];
     walk(root, (node, parent) => {
       if (skipped.has(node)) {
         [text, at] = [text + textOf({ start: at, end: node.start }), node.end];
         return false;
       }
+      if (node.type === "TemplateElement") templates += node.value.raw;
       if (isFunction(node)) insideUntil = Math.max(insideUntil, node.end);
       const key = /^(MemberExpression|Property)$/.test(node.type) && parent?.type !== "ObjectExpression" ? (keyOf(node) ?? "[]") : undefined;
       if (key) properties.add(key);
@@ -133,7 +134,7 @@ class Reader {
       if (isOwnLine && node.start < insideUntil) statements.push([textOf(head ?? node), (this.origin(node).originalLine ?? 0) + 1, node.start]);
       return true;
     });
-    return { text: text + textOf({ start: at, end: root.end }), names: [...names], properties: [...properties], constants: [...constants], statements };
+    return { text: text + textOf({ start: at, end: root.end }) + templates, names: [...names], properties: [...properties], constants: [...constants], statements };
   }
 }
 

@@ -5,7 +5,7 @@
 const [DETAILS, RANKS, CHANGED] = [4096, 4, 0];
 const [PER_SITE, MOST_MEMBERS, LONGEST_TEXT] = [4, 3000, 600];
 const TOO_MANY_STEPS = Symbol("too many steps");
-const PLACES = /** @type {Record<string, string>} */ ({ startsWith: "prefix", endsWith: "suffix" });
+const PLACES = new Map([["startsWith", "prefix"], ["endsWith", "suffix"]]);
 const TYPES = /** @type {Record<string, string[]>} */ ({ string: ["str"], number: ["number"], boolean: ["bool"], bigint: ["bigint"], function: ["Callable"], Array: ["list"], Set: ["set"], Uint8Array: ["bytes"] });
 
 /** @typedef {[string, unknown, unknown]} Hint */
@@ -44,7 +44,7 @@ function membersOf(table) {
 /** @type {(value: any, type: string) => Hint[]} */
 function typed(value, type) {
   const seen = Array.isArray(value) ? ["list", value.length] : isNumber(value) || (isText(value) && value.length <= LONGEST_TEXT) ? value : undefined;
-  return seen === undefined ? [] : [["type", seen, TYPES[type] ?? [type]]];
+  return seen === undefined ? [] : [["type", seen, Object.hasOwn(TYPES, type) ? TYPES[type] : [String(type)]]];
 }
 
 /** @type {(what: string, one: any, other: any) => Hint[]} */
@@ -66,7 +66,7 @@ function hints(what, one, other) {
   }
   if (isText(one)) {
     if (!isText(other) || !other) return [];
-    return [[PLACES[what] ?? "inside", cut(one), cut(other)], ...(other.length === 1 && /ncludes|ndexOf/.test(what) ? [/** @type {Hint} */ (["members", other, [...cut(one)]])] : [])];
+    return [[PLACES.get(what) ?? "inside", cut(one), cut(other)], ...(other.length === 1 && /ncludes|ndexOf/.test(what) ? [/** @type {Hint} */ (["members", other, [...cut(one)]])] : [])];
   }
   if (what === "index" && Array.isArray(one)) return [];
   const members = membersOf(one).map((member) => (isRecord(one) && isNumber(other) ? Number(member) : member));

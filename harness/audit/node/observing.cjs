@@ -35,15 +35,18 @@ function plain(value, depth = 0) {
   if (prototype === RegExp.prototype) return `new RegExp(${quoted(value.source)}, ${quoted(value.flags)})`;
   if (prototype === Buffer.prototype) return `Buffer.from("${value.toString("hex")}", "hex")`;
   if (types.isTypedArray(value)) return `new ${value[Symbol.toStringTag]}(${inner([...value])})`;
+  if (types.isArrayBuffer(value)) return `${inner(new Uint8Array(value))}.buffer`;
+  if (types.isDataView(value)) return `new DataView(${inner(value.buffer)}, ${value.byteOffset}, ${value.byteLength})`;
   throw NOT_PLAIN;
 }
 
 /** @type {(text: string, value: unknown) => string} */
 function bounded(text, value) {
-  const same = text.replaceAll("/head/", /\/head\/(site|dependencies)/.test(text) ? "/base/" : "/head/");
+  const onBase = (/** @type {string} */ one) => one.replace(/\/head\/(?=site|dependencies|needs)/g, "/base/");
+  const same = onBase(text);
   if (same.length <= LONGEST_TEXT) return same;
   const whole = typeof value === "string" ? value : require("node:util").inspect(value, IN_FULL);
-  const digest = require("node:crypto").createHash("sha256").update(whole).digest("hex").slice(0, 12);
+  const digest = require("node:crypto").createHash("sha256").update(onBase(whole)).digest("hex").slice(0, 12);
   return `${same.slice(0, 160)}…${same.slice(-80)} (${same.length} characters, SHA-256 ${digest})`;
 }
 
@@ -69,7 +72,10 @@ function ancestors(value) {
 function raised(error) {
   if (!(error instanceof Error)) return [typeof error, typeof error === "string" ? bounded(error, error) : "", [], true];
   const message = String(error.message);
-  return [String(error.name), bounded(message, message), ancestors(error).map((one) => String(one.name)), !ACCIDENT.test(message)];
+  // The bundler may rename a class, and a class may leave its name to the one that it extends.
+  const given = error.name === error.constructor?.name ? error.name.replace(/^_+|\d+$/g, "") : String(error.name);
+  const isUnnamed = Object.hasOwn(globalThis, given) && Reflect.get(globalThis, given) !== error.constructor;
+  return [isUnnamed ? `subclass of ${given}` : given, bounded(message, message), ancestors(error).map((one) => String(one.name)), !ACCIDENT.test(message)];
 }
 
 /** @type {(items: Iterable<unknown>) => unknown[]} */

@@ -31,6 +31,8 @@ def main(job: str, answer_file: str) -> None:
     # Inputs hold lone surrogates and huge numbers. The sides keep Python's own limit on digits.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     getattr(sys, "set_int_max_str_digits", int)(0)
+    # A long chain of `elif` is a deep tree.
+    sys.setrecursionlimit(10_000)
     language.current()
     try:
         answer = {"done": JOBS[job](**json.load(sys.stdin))}

@@ -31,6 +31,12 @@ class Changes(ABC):
     def constants(self, keys: Iterable[Key]) -> list[Any]:
         """Those in changed code, on either side: behaviour is likely to turn on them."""
 
+    def edited_or_added(self) -> list[Key]:
+        """With the new functions that the edited ones use."""
+        edited = self.edited_callables()
+        users = (key for key in self.changed if key not in edited and not self.users.get(key, set()).isdisjoint(edited))
+        return edited + [key for key in users if any(self.new_lines([key]).values())]
+
     def reaching(self, changed: Key) -> dict[Key, int]:
         hops, queue = {changed: 0}, [changed]
         for key in queue:

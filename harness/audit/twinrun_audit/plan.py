@@ -66,7 +66,7 @@ def prepare(index: int, target: str, seed: int, changes: Changes, briefed: bool)
     subject.save(index)
     steps = (part for one in subject.inputs.get("sequences", ()) for _, part in walk(one.term))
     fed = {one.name for one in (*subject.seeds, *steps) if isinstance(one, Node)} | opening.recorded_names
-    edited = set(changes.edited_callables())
+    edited = set(changes.edited_or_added())
     count = sum(map(len, subject.inputs.values()))
     print(f"{target}: {len(subject.seeds)} seeds, {len(seeds.harvested)} from the project's own calls; {count} inputs")
     return {
@@ -96,7 +96,7 @@ def edits(changes: Changes) -> list[dict[str, Any]]:
             "is_used": not public.isdisjoint(changes.reachers[key]),
             "new_lines": named(changes.new_lines([key])),
         }
-        for key in changes.edited_callables()
+        for key in changes.edited_or_added()
     ]
 
 

@@ -44,7 +44,13 @@ def argument_probes(term: Term, template: str) -> Iterator[Probe]:
         return
     for path, part in walk(term):
         is_direct = len(path) == 1 or (len(path) == 2 and is_a(term.parts[path[0]], "keyword"))
-        if is_direct and (is_a(part, "list", "dict", "set") or (path == (0,) and term.name.startswith("."))):
+        # A buffer of JavaScript's can be written to.
+        is_object_made = isinstance(part, bytes) or (isinstance(part, Code) and part.source.startswith("pickle."))
+        if is_direct and (
+            is_object_made
+            or is_a(part, "list", "dict", "set", "call", "form")
+            or (path == (0,) and term.name.startswith("."))
+        ):
             yield Probe("arguments", form(template, put(term, path, Code("a")), part))
 
 

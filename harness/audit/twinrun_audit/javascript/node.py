@@ -52,6 +52,8 @@ class NodeSide(Side):
 
     def command(self, request_file: str) -> list[str]:
         start = [program(), "--max-old-space-size=512", "--single-threaded-gc"]
+        # The same audit takes the same paths. The controls stay random, and show what is noise.
+        start += [] if self.hash_seed else ["--random-seed=1"]
         if self.counted and (valgrind := shutil.which("valgrind")):
             start = [
                 valgrind,

@@ -60,6 +60,9 @@ def bodies(source: str, base: Any) -> Iterator[list[str]]:
         check = "await assert.rejects(async () => " if "(await " in source else "assert.throws(() => "
         # An error in what a call returns must not be taken for one of the call.
         start, name = f"{check}void ({source})", json.dumps(base[0])
+        if base[0].startswith("subclass of "):
+            yield [f"{start}, (error) => error.constructor !== {base[0].split()[-1]});"]
+            name = json.dumps(base[0].split()[-1])
         if base[2]:
             yield [f"{start}, {{ name: {name} }});"]
             yield [f"{start}, (error) => error.message.startsWith({json.dumps(base[1].partition('…')[0])}));"]

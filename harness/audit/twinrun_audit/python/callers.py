@@ -247,7 +247,9 @@ class Library:
                 key = self.find(module, name)
                 is_offered = key and (not self.units[key].origin or self.units[key].path.name == "__init__.py")
                 is_offered = name in self.exports[module] if self.exports.get(module) else is_offered
+                aliases = []
                 for _ in range(8):
+                    aliases += [key] if key else []
                     origin = key and self.units[key].origin
                     key = self.find(*origin) if origin and not (key and self.units[key].statements) else key
                 if (
@@ -256,7 +258,9 @@ class Library:
                     and re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)
                     and self.units[key].is_callable()
                 ):
-                    found.setdefault(key, f"{module}:{name}")
+                    # A name may be switched to another definition, with no edit to either.
+                    for one in (key, *aliases):
+                        found.setdefault(one, found.get(key, f"{module}:{name}"))
         return found
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 from importlib.machinery import SourceFileLoader
 from itertools import count
 from types import CodeType
@@ -29,8 +30,12 @@ def install(spans: Spans) -> None:
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         if loader.path not in spans:
             return usual(loader, name)
+        # A long chain of `elif` is a deep tree.
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + 10_000)
         tree = Instrumenter(spans[loader.path]).visit(ast.parse(loader.get_data(loader.path)))
         code: CodeType = compile(ast.fix_missing_locations(tree), loader.path, "exec", dont_inherit=True)
+        sys.setrecursionlimit(limit)
         return code
 
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]

@@ -52,6 +52,9 @@ def set_timers(seconds: float) -> None:
 
 def serve(orders: int, answers: int, request_file: str, names: observing.Names) -> None:
     child = os.getpid()
+    # The same audit takes the same paths. The controls stay random, and show what is noise.
+    if os.environ["PYTHONHASHSEED"] == "0" and hasattr(sys.modules.get("random"), "seed"):
+        sys.modules["random"].seed(0)
     while os.read(orders, 1) == b"r":
         request = load(request_file)
         operation = OPERATIONS[request["operation"]]

@@ -20,6 +20,7 @@ from ...differences import Difference, Probe, compare, is_exhausted
 from ...picking import grouped
 from ...terms import Code, Node, from_json
 from ..side import HARNESS, setup_for
+from .recorder import MOST_CALLS
 from .suite import files_using
 
 Call = Dict[str, Any]
@@ -132,8 +133,12 @@ def record(
     print(
         f"The tests made {len(pairs)} calls: {len(recording.seeds)} are rebuilt, and {len(left)} compared as they are"
     )
-    if left:
-        recording.batch, recording.names = batch_of(order, left), {one["name"] for one, _ in left}
+    # Head may have hung or crashed in a call that nothing else can make.
+    lost = [one for at, one in base.calls.items() if at not in head.calls and one["term"] is None]
+    is_unfinished = len(head.calls) < MOST_CALLS and any(one["name"] in target["focus"] for one in lost)
+    if left or is_unfinished:
+        recording.batch = {**batch_of(order, left), "is_unfinished": is_unfinished}
+        recording.names = {one["name"] for one, _ in left}
     return recording
 
 
@@ -147,7 +152,7 @@ def batch_of(order: dict[str, Any], pairs: list[tuple[Call, Call]]) -> dict[str,
     groups = grouped(steady, lambda pair: pair[1].cause()).values()
     calls = [one for one, _ in pairs]
     valid = [one for one in calls if all(isinstance(one["outcome"].get(key, ""), str) for key in ("§", *DELIVERED))]
-    opaque = sum(len(one["outcome"]) == 1 and one["outcome"]["§"].startswith("<") for one in valid)
+    opaque = sum(len(one["outcome"]) <= 2 and one["outcome"]["§"].startswith("<") for one in valid)
     return {
         "inputs": len(pairs),
         "valid": len(valid) - opaque,

@@ -86,7 +86,10 @@ class Recorder:
                 self.origins[id(given[0])] = given[0], term, described(vars_of(given[0]))
                 self.end(entry, given[0])
                 return result
-            return self.delivered(entry, result)
+            result = self.delivered(entry, result)
+            if entry["outcome"]:
+                entry["outcome"]["the arguments after §"] = described([*given, *named.values()])
+            return result
 
         async def waiting(*given: Any, **named: Any) -> Any:
             return await wrapper(*given, **named)
