@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { appendFileSync, readFileSync, symlinkSync } from "node:fs";
+import { appendFileSync, readFileSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { NODE_TOOLS, ROOT, TWINRUN } from "../scripts/lib/paths.js";
@@ -40,6 +40,38 @@ test("Ctrl-C leaves no process, mount or image of the run", slow, async () => {
   assert.equal((await running).code, 4);
   assert.deepEqual([processesWith(marker), stored(home, "sessions"), stored(home, "images").length], [[], [], 2]);
   assert.ok(!readFileSync("/proc/self/mountinfo", "utf8").includes(home));
+});
+
+test("the answer and the exit do not wait for deleting, which is done afterwards", slow, async () => {
+  const env = { TWINRUN_HOME: scratch() };
+  await verify("verified", project(CLEAN), MS, env);
+  const store = join(env.TWINRUN_HOME, "store-v1");
+  // Whoever deletes takes this lock first, so holding it makes the disk as slow as can be.
+  const holder = run("flock", [join(store, readdirSync(store)[0], "refuse"), "sh", "-c", "echo held; read -r _"]);
+  try {
+    await until("the lock", () => holder.output.stdout);
+    await verify("verified", project(CLEAN), MS, env);
+    assert.ok(stored(env.TWINRUN_HOME, "refuse").length > 0);
+  } finally {
+    holder.child.stdin.end();
+  }
+  await until("an empty folder", () => stored(env.TWINRUN_HOME, "refuse").length === 0, 60);
+});
+
+test("a regression is shown while its culprit is sought, and Ctrl-C then keeps it", slow, async () => {
+  const dependencies = { ms: "2.1.2", isarray: "2.0.4" };
+  // Only a trial has one upgrade without the other, and it never ends.
+  const tests = `if (isNew !== (require("isarray/package.json").version === "2.0.5")) setInterval(() => {}, 1000);
+    test("breaks", () => assert.ok(!isNew));`;
+  const folder = project(npmFiles(tests, { "package.json": manifest("node --test", { dependencies }) }));
+  const running = twinrun(["verify", folder, "--upgrade", MS, "--upgrade", "isarray@2.0.5"]);
+  await until("a trial", () => running.output.stderr.includes("test, trial"));
+  const early = { ...running.output };
+  running.child.kill("SIGINT");
+  const { code, stdout } = await running;
+  assert.match(early.stderr, /^regression: After the upgrade, 1 test[^]*a\.test\.js::breaks[^]*The search for culprits goes on/m);
+  assert.deepEqual([early.stdout, code], ["", 1]);
+  assert.match(stdout, /^regression: [^]*The search for culprits was stopped/);
 });
 
 test("a folder as people keep it: Windows line ends, a virtualenv, node_modules, odd names", slow, async () => {

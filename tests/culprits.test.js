@@ -52,6 +52,16 @@ test("the rest's own run makes at most seven knock-outs, where telling five pack
   assert.equal(steps.filter(({ command }) => command.includes("knock_out")).length, 7);
 });
 
+test("where the checks are slow, the broken test alone narrows the group, and one trial confirms it", async () => {
+  const others = { "left-pad": "1.2.0", isarray: "2.0.4", wrappy: "1.0.1" };
+  const body = `${Object.keys(others).map((name) => `require("${name}");`).join("")}
+    test("slow", () => new Promise((resolve) => setTimeout(resolve, 8000)));
+    test("breaks", () => assert(!isNew));`;
+  const { culprits, blame, steps } = await verify("regression", project(using(others, body)), flagsFor(MS, unused, "isarray@2.0.5", "wrappy@1.0.2"));
+  assert.deepEqual([culprits, blame[0].trials.map(({ result }) => result), blame[0].safe.upgrades.length], [["ms"], ["breaks", "holds"], 3]);
+  assert.deepEqual(steps.filter(({ name }) => name.startsWith("test, hint")).map(({ exit }) => exit), [0, 1]);
+});
+
 test("a search that spends its budget says so, and the regression stands", async () => {
   const { blame, extra_time } = await verify("regression", project(files), [...flagsFor(culprit, used, unused), "--extra-seconds", "1"]);
   assert.deepEqual([blame[0].safe, extra_time.budget], [null, 1]);

@@ -37,6 +37,18 @@ test("a head that upgrades two projects is as weak as the one that rewrites its 
   assert.deepEqual([outline(receipt), receipt.changed_test_files], [["a npm verified", "b npm tests_changed"], ["b/b.test.js"]]);
 });
 
+test("projects run side by side, and a fault in one does not hide another's regression", slow, async () => {
+  const receipt = await verify("regression", project({
+    "a/package.json": manifest("node --test", { dependencies: { isarray: "2.0.4" } }),
+    "a/a.test.js": FAILING,
+    "b/package.json": manifest(),
+    "b/a.test.js": BREAKING,
+  }), ["--upgrade", "isarray@99.0.0", "--upgrade", MS]);
+  assert.deepEqual([outline(receipt), receipt.culprits], [["b npm regression"], ["ms"]]);
+  assert.match(receipt.notes.join("\n"), /The run stopped at `a`: the registry has no `isarray@99.0.0`/);
+  assert.ok(step(receipt, "both/b: checkout/1").started_at < step(receipt, "after/a: upgrade/1").started_at);
+});
+
 test("Go and Cargo projects run in their own folders", slow, async () => {
   const folder = scratch();
   const samples = ["cargo-itoa-clean", "go-uuid-clean"].map((name) => SAMPLES.find((sample) => sample.folder === name));

@@ -50,6 +50,54 @@ test("a changed file or mode, a failing before side and `--fresh` each make it r
   assert.deepEqual([await reuses("pre_existing_failure"), await reuses("pre_existing_failure")], [false, false]);
 });
 
+/** Each run of its check adds a line to a file among npm's caches, and prints those that it found there. */
+const marking = (commit, dependencies = { ms: "2.1.2" }) => ({
+  "package.json": manifest("sh check", { dependencies }),
+  check: `set -e; ${LOAD}; marks=~/.npm/_cacache/marks; touch $marks; echo "found: $(paste -sd, $marks)"
+    echo "${commit} $(node -p 'require("ms/package.json").version')" >>$marks; echo '# pass 1'`,
+});
+const marksFound = (receipt) => ["before", "after"].map((side) => step(receipt, `${side}/test/1`).log.match(/^found: (.*)$/m)[1]);
+const git = (folder, ...words) => execFileSync("git", ["-C", folder, "-c", "user.name=t", "-c", "user.email=t@example.com", ...words], { stdio: "pipe" });
+const commit = (folder, files) => git(write(folder, files), "commit", "--all", "--message", "next");
+
+test("a new commit gets the caches of the default branch's before side, and nothing that an after side or another branch wrote", async () => {
+  const folder = repository({}, { ...marking("first"), ...unique() });
+  const found = async (...change) => marksFound(await verify("verified", folder, change.length > 0 ? change : MS, ON));
+  git(folder, "switch", "--create", "theirs");
+  commit(folder, marking("theirs"));
+  assert.deepEqual(await found(), ["", ""]);
+  git(folder, "switch", "main");
+  assert.deepEqual(await found(), ["", ""]);
+  commit(folder, marking("second"));
+  assert.deepEqual(await found(), ["first 2.1.2", "first 2.1.2"]);
+});
+
+test("caches stay with their folder, `--fresh` replaces them, and a before side that fails with them starts again", slow, async () => {
+  const folder = repository({}, { ...marking("first"), ...unique() });
+  const run = (place, ...flags) => verify("verified", place, ["--upgrade", MS, ...flags], ON);
+  await run(folder);
+  assert.deepEqual(marksFound(await run(repository({}, { ...marking("other"), ...unique() }))), ["", ""]);
+  commit(folder, marking("second"));
+  assert.deepEqual(marksFound(await run(folder, "--fresh")), ["", ""]);
+  commit(folder, marking("third"));
+  assert.equal(marksFound(await run(folder))[0], "second 2.1.2");
+  commit(folder, { check: `set -e; [ ! -e ~/.npm/_cacache/marks ]; ${LOAD}; echo '# pass 1'` });
+  assert.match((await run(folder)).restarts.join(), /with the caches of an earlier commit/);
+});
+
+test("a new commit is built from its own code, and finds no program of the commit before", slow, async () => {
+  const { path, upgrade } = SAMPLES.find(({ folder }) => folder === "cargo-itoa-clean");
+  const [manifest, source] = ["Cargo.toml", "src/lib.rs"].map((file) => readFileSync(join(path, file), "utf8"));
+  const checks = [{ name: "test", run: "find $CARGO_TARGET_DIR -type f -name 'gone*' || true; cargo build && cargo test" }];
+  const folder = repository({}, { "Cargo.toml": manifest, "src/lib.rs": source, "src/bin/gone.rs": "fn main() {}", ".github/twinrun.yml": { checks }, ...unique() });
+  await verify("verified", folder, upgrade, ON);
+  commit(folder, { "src/bin/gone.rs": null, "src/lib.rs": `${source}\n#[test] fn is_new() {}` });
+  const receipt = await verify("verified", folder, upgrade, ON);
+  assert.ok(step(receipt, "both/checkout with caches/1"));
+  assert.match(step(receipt, "before/test/1").log, /is_new \.\.\. ok/);
+  assert.doesNotMatch(step(receipt, "before/test/1").log, /gone|Compiling itoa/);
+});
+
 test("a before side that fails only with the kept caches is run afresh", slow, async () => {
   const check = `set -e; mkdir -p ~/.npm/_cacache; mkdir ~/.npm/_cacache/once; ${LOAD}; echo '# pass 1'`;
   const folder = project({ "package.json": manifest("sh check"), check, ...unique() });
@@ -74,6 +122,28 @@ test("the App reuses a public repository's before side, and keeps nothing of a p
     assert.equal(stack.proxy.exchanges.some(({ requestBody }) => requestBody.includes("twinrun/before:")), isPublic);
     if (isPublic) assert.ok(isReused(await check({ ...UPGRADE, "README.md": "" })));
   }
+});
+
+test("in the App, caches come from the default branch's tip alone, whatever a pull request starts from or aims at", slow, async (t) => {
+  const github = await startGitHub();
+  const stack = await startStack({ settings: { ...github.site, ...github.credentials, ...ON } });
+  t.after(() => stack.stop().then(github.stop));
+  github.worker = stack.url;
+  const repository = github.create({ ...marking("old"), ...unique() }, { visibility: "public" });
+  const upgrade = { "package.json": marking("", { ms: "2.1.3" })["package.json"] };
+  const found = async (files, options) => {
+    const { details_url } = await github.concluded(repository, (await github.open(repository, files, options)).sha);
+    return marksFound(await stack.receipt(details_url.split("/").pop()));
+  };
+  repository.commit("behind", upgrade);
+  repository.commit("main", marking("first"));
+  assert.deepEqual(await found(null, { head: "behind" }), ["", ""]);
+  repository.commit("theirs", marking("theirs"));
+  repository.git("branch", "onto-theirs", "theirs");
+  assert.deepEqual(await found(upgrade, { base: "theirs", head: "onto-theirs" }), ["", ""]);
+  assert.deepEqual(await found(upgrade), ["", ""]);
+  repository.commit("main", marking("second"));
+  assert.deepEqual(await found(upgrade), ["first 2.1.2", "first 2.1.2"]);
 });
 
 for (const sample of SAMPLES.filter(({ folder }) => /^(?!npm).*-clean$/.test(folder))) {

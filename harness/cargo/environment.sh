@@ -84,7 +84,14 @@ drop_stale_caches() {
     is_known=1 name=${unit##*/}
     name=${name%-*}
     fetched=(~/.cargo/registry/src/*/"$name"-[0-9]*)
-    if [ ${#fetched[@]} = 0 ] || [[ $own == *\"$name\"* ]]; then rm -rf "$unit" "${unit/.fingerprint/build}"; fi
+    if [ ${#fetched[@]} = 0 ] || [[ $own == *\"$name\"* ]]; then
+      rm -rf "$unit" "${unit/.fingerprint/build}" "${unit%/.fingerprint/*}"/deps/*-"${unit##*-}"{,.*}
+    fi
   done
+  # Programs, examples and whatever else a check left there, which a later commit may no longer build.
+  if [ -n "$is_known" ]; then
+    find "$CARGO_TARGET_DIR" -regextype posix-extended -type d -regex "$CARGO_TARGET_DIR(/[^/]+){1,2}/(\.fingerprint|build|deps)" -prune -o \
+      ! -type d ! -name CACHEDIR.TAG -exec rm -f {} +
+  fi
   if [ -z "$is_known" ]; then rm -rf "$CARGO_TARGET_DIR"; fi
 }

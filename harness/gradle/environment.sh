@@ -104,4 +104,5 @@ collect_reports() {
 # shellcheck disable=SC2034
 CACHES=(~/.gradle/{caches,wrapper} /var/twinrun/trust.{jks,pem})
 
-drop_stale_caches() { rm -rf ~/.gradle/caches/build-cache-*; }
+# Gradle knows a file that it has hashed by its time and its size, and an archive's times may be any.
+drop_stale_caches() { rm -rf ~/.gradle/caches/{build-cache-*,*/{fileHashes,executionHistory,javaCompile}}; }

@@ -40,9 +40,9 @@ impl Connected {
         Ok(Self { sandbox: TokenFactory::new(Client::new(&url)?, slots, connection), images, url, server })
     }
 
-    pub async fn close(self) {
+    pub fn close(self) {
         if let Some(server) = self.server {
-            server.stop().await;
+            super::ending::start_chore(server.stop());
         }
     }
 }

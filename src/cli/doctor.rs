@@ -111,7 +111,7 @@ async fn examine_backend(backend: Backend, only: Option<&str>) -> Result<Vec<Fin
         () = stop => Err(interrupted()),
     };
     runner.wind_up().await.ok();
-    connected.close().await;
+    connected.close();
     findings
 }
 

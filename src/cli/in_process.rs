@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use super::backend::{Connected, home};
+use super::pack::Packed;
 use super::progress::Progress;
 use super::{http, interrupted, kept_sides, setting, store};
 use crate::engine::{Halt, Identity, MemoryJournal, Runner};
@@ -14,20 +15,26 @@ use crate::receipt::Receipt;
 use crate::request;
 use crate::request::Request;
 use crate::run::{self, Means};
-use crate::sandbox::{Backend, ByteStream, Clearance};
+use crate::sandbox::token_factory::wire::limit;
+use crate::sandbox::{Backend, Clearance};
 use crate::source::{NoSource, Source, Upload};
 use crate::verify::Reuse;
 
+const MOST_PROJECTS_AT_ONCE: u64 = 8;
+
 pub async fn run_archive(
     request: &Request,
-    archive: ByteStream,
+    mut packed: Packed,
     backend: Backend,
     clearance: Clearance,
     progress: &Progress,
     stop: impl Future<Output = ()> + Clone,
 ) -> Result<Receipt, Fault> {
     let upload = async |connected: &Connected| {
-        let upload = Upload::receive(archive, request.layout(), &connected.sandbox, clearance).await?;
+        let lineage = packed.lineage.take();
+        let mut upload =
+            Upload::receive(packed.into_stream(), request.layout(), &connected.sandbox, clearance).await?;
+        upload.lineage = lineage;
         Ok(upload.with_config(request.config.as_ref()))
     };
     drive(request, backend, upload, progress, stop).await
@@ -92,7 +99,9 @@ async fn drive<S: Source>(
     let most_extra_seconds = request::SearchOptions::ceiling(&setting)?;
     let connected = Connected::to(backend).await?;
     let run = async {
-        connected.sandbox.read_account().await?;
+        let slots = connected.sandbox.read_account().await?.limit(limit::SPAWNS).unwrap_or(u64::MAX);
+        // Each has two sides.
+        let projects_at_once = (slots / 2).min(MOST_PROJECTS_AT_ONCE) as usize;
         let source = tokio::select! {
             source = source(&connected) => source?,
             () = stop.clone() => return Err(interrupted()),
@@ -103,7 +112,13 @@ async fn drive<S: Source>(
             progress.show(update);
             receipt.borrow_mut().apply(update.clone());
         });
-        let means = Means { images: connected.images, model: model.as_ref(), reuse, most_extra_seconds };
+        let means = Means {
+            images: connected.images,
+            model: model.as_ref(),
+            reuse,
+            most_extra_seconds,
+            projects_at_once,
+        };
         let mut reached = run::Progress::Paused;
         while reached == run::Progress::Paused {
             let runner = Runner::new(&connected.sandbox, &journal, Identity::of(&receipt.borrow()))?;
@@ -120,6 +135,6 @@ async fn drive<S: Source>(
         Ok(receipt.into_inner())
     };
     let result = run.await;
-    connected.close().await;
+    connected.close();
     result
 }

@@ -150,10 +150,13 @@ pub async fn launch(place: Place, request: &Request, common: &Common) -> Result<
         };
         packed.packing.gaps.iter().for_each(|gap| tell(&format!("note: {}", gap.note)));
         packed.remarks.iter().for_each(|remark| tell(&crate::text::printable(remark)));
-        archive = Some(packed.into_stream());
+        archive = Some(packed);
     }
     match (remote, archive) {
-        (Some(remote), archive) => remote.run(request, archive, &progress, stop).await.map(Ended::on_server),
+        (Some(remote), archive) => remote
+            .run(request, archive.map(pack::Packed::into_stream), &progress, stop)
+            .await
+            .map(Ended::on_server),
         (None, Some(archive)) => {
             in_process::run_archive(request, archive, backend, clearance, &progress, stop)
                 .await

@@ -4,6 +4,7 @@ mod audit;
 mod backend;
 mod compare;
 mod doctor;
+mod ending;
 mod http;
 mod in_process;
 mod kept_sides;
@@ -27,6 +28,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::fault::Fault;
 use crate::sandbox::Backend;
+use ending::{interrupted, interruption};
 
 const EXAMPLES: &str = "Examples:
   twinrun verify                       this branch against its merge base
@@ -110,39 +112,43 @@ pub fn main() -> ExitCode {
         Command::Store(arguments) => arguments.json,
         _ => false,
     };
-    let runtime = tokio::runtime::Runtime::new()
-        .map_err(|error| Fault::infrastructure(format!("cannot start: {error}")));
-    let result = runtime.and_then(|runtime| {
-        let result = runtime.block_on(async {
-            match command {
-                Command::Verify(arguments) => Box::pin(verify::run(arguments)).await,
-                Command::Audit(arguments) => Box::pin(audit::run(arguments)).await,
-                Command::Replay(arguments) => Box::pin(replay::run(arguments)).await,
-                Command::Plan(arguments) => Box::pin(plan::run(arguments)).await,
-                Command::Compare(arguments) => compare::run(&arguments),
-                Command::Doctor(arguments) => doctor::run(&arguments).await,
-                Command::Sandboxd(arguments) => sandboxd::run(arguments).await,
-                Command::Store(arguments) => store::run(&arguments).await,
-                Command::Completions { shell } => {
-                    // Straight to a closed pipe, it would panic.
-                    let mut script = Vec::new();
-                    clap_complete::generate(shell, &mut Cli::command(), "twinrun", &mut script);
-                    print(&String::from_utf8_lossy(&script));
-                    Ok(0)
-                }
-            }
-        });
-        // An interrupted run may leave a thread that is still packing.
-        runtime.shutdown_background();
-        result
-    });
-    ExitCode::from(result.unwrap_or_else(|fault| {
+    let failed = |fault: Fault| {
         if wants_json {
             print_json(&serde_json::json!({ "status": "failed", "error": fault }));
         }
         report(&fault);
         fault.exit_code()
-    }))
+    };
+    let runtime = match tokio::runtime::Runtime::new() {
+        Ok(runtime) => runtime,
+        Err(error) => return failed(Fault::infrastructure(format!("cannot start: {error}"))).into(),
+    };
+    let code = runtime.block_on(perform(command)).unwrap_or_else(failed);
+    runtime.block_on(ending::finish_chores());
+    // An interrupted run may leave a thread that is still packing.
+    runtime.shutdown_background();
+    code.into()
+}
+
+/// Returns the exit code.
+async fn perform(command: Command) -> Result<u8, Fault> {
+    match command {
+        Command::Verify(arguments) => Box::pin(verify::run(arguments)).await,
+        Command::Audit(arguments) => Box::pin(audit::run(arguments)).await,
+        Command::Replay(arguments) => Box::pin(replay::run(arguments)).await,
+        Command::Plan(arguments) => Box::pin(plan::run(arguments)).await,
+        Command::Compare(arguments) => compare::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments).await,
+        Command::Sandboxd(arguments) => sandboxd::run(arguments).await,
+        Command::Store(arguments) => store::run(&arguments).await,
+        Command::Completions { shell } => {
+            // Straight to a closed pipe, it would panic.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "twinrun", &mut script);
+            print(&String::from_utf8_lossy(&script));
+            Ok(0)
+        }
+    }
 }
 
 /// A closed pipe is the reader's choice, and changes neither the result nor the exit code.
@@ -164,23 +170,4 @@ fn report(fault: &Fault) {
 
 fn setting(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// Ctrl-C, or a polite kill. From the call on, neither ends the process by itself.
-fn interruption() -> Result<impl Future<Output = ()>, Fault> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let listen = |kind| {
-        signal(kind).map_err(|error| Fault::infrastructure(format!("cannot listen for signals: {error}")))
-    };
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-fn interrupted() -> Fault {
-    Fault::infrastructure("the run was interrupted")
 }

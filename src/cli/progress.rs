@@ -8,7 +8,7 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::receipt::{Step, StepState, Update, Wanted};
-use crate::report::terminal::{Colour, TITLE_WIDTH, step_line};
+use crate::report::terminal::{self, Colour, TITLE_WIDTH, step_line};
 use crate::text::{last_lines, printable};
 
 pub fn colour(is_terminal: bool) -> Colour {
@@ -48,6 +48,10 @@ impl Progress {
             Update::Waiting { wait: Some(wait), .. } if wait.wanted == Wanted::Image => {
                 self.say(&wait.sentence())
             }
+            Update::Confirmed(confirmed) => self.say(&format!(
+                "\n{}",
+                terminal::confirmed(confirmed, colour(std::io::stderr().is_terminal()))
+            )),
             Update::Fix(fix) if fix.steps == 0 => self.say(&printable(&fix.reason)),
             Update::Restart { reason, .. } => self.say(&printable(&format!("Starting again: {reason}"))),
             _ => {}

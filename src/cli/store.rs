@@ -11,6 +11,7 @@ use super::{print, print_json};
 use crate::fault::Fault;
 #[cfg(target_os = "linux")]
 use crate::local::upkeep;
+use crate::verify::CACHE_KEYS;
 
 pub const KEPT: &str = "kept-v1";
 pub const FAMILIES: &str = "families-v1";
@@ -39,6 +40,7 @@ struct Usage {
     images: usize,
     image_bytes: u64,
     before_sides: usize,
+    project_caches: usize,
     family_archives: usize,
 }
 
@@ -51,13 +53,18 @@ pub async fn run(arguments: &Arguments) -> Result<u8, Fault> {
         clear(&home).await.map_err(|error| failed("clear", error))?;
     }
     let (images, image_bytes) = upkeep::usage(&home).await.map_err(|error| failed("read", error))?;
-    let [before_sides, family_archives] =
-        [KEPT, FAMILIES].map(|name| fs::read_dir(home.join(name)).map_or(0, Iterator::count));
+    let entries = |name| fs::read_dir(home.join(name)).into_iter().flatten().flatten();
+    let project_caches =
+        entries(KEPT).filter(|entry| entry.file_name().to_string_lossy().starts_with(CACHE_KEYS)).count();
+    let before_sides = entries(KEPT).count().saturating_sub(project_caches);
+    let family_archives = entries(FAMILIES).count();
     let folder = home.display().to_string();
     match arguments.json {
-        true => print_json(&Usage { folder, images, image_bytes, before_sides, family_archives }),
+        true => {
+            print_json(&Usage { folder, images, image_bytes, before_sides, project_caches, family_archives })
+        }
         false => print(&format!(
-            "{folder}\n  Images: {images}, in {}\n  Before sides kept for reuse: {before_sides}\n  Projects with audits' input families: {family_archives}\n",
+            "{folder}\n  Images: {images}, in {}\n  Before sides kept for reuse: {before_sides}\n  Projects with kept caches: {project_caches}\n  Projects with audits' input families: {family_archives}\n",
             DecimalBytes(image_bytes)
         )),
     }

@@ -34,7 +34,8 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
     pub async fn run(&self, name: &StepName, job: &Job) -> Result<Finished, Halt> {
         let id = self.in_round(&name.id());
         let (pool, holder) = (pool_of(job), self.marker_of(&id));
-        let mut record = self.load(&format!("{JOB_KEYS}{id}"))?.unwrap_or_else(|| Record::new(id, name, job));
+        let mut record =
+            self.load(&format!("{JOB_KEYS}{id}"))?.unwrap_or_else(|| Record::new(id, name, job, &self.part));
         let (operation, output) = match &record.stage {
             Stage::Finished(finished) => {
                 self.journal.publish(&Update::Step(record.step.clone()))?;
@@ -67,11 +68,18 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
         Ok(finished)
     }
 
-    /// The steps of this round that have been started, as the receipt shows them.
+    /// The steps of this round and this part that have been started, as the receipt shows them.
     pub fn steps(&self) -> Result<Vec<Step>, Fault> {
         let suffix = self.in_round("");
         let keys = self.journal.keys(JOB_KEYS)?.into_iter().filter(|key| key.ends_with(&suffix));
-        keys.filter_map(|key| self.load::<Record>(&key).transpose()).map(|record| Ok(record?.step)).collect()
+        let step = |key: String| {
+            Ok(self.load::<Record>(&key)?.filter(|record| self.owns(record)).map(|record| record.step))
+        };
+        keys.filter_map(|key| step(key).transpose()).collect()
+    }
+
+    pub(super) fn owns(&self, record: &Record) -> bool {
+        self.part.is_empty() || self.part == record.part
     }
 
     /// `None` for a job that is safe to send again. An import runs no code, and a second one gives the same image.

@@ -8,7 +8,7 @@ use super::waiting::SLOT_KEYS;
 use super::{Journal, Runner};
 use crate::clock;
 use crate::fault::Fault;
-use crate::receipt::StepState;
+use crate::receipt::{StepState, Update};
 use crate::sandbox::{ImageId, OperationId, Sandbox};
 
 /// A command whose start went unanswered is looked for until this long after it was sent.
@@ -68,14 +68,19 @@ impl Leftovers {
 
 impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
     /// Marks each unfinished step of every round as cancelled, and lists what is to be cleared for that to be true.
+    /// The runner of a part does so for its own.
     pub async fn give_up_steps(&self) -> Result<Leftovers, Fault> {
-        let mut leftovers = Leftovers::default();
+        let (mut leftovers, mut own_holders) = (Leftovers::default(), Vec::new());
         for key in self.journal.keys(JOB_KEYS)? {
             let mut record: Record = match self.load(&key) {
-                Ok(Some(record)) => record,
+                Ok(Some(record)) if self.owns(&record) => record,
                 Err(fault) if !fault.is_loss => return Err(fault),
                 _ => continue,
             };
+            own_holders.push(self.marker_of(&record.step.id));
+            if !self.part.is_empty() && record.step.state == StepState::Waiting {
+                self.journal.publish(&Update::Waiting { step: record.step.id.clone(), wait: None })?;
+            }
             match (&record.stage, &record.step.image) {
                 (Stage::Finished(_), _) => continue,
                 (Stage::Running { operation, .. }, _) => {
@@ -96,7 +101,8 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
         }
         for key in self.journal.keys(SLOT_KEYS)? {
             let holder = key.trim_start_matches(SLOT_KEYS);
-            leftovers.holders.extend(self.may_hold(holder)?.then(|| holder.to_owned()));
+            let is_own = self.part.is_empty() || own_holders.iter().any(|own| own == holder);
+            leftovers.holders.extend((is_own && self.may_hold(holder)?).then(|| holder.to_owned()));
         }
         Ok(leftovers)
     }

@@ -5,9 +5,11 @@ mod image;
 mod job;
 mod journal;
 mod leftovers;
+mod parts;
 mod record;
 mod runner;
 mod snapshot;
+mod turns;
 mod waiting;
 
 #[cfg(test)]
@@ -16,6 +18,7 @@ mod tests;
 pub use checkout::ARCHIVE_PATH;
 pub use journal::{Halt, Journal, MemoryJournal};
 pub use leftovers::Leftovers;
+pub use parts::PartEnd;
 pub use record::{Finished, StepName};
 pub use runner::{Identity, Runner};
 pub use snapshot::Snapshot;

@@ -44,6 +44,9 @@ pub struct Finished {
 pub struct Record {
     pub step: Step,
     pub stage: Stage,
+    /// The part of the run that it belongs to, if any.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub part: String,
     /// How long it has waited for a busy service. Time in which the host was down does not count.
     #[serde(default)]
     pub busy_for: Duration,
@@ -69,7 +72,7 @@ pub enum Stage {
 }
 
 impl Record {
-    pub fn new(id: String, name: &StepName, job: &Job) -> Self {
+    pub fn new(id: String, name: &StepName, job: &Job, part: &str) -> Self {
         let (image, network) = match job {
             Job::Import { .. } => (None, true),
             Job::Run(command) => (Some(command.image.0.clone()), command.network == Network::On),
@@ -93,7 +96,13 @@ impl Record {
             reused: false,
             log: String::new(),
         };
-        Self { step, stage: Stage::Unsent, busy_for: Duration::ZERO, overdue_seconds: 0 }
+        Self {
+            step,
+            stage: Stage::Unsent,
+            part: part.to_owned(),
+            busy_for: Duration::ZERO,
+            overdue_seconds: 0,
+        }
     }
 
     pub fn running(&mut self, operation: &OperationId, output: &Output) {

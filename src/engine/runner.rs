@@ -4,13 +4,16 @@
 //! its own journal entries, step ids and markers.
 
 use std::cell::{Cell, RefCell};
+use std::convert::Infallible;
 use std::pin::pin;
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures::future::{Either, join_all, select};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::turns::{OwnTurn, Turns};
 use super::{Halt, Journal};
 use crate::fault::Fault;
 use crate::receipt::{Receipt, Update};
@@ -24,7 +27,7 @@ const JOURNAL_FORMAT: u32 = 2;
 const ROUND_KEY: &str = "round";
 const MOST_ROUNDS: u32 = 3;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Identity {
     pub run_id: String,
     /// Runs of one repository share its turns at the slots.
@@ -40,7 +43,7 @@ impl Identity {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Round {
     /// From 1.
     number: u32,
@@ -55,6 +58,9 @@ pub struct Runner<'a, S, J> {
     /// Set by the host, or by the first branch of the pipeline that cannot go on, so that the others stop too.
     stop: RefCell<Option<Halt>>,
     stopping: Signal,
+    turns: Rc<Turns>,
+    /// The part of the run that it is for. Empty for the whole.
+    pub part: String,
     /// Of the run's code. Until it is known, that gets the least.
     pub visibility: Cell<Visibility>,
 }
@@ -75,6 +81,8 @@ impl<'a, S: Sandbox, J: Journal> Runner<'a, S, J> {
             round,
             stop: RefCell::default(),
             stopping: Signal::default(),
+            turns: Rc::default(),
+            part: String::new(),
             visibility: Cell::new(Visibility::Public),
         };
         match runner.load(ROUND_KEY)? {
@@ -85,6 +93,32 @@ impl<'a, S: Sandbox, J: Journal> Runner<'a, S, J> {
             runner.halt(Fault::loss("Twinrun was updated, and cannot go on from the steps so far").into());
         }
         Ok(runner)
+    }
+
+    /// One that can halt by itself.
+    pub(super) fn for_part(&self, name: &str) -> Self {
+        Self {
+            identity: self.identity.clone(),
+            stop: self.stop.clone(),
+            stopping: Signal::default(),
+            turns: Rc::clone(&self.turns),
+            part: name.to_owned(),
+            visibility: self.visibility.clone(),
+            ..*self
+        }
+    }
+
+    pub(super) async fn pass_halts_to(&self, part: &Self) -> Infallible {
+        let pass_on = || {
+            self.may_continue().unwrap_or_else(|halt| part.halt(halt));
+            None
+        };
+        self.stopping.until(pass_on).await
+    }
+
+    /// Waits until no other branch is busy with this subject.
+    pub async fn turn(&self, subject: &str) -> OwnTurn<'_> {
+        self.turns.take(subject).await
     }
 
     pub fn is_first_round(&self) -> bool {
@@ -131,6 +165,7 @@ impl<'a, S: Sandbox, J: Journal> Runner<'a, S, J> {
         key: &str,
         effect: impl Future<Output = Result<T, Halt>>,
     ) -> Result<T, Halt> {
+        let _turn = self.turn(key).await;
         if let Some(stored) = self.load(key)? {
             return Ok(stored);
         }

@@ -248,3 +248,49 @@ async fn a_backend_that_cannot_branch_repeats_the_set_up() {
         assert_eq!(sandbox.started.borrow().iter().collect::<BTreeSet<_>>().len(), jobs);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn parts_that_ask_together_build_one_image() {
+    let (sandbox, journal) = (Slow::default(), MemoryJournal::new(|_| {}));
+    let recipe = Recipe::parse("FROM debian\nRUN true\n", &[]).unwrap();
+    let runner = runner(&sandbox, &journal, "run");
+    let ends = runner.parts("part", vec![(); 3], 3, async |part, ()| part.image("x", &recipe).await).await;
+    assert!(ends.unwrap().iter().all(|end| matches!(end, PartEnd::Done(_))));
+    assert_eq!(sandbox.started.borrow().len(), 2, "one import and one build");
+}
+
+/// Two at once. The first fails while its job holds the only slot, and the others each run a job.
+async fn parts_with_a_failure(runner: &Runner<'_, Slow, impl Journal>) -> Result<Vec<String>, Halt> {
+    let ends = runner.parts("part", vec![1, 2, 3], 2, async |part, number| {
+        let (name, job) = (StepName::new(Side::Both, format!("step {number}"), "true"), job());
+        let beside = async {
+            clock::sleep(Duration::from_secs(5)).await;
+            if number == 1 { Err(Fault::bad_input("no").into()) } else { Ok(()) }
+        };
+        part.both(part.run(&name, &job), beside).await?;
+        Ok(part.steps()?.into_iter().map(|step| step.name).collect())
+    });
+    let described = |end| match end {
+        PartEnd::Done(steps) => steps,
+        PartEnd::Failed(fault) => fault.message,
+        PartEnd::NotBegun => "not begun".to_owned(),
+    };
+    Ok(ends.await?.into_iter().map(described).collect())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_part_that_fails_frees_its_slot_and_lets_the_other_finish_whenever_the_run_pauses() {
+    for moment in moments().chain([Duration::from_secs(100)]) {
+        let (sandbox, journal) = (Slow::default(), MemoryJournal::new(|_| {}));
+        let first = runner(&sandbox, &journal, "run");
+        let pause = async {
+            clock::sleep(moment).await;
+            first.halt(Halt::Pause);
+        };
+        let (ends, ()) = futures::join!(Box::pin(parts_with_a_failure(&first)), pause);
+        assert_eq!(ends.err(), (moment.as_secs() < 100).then_some(Halt::Pause));
+        let ends = Box::pin(parts_with_a_failure(&runner(&sandbox, &journal, "run"))).await;
+        assert_eq!(ends.unwrap(), ["no", "step 2", "not begun"], "{moment:?}");
+        assert!(sandbox.running.borrow().is_empty() && sandbox.slots.borrow().is_empty());
+    }
+}

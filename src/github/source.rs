@@ -15,7 +15,7 @@ use crate::fault::{Fault, FaultKind};
 use crate::request::Change;
 use crate::sandbox::http::{Broken, Http};
 use crate::sandbox::{Backend, ByteStream, Sandbox, Visibility};
-use crate::source::{self, Archive, GivenConfig, Layout, Revision, Source, Upload};
+use crate::source::{self, Archive, GivenConfig, Layout, Lineage, Revision, Source, Upload};
 
 const STALL: Duration = Duration::from_secs(60);
 const RETRY_SECONDS: [u64; 2] = [1, 5];
@@ -25,6 +25,9 @@ pub struct Commits {
     pub repository: Repository,
     pub base: Sha,
     pub head: Option<Sha>,
+    /// Whether `base` is the tip of the default branch.
+    #[serde(default)]
+    pub is_at_tip: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -32,6 +35,8 @@ pub struct Surveyed {
     base: Side,
     head: Option<Side>,
     gaps: Vec<Gap>,
+    #[serde(default)]
+    is_at_tip: bool,
 }
 
 impl Surveyed {
@@ -74,10 +79,15 @@ impl<H: Http, C: Credentials> Client<H, C> {
             Change::Upgrades(_) | Change::Outdated => (commit(&described.default_branch).await?, None),
             Change::Revisions { base, head } => (commit(base).await?, Some(commit(head).await?)),
         };
-        Ok((Commits { repository, base, head }, described.visibility()))
+        let is_at_tip =
+            !matches!(change, Change::Revisions { base, .. } if *base != described.default_branch);
+        Ok((Commits { repository, base, head, is_at_tip }, described.visibility()))
     }
 
-    pub async fn survey(&self, Commits { repository, base, head }: &Commits) -> Result<Surveyed, Fault> {
+    pub async fn survey(
+        &self,
+        Commits { repository, base, head, is_at_tip }: &Commits,
+    ) -> Result<Surveyed, Fault> {
         let (base, cleaned) = self.survey_side(repository, base).await?;
         let head = match head {
             Some(head) => Some(self.survey_side(repository, head).await?.0),
@@ -85,7 +95,7 @@ impl<H: Http, C: Credentials> Client<H, C> {
         };
         let mut gaps = Omitted::gaps(&base.omitted, head.as_ref().map(|head| &head.omitted));
         gaps.extend(cleaned);
-        Ok(Surveyed { base, head, gaps })
+        Ok(Surveyed { base, head, gaps, is_at_tip: *is_at_tip })
     }
 
     async fn survey_side(&self, repository: &Repository, commit: &Sha) -> Result<(Side, Vec<Gap>), Fault> {
@@ -150,6 +160,11 @@ impl<H: Http, C: Credentials> Source for GitHubSource<'_, H, C> {
 
     fn gaps(&self) -> &[Gap] {
         &self.surveyed.gaps
+    }
+
+    fn lineage(&self) -> Option<Lineage> {
+        let repository = format!("github {} {}", self.repository.id, self.repository.name);
+        Some(Lineage { repository, is_trusted: self.surveyed.is_at_tip })
     }
 
     async fn visibility(&self, _: Visibility) -> Visibility {

@@ -35,7 +35,7 @@ pub async fn run(
     let ran = run_in(service, operation, request, (source, &image), layer).await;
     if ran.is_err() {
         // At once, as it may be what fills the disk.
-        service.helper.remove(&store.folder(layer).join("layer")).await.ok();
+        service.dispose_of(&store.folder(layer).join("layer")).await.ok();
     }
     if !ran.as_ref().is_ok_and(|product| product.image == Some(layer)) {
         // If this fails, the layer goes with the session.

@@ -77,7 +77,7 @@ impl Server {
         self.service.helper.privilege
     }
 
-    /// Kills what still runs, and removes what does not outlive the server.
+    /// Kills what still runs, and starts to delete what does not outlive the server.
     pub async fn stop(mut self) -> Result<()> {
         self.tasks.shutdown().await;
         self.service.close().await

@@ -1,5 +1,6 @@
 //! The state that the server's routes share.
 
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -138,6 +139,15 @@ impl Service {
         ledger.running().for_each(|operation| operation.cancel.cancel());
         futures::future::join_all(ledger.running().map(|operation| operation.ended())).await;
         let swept = self.sweep(Occasion::Closing).await;
-        swept.and(self.helper.remove(self.store.session_folder()).await)
+        swept.and(self.dispose_of(self.store.session_folder()).await)
+    }
+
+    /// Deleting can take minutes on a slow disk, so it goes on by itself. What it leaves, the next call deletes.
+    pub async fn dispose_of(&self, folder: &Path) -> Result<()> {
+        match block_in_place(|| self.store.move_to_refuse(folder)) {
+            Ok(()) => self.helper.empty_in_the_background(&self.store.refuse_folder()).await,
+            // A full disk may have no room even for the new name.
+            Err(_) => self.helper.remove(folder).await,
+        }
     }
 }

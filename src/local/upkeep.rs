@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::helper::Helper;
+use super::helper::{Helper, Task};
 use super::store::{FOLDER, Life, Store};
 
 /// One for each kind of privilege that was used.
@@ -29,6 +29,7 @@ pub async fn clear(home: &Path) -> Result<()> {
         let store = Store::open(&folder, Life::OneRun, 0).with_context(|| folder.display().to_string())?;
         let emptied = store.empty();
         emptied.and(helper.remove(store.session_folder()).await)?;
+        helper.complete(Task::Empty(store.refuse_folder())).await?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod acceptance;
 mod audit;
 mod blame;
+mod confirmed;
 mod derivation;
 mod details;
 pub mod envelope;
@@ -24,6 +25,7 @@ use crate::sandbox::{Backend, Pool, Refusal, Refusals};
 pub use acceptance::Acceptance;
 pub use audit::{Audit, AuditImage, Audited};
 pub use blame::*;
+pub use confirmed::Confirmed;
 pub use derivation::Derivation;
 pub use details::*;
 pub use fix::{Fix, FixAttempt, FixOutcome, FixedFile};
@@ -88,6 +90,9 @@ pub struct Receipt {
     /// The steps that wait for their turn now. Left out when none does.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waiting: Vec<Wait>,
+    /// What is certain already, while the run goes on. Left out until then, and once the run has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmed: Option<Confirmed>,
     /// Why the run started again, once for each time. Steps then have ids that end with the round. Left out if it did not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub restarts: Vec<String>,
@@ -316,6 +321,7 @@ impl Receipt {
             started_at: clock::rfc3339(clock::now_ms()),
             finished_at: None,
             waiting: Vec::new(),
+            confirmed: None,
             restarts: Vec::new(),
             steps: Vec::new(),
         }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Acceptance, Audit, Fix, FixOutcome, Image, InstalledUpgrade, ProjectSummary, Reach, Receipt, Status,
-    Step, VerifyDetails, Wait,
+    Acceptance, Audit, Confirmed, Fix, FixOutcome, Image, InstalledUpgrade, ProjectSummary, Reach, Receipt,
+    Status, Step, VerifyDetails, Wait,
 };
 use crate::ecosystem::Check;
 use crate::evidence::{Evidence, Findings};
@@ -30,6 +30,7 @@ pub enum Update {
         round: u32,
         reason: String,
     },
+    Confirmed(Confirmed),
     Model(Spending),
     Fix(Box<Fix>),
     End {
@@ -84,6 +85,7 @@ impl Update {
             Self::Step(step) => step.id.clone(),
             Self::Waiting { step, .. } => format!("waiting/{step}"),
             Self::Restart { round, .. } => format!("restart/{round}"),
+            Self::Confirmed(_) => "confirmed".to_owned(),
             Self::Model(_) => "model".to_owned(),
             Self::Fix(_) => "fix".to_owned(),
             Self::End { .. } => "end".to_owned(),
@@ -111,9 +113,11 @@ impl Receipt {
             }
             Update::Restart { round, reason } => {
                 self.waiting.clear();
+                self.confirmed = None;
                 self.restarts.truncate((round as usize).saturating_sub(2));
                 self.restarts.push(reason);
             }
+            Update::Confirmed(confirmed) => self.confirmed = Some(confirmed),
             Update::Model(spending) => {
                 if let Some(audit) = &mut self.audit {
                     audit.model = Some(spending);
@@ -124,7 +128,7 @@ impl Receipt {
             // The first end stands, as someone may have acted on it.
             Update::End { .. } if self.status != Status::Running => {}
             Update::End { finished_at, result } => {
-                self.finished_at = Some(finished_at);
+                (self.finished_at, self.confirmed) = (Some(finished_at), None);
                 self.waiting.clear();
                 if let Some(fix) = &mut self.fix {
                     (fix.outcome, fix.reason) =

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::{Halt, Journal, Leftovers, Runner};
 use crate::evidence::Evidence;
 use crate::fault::Fault;
-use crate::receipt::{Conclusion, RunResult, Update};
+use crate::receipt::{Conclusion, Confirmed, RunResult, Update};
 use crate::repair::Repair;
 use crate::request::Request;
 use crate::sandbox::http::Http;
@@ -36,6 +36,7 @@ pub struct Means<'a, H> {
     pub model: Option<&'a model::Client<H>>,
     pub reuse: Option<Reuse<'a>>,
     pub most_extra_seconds: u32,
+    pub projects_at_once: usize,
 }
 
 /// Takes a run as far as its journal allows. When it ends, its last update is published, and all of it that may
@@ -69,18 +70,20 @@ async fn verify_and_repair<S: Sandbox, J: Journal>(
     source: &impl Source,
     means: &Means<'_, impl Http>,
 ) -> Result<Conclusion, Halt> {
-    let (mut conclusion, finished) = Box::pin(verify::verify(
-        runner,
-        request,
-        source,
-        means.images,
-        means.reuse,
-        means.most_extra_seconds,
-    ))
-    .await?;
+    let Means { images, reuse, most_extra_seconds, projects_at_once, .. } = *means;
+    let settings = verify::Settings { images, reuse, most_extra_seconds, projects_at_once };
+    let (mut conclusion, finished) = Box::pin(verify::verify(runner, request, source, settings)).await?;
     if conclusion.evidence.has_culprits() {
         if verify::will_search(&finished, &conclusion) {
             keep(runner, SEARCH, &conclusion)?;
+            let Conclusion { evidence, reason, findings, .. } = &conclusion;
+            let confirmed = Confirmed::new(
+                *evidence,
+                reason.clone(),
+                findings,
+                "The search for culprits goes on, and stopping it keeps this answer.",
+            );
+            runner.journal.publish(&Update::Confirmed(confirmed))?;
         }
         conclusion = Box::pin(verify::find_culprits(&finished, conclusion)).await?;
     }

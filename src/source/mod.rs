@@ -40,6 +40,14 @@ pub struct Archive {
     pub folder: String,
 }
 
+/// Which earlier runs were of the same repository. The host says so, and never a request or an archive.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Lineage {
+    pub repository: String,
+    /// Whether the base is the tip of the default branch, with no edit. An earlier commit may be one that nobody reviewed.
+    pub is_trusted: bool,
+}
+
 pub trait Source {
     async fn survey(&self, revision: Revision) -> Result<&Survey, Fault>;
 
@@ -58,6 +66,11 @@ pub trait Source {
     }
 
     fn nearest_tag(&self) -> Option<&str> {
+        None
+    }
+
+    /// `None` where nothing but its files tells one repository from another.
+    fn lineage(&self) -> Option<Lineage> {
         None
     }
 

@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use super::scan::{Layout, Scanned, Scanner, Tree, broke_off};
-use super::{Archive, GivenConfig, Revision, Source};
+use super::{Archive, GivenConfig, Lineage, Revision, Source};
 use crate::ecosystem::Survey;
 use crate::evidence::Gap;
 use crate::fault::Fault;
@@ -19,6 +19,8 @@ pub struct Upload {
     id: UploadId,
     base: Tree,
     head: Option<Tree>,
+    #[serde(skip)]
+    pub lineage: Option<Lineage>,
 }
 
 /// Reads an archive of one revision, and sends it nowhere.
@@ -64,7 +66,7 @@ impl Upload {
         });
         let stored = sandbox.upload(scanned.boxed_local(), clearance).await;
         match (verdict.take().transpose()?, stored?) {
-            (Some(Scanned { base, head, .. }), id) => Ok(Self { id, base, head }),
+            (Some(Scanned { base, head, .. }), id) => Ok(Self { id, base, head, lineage: None }),
             (None, _) => {
                 Err(Fault::infrastructure("the sandbox service answered before it had the whole archive"))
             }
@@ -106,6 +108,10 @@ impl Source for Upload {
 
     fn nearest_tag(&self) -> Option<&str> {
         self.base.packing.nearest_tag.as_deref()
+    }
+
+    fn lineage(&self) -> Option<Lineage> {
+        self.lineage.clone()
     }
 
     async fn deliver(&self, revision: Revision, _: &impl Sandbox) -> Result<Archive, Fault> {

@@ -108,15 +108,22 @@ pub async fn check_out(
     let plan = steps.plan;
     let name = plan.step_name(Side::Both, "checkout", "unpack the repository into /work");
     let checkout = steps.unpack(image, name, Revision::Base, Unpack::All { keep: None }).await?;
-    // With no lockfile, versions are resolved here, once, so that the sides differ by the upgrade alone.
+    resolve_base(steps, checkout).await
+}
+
+/// With no lockfile, versions are resolved here, once, so that the sides differ by the upgrade alone.
+pub async fn resolve_base(
+    steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
+    checkout: Snapshot,
+) -> Result<Setup, Halt> {
+    let plan = steps.plan;
     resolve(steps, checkout, Side::Both, plan.base.project.resolve(&plan.needs(), &[]), Retry::Always).await
 }
 
 pub async fn install_both(
     steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
-    image: &Snapshot,
+    shared: Setup,
 ) -> Result<Installs, Halt> {
-    let shared = check_out(steps, image).await?;
     let Some(start) = shared.snapshot() else {
         return Ok(Installs::new(steps.plan, None, shared, Setup::default()));
     };

@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Plan;
+use crate::clock;
 use crate::ecosystem::Check;
 use crate::ecosystem::output::Deprecations;
 use crate::evidence::Attempt;
 use crate::fault::Fault;
 use crate::receipt::{Side, Step};
 use crate::request::Request;
-use crate::sandbox::{Backend, ImageId, Visibility};
+use crate::sandbox::{Backend, FLEETING_TAGS, ImageId, Sandbox, Visibility};
 use crate::text::sha256;
 
 /// It is part of the key, so another format's entries are never read.
@@ -66,6 +67,21 @@ impl<'a> Reuse<'a> {
 
     /// Of all that can change what the before side does. The upgrade matters only through the commands.
     pub(super) fn key(&self, plan: &Plan, toolchain_image: &ImageId, nearest_tag: Option<&str>) -> String {
+        let parts = json!([
+            self.key_of_commands(plan, toolchain_image),
+            plan.base_digest,
+            plan.services.running,
+            nearest_tag,
+            plan.install_seconds,
+            plan.check_seconds,
+            plan.allowances.ignored_tests,
+            plan.records_calls,
+        ]);
+        sha256(parts.to_string())
+    }
+
+    /// Of what the before side runs and where, whatever its files are.
+    pub(super) fn key_of_commands(&self, plan: &Plan, toolchain_image: &ImageId) -> String {
         let (project, needs) = (&plan.base.project, plan.needs());
         let parts = json!([
             FORMAT,
@@ -73,20 +89,32 @@ impl<'a> Reuse<'a> {
             self.backend,
             self.is_public,
             toolchain_image,
-            plan.base_digest,
             plan.base.folder,
             plan.base.toolchain.as_ref().map(|wanted| &wanted.version),
             project.resolve(&needs, &[]),
             plan.install(Side::Before),
-            plan.services.running,
-            nearest_tag,
             plan.checks,
-            plan.install_seconds,
-            plan.check_seconds,
-            plan.allowances.ignored_tests,
-            plan.records_calls,
         ]);
         sha256(parts.to_string())
+    }
+
+    pub(super) async fn is_usable(&self, sandbox: &impl Sandbox, image: &ImageId, kept_at_ms: u64) -> bool {
+        let is_recent = u128::from(clock::now_ms().saturating_sub(kept_at_ms)) < self.life.as_millis();
+        is_recent && sandbox.has_image(image).await == Ok(true)
+    }
+
+    /// Stores an entry that names `image`. Whether that worked.
+    pub(super) async fn hold(
+        &self,
+        sandbox: &impl Sandbox,
+        key: &str,
+        image: &ImageId,
+        entry: serde_json::Value,
+    ) -> bool {
+        // The local server removes untagged images. Token Factory would never let a tagged one expire.
+        let is_held = self.backend != Backend::Local
+            || sandbox.tag_image(image, &format!("{FLEETING_TAGS}{key}")).await.is_ok();
+        is_held && self.kept_sides.put(key, entry.to_string(), self.life).await.is_ok()
     }
 }
 

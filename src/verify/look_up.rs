@@ -1,15 +1,16 @@
 //! Turns "the latest" into a version, by asking the registry from a sandbox in which the project is installed.
 
-use super::install::{check_out, install_before};
+use super::caches::{Caches, Checkout, check_out_with};
+use super::install::install_before;
 use super::steps::{Mode, Steps};
-use super::{Plan, Scope};
+use super::{Plan, Scope, Settings};
 use crate::ecosystem::{LATEST, Upgrade, releases};
-use crate::engine::{Halt, Journal, Runner};
+use crate::engine::{Halt, Journal, PartEnd, Runner};
 use crate::evidence::Ending;
 use crate::evidence::Gap;
 use crate::fault::Fault;
 use crate::receipt::{Outdated, Safety, Side};
-use crate::sandbox::{Images, Sandbox};
+use crate::sandbox::Sandbox;
 use crate::source::{Revision, Source};
 use crate::text::{last_lines, named, quote, quote_all};
 
@@ -25,7 +26,7 @@ struct Found {
 pub async fn settle<S: Sandbox, J: Journal, R: Source>(
     runner: &Runner<'_, S, J>,
     source: &R,
-    images: Images,
+    settings: Settings<'_>,
     mut scope: Scope,
     only_outdated: bool,
 ) -> Result<(Scope, Vec<Outdated>), Halt> {
@@ -36,11 +37,23 @@ pub async fn settle<S: Sandbox, J: Journal, R: Source>(
         return Ok((scope, Vec::new()));
     }
     let (mut upgrades, mut outdated, mut unlisted) = (Vec::new(), Vec::new(), Vec::new());
-    for plan in &scope.plans {
-        let (open, mut settled): (Vec<_>, Vec<_>) =
-            plan.upgrades().iter().cloned().partition(|one| is_open(plan, one));
-        let own = Plan { suffix: ", look-up".to_owned(), ..plan.clone() };
-        let found = Box::pin(look_up(&Steps { runner, plan: &own, source }, &open, images)).await?;
+    let ends = runner.parts(
+        "look-up",
+        scope.plans.iter().collect(),
+        settings.projects_at_once,
+        async |runner, plan| {
+            let (open, settled): (Vec<_>, Vec<_>) =
+                plan.upgrades().iter().cloned().partition(|one| is_open(plan, one));
+            let own = Plan { suffix: ", look-up".to_owned(), ..plan.clone() };
+            Ok((settled, Box::pin(look_up(&Steps { runner, plan: &own, source }, &open, settings)).await?))
+        },
+    );
+    for end in ends.await? {
+        let (mut settled, found) = match end {
+            PartEnd::Done(done) => done,
+            PartEnd::Failed(fault) => return Err(fault.into()),
+            PartEnd::NotBegun => continue,
+        };
         settled.extend(
             found.outdated.iter().map(|one| Upgrade { name: one.name.clone(), version: one.to.clone() }),
         );
@@ -63,18 +76,22 @@ pub async fn settle<S: Sandbox, J: Journal, R: Source>(
 async fn look_up(
     steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
     open: &[Upgrade],
-    images: Images,
+    settings: Settings<'_>,
 ) -> Result<Found, Halt> {
     let mut found = Found::default();
     if open.is_empty() {
         return Ok(found);
     }
-    let start = Box::pin(super::provide::starting_image(steps, images)).await?;
-    let mut setup = Box::pin(check_out(steps, &start)).await?;
+    let start = Box::pin(super::provide::starting_image(steps, settings.images)).await?;
+    let caches = Caches::of(steps, settings.reuse, &start.image).await?;
+    let Checkout { mut setup, has_caches } = Box::pin(check_out_with(steps, caches.as_ref(), &start)).await?;
     if let Some(start) = setup.snapshot() {
         setup = Box::pin(install_before(steps, start)).await?;
     }
     let (Some(snapshot), Some(installed)) = (setup.snapshot(), &setup.bundle.installed) else {
+        if let Some(caches) = caches.filter(|_| has_caches) {
+            return Err(caches.give_up().await);
+        }
         let why = &setup.log_end;
         return Err(Fault::bad_input(format!(
             "the project does not install, so its versions are unknown:\n{why}"

@@ -5,10 +5,11 @@
 //!                             └─ after:  upgrade → install ─┴─ check → check …
 //! ```
 //!
-//! What differs then runs again, tests first and calls next, and reach is measured. That is done for each project that the change touches, one
-//! after another. The search for culprits comes last. Each stage is a function that takes values and returns one.
+//! What differs then runs again, tests first and calls next, and reach is measured. That is done for each project that the change touches,
+//! several at once. The search for culprits comes last. Each stage is a function that takes values and returns one.
 
 mod budget;
+mod caches;
 mod calls;
 mod checks;
 mod conclusion;
@@ -35,15 +36,20 @@ mod steps;
 mod test_files;
 mod workspace;
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use crate::engine::{Halt, Journal, Runner};
-use crate::evidence::{Evidence, Gap, RECORD_FORMAT, RunFacts, judge};
-use crate::receipt::{Conclusion, ProjectSummary, Record, Update};
+use crate::engine::{Halt, Journal, PartEnd, Runner};
+use crate::evidence::{Answer, Evidence, Gap, RECORD_FORMAT, RunFacts, judge};
+use crate::fault::Fault;
+use crate::receipt::{Conclusion, Confirmed, ProjectSummary, Record, Update};
 use crate::request::{Change, Request};
 use crate::sandbox::{Images, Sandbox};
 use crate::source::Source;
 use budget::Budget;
+#[cfg(not(target_arch = "wasm32"))]
+pub use caches::CACHE_KEYS;
+use caches::{Caches, Checkout};
 use conclusion::Part;
 pub use culprits::{find_culprits, will_search};
 pub use finished::FinishedRun;
@@ -58,56 +64,97 @@ pub use workspace::{Place, Start, Workspace};
 /// Ends the names of the steps that run again because recording disturbed a check.
 const UNRECORDED: &str = ", not recorded";
 
+/// What the host decides.
+#[derive(Clone, Copy)]
+pub struct Settings<'a> {
+    pub images: Images,
+    pub reuse: Option<Reuse<'a>>,
+    pub most_extra_seconds: u32,
+    pub projects_at_once: usize,
+}
+
 pub async fn verify<'a, S: Sandbox, J: Journal, R: Source>(
     runner: &'a Runner<'a, S, J>,
     request: &Request,
     source: &'a R,
-    images: Images,
-    reuse: Option<Reuse<'_>>,
-    most_extra_seconds: u32,
+    settings: Settings<'_>,
 ) -> Result<(Conclusion, FinishedRun<'a, S, J, R>), Halt> {
     let (asked, only_outdated) = (Scope::new(request, source).await?, request.change == Change::Outdated);
-    let (scope, outdated) = Box::pin(look_up::settle(runner, source, images, asked, only_outdated)).await?;
-    let mut scope = scope.with_search(request.search, most_extra_seconds);
+    let (scope, outdated) = Box::pin(look_up::settle(runner, source, settings, asked, only_outdated)).await?;
+    let mut scope = scope.with_search(request.search, settings.most_extra_seconds);
     let budget = Budget::new(scope.extra_seconds);
     runner.journal.publish(&Update::Plan {
         projects: scope.plans.iter().map(|plan| ProjectSummary::of(&plan.base)).collect(),
         checks: scope.plans.iter().flat_map(|plan| plan.checks.clone()).collect(),
     })?;
     let mut run = RunFacts { gaps: [&scope.gaps, source.gaps()].concat(), safe_rest: None };
-    let (mut parts, mut kept, mut has_regressed) = (Vec::new(), Vec::new(), false);
-    let count = scope.plans.len();
-    for plan in &mut scope.plans {
-        let (mut sides, mut part) =
-            match Box::pin(run_project(runner, plan, source, images, reuse, &budget)).await {
-                Ok(ran) => ran,
-                // Nothing that the other projects could show would outweigh it.
-                Err(Halt::Fault(fault)) if has_regressed && !(fault.is_loss && runner.has_rounds_left()) => {
-                    run.gaps.push(Gap::doubted(
-                        format!("The run stopped at `{}`: {fault}", plan.label),
-                        "Run again.",
-                    ));
-                    break;
-                }
-                Err(halt) => return Err(halt),
-            };
-        if parts.len() + 1 < count {
+    let (count, finished) = (scope.plans.len(), Cell::new(0));
+    let plans = scope.plans.iter_mut().collect();
+    let ends = runner.parts("project", plans, settings.projects_at_once, async |runner, plan| {
+        let (mut sides, mut part) = Box::pin(run_project(runner, plan, source, settings, &budget)).await?;
+        finished.set(finished.get() + 1);
+        if count > 1 {
             let so_far = judge([part.seen()], &run);
-            has_regressed |= so_far.evidence == Evidence::Regression;
             if !so_far.evidence.has_culprits() && request.fix.is_none() {
                 sides = Sides::default();
             }
             if so_far.findings.details.is_empty() {
                 part.keep_only_the_record();
             }
+            if so_far.evidence == Evidence::Regression && finished.get() < count {
+                Box::pin(announce(runner, so_far)).await?;
+            }
         }
-        kept.push(sides);
-        parts.push(part);
-    }
+        Ok((sides, part))
+    });
+    let ends = Box::pin(ends).await?;
+    let (kept, parts) = those_that_finished(&mut scope, ends, &mut run)?;
     let mut conclusion = conclusion::conclude(&parts, &run, outdated);
     conclusion.verify.extra_time = Some(budget.time());
     conclusion.verify.record = record(request, &scope, &run, &parts);
     Ok((conclusion, FinishedRun { runner, source, scope, facts: run, parts, budget, sides: kept }))
+}
+
+/// Tells of the run's first regression, which no other project can outweigh.
+async fn announce(runner: &Runner<'_, impl Sandbox, impl Journal>, answer: Answer) -> Result<(), Halt> {
+    let confirmed = Confirmed::new(
+        answer.evidence,
+        answer.reason,
+        &answer.findings,
+        "The other projects are still running.",
+    );
+    runner
+        .once("first regression", async { Ok(runner.journal.publish(&Update::Confirmed(confirmed))?) })
+        .await
+}
+
+/// A project's fault is the run's, unless another regressed. The scope then has the finished projects first.
+fn those_that_finished(
+    scope: &mut Scope,
+    ends: Vec<PartEnd<(Sides, Part)>>,
+    run: &mut RunFacts,
+) -> Result<(Vec<Sides>, Vec<Part>), Fault> {
+    let (mut done, mut others, mut failure) = (Vec::new(), Vec::new(), None);
+    for (plan, end) in std::mem::take(&mut scope.plans).into_iter().zip(ends) {
+        match end {
+            PartEnd::Done(ran) => {
+                done.push(ran);
+                scope.plans.push(plan);
+                continue;
+            }
+            PartEnd::Failed(fault) => _ = failure.get_or_insert((plan.label.clone(), fault)),
+            PartEnd::NotBegun => {}
+        }
+        others.push(plan);
+    }
+    scope.plans.extend(others);
+    if let Some((label, fault)) = failure {
+        if done.iter().all(|(_, part)| judge([part.seen()], run).evidence != Evidence::Regression) {
+            return Err(fault);
+        }
+        run.gaps.push(Gap::doubted(format!("The run stopped at `{label}`: {fault}"), "Run again."));
+    }
+    Ok(done.into_iter().unzip())
 }
 
 /// The plan gains the tests that were excused, so that trials and repairs leave them out too.
@@ -115,12 +162,11 @@ async fn run_project(
     runner: &Runner<'_, impl Sandbox, impl Journal>,
     plan: &mut Plan,
     source: &impl Source,
-    images: Images,
-    reuse: Option<Reuse<'_>>,
+    settings: Settings<'_>,
     budget: &Budget,
 ) -> Result<(Sides, Part), Halt> {
     let steps = Steps { runner, plan, source };
-    let mut sides = Box::pin(run_sides(&steps, images, reuse)).await?;
+    let mut sides = Box::pin(run_sides(&steps, settings)).await?;
     let is_disturbed = Box::pin(recorder_faults::recording_disturbs(&steps, &sides)).await?;
     let calls = Box::pin(calls::compare_calls(&steps, &sides, &BTreeSet::new())).await?;
     if is_disturbed {
@@ -142,8 +188,7 @@ async fn run_project(
 
 async fn run_sides(
     steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
-    images: Images,
-    reuse: Option<Reuse<'_>>,
+    Settings { images, reuse, .. }: Settings<'_>,
 ) -> Result<Sides, Halt> {
     let start = Box::pin(provide::starting_image(steps, images)).await?;
     let image = start.image.clone();
@@ -152,8 +197,16 @@ async fn run_sides(
     {
         return Ok(sides);
     }
-    let installs = Box::pin(install::install_both(steps, &start)).await?;
+    let caches = Caches::of(steps, reuse, &image).await?;
+    let Checkout { setup, has_caches } =
+        Box::pin(caches::check_out_with(steps, caches.as_ref(), &start)).await?;
+    let installs = Box::pin(install::install_both(steps, setup)).await?;
     let sides = Box::pin(checks::check_both(steps, installs)).await?;
+    match caches {
+        Some(caches) if !has_caches => caches.keep(steps, &sides).await?,
+        Some(caches) if !caches::before_passed(steps, &sides) => return Err(caches.give_up().await),
+        _ => {}
+    }
     if let Some(reuse) = reuse {
         reuse::keep(steps, reuse, &sides, &image).await?;
     }

@@ -29,6 +29,8 @@ pub async fn starting_image(
     let (id, tag) =
         (name.id(), format!("twinrun/provided:{:.32}", sha256(format!("{} {arguments}", bare.image.0))));
     let can_keep = runner.sandbox.can_branch();
+    // Another project may be fetching the same.
+    let _turn = runner.turn(&tag).await;
     let find = async { Ok(if can_keep { runner.sandbox.find_image(&tag).await? } else { None }) };
     if let Some(image) = runner.once(&format!("provided/{id}"), find).await? {
         return Ok(Snapshot::of(image));

@@ -97,7 +97,10 @@ pub async fn knock_out(
     // All at once first, as that settles it when none is needed.
     let (mut groups, mut tried) = (Vec::from_iter((!unseen.is_empty()).then_some(unseen.as_slice())), 0);
     while !groups.is_empty()
-        && budget.map_or(tried + groups.len() <= MOST_IN_A_TRIAL, |budget| !budget.is_spent())
+        && match budget {
+            Some(budget) => !budget.is_spent_for(steps.runner).await?,
+            None => tried + groups.len() <= MOST_IN_A_TRIAL,
+        }
     {
         let runs = groups.iter().zip(tried + 1..).map(|(names, number)| without(steps, sides, names, number));
         let found = match budget {

@@ -19,18 +19,17 @@ use super::install::{
 use super::kept::{Kept, Reuse};
 use super::side_runs::SideRuns;
 use super::sides::{Runs, Sides};
-use super::steps::{Mode, Steps};
+use super::steps::{Mode, Pins, Steps};
 use crate::clock;
 use crate::ecosystem::Check;
 use crate::engine::{Halt, Journal, Snapshot};
 use crate::evidence::{Attempt, CheckResults, Ending, Tests, wants_another_attempt};
 use crate::fault::Fault;
 use crate::receipt::{Side, Step, Update};
-use crate::sandbox::FLEETING_TAGS;
-use crate::sandbox::{Backend, ImageId, Sandbox};
+use crate::sandbox::{ImageId, Sandbox};
 use crate::source::Source;
 
-fn is_clean(attempt: &Attempt) -> bool {
+pub fn is_clean(attempt: &Attempt) -> bool {
     attempt.ending == Ending::Passed
         && !matches!(attempt.tests, Tests::Listed { complete: false, .. } | Tests::OverLimit(_))
 }
@@ -55,7 +54,7 @@ pub async fn run_on_kept(
     let found = runner.once(&name, async { Ok(find(steps, reuse, &key).await) });
     let Some(kept) = found.await? else { return Ok(None) };
     let last = Snapshot::of(kept.image.clone());
-    let Some(start) = steps.rewind(&last, "rewind").await? else { return Ok(None) };
+    let Some(start) = steps.rewind(&last, "rewind", Pins::Restored).await? else { return Ok(None) };
 
     let (mut read, after) =
         runner.both(read_versions(steps, &last), install_after(steps, &start, Retry::Always)).await?;
@@ -117,8 +116,7 @@ async fn find(
     key: &str,
 ) -> Option<Kept> {
     let kept: Kept = serde_json::from_str(&reuse.kept_sides.get(key).await.ok()??).ok()?;
-    let is_recent = u128::from(clock::now_ms().saturating_sub(kept.at_ms)) < reuse.life.as_millis();
-    (is_recent && steps.runner.sandbox.has_image(&kept.image).await.ok()?).then_some(kept)
+    reuse.is_usable(steps.runner.sandbox, &kept.image, kept.at_ms).await.then_some(kept)
 }
 
 /// The kept run read the versions of its own upgrade's packages, not of these.
@@ -214,11 +212,7 @@ pub async fn keep(
             deprecations: sides.deprecations(Side::Before),
             hosts: sides.installs.before.hosts.clone(),
         };
-        // The local server removes untagged images. Token Factory would never let a tagged one expire.
-        let is_held = reuse.backend != Backend::Local
-            || steps.runner.sandbox.tag_image(last, &format!("{FLEETING_TAGS}{key}")).await.is_ok();
-        Ok(is_held
-            && reuse.kept_sides.put(&key, serde_json::json!(kept).to_string(), reuse.life).await.is_ok())
+        Ok(reuse.hold(steps.runner.sandbox, &key, last, serde_json::json!(kept)).await)
     };
     steps.runner.once(&format!("keeping/{}", steps.plan.label), Box::pin(keep)).await.map(drop)
 }

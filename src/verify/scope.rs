@@ -24,7 +24,6 @@ pub(super) use claims::not_a_dependency;
 use dependants::Dependants;
 use unread::Unread;
 
-/// They run one after another.
 const MOST_PROJECTS: usize = 30;
 
 pub struct Scope {

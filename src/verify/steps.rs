@@ -70,6 +70,14 @@ pub enum Unpack<'a> {
     },
 }
 
+/// What a rewind does with the versions that were resolved for a project without a lockfile.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pins {
+    Restored,
+    /// They are another commit's.
+    Dropped,
+}
+
 pub struct Ran {
     pub ending: Ending,
     pub finished: Finished,
@@ -247,9 +255,15 @@ impl<S: Sandbox, J: Journal, R: Source> Steps<'_, S, J, R> {
     }
 
     /// From a kept before side to where both sides started, with its caches. `None` when that fails.
-    pub(super) async fn rewind(&self, kept: &Snapshot, name: &str) -> Result<Option<Snapshot>, Halt> {
+    pub(super) async fn rewind(
+        &self,
+        kept: &Snapshot,
+        name: &str,
+        pins: Pins,
+    ) -> Result<Option<Snapshot>, Halt> {
         let archive = self.runner.archive(self.source, Revision::Base).await?;
-        let pins = self.plan.base.project.resolve(&self.plan.needs(), &[]).map_or("", |_| PINS_PATH);
+        let resolve = self.plan.base.project.resolve(&self.plan.needs(), &[]);
+        let pins = if resolve.is_some() && pins == Pins::Restored { PINS_PATH } else { "" };
         let script = format!("/opt/twinrun/rewind {} {pins}", quote(&archive.folder));
         let uploads = [(ARCHIVE_PATH.to_owned(), archive.upload)].into();
         let command = Command { uploads, ..command(kept, script, UNPACK_SECONDS, &[])? };

@@ -37,6 +37,8 @@ const CLEARING_MS: u64 = 3_600_000;
 const SHORTEST_CLEARING_WAIT_MS: u64 = 2000;
 /// A run can go over a cap for this long.
 const REPORT_PERIOD: Duration = Duration::from_secs(15);
+/// Each side holds a request open, and a Worker may have six.
+const PROJECTS_AT_ONCE: usize = 2;
 
 impl RunObject {
     pub(super) async fn pass(&self) -> Result<Progress, Fault> {
@@ -132,7 +134,13 @@ impl RunObject {
         let unset = |fault| Fault::infrastructure(format!("the server is not set up: {fault}"));
         let reuse = Reuse::new(&kept_sides, &request, backend, &setting).map_err(unset)?;
         let most_extra_seconds = request::SearchOptions::ceiling(&setting).map_err(unset)?;
-        let means = &Means { images, model: model.as_ref(), reuse, most_extra_seconds };
+        let means = &Means {
+            images,
+            model: model.as_ref(),
+            reuse,
+            most_extra_seconds,
+            projects_at_once: PROJECTS_AT_ONCE,
+        };
         let commits = match origin {
             Origin::Upload(upload) => return run::drive(runner, &request, &*upload, means).await,
             Origin::None => return run::drive(runner, &request, &NoSource, means).await,

@@ -86,7 +86,7 @@ const fitsSchema = new Ajv({ validateFormats: false }).compile(schema);
 export function assertReceipt(receipt) {
   assert.ok(fitsSchema(receipt), JSON.stringify(fitsSchema.errors));
   const fields = receipt.kind === "audit" ? Object.keys(schema.properties) : schema.required;
-  const always = (names) => names.filter((name) => !["waiting", "restarts", "fix", "accepted"].includes(name)).sort();
+  const always = (names) => names.filter((name) => !["waiting", "confirmed", "restarts", "fix", "accepted"].includes(name)).sort();
   assert.deepEqual(always(Object.keys(receipt)), always(fields));
   return receipt;
 }

@@ -9,6 +9,19 @@ use std::process::{Command, Stdio};
 
 use crate::fault::Fault;
 
+/// The names that the default branch may have.
+const DEFAULTS: [&str; 9] = [
+    "refs/remotes/upstream/HEAD",
+    "refs/remotes/origin/HEAD",
+    "refs/remotes/upstream/main",
+    "refs/remotes/upstream/master",
+    "refs/remotes/origin/main",
+    "refs/remotes/origin/master",
+    "refs/heads/main",
+    "refs/heads/master",
+    "refs/heads/trunk",
+];
+
 pub fn git(folder: &Path) -> Command {
     let mut command = Command::new("git");
     command
@@ -89,19 +102,16 @@ pub fn commit_named(folder: &Path, revision: &str) -> Result<String, Fault> {
     Ok(String::from_utf8_lossy(&commit).trim().to_owned())
 }
 
+pub fn is_default_tip(folder: &Path, commit: &str) -> bool {
+    let listing =
+        line(folder, &[&["for-each-ref", "--format=%(objectname) %(refname)"], &DEFAULTS[..]].concat());
+    // A name also matches the branches below it, such as `main/theirs`.
+    let is_it = |(id, name)| id == commit && DEFAULTS.contains(&name);
+    listing.unwrap_or_default().lines().filter_map(|line| line.split_once(' ')).any(is_it)
+}
+
 /// Where the current branch left the default one: the commit's short id, and a few words for it.
 pub fn merge_base(folder: &Path) -> Result<(String, String), Fault> {
-    const DEFAULTS: [&str; 9] = [
-        "refs/remotes/upstream/HEAD",
-        "refs/remotes/origin/HEAD",
-        "refs/remotes/upstream/main",
-        "refs/remotes/upstream/master",
-        "refs/remotes/origin/main",
-        "refs/remotes/origin/master",
-        "refs/heads/main",
-        "refs/heads/master",
-        "refs/heads/trunk",
-    ];
     let text = |arguments: &[&str]| {
         output(folder, arguments).map(|out| String::from_utf8_lossy(&out).trim().to_owned())
     };

@@ -4,6 +4,7 @@ mod above;
 mod git;
 mod index;
 mod lfs;
+mod lineage;
 mod outside;
 mod secrets;
 mod side;
@@ -31,7 +32,7 @@ use crate::fault::Fault;
 use crate::sandbox::ByteStream;
 use crate::sandbox::http::Broken;
 use crate::source::logins::{self, Cleaner};
-use crate::source::{MAX_ARCHIVE_BYTES, Packing, archive_too_large};
+use crate::source::{Lineage, MAX_ARCHIVE_BYTES, Packing, archive_too_large};
 use crate::text::{decode, named};
 pub use git::merge_base;
 use side::{Content, Entry, Mode, Side};
@@ -48,6 +49,8 @@ pub struct Packed {
     pub packing: Packing,
     /// For this machine's terminal alone.
     pub remarks: Vec<String>,
+    /// For a run on this machine alone.
+    pub lineage: Option<Lineage>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -110,7 +113,8 @@ pub fn pack(
     let archive = packer.finish(&packing).map_err(|error| {
         if error.kind() == io::ErrorKind::FileTooLarge { archive_too_large() } else { failed(error) }
     })?;
-    Ok(Packed { archive, packing, remarks })
+    let lineage = sides.first().map(|before| lineage::of(folder, base, before));
+    Ok(Packed { archive, packing, remarks, lineage })
 }
 
 fn cleaner_for(sides: &[Side]) -> Cleaner {

@@ -226,3 +226,28 @@ fn a_folder_whose_manifest_points_above_it_is_packed_with_what_is_there() {
     );
     assert_eq!(scratch.pack("top/alone", None, None).base.paths().collect::<Vec<_>>(), ["go.mod"]);
 }
+
+#[test]
+fn only_the_unedited_tip_of_the_default_branch_is_trusted() {
+    let start = "git switch -qc main; echo 1 >a; save old; echo 2 >a; save tip";
+    for (script, base, is_trusted) in [
+        ("true", None, true),
+        ("touch -d yesterday a", None, true),
+        ("echo 3 >a", None, false),
+        ("echo 3 >a; git add a", None, false),
+        ("touch b", None, false),
+        ("rm a", None, false),
+        ("chmod +x a", None, false),
+        ("git switch -qc theirs; save head", None, false),
+        ("git switch -qc master/theirs; save head", None, false),
+        ("git switch -qc theirs; echo 3 >a; save head", Some("tip"), true),
+        ("git switch -qc theirs; echo 3 >a; save head", Some("head"), false),
+        ("true", Some("old"), false),
+        ("rm -rf .git", None, false),
+    ] {
+        let scratch = Scratch::with(&format!("{start}; {script}"));
+        let folder = scratch.0.path().join("top").canonicalize().unwrap();
+        let packed = pack(&folder, base, None, ConfigFrom::Base, Untracked::Go).unwrap();
+        assert_eq!(packed.lineage.unwrap().is_trusted, is_trusted, "{script}, from {base:?}");
+    }
+}

@@ -32,6 +32,8 @@ pub use namespace::Privilege;
 
 /// The hidden subcommand that makes this program the helper.
 pub const SUBCOMMAND: &str = "sandbox-helper";
+/// This name stays good when the program's file is replaced.
+const OWN_PROGRAM: &str = "/proc/self/exe";
 
 /// The first byte that `Task::Read` writes.
 pub mod read {
@@ -58,6 +60,8 @@ pub enum Task {
         into: PathBuf,
     },
     Remove(PathBuf),
+    /// Removes all that is in a folder, once no other helper is doing so.
+    Empty(PathBuf),
     /// Prints the bytes that a folder holds.
     Measure(PathBuf),
 }
@@ -131,16 +135,25 @@ impl Helper {
 
     /// The child's input is left open: a running command is killed when it closes.
     pub async fn start(&self, task: Task) -> Result<Child> {
-        // This name stays good when the program's file is replaced.
-        let mut command = Command::new("/proc/self/exe");
+        self.spawn(
+            Command::new(OWN_PROGRAM).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true),
+            task,
+        )
+        .await
+    }
+
+    /// Nobody waits for it, and it may outlive this process. It holds none of our output open, as a reader would wait for that.
+    pub async fn empty_in_the_background(&self, folder: &Path) -> Result<()> {
+        let mut command = Command::new(OWN_PROGRAM);
+        self.spawn(command.stdout(Stdio::null()).stderr(Stdio::null()), Task::Empty(folder.to_owned()))
+            .await
+            .map(drop)
+    }
+
+    async fn spawn(&self, command: &mut Command, task: Task) -> Result<Child> {
         command.arg0("twinrun").arg(SUBCOMMAND).env_clear().env("PATH", SYSTEM_PATH).current_dir("/");
         // Its own process group, so that Ctrl-C reaches only the server, which then stops it in order.
-        command
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true);
+        command.process_group(0).stdin(Stdio::piped());
         let mut child = command.spawn().context("cannot start the sandbox helper")?;
         let line = serde_json::to_string(&(self.privilege, task))? + "\n";
         child.stdin.as_mut().context("the helper has no input")?.write_all(line.as_bytes()).await?;
@@ -189,12 +202,23 @@ fn perform() -> Result<()> {
         Task::Run(run) => command::run(&run, privilege),
         Task::Read { images, layers, path } => root::read(&images, &layers, &path, privilege),
         Task::Unpack { archive, into } => layer::unpack(&archive, &into, privilege),
-        Task::Remove(folder) => coreutil("rm", &["-rf".as_ref(), "--".as_ref(), folder.as_ref()]),
+        Task::Remove(folder) => remove(&folder),
+        Task::Empty(folder) => {
+            let turn = fs::File::open(&folder)?;
+            turn.lock()?;
+            // One that cannot be removed must not keep the others.
+            let removals: Vec<_> = fs::read_dir(&folder)?.map(|entry| remove(&entry?.path())).collect();
+            removals.into_iter().collect()
+        }
         Task::Measure(folder) => {
             disk::allow_deep_walks();
             Ok(write!(std::io::stdout(), "{}", disk::measure(&folder)?.bytes)?)
         }
     }
+}
+
+fn remove(folder: &Path) -> Result<()> {
+    coreutil("rm", &["-rf".as_ref(), "--".as_ref(), folder.as_ref()])
 }
 
 /// For work on whole trees, which a sandbox can make as deep as it likes.

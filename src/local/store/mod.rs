@@ -6,6 +6,7 @@
 //! tags/<hash of the tag>                       touched at each use
 //! uploads/<uuid>                               those of lasting servers; touched at each use
 //! sessions/<uuid>/{lock, uses/<image>, upload-*, scaffold-*, trash/}
+//! refuse/<uuid>                                what no server waits for any more, until it is deleted
 //! ```
 
 mod sweep;
@@ -112,7 +113,7 @@ fn locked(root: &Path, lock: fn(&File) -> io::Result<()>) -> io::Result<File> {
 
 impl Store {
     pub fn open(root: &Path, life: Life, cap_bytes: u64) -> Result<Self> {
-        for folder in ["images", "tags", "uploads", "sessions"] {
+        for folder in ["images", "tags", "uploads", "sessions", "refuse"] {
             fs::create_dir_all(root.join(folder))?;
         }
         // It holds private code, and files whose owners and modes a sandbox chose.
@@ -277,6 +278,16 @@ impl Store {
         let taken = self.session_folder.join(format!("trash-{}", Uuid::new_v4()));
         fs::rename(&trash, &taken)?;
         Ok(Some(taken))
+    }
+
+    /// All in it is to be deleted, by whoever comes first.
+    pub fn refuse_folder(&self) -> PathBuf {
+        self.root.join("refuse")
+    }
+
+    pub fn move_to_refuse(&self, folder: &Path) -> io::Result<()> {
+        let _shared = self.shared()?;
+        fs::rename(folder, self.refuse_folder().join(Uuid::new_v4().to_string()))
     }
 
     /// Moves every image, tag and upload to the trash, unless another server has the store open.

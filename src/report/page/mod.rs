@@ -36,7 +36,10 @@ pub fn saved_page(receipt: &Receipt) -> String {
 }
 
 fn run_page_at(home: Home, receipt: &Receipt) -> String {
-    let (headline, tone) = receipt.headline();
+    let (headline, tone) = match &receipt.confirmed {
+        Some(confirmed) => (confirmed.evidence.name().to_owned(), labels::tone(confirmed.evidence)),
+        None => receipt.headline(),
+    };
     let live = receipt.status == Status::Running && matches!(home, Home::Server(_));
     let content = html! {
         main data-events=[live.then(|| format!("/api/runs/{}/events", receipt.id))] {
@@ -85,7 +88,14 @@ fn verdict(receipt: &Receipt, headline: &str, tone: Tone) -> Markup {
                 },
                 _ if receipt.status == Status::Closed => p.reason { "The run was closed before it had " (result) "." },
                 _ if receipt.fix.is_some() => p.reason { "The upgrade is a regression, and is being repaired." },
-                _ => p.reason { "Both sides are being " (work) "." },
+                _ => @match &receipt.confirmed {
+                    Some(confirmed) => {
+                        p.reason { (prose(&confirmed.reason)) }
+                        @for id in &confirmed.broken { p { code.id { (printable(id)) } } }
+                        p #pending { (prose(&confirmed.pending)) }
+                    },
+                    None => p.reason { "Both sides are being " (work) "." },
+                },
             }
             @if let Some(wait) = receipt.waiting.iter().min_by_key(|wait| wait.ahead) { p #waiting { (wait.sentence()) } }
             @if !receipt.upgrades.is_empty() {

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::labels::topics::{Item, Topic};
 use super::labels::{self, Tone, side};
-use crate::receipt::{Fix, Receipt, Step, StepState};
+use crate::receipt::{Confirmed, Fix, Receipt, Step, StepState};
 use crate::text::{clip, last_lines, printable};
 pub use comparison::comparison;
 
@@ -73,6 +73,13 @@ impl Screen {
 /// A value's own line breaks could pass for lines of ours.
 fn one_line(text: &str) -> String {
     printable(text).trim_end().replace('\n', "\\n")
+}
+
+pub fn confirmed(Confirmed { evidence, reason, broken, pending }: &Confirmed, colour: Colour) -> String {
+    let mut screen = Screen::new(evidence.name(), labels::tone(*evidence), reason, colour);
+    screen.section("Broken tests", broken.clone());
+    screen.line(pending);
+    screen.text
 }
 
 pub fn summary(receipt: &Receipt, colour: Colour) -> String {

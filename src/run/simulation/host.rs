@@ -190,7 +190,8 @@ async fn pass(life: &Rc<Life>) {
             patience: Duration::from_secs(60),
         };
         let repository = Repository { id: 1, name: "o/r".to_owned().try_into().unwrap(), installation: None };
-        let commits = Commits { repository, base: "a".repeat(40).try_into().unwrap(), head: None };
+        let commits =
+            Commits { repository, base: "a".repeat(40).try_into().unwrap(), head: None, is_at_tip: true };
         let surveyed =
             runner.once_per_run("surveyed", async { Ok(client.survey(&commits).await?) }).await.unwrap();
         let source = GitHubSource { client, repository: &commits.repository, surveyed, backend };
@@ -201,6 +202,7 @@ async fn pass(life: &Rc<Life>) {
             model: None,
             reuse,
             most_extra_seconds: u32::MAX,
+            projects_at_once: 2,
         };
         Box::pin(run::drive(&runner, &request, &source, &means)).await.unwrap();
     };

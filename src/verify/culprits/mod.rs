@@ -1,6 +1,7 @@
 //! After a regression: which upgrades are at fault, from which release on, and which can be merged without them.
 
 mod bisect;
+mod hints;
 mod search;
 mod trials;
 
@@ -131,6 +132,9 @@ async fn blame<S: Sandbox, J: Journal, R: Source>(
         run: &run.facts,
         versions,
         whole: whole.clone(),
+        // Without branches, each hint would start from a new checkout.
+        telltales: hints::Telltales::of(sides).filter(|_| steps.runner.sandbox.can_branch()),
+        hints_taken: Default::default(),
         start: Default::default(),
         done: Default::default(),
     };

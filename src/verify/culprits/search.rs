@@ -3,6 +3,8 @@
 //! The group is halved while one half breaks it: two trials for each halving. When neither does, each half is
 //! narrowed with the other in place. What is found is held back, the rest gets a run of its own, and if that
 //! breaks too the search goes on in the rest.
+//!
+//! Where the oracle has hints, which cost less than trials, they say where to look first. Only trials decide.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,6 +13,8 @@ use crate::receipt::{CulpritKind, CulpritSet};
 
 /// Pairs are tried only within a set of up to this many.
 const MOST_FOR_PAIRS: usize = 6;
+/// A smaller group takes too few trials for hints to save any.
+const FEWEST_FOR_HINTS: usize = 4;
 
 pub type Subset = BTreeSet<String>;
 
@@ -28,6 +32,9 @@ pub trait Oracle {
     fn width(&self) -> usize;
 
     async fn try_out(&self, subsets: &[Subset]) -> Result<Vec<Outcome>, Self::Stop>;
+
+    /// Whether it seems to break what the whole group does. `None` when only a trial can tell.
+    async fn hint(&self, subset: &Subset) -> Result<Option<bool>, Self::Stop>;
 
     /// A whole run of its own.
     async fn prove(&self, subset: &Subset) -> Result<Outcome, Self::Stop>;
@@ -58,6 +65,13 @@ pub struct Search<'a, O> {
 
 fn only(name: &str) -> Subset {
     [name.to_owned()].into()
+}
+
+/// Packages that move together mostly sort together.
+fn halves(set: &Subset) -> (Subset, Subset) {
+    let front: Subset = set.iter().take(set.len() / 2).cloned().collect();
+    let back = set - &front;
+    (front, back)
 }
 
 fn pairs(set: &Subset) -> Vec<Subset> {
@@ -104,7 +118,7 @@ impl<'a, O: Oracle> Search<'a, O> {
 
     /// What was found before a stop still holds.
     pub async fn run(&mut self) -> Result<(), O::Stop> {
-        let (mut suspects, mut symptoms) = (self.all.clone(), self.whole.clone());
+        let (mut suspects, mut symptoms) = (self.follow_hints().await?, self.whole.clone());
         loop {
             let Some(found) = self.narrow(&Subset::new(), &suspects, &symptoms).await? else { return Ok(()) };
             let Some(smallest) = self.reduce(found, &symptoms).await? else { return Ok(()) };
@@ -126,6 +140,21 @@ impl<'a, O: Oracle> Search<'a, O> {
                 }
             }
         }
+    }
+
+    /// The part of the group that the hints lead to, if a trial bears them out, and else all of it.
+    async fn follow_hints(&mut self) -> Result<Subset, O::Stop> {
+        let mut suspects = self.all.clone();
+        while suspects.len() > 1 && self.all.len() >= FEWEST_FOR_HINTS {
+            let (front, back) = halves(&suspects);
+            let Some(seems_to_break) = self.oracle.hint(&front).await? else { break };
+            suspects = if seems_to_break { front } else { back };
+        }
+        if suspects == self.all {
+            return Ok(suspects);
+        }
+        let borne_out = self.first_breaking(&[suspects], &self.whole.clone()).await?;
+        Ok(borne_out.unwrap_or_else(|| self.all.clone()))
     }
 
     async fn prove(&mut self, subset: &Subset) -> Result<Effect, O::Stop> {
@@ -178,9 +207,7 @@ impl<'a, O: Oracle> Search<'a, O> {
         if suspects.len() <= 1 {
             return Ok(Some(suspects.clone()));
         }
-        // Packages that move together mostly sort together.
-        let front: Subset = suspects.iter().take(suspects.len() / 2).cloned().collect();
-        let back = suspects - &front;
+        let (front, back) = halves(suspects);
         if let Some(half) = self.first_breaking(&[context | &front, context | &back], symptoms).await? {
             return Box::pin(self.narrow(context, &(&half - context), symptoms)).await;
         }

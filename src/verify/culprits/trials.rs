@@ -1,10 +1,11 @@
 //! Runs a part of a change as an after side of its own, against the run's before side.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::hints::Telltales;
 use super::search::{Oracle, Outcome, Subset};
 use crate::ecosystem::Upgrade;
 use crate::engine::{Halt, Journal, Snapshot};
@@ -24,7 +25,7 @@ use crate::verify::observations::observe;
 use crate::verify::reach::knock_out;
 use crate::verify::side_runs::SideRuns;
 use crate::verify::sides::{Runs, Sides};
-use crate::verify::steps::Steps;
+use crate::verify::steps::{Pins, Steps};
 
 const MOST_TRIALS: usize = 80;
 const MOST_AT_ONCE: usize = 4;
@@ -70,6 +71,8 @@ pub struct Trials<'a, S, J, R> {
     /// The version that the change gives each package.
     pub versions: BTreeMap<String, String>,
     pub whole: Symptoms,
+    pub telltales: Option<Telltales>,
+    pub hints_taken: Cell<usize>,
     pub start: RefCell<Option<Snapshot>>,
     pub done: RefCell<Vec<(Vec<Upgrade>, Depth, Tried)>>,
 }
@@ -140,7 +143,7 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
             .snapshot()
             .cloned());
         let warm = match warm.filter(|_| self.steps.runner.sandbox.can_branch()) {
-            Some(last) => self.steps.rewind(&last, "rewind for trials").await?,
+            Some(last) => self.steps.rewind(&last, "rewind for trials", Pins::Restored).await?,
             None => None,
         };
         let start = warm
@@ -272,6 +275,18 @@ impl<S: Sandbox, J: Journal, R: Source> Oracle for Trials<'_, S, J, R> {
 
     async fn try_out(&self, subsets: &[Subset]) -> Result<Vec<Outcome>, Stop> {
         self.outcomes(subsets, Depth::Quick).await
+    }
+
+    async fn hint(&self, subset: &Subset) -> Result<Option<bool>, Stop> {
+        let Some(telltales) = &self.telltales else { return Ok(None) };
+        let number = self.hints_taken.replace(self.hints_taken.get() + 1) + 1;
+        let Ok(plan) = self.plan(&self.upgrades(subset), &format!(", hint {number}")) else {
+            return Ok(None);
+        };
+        self.spend(async {
+            Box::pin(telltales.fail(&self.steps.with(&plan), self.sides, &self.start().await?)).await
+        })
+        .await
     }
 
     async fn prove(&self, subset: &Subset) -> Result<Outcome, Stop> {

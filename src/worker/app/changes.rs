@@ -259,15 +259,19 @@ impl AppObject {
         if let Some(fault) = self.cap_reached(repository.installation, 1)? {
             return Ok(Err(fault));
         }
-        let visibility = match client.visibility(repository).await {
+        let described = match client.describe(&repository.name).await {
             Err(refusal) if failures < MOST_FAILURES / 2 => return Err(refusal),
-            answer => answer.ok().flatten().unwrap_or(Visibility::Private),
+            answer => answer.ok().flatten().filter(|described| described.id == repository.id),
         };
+        let visibility = described.as_ref().map_or(Visibility::Private, |described| described.visibility());
         let route = match backends::route(&self.env, visibility, None).await {
             Ok(route) => route,
             Err(fault) => return Ok(Err(Fault::infrastructure(fault.message))),
         };
         let base = comparison.merge_base_commit.sha;
+        let is_at_tip = base == tip
+            && described
+                .is_some_and(|described| change.target == format!("refs/heads/{}", described.default_branch));
         let request = request::Request {
             audit: options,
             subject: match change.subject.pull() {
@@ -289,8 +293,12 @@ impl AppObject {
         let receipt = request.open(route.backend, &route.reason);
         let access = Access { visibility, repository: Some(repository.id) };
         self.list(&Listed::of(&self.env, &receipt, &access, repository.installation))?;
-        let origin =
-            Origin::GitHub(Commits { repository: repository.clone(), base, head: Some(change.head.clone()) });
+        let origin = Origin::GitHub(Commits {
+            repository: repository.clone(),
+            base,
+            head: Some(change.head.clone()),
+            is_at_tip,
+        });
         let id = receipt.id.clone();
         // First, so that a second try closes this run.
         change.run = Some(id.clone());

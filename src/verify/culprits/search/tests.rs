@@ -16,7 +16,16 @@ struct Model {
     /// These fail to install.
     uninstallable: Subset,
     width: usize,
+    hints: Hints,
     trials: Cell<usize>,
+}
+
+#[derive(Default, Clone, Copy)]
+enum Hints {
+    #[default]
+    None,
+    True,
+    Always(bool),
 }
 
 fn set(numbers: impl IntoIterator<Item = usize>) -> Subset {
@@ -57,6 +66,14 @@ impl Model {
 
 impl Oracle for Model {
     type Stop = String;
+
+    async fn hint(&self, subset: &Subset) -> Result<Option<bool>, String> {
+        Ok(match self.hints {
+            Hints::None => None,
+            Hints::True => Some(self.outcome(subset).effect != Effect::Holds),
+            Hints::Always(answer) => Some(answer),
+        })
+    }
 
     fn width(&self) -> usize {
         self.width.max(1)
@@ -134,5 +151,21 @@ proptest! {
 
         let shared = search(Model { breaking: vec![set([a])], brings: vec![(a, b), (b, a)], ..Model::default() });
         prop_assert_eq!(shared, (vec![(set([a, b]), Inseparable)], set([a, b])));
+    }
+}
+
+#[test]
+fn true_hints_leave_two_trials_and_no_hint_changes_who_is_blamed() {
+    for culprit in 0..20 {
+        let model =
+            Model { breaking: vec![set([culprit])], hints: Hints::True, width: 4, ..Model::default() };
+        assert_eq!((model.search(20).1, model.trials.get()), (set([culprit]), 2));
+    }
+    for breaking in [vec![set([7])], vec![set([2, 15])], vec![set([0]), set([19])]] {
+        let blamed =
+            |hints| Model { breaking: breaking.clone(), hints, width: 4, ..Model::default() }.search(20).0;
+        for hints in [Hints::True, Hints::Always(true), Hints::Always(false)] {
+            assert_eq!(blamed(hints), blamed(Hints::None));
+        }
     }
 }
