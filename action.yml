@@ -31,16 +31,22 @@ runs:
       env:
         COMMAND: ${{ inputs.command }}
       run: bash "$GITHUB_ACTION_PATH/scripts/action/prepare.sh"
+    - id: release
+      shell: bash
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+      run: bash "$GITHUB_ACTION_PATH/scripts/action/download.sh"
     - id: cache
+      if: steps.release.outputs.found != 'true'
       uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/twinrun-program
         key: ${{ steps.prepare.outputs.key }}
-    - if: steps.cache.outputs.cache-hit != 'true'
+    - if: steps.release.outputs.found != 'true' && steps.cache.outputs.cache-hit != 'true'
       shell: bash
       # From its own folder, so that the project's choice of Rust does not apply.
       run: cd "$GITHUB_ACTION_PATH" && cargo install --locked --path . --root "$RUNNER_TEMP/twinrun-program"
-    - if: steps.cache.outputs.cache-hit != 'true'
+    - if: steps.release.outputs.found != 'true' && steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/twinrun-program

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# actionlint reads workflows alone. So it gets the manual's, which uses the action, and one made of the action's steps.
+# actionlint reads workflows alone. Beside the project's own it gets the manual's, which uses the action, and one made of the action's steps.
 set -euo pipefail
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 mkdir -p "$folder/.git" "$folder/.github/workflows"
 cp action.yml "$folder"
+cp .github/workflows/*.yml "$folder/.github/workflows"
 
 # shellcheck disable=SC2016
 sed -n '/^```yaml/,/^```$/{/^```/d;s,OWNER/twinrun@REF,./,;p}' docs/action.md >"$folder/.github/workflows/manual.yml"

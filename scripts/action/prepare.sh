@@ -14,6 +14,5 @@ if [ "${RUNNER_ENVIRONMENT:-}" = github-hosted ] && grep -qsx 1 $restriction; th
   sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
 fi
 
-cd "$GITHUB_ACTION_PATH"
-digest=$(find Cargo.* src dockerfiles harness docs/*.json -type f -print0 | sort -z | xargs -0 sha256sum /etc/os-release | sha256sum)
+digest=$(bash "$GITHUB_ACTION_PATH/scripts/release/source-digest.sh" | cat - /etc/os-release | sha256sum)
 echo "key=twinrun-$(uname -m)-${digest%% *}" >>"$GITHUB_OUTPUT"

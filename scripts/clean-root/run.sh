@@ -3,18 +3,31 @@
 #
 # The parts are those of trial.sh; by default all, which take about an hour on two cores. It needs root, mmdebstrap and
 # 25 GB in .cache/clean-root, where the root stays until it is removed. The last commit is what is tried.
+#
+# The part `release` goes alone. It tries the files in dist/, on a root of its own that is made anew and has no Rust.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-root=$PWD/.cache/clean-root home=$PWD/.cache/clean-root/home/newcomer
+root=$PWD/.cache/clean-root
+if [ "$*" = release ]; then root+=-release; fi
+home=$root/home/newcomer
 [ "$(id -u)" = 0 ] || { echo "Run it as root: sudo --preserve-env env PATH=\"\$PATH\" npm run clean-root" && exit 2; }
+if [ "$*" = release ]; then
+  [ -f dist/SHA256SUMS ] || { echo "There is no release to try; \`npm run dist\` builds one." && exit 2; }
+  rm -rf "$root"
+fi
 
 # Node.js, Rust and Go are this machine's, where their installers would put them.
-add_toolchains() {
-  local node toolchain
+add_node() {
+  local node
   node=$(dirname "$(dirname "$(readlink -f "$(command -v npm)")")")
   cp -a "$node" "$root/usr/local/lib/npm"
   ln -s ../lib/npm/bin/npm-cli.js "$root/usr/local/bin/npm"
+  ln -s ../lib/npm/bin/npx-cli.js "$root/usr/local/bin/npx"
   cp "$(readlink -f "$(PATH=${PATH//node_modules/} command -v node)")" "$root/usr/local/bin/node"
+}
+
+add_compilers() {
+  local toolchain
   cp -aL "$(go env GOROOT)" "$root/usr/local/go"
   toolchain=$(rustc --print sysroot)
   mkdir -p "$home/.rustup/toolchains" "$home/.cargo/bin"
@@ -41,13 +54,16 @@ if [ ! -e "$root/etc/network.env" ]; then
   mmdebstrap --quiet --variant=minbase --include=ca-certificates,git,sudo bookworm "$root"
   chroot "$root" useradd --create-home --shell /bin/bash newcomer
   echo 'newcomer ALL=(ALL) NOPASSWD: ALL' >"$root/etc/sudoers.d/newcomer"
-  add_toolchains
+  add_node
+  if [ "$*" = release ]; then cp -r dist samples "$home"; else add_compilers; fi
   add_network
   chroot "$root" chown -R newcomer: /home/newcomer
 fi
-rm -rf "$home/origin.git"
-git clone --quiet --bare --no-hardlinks . "$home/origin.git"
-chroot "$root" chown -R newcomer: /home/newcomer/origin.git
+if [ "$*" != release ]; then
+  rm -rf "$home/origin.git"
+  git clone --quiet --bare --no-hardlinks . "$home/origin.git"
+  chroot "$root" chown -R newcomer: /home/newcomer/origin.git
+fi
 install -m 755 scripts/clean-root/trial.sh "$root/usr/local/bin/trial"
 
 # The kernel allows no user namespace inside a chroot, so the root is moved instead.

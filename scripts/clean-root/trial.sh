@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# trial.sh [start|installs|cures|tests]…: what the new user does, inside the root that run.sh makes.
+# trial.sh [start|installs|cures|tests]… | release: what the new user does, inside the root that run.sh makes.
 set -euo pipefail
 
 # expect STATUS PATTERN COMMAND…
@@ -55,7 +55,34 @@ cures() {
   expect 4 'sh.rustup.rs' env PATH=/usr/local/bin:/usr/bin npm --prefix twinrun start
 }
 
+# first_verdict NAME COMMAND: from a package's file to a sample's evidence, with a store that is empty.
+first_verdict() {
+  local -x TWINRUN_HOME=~/store-$1
+  SECONDS=0
+  expect 0 '^verified: ' bash -ec "$2"
+  echo "== $1: the first verdict after $SECONDS s"
+  [ "$SECONDS" -lt 60 ] || { echo "FAILED: the goal is under 60 s" && exit 1; }
+}
+
+release() {
+  local apt='sudo apt-get -qq install -y --no-install-recommends' npm='verify samples/npm-ms-clean --upgrade ms@2.1.3'
+  local python='verify samples/python-packaging-clean --upgrade packaging'
+  if command -v cargo rustc cc bwrap; then echo "FAILED: the root is not clean" && exit 1; fi
+  first_verdict installer "sudo apt-get -qq update; $apt bubblewrap; sh dist/install.sh dist; .local/bin/twinrun $npm"
+  expect 1 '^regression: ' env TWINRUN_HOME=store-installer .local/bin/twinrun verify samples/npm-zod-breaks --upgrade zod@4.1.12
+  # Offline, so that no registry is asked for the other platforms' packages.
+  first_verdict npm "npm install --offline --prefix from-npm ./dist/twinrun-*.tgz; npx --prefix from-npm --no -- twinrun $npm"
+  # The project's own toolchain, which its developer has already.
+  $apt python3-venv >/dev/null
+  first_verdict pip "python3 -m venv from-pip; from-pip/bin/pip install --no-index dist/*.whl; from-pip/bin/twinrun $python"
+  first_verdict uvx "from-pip/bin/pip install uv; from-pip/bin/uvx --from dist/*.whl twinrun $python"
+}
+
 cd ~
+if [ "$*" = release ]; then
+  release
+  exit
+fi
 [ -d twinrun ] || git clone --quiet origin.git twinrun
 git -C twinrun pull --quiet --ff-only
 [ $# != 0 ] || set -- start cures installs tests
