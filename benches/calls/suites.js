@@ -36,8 +36,8 @@ export const SUITES = JSON.parse(readFileSync(join(ROOT, "benches/calls/suites.j
   upgrades: one.upgrades.map((/** @type {string} */ words) => words.split(" ")).map((/** @type {string[]} */ [name, from, to]) => ({ name, from, to })),
 }));
 
-/** @type {(suite: Suite, folder: string) => Promise<void>} */
-async function unpack({ name, isPython }, folder) {
+/** @type {(suite: Pick<Suite, "name" | "isPython">, folder: string) => Promise<void>} */
+export async function unpack({ name, isPython }, folder) {
   if (isPython) {
     const script = "import pathlib, sys; from twinrun_audit import sdist; sdist.unpack(*sys.argv[1].split('@'), pathlib.Path(sys.argv[2]))";
     await run(join(VENV, "bin/python"), ["-B", "-c", script, name, folder], { env: { ...process.env, PYTHONPATH: join(ROOT, "harness/audit") } });

@@ -13,11 +13,18 @@ import { SANDBOX_TOKEN, startSandboxes, verify } from "./stand-ins.js";
 
 const REGISTRY_SETTINGS = [".npmrc", ".cargo/config.toml", ".m2/settings.xml", ".config/pip", ".config/uv", ".config/go/env", ".bundle/config"];
 
-/** Verifies the sample on a sandbox server that remembers what it was sent. @type {(sample: Sample, home: string) => Promise<Command[]>} */
-export async function commandsOf({ path, upgrade }, home) {
+/**
+ * Verifies the sample on a sandbox server that remembers what it was sent. Reruns and knock-outs are not among the commands.
+ * @type {(sample: Sample, home: string, env?: object) => Promise<{ commands: Command[], seconds: number }>}
+ */
+export async function verifyRemembering({ path, upgrade }, home, env = {}) {
   const sandboxes = await startSandboxes({ env: { TWINRUN_HOME: home } });
   try {
-    const { steps } = await verify("verified", path, upgrade, { TWINRUN_HOME: home, TWINRUN_LOCAL_URL: sandboxes.sandboxd.url, TWINRUN_LOCAL_TOKEN: SANDBOX_TOKEN });
+    const began = performance.now();
+    const receipt = await verify("verified", path, upgrade, { ...env, TWINRUN_HOME: home, TWINRUN_LOCAL_URL: sandboxes.sandboxd.url, TWINRUN_LOCAL_TOKEN: SANDBOX_TOKEN });
+    const seconds = (performance.now() - began) / 1000;
+    const names = ["resolve", "upgrade", "install", ...receipt.checks.map(({ name }) => name)];
+    const steps = receipt.steps.filter(({ name, attempt }) => attempt === 1 && names.includes(name));
     const operations = await sandboxes.operations();
     const commands = steps.map(async ({ side, command, result_image }) => {
       const { uuid } = operations.find((operation) => operation.result_image_uuid === result_image) ?? {};
@@ -26,11 +33,14 @@ export async function commandsOf({ path, upgrade }, home) {
       const edits = Buffer.from(stdin?.value ?? "", stdin?.encoding);
       return script.includes("exec /opt/twinrun/step ") ? [{ side, command, isCheck: script.includes("/step check "), edits }] : [];
     });
-    return (await Promise.all(commands)).flat();
+    return { commands: (await Promise.all(commands)).flat(), seconds };
   } finally {
     await sandboxes.stop();
   }
 }
+
+/** @type {(sample: Sample, home: string) => Promise<Command[]>} */
+export const commandsOf = async (sample, home) => (await verifyRemembering(sample, home)).commands;
 
 /** A copy of the project with its own empty home, where the sandbox's fixed paths have their likes. */
 class Checkout {
@@ -61,7 +71,8 @@ class Checkout {
     const env = { ...Object.fromEntries(inherited), ...toolchains, HOME: home, CARGO_HOME: join(home, ".cargo"), GOPATH: join(home, "go"), CI: "true", TWINRUN_FOLDER: "" };
     // The JVM does not go by HOME.
     const script = `. /opt/twinrun/ecosystem/environment.sh; MAVEN_OPTS+=" -Duser.home=$HOME"; export GOFLAGS="$GOFLAGS -modcacherw"; set -e; ${command}`;
-    await promisify(execFile)("bash", ["-c", this.moved(script)], { cwd: join(this.root, "work"), env, maxBuffer: Infinity });
+    // In a session of its own, as a sandbox is: Linux may share the cores out by session.
+    await promisify(execFile)("setsid", ["--wait", "bash", "-c", this.moved(script)], { cwd: join(this.root, "work"), env, maxBuffer: Infinity });
   }
 
   /** @param {Command[]} commands */

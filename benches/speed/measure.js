@@ -1,6 +1,6 @@
 // What the rows of the benchmark share.
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 
 /**
@@ -8,7 +8,9 @@ import { join } from "node:path";
  * @typedef {{ what: string, figures: string, goal?: string, holds?: boolean }} Result
  */
 
-/** A module in `rows/` exports one as its default. `work` is an empty folder. @typedef {(work: string) => AsyncIterable<Result>} Row */
+/** The command line's. @typedef {{ rounds?: number, only?: string[], project?: string, upgrade?: string[] }} Options */
+
+/** A module in `rows/` exports one as its default. `work` is an empty folder. @typedef {(work: string, options: Options) => AsyncIterable<Result>} Row */
 
 /** @type {(action: () => unknown) => Promise<number>} */
 export async function secondsOf(action) {
@@ -19,6 +21,9 @@ export async function secondsOf(action) {
 
 /** @type {(values: number[], share: number) => number} */
 export const quantile = (values, share) => values.toSorted((one, other) => one - other)[Math.min(Math.floor(values.length * share), values.length - 1)] ?? NaN;
+
+/** Of the last minute, to stand beside a figure. */
+export const load = () => `load ${loadavg()[0]?.toFixed(1)}`;
 
 export const median = (/** @type {number[]} */ values) => quantile(values, 0.5);
 
@@ -43,14 +48,20 @@ export function cpuSeconds(pid) {
   return (Number(user) + Number(system)) / 100;
 }
 
+/** What this process's children have used, with theirs, as far as they have ended. */
+export function childrenCpuSeconds() {
+  const [user, system] = readFileSync("/proc/self/stat", "utf8").replace(/^.*\) /, "").split(" ").slice(13);
+  return (Number(user) + Number(system)) / 100;
+}
+
 /** @type {(pid: number | undefined) => number} */
 export const peakMb = (pid) => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) * 1024e-6;
 
-/** @type {(row: Row) => AsyncIterable<Result>} */
-export async function* inScratchFolder(row) {
+/** @type {(row: Row, options: Options) => AsyncIterable<Result>} */
+export async function* inScratchFolder(row, options) {
   const work = mkdtempSync(join(tmpdir(), "twinrun-bench-"));
   try {
-    yield* row(work);
+    yield* row(work, options);
   } finally {
     rmSync(work, { recursive: true, force: true });
   }

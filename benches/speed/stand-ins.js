@@ -4,9 +4,10 @@
 const support = (name) => import(new URL(`../../tests/support/${name}.js`, import.meta.url).href);
 
 /**
- * @typedef {{ id: string, side: string, name: string, command: string, exit: number | null, network: boolean, seconds: number, result_image: string | null }} Step
+ * @typedef {{ id: string, side: string, name: string, attempt: number, command: string, exit: number | null, network: boolean, seconds: number, result_image: string | null }} Step
  * @typedef {{ id: string, status: string, evidence: string | null, error: { message: string } | null, steps: (Step & { reused?: boolean })[],
  *   images: { id: string, tag: string }[], started_at: string, finished_at: string,
+ *   checks: { name: string }[], outdated: { name: string }[],
  *   culprits: string[], tests: { broken: string[] }, blame: { safe: { upgrades: string[], evidence: string } | null }[] }} Receipt
  * @typedef {{ folder: string, path: string, upgrade: string, evidence: string }} Sample
  * @typedef {{ method: string, url: string, status?: number, requestBody: string }} Exchange
@@ -34,8 +35,8 @@ const support = (name) => import(new URL(`../../tests/support/${name}.js`, impor
  */
 
 /** @type {{ SAMPLES: Sample[], until<T>(what: string, condition: () => T | Promise<T>, seconds?: number, pauseMs?: number): Promise<T>, verify(evidence: string, folder: string, change: string | string[], env: object): Promise<Receipt>,
- *   NO_EXTRAS: object, project(files: object): string, twinrun(args: string[], env: object): Promise<{ stdout: string }> }} */
-export const { NO_EXTRAS, SAMPLES, project, twinrun, until, verify } = await support("processes");
+ *   NO_EXTRAS: object, project(files: object): string, repository(base: object, head: object): string, twinrun(args: string[], env: object): Promise<{ stdout: string }> }} */
+export const { NO_EXTRAS, SAMPLES, project, repository, twinrun, until, verify } = await support("processes");
 
 // Trials and knock-outs are off but in the rows that are about them.
 Object.assign(process.env, NO_EXTRAS);

@@ -120,7 +120,8 @@ export default async function* (work) {
       });
       const what = `${megabytes.toFixed(0)} MB through the Worker to a ${pace} receiver`;
       const speeds = `${(megabytes / through).toFixed(0)} MB/s, a direct pipe ${(megabytes / direct).toFixed(0)} MB/s, ${(direct / through).toFixed(2)}×`;
-      yield { what, figures: speeds, goal: `at least ${GOAL_SHARE}×`, holds: direct / through >= GOAL_SHARE };
+      // Nobody waits for a fast receiver, which has the largest archive in seconds.
+      yield { what, figures: speeds, ...(pace === "slow" && { goal: `at least ${GOAL_SHARE}×`, holds: direct / through >= GOAL_SHARE }) };
       const more = median(peaks) - smallPeak;
       const memory = `${median(peaks).toFixed(0)} MB at the peak, ${more.toFixed(0)} MB more than for ${SMALL_BYTES / 1e6} MB`;
       yield { what: `memory for ${what}`, figures: memory, goal: `at most ${GOAL_MORE_MB} MB more`, holds: more <= GOAL_MORE_MB };
