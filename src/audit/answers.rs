@@ -47,6 +47,9 @@ pub struct Change {
     #[serde(default)]
     pub is_used: bool,
     pub new_lines: Vec<String>,
+    /// Those of them that give a result.
+    #[serde(default)]
+    pub new_returns: Vec<String>,
 }
 
 #[derive(Deserialize, Default)]

@@ -34,7 +34,7 @@ pub fn remarks(
         let all = counted(new.len(), "new line");
         notes.push(format!("No input ran {} of head's {all}: {}.", unrun.len(), some_of(&unrun)));
     }
-    for (target, doubt) in untried(plan, lines_run) {
+    for (target, doubt) in untried(plan, lines_run).into_iter().chain(unseen_results(plan, lines_run)) {
         match probed.iter_mut().find(|one| Some(&one.target.name) == target) {
             Some(one) if one.target.inputs == 0 => {}
             Some(one) => one.target.doubts.push(doubt),
@@ -87,6 +87,20 @@ fn untried<'a>(plan: &'a Plan, lines_run: &BTreeSet<String>) -> Vec<(Option<&'a 
     unused.into_iter().chain(unrun).collect()
 }
 
+/// Each new `return` is a result that head may give. An edit of which nothing ran has its doubt already.
+fn unseen_results<'a>(plan: &'a Plan, lines_run: &BTreeSet<String>) -> Vec<(Option<&'a String>, String)> {
+    let doubt = |target: &'a Planned| {
+        let begun =
+            target.edits.iter().filter(|one| one.new_lines.iter().any(|line| lines_run.contains(line)));
+        let unrun: Vec<&String> =
+            begun.flat_map(|one| &one.new_returns).filter(|line| !lines_run.contains(*line)).collect();
+        (!unrun.is_empty()).then(|| {
+            (Some(&target.name), format!("No input got to the new `return` at {}.", some_of(&unrun)))
+        })
+    };
+    plan.targets.iter().filter_map(doubt).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
@@ -115,6 +129,19 @@ mod tests {
             doubts(&json!([]), &["a.py:2", "a.py:9"]),
             ["a:f: No input ran any of the new lines of `a:_inner`."]
         );
+    }
+
+    #[test]
+    fn each_new_return_must_be_reached() {
+        let edit = json!({ "name": "a:f", "new_lines": ["a:1", "a:2", "a:3"], "new_returns": ["a:3"] });
+        let plan = serde_json::from_value(json!({
+            "architecture": "", "python": "", "valgrind": "", "changes": [], "targets": [{ "name": "a:f", "edits": [edit] }],
+            "nearest_left_out": [], "further_left_out": [], "differing_dependencies": [],
+        }))
+        .unwrap();
+        for (line, doubts) in [("a:1", 1), ("a:3", 0), ("b:1", 0)] {
+            assert_eq!(unseen_results(&plan, &[line.to_owned()].into()).len(), doubts, "{line}");
+        }
     }
 
     #[test]

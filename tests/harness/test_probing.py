@@ -96,7 +96,8 @@ def test_an_input_that_is_the_first_to_run_a_new_line_is_changed_again(sides, se
 def test_an_edit_that_nothing_public_names_is_reported(sides):
     text = "ALL = []\n@(lambda f: ALL.append(f))\ndef _step(): return 1\ndef run(): return [one() for one in ALL]\n"
     sides(*edited(text, "return 1", "return 2"))
-    assert plan.plan([], 0, 1)["changes"] == [{"name": "lib:_step", "is_used": False, "new_lines": ["lib.py:3"]}]
+    lines = {"new_lines": ["lib.py:3"], "new_returns": ["lib.py:3"]}
+    assert plan.plan([], 0, 1)["changes"] == [{"name": "lib:_step", "is_used": False, **lines}]
 
 
 def test_what_varies_on_base_is_no_finding(sides):

@@ -24,7 +24,7 @@ class Changes(ABC):
         """Those for which a clean result elsewhere must not stand."""
 
     @abstractmethod
-    def new_lines(self, keys: Iterable[Key]) -> dict[str, list[int]]:
+    def new_lines(self, keys: Iterable[Key], only_returns: bool = False) -> dict[str, list[int]]:
         """By file, the lines of head's statements that base does not have."""
 
     @abstractmethod

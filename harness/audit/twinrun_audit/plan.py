@@ -8,7 +8,7 @@ from random import Random
 from typing import Any
 
 from . import language, operators, sequences
-from .changes import Changes
+from .changes import Changes, Key
 from .language import Missing, Opening
 from .layout import SIDES, relative
 from .picking import in_turns, spread
@@ -77,11 +77,7 @@ def prepare(index: int, target: str, seed: int, changes: Changes, briefed: bool)
         "is_reached": bool(opening.reached),
         "is_ordinary_own": subject.is_ordinary_own,
         "new_lines": named(subject.new_lines),
-        "edits": [
-            {"name": ":".join(key), "new_lines": named(changes.new_lines([key]))}
-            for key in opening.called
-            if key in edited
-        ],
+        "edits": [edit(changes, key) for key in opening.called if key in edited],
         "recorded": opening.recorded,
         "notes": opening.notes,
     }
@@ -90,14 +86,13 @@ def prepare(index: int, target: str, seed: int, changes: Changes, briefed: bool)
 def edits(changes: Changes) -> list[dict[str, Any]]:
     """One target's clean result must not stand for an edit elsewhere that no input ran."""
     public = changes.public_names().keys()
-    return [
-        {
-            "name": ":".join(filter(None, key)),
-            "is_used": not public.isdisjoint(changes.reachers[key]),
-            "new_lines": named(changes.new_lines([key])),
-        }
-        for key in changes.edited_or_added()
-    ]
+    edited = changes.edited_or_added()
+    return [{**edit(changes, key), "is_used": not public.isdisjoint(changes.reachers[key])} for key in edited]
+
+
+def edit(changes: Changes, key: Key) -> dict[str, Any]:
+    lines, returns = (named(changes.new_lines([key], only_returns)) for only_returns in (False, True))
+    return {"name": ":".join(filter(None, key)), "new_lines": lines, "new_returns": returns}
 
 
 def named(lines: dict[str, list[int]]) -> list[str]:

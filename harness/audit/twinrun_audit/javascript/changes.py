@@ -185,18 +185,23 @@ class BundleChanges(Changes):
     def path(self, key: Key) -> str:
         return str(layout.site("head") / key[0])
 
-    def new_statements(self, key: Key) -> list[tuple[int, int]]:
+    def new_statements(self, key: Key, opening: str = "") -> list[tuple[int, int]]:
         """The line of each, and where it starts in the bundle."""
         if key not in self.head.units or not is_own(key):
             return []
         old = (
             {text for text, *_ in self.base.units[key]["statements"]} if key in self.base.units else self.old_statements
         )
-        return [(line, start) for text, line, start in self.head.units[key]["statements"] if text not in old]
+        return [
+            (line, start)
+            for text, line, start in self.head.units[key]["statements"]
+            if text not in old and text.startswith(opening)
+        ]
 
-    def new_lines(self, keys: Iterable[Key]) -> dict[str, list[int]]:
+    def new_lines(self, keys: Iterable[Key], only_returns: bool = False) -> dict[str, list[int]]:
         lines = grouped(
-            ((self.path(key), line) for key in keys for line, _ in self.new_statements(key)), lambda one: one[0]
+            ((self.path(key), line) for key in keys for line, _ in self.new_statements(key, "return" * only_returns)),
+            lambda one: one[0],
         )
         return {path: sorted({line for _, line in found}) for path, found in lines.items()}
 

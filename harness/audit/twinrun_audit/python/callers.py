@@ -313,12 +313,13 @@ class Diff(Changes):
         kept = (key for key in self.changed if key in self.base.units and key in self.head.units)
         return [key for key in kept if self.head.units[key].is_callable()]
 
-    def new_lines(self, keys: Iterable[Key]) -> dict[str, list[int]]:
+    def new_lines(self, keys: Iterable[Key], only_returns: bool = False) -> dict[str, list[int]]:
         lines: dict[str, list[int]] = {}
         for key in keys:
             if unit := self.head.units.get(key):
                 old = {ast.dump(one) for one in simple_statements(self.base.units.get(key, Unit(unit.path)))}
-                new = [one.lineno for one in simple_statements(unit) if ast.dump(one) not in old]
+                wanted = (one for one in simple_statements(unit) if isinstance(one, ast.Return) or not only_returns)
+                new = [one.lineno for one in wanted if ast.dump(one) not in old]
                 lines[str(unit.path)] = sorted({*lines.get(str(unit.path), ()), *new})
         return lines
 
