@@ -6,7 +6,9 @@ from random import Random
 import pytest
 from test_probing import cards_of, function
 from twinrun_audit.steering.editing import Editor
+from twinrun_audit.steering.hints import Hint, Hinted
 from twinrun_audit.steering.patterns import Samples
+from twinrun_audit.terms import Node, call, render
 
 ESCAPES = """
 def Target(text: str):
@@ -69,3 +71,28 @@ def test_a_number_is_replaced_however_it_is_written(seed):
         lambda one: one.to_bytes(2, "little"),
     ):
         assert write(new) in Editor(write(old)).renumbered(old, new)
+
+
+NUMBERS = [0, 1, -1, 3, 255, 2**53, -(10**69), 0.0, 0.5, 5e-324, -1e69]
+TEXTS = ["", "a", "12", "\u0130 x", "\ud800", "\U0010ffff", "\0"]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_no_hint_ends_the_search(seed):
+    random = Random(seed)
+
+    def some(*pools):
+        return random.choice(random.choice(pools))
+
+    values = [*NUMBERS, float("nan"), float("inf"), 10**400, b"", b"\xff1", None, True]
+    pair = Node("pair", (some(TEXTS), some(values)))
+    term = call("f", some(values, TEXTS), Node("list", (some(values, TEXTS),) * (seed % 3)), Node("dict", (pair,)))
+    whole = [one for one in NUMBERS if isinstance(one, int)]
+    hints = [(kind, some(NUMBERS), some(NUMBERS)) for kind in ("limit", "number") * 4]
+    hints += [(kind, some(whole), some([2, 10, 97, 2**53])) for kind in ("mask", "modulo")]
+    hints += [(kind, some(TEXTS), some(TEXTS)) for kind in ("equal", "prefix", "suffix", "inside")]
+    hints += [("members", some(pool), pool) for pool in (NUMBERS, TEXTS)]
+    hints += [("converted", some(TEXTS), None), ("pattern", some(TEXTS), [some(["(", "", "[^\\s\\S]", "a{9}|$"]), 0])]
+    hints += [("type", some(NUMBERS, TEXTS), ["bytes", "str", "float", "set"]), ("key", TEXTS, ["k", None])]
+    hinted = Hinted(term, Samples(random), {})
+    assert all(render(made).startswith("f(") for hint in hints for made in hinted.by(Hint(0, 0, *hint)))

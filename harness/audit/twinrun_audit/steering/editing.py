@@ -87,8 +87,8 @@ class Editor:
             made += [self.put(path, like(part, one)) for one in (part + gap, part - gap, *scaled)]
 
         def lengths(length: int) -> list[int]:
-            options = {round(length + gap), round(length * new / old) if old else -1}
-            return sorted(one for one in options if 0 <= one <= LONGEST_TEXT)
+            options = (length + gap, length * new / old if old else -1)
+            return sorted({round(one) for one in options if 0 <= one <= LONGEST_TEXT})
 
         def edit(text: str) -> Iterator[str]:
             yield from (one for length in lengths(len(text)) for one in stretched(text, length))
