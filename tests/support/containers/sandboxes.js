@@ -33,7 +33,7 @@ export async function startSandboxes() {
     // Compiling Go's standard library ahead takes a minute, and only saves time.
     const script = steps.replace(/\S+\/warm-cache/, "true").replaceAll(/^COPY (\S+) (\S+)$/gm, "mkdir -p $2 && cp -R /context/$1. $2").replaceAll(/^RUN (.*)/gm, "($1)");
     const command = `set -e; mkdir /context; tar -xf /context.tar -C /context\n${script}\nmkdir -p /opt/twinrun/bin; cp -dn /opt/host/bin/* /opt/twinrun/bin/`;
-    const context = execFileSync("tar", ["-c", "--sort=name", "--mtime=@0", "--owner=0", "--group=0", "-C", join(ROOT, build_context), "."]);
+    const context = execFileSync("tar", ["-c", "--sort=name", "--mtime=@0", "--owner=0", "--group=0", "-C", join(ROOT, build_context), "."], { maxBuffer: Infinity });
     const host = await find("host");
     const tag = `stand-in/image:${createHash("sha256").update(host + command).update(context).digest("hex").slice(0, 24)}`;
     const found = await find(tag);
