@@ -115,3 +115,11 @@ def test_a_batch_goes_on_after_each_way_to_end(sides):
     assert answers[1::2] == ["1"] * len(ends)
     kinds = [one.kind if isinstance(one, Stop) else one[0] for one in answers[::2]]
     assert kinds == ["crash", "crash", "hang", "memory", "MemoryError"]
+
+
+def test_a_result_with_nothing_to_compare_is_not_valid_for_its_arguments_sake(sides):
+    text = function("data: bytes", "return object()")
+    sides(text, text)
+    plan.plan(["lib:Target"], 0, 1)
+    answer = probe.probe_batch(0, 0, 1)
+    assert answer["valid"] == 0 and answer["opaque"] > 0

@@ -54,6 +54,14 @@ def argument_probes(term: Term, template: str) -> Iterator[Probe]:
             yield Probe("arguments", form(template, put(term, path, Code("a")), part))
 
 
+def is_on_a_container(probe: Probe) -> bool:
+    """Of a probe of an argument: whether that is a list, a map, a set or the call's own object."""
+    assert isinstance(probe.term, Node)
+    call, argument = probe.term.parts
+    is_receiver = isinstance(call, Node) and call.name.startswith(".") and call.parts[0] == Code("a")
+    return is_receiver or is_a(argument, "list", "dict", "set")
+
+
 class Prober:
     def __init__(self, subject: Subject, stack: ExitStack) -> None:
         self.subject, self.language = subject, language.current()
@@ -110,7 +118,9 @@ class Prober:
             if not is_valid(observed):
                 continue
             on_arguments = list(argument_probes(one.term, self.language.argument_after))
-            is_opaque = is_object(observed) and len(observed) == 1 and not on_arguments
+            # A date or some bytes that stay as they were say nothing of what the call did.
+            can_show_work = any(map(is_on_a_container, on_arguments))
+            is_opaque = is_object(observed) and len(observed) == 1 and not can_show_work
             self.valid += not is_opaque
             self.opaque += is_opaque
             if is_object(alike.get(render(one.term))):
