@@ -167,7 +167,7 @@ note_rewrites() {
   note rewrites_listed
 }
 
-# gather_calls NUMBER: adds this check's calls to those of the checks before it. Past 16 MiB in all, they are cut short.
+# gather_calls NUMBER BEGAN: adds this check's calls to those of the checks before it. Past 16 MiB in all, they are cut short.
 gather_calls() {
   local all=/var/twinrun/calls.gz room=$((16 << 20)) file
   if [ -f $all ]; then room=$((room - $(gzip -dc $all | wc -c))); fi
@@ -175,7 +175,7 @@ gather_calls() {
   note recorded
   # The oldest first, so that both sides lose the same tests.
   stat -c '%.W %n' "$TWINRUN_CALLS"/* | sort -n | while read -r _ file; do
-    printf '\nprocess\t%s\n' "$1" && cat "$file"
+    printf '\nprocess\t%s\t%s\t%s\n' "$1" "$2" "$EPOCHSECONDS" && cat "$file"
   done | head -c "$((room > 0 ? room : 0))" | gzip -1 >>$all
 }
 

@@ -19,13 +19,15 @@ const canReport = version.localeCompare(FIRST_WITH_JUNIT, "en", { numeric: true 
 const valueOf = (/** @type {string} */ option) => words.flatMap((word, index) => (word === option ? words[index + 1] : word.split(`${option}=`)[1]) ?? [])[0];
 const folder = resolve(valueOf("--cwd") ?? ".");
 
+const recording = process.env.TWINRUN_CALLS && canReport ? [`--preload=${require.resolve("./calls/bun.cjs")}`] : [];
+
 function instrumented() {
   const isOwn = (/** @type {string} */ word) => /^--(bail|dots|reporter(-outfile|-junit-suites)?)(=|$)/.test(word);
   const isItsValue = (/** @type {string} */ word, before = "") => /^--reporter[\w-]*$/.test(before) || (before === "--bail" && /^\d+$/.test(word));
   const kept = words.filter((word, index) => !isOwn(word) && !isItsValue(word, words[index - 1]));
   // Bun adds the files that it is given to the command's own, so the names alone narrow a run.
   const narrowed = only.files.length > 0 ? [`--test-name-pattern=${only.pattern}`] : [];
-  const added = ["--reporter=junit", `--reporter-outfile=${junit}`, `--preload=${require.resolve("./bun-preload.cjs")}`, ...narrowed];
+  const added = ["--reporter=junit", `--reporter-outfile=${junit}`, `--preload=${require.resolve("./bun-preload.cjs")}`, ...recording, ...narrowed];
   const end = kept.includes("--") ? kept.indexOf("--") : kept.length;
   return [...kept.slice(0, end), ...added, ...kept.slice(end)];
 }
@@ -52,7 +54,9 @@ function report(log, status) {
 
 write({ kind: "start" });
 const { TWINRUN_BUN_NODE_OPTIONS, ...inherited } = process.env;
-const env = { ...inherited, NODE_OPTIONS: TWINRUN_BUN_NODE_OPTIONS, TWINRUN_IN_RUNNER: "1" };
+// The options are for the programs that tests start. A tail call would hide who calls a function.
+const forRecording = recording.length > 0 && { BUN_OPTIONS: `${inherited.BUN_OPTIONS ?? ""} ${recording}`, BUN_JSC_useTailCalls: "0" };
+const env = { ...inherited, ...forRecording, NODE_OPTIONS: TWINRUN_BUN_NODE_OPTIONS, TWINRUN_IN_RUNNER: "1" };
 const child = spawn(bun, canReport ? instrumented() : words, { argv0: "bun", env, stdio: ["inherit", "inherit", "pipe"] });
 let log = "";
 child.stderr.setEncoding("utf8").on("data", (text) => {

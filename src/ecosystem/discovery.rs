@@ -26,6 +26,16 @@ pub struct Discovery {
     pub unreadable: Vec<(String, Fault)>,
 }
 
+impl Discovery {
+    /// Such a project runs only for a change to its own files, or an upgrade that names its ecosystem.
+    pub fn is_second_build(&self, project: &Located) -> bool {
+        let first = project.ecosystem.gives_way_to();
+        self.projects
+            .iter()
+            .any(|other| other.folder == project.folder && Some(other.ecosystem.name()) == first)
+    }
+}
+
 impl Located {
     pub fn at(
         survey: &Survey,

@@ -69,6 +69,11 @@ pub trait Ecosystem {
     /// `None` when the survey's root is no project of this ecosystem.
     fn detect(&self, survey: &Survey) -> Result<Option<Box<dyn Project>>, Fault>;
 
+    /// The ecosystem that takes an upgrade by name, where both build one folder from the same packages.
+    fn gives_way_to(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The files that mark a project, for the message that there is none.
     fn manifest_names(&self) -> &'static str;
 

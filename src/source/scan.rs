@@ -205,8 +205,13 @@ impl Visitor for Listing {
             Kind::Folder => {}
             Kind::File => {
                 let is_kept = self.may_keep(&path, entry.size);
-                let may_hold_logins =
-                    logins::kind_of(&path, entry.size).filter(|_| entry.size <= cleaned::BUDGET);
+                let may_hold_logins = logins::kind_of(&path, entry.size);
+                if may_hold_logins.is_some() && entry.size > cleaned::BUDGET {
+                    return Err(Fault::too_large(format!(
+                        "{path:?} may hold a registry's login, and is too large to clean at over {} MB",
+                        cleaned::BUDGET >> 20
+                    )));
+                }
                 let whole =
                     (is_kept || may_hold_logins.is_some()).then(|| Vec::with_capacity(entry.size as usize));
                 let manager = Manager::amid_code(&path);

@@ -196,3 +196,10 @@ fn the_logins_of_an_archive_are_gone_once_it_is_unpacked() {
         "a = 1".to_owned() + &"-i https://a.example/simple\nsix\n".repeat(2)
     );
 }
+
+#[test]
+fn a_file_that_is_too_large_to_clean_does_not_pass() {
+    let text = " ".repeat(super::cleaned::BUDGET as usize + 1);
+    let scanned = scan(&gzip(&tar(&[("yarn.lock", Regular, &text)])), Layout::Single, 1 << 16);
+    assert!(scanned.unwrap_err().message.contains("too large to clean"));
+}

@@ -35,11 +35,19 @@ pub async fn compare_calls(
         while let Some(rerun) = inquiry.next_rerun() {
             number += 1;
             let again = |side, runs| run_again(steps, sides, (side, runs), &rerun, suffix, number);
-            let (was, is) =
-                steps.runner.both(again(Side::Before, &sides.runs.before), again(Side::After, after)).await?;
-            let [was, is] =
-                [was, is].map(|calls| inquiry.read(calls.as_deref().map(recording).unwrap_or_default()));
-            inquiry.take(&rerun, was, is);
+            let (before, after) = (again(Side::Before, &sides.runs.before), || again(Side::After, after));
+            let (was, is) = match inquiry.is_first(&rerun) {
+                true => (before.await?, None),
+                false => steps.runner.both(before, after()).await.map(|(was, is)| (was, Some(is)))?,
+            };
+            let read = |inquiry: &Inquiry, calls: Option<Rc<[u8]>>| {
+                inquiry.read(calls.as_deref().map(recording).unwrap_or_default())
+            };
+            let was = read(&inquiry, was);
+            if inquiry.take_before(&rerun, &was) {
+                let is = if let Some(is) = is { is } else { after().await? };
+                inquiry.take_after(&rerun, &was, read(&inquiry, is));
+            }
         }
         Ok(Some(inquiry.close()))
     };
@@ -67,7 +75,7 @@ fn open(plan: &Plan, sides: &Sides, repaired: &BTreeSet<String>) -> Option<Inqui
         is_test_file: &|file| plan.base.is_part_of_tests(file),
     };
     let setting = Setting { versions: moved_versions(plan, sides), edits: edits(plan, sides, repaired) };
-    Some(Inquiry::open(before, &after, setting, &subjects))
+    Some(Inquiry::open(before, &after, setting, &subjects).knowing(&sides.runs.before.noise))
 }
 
 fn edits(plan: &Plan, sides: &Sides, repaired: &BTreeSet<String>) -> Edits {

@@ -12,6 +12,7 @@ use crate::clock;
 use crate::ecosystem::Check;
 use crate::ecosystem::output::Deprecations;
 use crate::evidence::Attempt;
+use crate::evidence::calls::Noise;
 use crate::fault::Fault;
 use crate::receipt::{Side, Step};
 use crate::request::Request;
@@ -130,4 +131,6 @@ pub struct Kept {
     pub deprecations: Deprecations,
     /// Those that its install contacted.
     pub hosts: BTreeSet<String>,
+    #[serde(default)]
+    pub noise: Noise,
 }

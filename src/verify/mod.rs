@@ -39,7 +39,7 @@ mod workspace;
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use crate::engine::{Halt, Journal, PartEnd, Runner};
+use crate::engine::{Halt, Journal, PartEnd, Runner, Snapshot};
 use crate::evidence::{Answer, Evidence, Gap, RECORD_FORMAT, RunFacts, judge};
 use crate::fault::Fault;
 use crate::receipt::{Conclusion, Confirmed, ProjectSummary, Record, Update};
@@ -166,9 +166,22 @@ async fn run_project(
     budget: &Budget,
 ) -> Result<(Sides, Part), Halt> {
     let steps = Steps { runner, plan, source };
-    let mut sides = Box::pin(run_sides(&steps, settings)).await?;
+    let start = Box::pin(provide::starting_image(&steps, settings.images)).await?;
+    let on_kept = match settings.reuse {
+        Some(reuse) => Box::pin(reuse::run_on_kept(&steps, reuse, &start.image)).await?,
+        None => None,
+    };
+    let to_keep = settings.reuse.filter(|_| on_kept.is_none());
+    let mut sides = match on_kept {
+        Some(sides) => sides,
+        None => Box::pin(run_both(&steps, settings.reuse, &start)).await?,
+    };
     let is_disturbed = Box::pin(recorder_faults::recording_disturbs(&steps, &sides)).await?;
     let calls = Box::pin(calls::compare_calls(&steps, &sides, &BTreeSet::new())).await?;
+    if let Some(reuse) = to_keep {
+        let noise = calls.as_ref().map(|calls| calls.noise.clone()).unwrap_or_default();
+        reuse::keep(&steps, reuse, &sides, &start.image, noise).await?;
+    }
     if is_disturbed {
         *plan = plan.unrecorded(UNRECORDED);
         sides = Box::pin(checks::check_again(&Steps { runner, plan, source }, sides.installs)).await?;
@@ -186,29 +199,20 @@ async fn run_project(
     Ok((sides, part))
 }
 
-async fn run_sides(
+async fn run_both(
     steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
-    Settings { images, reuse, .. }: Settings<'_>,
+    reuse: Option<Reuse<'_>>,
+    start: &Snapshot,
 ) -> Result<Sides, Halt> {
-    let start = Box::pin(provide::starting_image(steps, images)).await?;
-    let image = start.image.clone();
-    if let Some(reuse) = reuse
-        && let Some(sides) = Box::pin(reuse::run_on_kept(steps, reuse, &image)).await?
-    {
-        return Ok(sides);
-    }
-    let caches = Caches::of(steps, reuse, &image).await?;
+    let caches = Caches::of(steps, reuse, &start.image).await?;
     let Checkout { setup, has_caches } =
-        Box::pin(caches::check_out_with(steps, caches.as_ref(), &start)).await?;
+        Box::pin(caches::check_out_with(steps, caches.as_ref(), start)).await?;
     let installs = Box::pin(install::install_both(steps, setup)).await?;
     let sides = Box::pin(checks::check_both(steps, installs)).await?;
     match caches {
         Some(caches) if !has_caches => caches.keep(steps, &sides).await?,
         Some(caches) if !caches::before_passed(steps, &sides) => return Err(caches.give_up().await),
         _ => {}
-    }
-    if let Some(reuse) = reuse {
-        reuse::keep(steps, reuse, &sides, &image).await?;
     }
     Ok(sides)
 }

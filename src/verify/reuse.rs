@@ -23,6 +23,7 @@ use super::steps::{Mode, Pins, Steps};
 use crate::clock;
 use crate::ecosystem::Check;
 use crate::engine::{Halt, Journal, Snapshot};
+use crate::evidence::calls::Noise;
 use crate::evidence::{Attempt, CheckResults, Ending, Tests, wants_another_attempt};
 use crate::fault::Fault;
 use crate::receipt::{Side, Step, Update};
@@ -60,7 +61,7 @@ pub async fn run_on_kept(
         runner.both(read_versions(steps, &last), install_after(steps, &start, Retry::Always)).await?;
     (read.deprecations, read.hosts) = (kept.deprecations, kept.hosts);
     let installs = Installs::new(plan, Some(&start), read, after);
-    let sides = Box::pin(check_against_kept(steps, installs, &last, &kept.checks)).await?;
+    let sides = Box::pin(check_against_kept(steps, installs, &last, &kept.checks, kept.noise)).await?;
     if !sides.runs.after.is_empty() && nothing_differs(plan, &sides) && !any_call_differs(plan, &sides) {
         require_comparable(plan, &sides.installs.before, &sides.installs.after)?;
         for step in kept.steps {
@@ -86,6 +87,7 @@ async fn check_against_kept(
     installs: Installs,
     last: &Snapshot,
     kept: &[(Check, Attempt)],
+    noise: Noise,
 ) -> Result<Sides, Halt> {
     let Some(installed) = installs.after.snapshot().filter(|_| installs.before.bundle.installed.is_some())
     else {
@@ -100,7 +102,7 @@ async fn check_against_kept(
     let before =
         SideRuns::kept(last, installs.checks.iter().map(attempt).collect::<Option<_>>().unwrap_or_default());
     let calls = if after.calls.is_some() { steps.calls(last).await? } else { None };
-    let before = SideRuns { calls, ..before };
+    let before = SideRuns { calls, noise, ..before };
     let Sides { installs, runs } = Sides::unchecked(steps.plan, installs);
     let sides = Sides { installs, runs: Runs { before, after, ..runs } };
     if !nothing_differs(steps.plan, &sides) {
@@ -178,6 +180,7 @@ pub async fn keep(
     reuse: Reuse<'_>,
     sides: &Sides,
     toolchain: &ImageId,
+    noise: Noise,
 ) -> Result<(), Halt> {
     let Some(last) = &sides.runs.before.last else { return Ok(()) };
     let (results, key) =
@@ -211,6 +214,7 @@ pub async fn keep(
             steps: first_steps,
             deprecations: sides.deprecations(Side::Before),
             hosts: sides.installs.before.hosts.clone(),
+            noise,
         };
         Ok(reuse.hold(steps.runner.sandbox, &key, last, serde_json::json!(kept)).await)
     };

@@ -77,8 +77,9 @@ impl Scope {
     fn of_outdated(focus: &str, survey: &Survey) -> Result<Self, Fault> {
         let found = within(focus, discover_some(survey)?);
         let has_main = found.projects.iter().any(|one| !is_aside(&one.folder));
-        let upgrades_of = |Located { folder, project, .. }: &Located| {
-            let fetched = project.registry_packages().into_iter().filter(|_| !has_main || !is_aside(folder));
+        let upgrades_of = |located @ Located { folder, project, .. }: &Located| {
+            let is_wanted = (!has_main || !is_aside(folder)) && !found.is_second_build(located);
+            let fetched = project.registry_packages().into_iter().filter(|_| is_wanted);
             let upgrades = fetched.filter_map(|name| format!("{name}@{LATEST}").parse::<Upgrade>().ok());
             let needs = Needs::NONE;
             upgrades.filter(|one| project.upgrade(std::slice::from_ref(one), &needs).is_ok()).collect()

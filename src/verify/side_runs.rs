@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use crate::ecosystem::output::{Deprecations, Installed, Observed};
 use crate::engine::Snapshot;
+use crate::evidence::calls::Noise;
 use crate::evidence::{Attempt, Ending};
 use crate::receipt::Side;
 use crate::sandbox::ImageId;
@@ -25,6 +26,8 @@ pub struct SideRuns {
     pub deprecations: Deprecations,
     /// The calls of the first attempts, compressed.
     pub calls: Option<Rc<[u8]>>,
+    /// What an earlier run learnt of those.
+    pub noise: Noise,
 }
 
 #[derive(Clone)]

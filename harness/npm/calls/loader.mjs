@@ -1,12 +1,10 @@
 // Rewrites what the project's own loaders have compiled. It runs in their thread, and posts what the other must know.
 import { fileURLToPath } from "node:url";
+import modules from "./modules.cjs";
 import origins from "./origins.cjs";
-import rewriting from "./rewriting.cjs";
-import all from "./sites.cjs";
 
 /** @type {import("node:worker_threads").MessagePort | undefined} */
 let port;
-let posted = 0;
 
 /** @type {import("node:module").InitializeHook} */
 export const initialize = (data) => void (port = data);
@@ -20,9 +18,8 @@ export async function load(url, context, nextLoad) {
     port?.postMessage({ path, code });
     return loaded;
   }
-  const made = rewriting.rewrite(code, path, "module");
+  const made = modules.rewritten(code, path, "module");
   if (!made) return loaded;
-  port?.postMessage({ path, made: { ...made, code: "" }, newSites: Object.fromEntries(Object.entries(all.sites).slice(posted)) });
-  posted = Object.keys(all.sites).length;
+  port?.postMessage({ path, made: { ...made, code: "" } });
   return { ...loaded, source: made.code };
 }

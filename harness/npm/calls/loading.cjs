@@ -7,14 +7,12 @@ const { fileURLToPath, pathToFileURL } = require("node:url");
 const { MessageChannel, receiveMessageOnPort } = require("node:worker_threads");
 /** @type {any} */
 const vm = require("node:vm");
-const { OWN, RECORDER, callersOf, ofFile, sawSource } = require("./origins.cjs");
+const { OWN, RECORDER, asWritten, callersOf, ofFile, sawSource } = require("./origins.cjs");
 
-/** @typedef {import("./rewriting.cjs").Rewritten} Rewritten */
-
-/** Jest runs a module again for each file of tests. @type {Map<string, Rewritten>} */
-const rewritten = new Map();
+/** Jest runs a module again for each file of tests. @type {Map<string, import("./sites.cjs").Placed>} */
+const placed = new Map();
 /** Most of a check's processes run none of the repository's code, so the rest loads late. */
-const late = () => ({ ...require("./recorder.cjs"), ...require("./sites.cjs"), log: require("./log.cjs"), running: require("./running.cjs") });
+const late = () => ({ ...require("./recorder.cjs"), ...require("./sites.cjs"), ...require("./modules.cjs") });
 /** @type {ReturnType<typeof late> | undefined} */
 let parts;
 /** @type {((recorder: object) => void)[]} */
@@ -24,8 +22,10 @@ const ports = [];
 
 /** A global `let` is quick to reach, and no property of the global object. @param {object} [context] */
 function enterRealm(context) {
-  const script = new vm.Script(`let ${RECORDER}; (recorder) => { ${RECORDER} = recorder }`);
-  const give = context ? script.runInContext(context) : script.runInThisContext();
+  const script = new vm.Script(`let ${RECORDER}; [(recorder) => { ${RECORDER} = recorder }, Object.getPrototypeOf(() => {})]`);
+  const [give, functions] = context ? script.runInContext(context) : script.runInThisContext();
+  // Tests compare a function's text, and send it to browsers and workers.
+  functions.toString = new Proxy(functions.toString, { apply: (original, receiver) => asWritten(Reflect.apply(original, receiver, [])) });
   if (parts) give(parts.recorder);
   else realms.push(give);
 }
@@ -46,36 +46,24 @@ function loaded(code, name, form) {
     return code;
   }
   const key = `${path}\n${code}`;
-  const made = rewritten.get(key) ?? start().safely(() => require("./rewriting.cjs").rewrite(code, path, form));
+  const made = placed.get(key) ?? start().safely(() => start().rewritten(code, path, form));
   if (!made) return code;
-  announce(path, made, !rewritten.has(key));
-  rewritten.set(key, made);
+  start().announce(path, made, !placed.has(key));
+  placed.set(key, made);
   return made.code;
-}
-
-/** @type {(path: string, made: Rewritten, isNew: boolean) => void} */
-function announce(path, { named, testFile }, isNew) {
-  const { beginTest, log, placeOf, running, safely, sites } = start();
-  safely(() => {
-    if (testFile) beginTest(testFile, "");
-    if (!isNew) return;
-    for (const site of named.flatMap((number) => sites[number] ?? [])) log.write("site", placeOf(site, "call", site.package ?? ""));
-    log.write("site", JSON.stringify({ file: path.slice("/work/".length) }));
-    running.note("rewritten", path);
-  });
 }
 
 /** What a loader of the project's has compiled can be seen only by one that is registered after it. @param {Function} register */
 function followLoader(register) {
   const { port1, port2 } = new MessageChannel();
-  const { onUnknownSite, sites } = start();
+  const { announce, onUnknownSite, sites } = start();
   ports.push(port1);
   port1.unref();
   onUnknownSite(() => {
     for (const port of ports) {
       for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) {
-        const { path, code, made, newSites } = next.message;
-        Object.assign(sites, newSites);
+        const { path, code, made } = next.message;
+        for (const [index, site] of made?.sites.entries() ?? []) sites[made.first + index] = site;
         if (made) announce(path, made, true);
         else loaded(code, path, "module");
       }

@@ -27,6 +27,12 @@ const byText = new Map();
 /** @type {[WeakMap<object, string>, WeakMap<object, string>, WeakMap<object, string>]} */
 const [byFunction, byPrototype, literals] = [new WeakMap(), new WeakMap(), new WeakMap()];
 
+/** JavaScript takes these marks for blanks. @type {(text: string) => string} */
+const inserted = (text) => `\v${text}\f`;
+
+/** A function's text without what was inserted, in which it may end. @type {(text: string) => string} */
+const asWritten = (text) => (text.includes(RECORDER) ? text.replace(/\v[^\f]*\f?/g, "") : text);
+
 /** @type {(origin: string) => boolean} */
 const isPackage = (origin) => origin !== STANDARD && origin !== OWN && origin !== RUNNER;
 
@@ -60,11 +66,23 @@ function peek(object, key) {
   return undefined;
 }
 
+/** Brings the sources up to date, and gives a function's text as they would have it. */
+let toSearchFor = (/** @type {string} */ text) => text;
+
+/** For a runtime that compiles each module, and tells of none as it loads. @type {(loaded: () => string[], compiled: (path: string) => string) => void} */
+function searchCompiled(loaded, compiled) {
+  const [seen, squeezed] = [new Set(), (/** @type {string} */ text) => text.replace(/\s+/g, "")];
+  toSearchFor = (text) => {
+    for (const path of loaded()) if (!seen.has(path) && seen.add(path) && isPackage(ofFile(path)) && !TOOLS.test(ofFile(path))) sawSource(path, squeezed(compiled(path)));
+    return squeezed(text);
+  };
+}
+
 /** @type {(text: string) => string} */
 function search(text) {
-  if (text.includes(RECORDER)) return OWN;
-  if (text.length < SHORTEST_TEXT || text.endsWith("[native code] }")) return STANDARD;
-  for (const source of sources.values()) if (source.text.includes(text)) return source.name;
+  if (text.length < SHORTEST_TEXT || /\[native code\]\s+\}$/.test(text.slice(-20))) return STANDARD;
+  const wanted = toSearchFor(text);
+  for (const source of sources.values()) if (source.text.includes(wanted)) return source.name;
   return STANDARD;
 }
 
@@ -73,7 +91,7 @@ function ofFunction(callee) {
   let origin = byFunction.get(callee);
   if (origin !== undefined) return origin;
   const text = textOf(callee);
-  origin = peek(callee, "_isMockFunction") || peek(callee, "isSinonProxy") ? RUNNER : byText.get(text);
+  origin = peek(callee, "_isMockFunction") || peek(callee, "isSinonProxy") ? RUNNER : text.includes(RECORDER) ? OWN : byText.get(text);
   if (origin === undefined) byText.set(text, (origin = search(text)));
   byFunction.set(callee, origin);
   return origin;
@@ -113,4 +131,4 @@ function callersOf(callee, depth) {
   }
 }
 
-module.exports = { OWN, RECORDER, RUNNER, STANDARD, callersOf, isLoadersThread, isPackage, literals, looksAtItsCaller, nameIn, ofFile, ofFunction, ofValue, peek, sawSource };
+module.exports = { OWN, RECORDER, RUNNER, STANDARD, asWritten, callersOf, inserted, isLoadersThread, isPackage, literals, looksAtItsCaller, nameIn, ofFile, ofFunction, ofValue, peek, sawSource, searchCompiled };

@@ -78,6 +78,17 @@ function beginTest(file, name, leavesOut = false) {
   log.beginTest(file, name, leavesOut);
 }
 
+/** A module is about to run. @type {(path: string, made: import("./sites.cjs").Placed, isNew: boolean) => void} */
+function announce(path, { named, testFile }, isNew) {
+  safely(() => {
+    if (testFile) beginTest(testFile, "");
+    if (!isNew) return;
+    for (const site of named) log.write("site", placeOf(site, "call", site.package ?? ""));
+    log.write("site", JSON.stringify({ file: path.slice("/work/".length) }));
+    running.note("rewritten", path);
+  });
+}
+
 /** @type {(site: Site, callee: Function, owner?: unknown) => string} */
 function packageCalled(site, callee, owner) {
   const origin = ofFunction(callee);
@@ -217,7 +228,7 @@ const recorder = {
   /** @type {(number: number, value: unknown) => unknown} */
   named(number, value) {
     const site = counts[number & MASK] === 0 ? open(number) : undefined;
-    if (site?.role === "argument" && typeof value === "function") safely(() => running.sawHandedOn(site.package ?? ""));
+    if (site && typeof value === "function") safely(() => running.sawNamed(site.package ?? "", site.role === "argument"));
     if (site) safely(() => noteRead(site, site.package ?? "", site.package ?? "", site.name, value));
     return value;
   },
@@ -302,4 +313,4 @@ const recorder = {
   },
 };
 
-module.exports = { beginTest, recorder, safely };
+module.exports = { announce, beginTest, recorder, safely };

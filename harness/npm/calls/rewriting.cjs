@@ -1,19 +1,19 @@
 // Rewrites a module of the repository so that it tells the recorder of its calls. It only inserts, and adds no line.
 // `a.b(x)` becomes `on(site, a).b(x)`, and `on` gives back `a` itself unless a package is behind it.
 "use strict";
-const { existsSync } = require("node:fs");
-const { RECORDER } = require("./origins.cjs");
-const { packageOf, sites, sitesIn } = require("./sites.cjs");
+const { RECORDER, inserted } = require("./origins.cjs");
+const { siteName } = require("./sites.cjs");
+const { packageOf, sitesIn } = require("./sources.cjs");
 const { bare, eachChild, importsOf, isInChain, namesIn, namesThrough, parse, specifierIn, valueOf } = require("./syntax.cjs");
 
 /** @typedef {import("./syntax.cjs").Node} Node */
+/** @typedef {import("./sites.cjs").Site} Site */
 
 /** Globals, runners, and the helpers of compilers and coverage tools. Some look at who calls them. */
 const NO_PACKAGE =
   /^(eval|require|module|exports|console|process|Math|JSON|Object|Array|Number|Symbol|Reflect|Promise|expect|assert|describe|it|test|jest|vi|cov_\w+|__vite_ssr_(?!import_\d)\w+|__(?!vi)[a-z]\w+|_interop\w+)$/;
 const HELPERS = /^(cov_|__[a-z]|_interop)/;
 const OWN_MANIFEST = /["'`](\.\.?\/)*package(-lock)?\.json["'`]/;
-const MOST_BYTES = 2 << 20;
 const [TESTS, HOOKS] = [/^(f?it|test|specify)$/, /^(before|after)(Each|All)?$/];
 const [CONTEXT, ERROR] = [`${RECORDER}call`, `${RECORDER}error`];
 const NAMES_NO_VALUE = new Set(["id", "label", "meta", "local", "imported", "exported"]);
@@ -21,7 +21,9 @@ const NAMES_NO_VALUE = new Set(["id", "label", "meta", "local", "imported", "exp
 class Rewriter {
   /** @type {[number, string][]} */
   insertions = [];
-  /** Where a call names a package. @type {number[]} */
+  /** @type {Site[]} */
+  sites = [];
+  /** Where a call names a package. @type {Site[]} */
   named = [];
   /** The file of its tests, if it has any. */
   testFile = "";
@@ -38,8 +40,14 @@ class Rewriter {
     this.code = code;
     this.path = path;
     this.isWrapped = isWrapped;
-    this.addSite = sitesIn(code, path);
+    this.siteAt = sitesIn(code, path);
     this.imports = importsOf(tree, path);
+  }
+
+  /** Gives what the rewritten code calls it. @type {(...place: Parameters<ReturnType<typeof sitesIn>>) => string | undefined} */
+  addSite(...place) {
+    const site = this.siteAt(...place);
+    return site && siteName(this.sites.push(site) - 1);
   }
 
   /** @type {(position: number, text: string) => void} */
@@ -62,7 +70,7 @@ class Rewriter {
     const path = names.filter((name) => name && name !== "default" && !name.startsWith("__vi")).join(".").replace(/^_+|_1\b/g, "");
     const facts = { name: names[names.length - 1] ?? "", package: origin || undefined, path: path || origin, role, hasReceiver: !origin };
     const site = this.addSite((inner.property ?? inner).loc.start, facts);
-    if (site !== undefined && origin && isCall) this.named.push(site);
+    if (site !== undefined && origin && isCall) this.named.push(...this.sites.slice(-1));
     return site === undefined ? undefined : ` ${RECORDER}.${method}(${site},`;
   }
 
@@ -217,12 +225,12 @@ class Rewriter {
     const [{ body }, outer, isWrapper] = [node, this.context, this.isWrapped];
     if (HELPERS.test(name) && node.type === "FunctionDeclaration") return;
     const namesTheManifest = role === "test" && OWN_MANIFEST.test(this.code.slice(node.start, node.end));
-    /** @type {Pick<import("./sites.cjs").Site, "name" | "role" | "hasReceiver" | "namesTheManifest">} */
+    /** @type {Pick<Site, "name" | "role" | "hasReceiver" | "namesTheManifest">} */
     const facts = { name, hasReceiver, namesTheManifest, role: role ?? (node.generator ? "generator" : node.async ? "async" : undefined) };
     // A source map may have nothing for an arrow's bracket.
     const first = node.type === "ArrowFunctionExpression" ? (node.params[0] ?? body) : node;
     const site = isWrapper ? undefined : this.addSite(first.loc.start, facts, node.loc.end);
-    if (role && site !== undefined) this.testFile = sites[site]?.file ?? "";
+    if (role && site !== undefined) this.testFile = this.sites[this.sites.length - 1]?.file ?? "";
     this.isWrapped = false;
     this.context = site === undefined ? `${RECORDER}.outside` : CONTEXT;
     const start = `const ${CONTEXT}=${RECORDER}.enter(${[site, ...node.params.map(valueOf)]});`;
@@ -257,17 +265,16 @@ class Rewriter {
   }
 }
 
-/** @typedef {{ code: string, named: number[], testFile: string }} Rewritten */
-
-/** Nothing for what is to stay as it is. @type {(code: string, path: string, form: import("./syntax.cjs").Form) => Rewritten | undefined} */
+/** Nothing for what is no JavaScript of that form. @type {(code: string, path: string, form: import("./syntax.cjs").Form) => import("./sites.cjs").Rewritten | undefined} */
 function rewrite(code, path, form) {
-  const tree = code.length <= MOST_BYTES && !code.includes(RECORDER) && existsSync(path) && parse(code, form);
+  const tree = parse(code, form);
   if (!tree) return undefined;
   const rewriter = new Rewriter(code, path, tree, form === "wrapped");
   rewriter.visit(tree);
   let end = 0;
-  const pieces = rewriter.insertions.sort((one, other) => one[0] - other[0]).map(([position, text]) => code.slice(end, (end = position)) + text);
-  return { code: pieces.join("") + code.slice(end), named: rewriter.named, testFile: rewriter.testFile };
+  const { insertions, sites, named, testFile } = rewriter;
+  const pieces = insertions.sort((one, other) => one[0] - other[0]).map(([position, text]) => code.slice(end, (end = position)) + inserted(text));
+  return { code: pieces.join("") + code.slice(end), sites, named, testFile };
 }
 
 module.exports = { rewrite };

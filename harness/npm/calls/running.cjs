@@ -23,16 +23,16 @@ function note(kind, subject) {
   listed.add(line);
 }
 
-/** Outside a test nothing is watched, so what the package depends on may have run too. @param {string} name */
+/** Where nothing is watched, as outside a test, what the package depends on may have run too. @param {string} name */
 function saw(name) {
-  if (!isInTest || imports > 0) note("set-up", name);
+  if (!canWatch || !isInTest || imports > 0) note("set-up", name);
   if (upgraded.delete(name)) note("ran", name);
   watched.delete(name);
 }
 
-/** Its function is given to other code, which may call it where nothing is watched. @param {string} name */
-function sawHandedOn(name) {
-  if (!isInTest) saw(name);
+/** Its function is a value, which other code may call where nothing is watched. @type {(name: string, isHandedOn: boolean) => void} */
+function sawNamed(name, isHandedOn) {
+  if (!canWatch || (isHandedOn && !isInTest)) saw(name);
 }
 
 /** @param {string} path */
@@ -40,8 +40,8 @@ function sawLoad(path) {
   const name = nameIn(path);
   if (!upgraded.has(name) || watched.has(name)) return;
   // A package that another loads in the midst of a test is about to be used.
-  if ((isInTest && imports === 0) || !canWatch) saw(name);
-  else watched.add(name);
+  if (isInTest && imports === 0) saw(name);
+  else if (canWatch) watched.add(name);
 }
 
 function look() {
@@ -86,4 +86,4 @@ function endImport() {
   if (imports === 0 && isInTest) watchFromHere();
 }
 
-module.exports = { beginImport, endImport, beginTest, look, note, saw, sawHandedOn, sawLoad };
+module.exports = { beginImport, endImport, beginTest, look, note, saw, sawLoad, sawNamed };

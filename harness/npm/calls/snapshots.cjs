@@ -7,6 +7,8 @@ const [DEPTH, VALUES] = [6, 400];
 const [MOST_ITEMS, MOST_CHARACTERS, MOST_DIGESTED] = [200, 8000, 1 << 20];
 /** What a package's objects hold grows fast, and counts only where it is read. */
 const OBJECT_DEPTH = 2;
+/** An object of the repository's with more fields than this, and with methods, is no record of data. */
+const FIELDS_OF_A_RECORD = 24;
 const CUT = { $: "cut" };
 const LONE_SURROGATE = /\p{Surrogate}/gu;
 /** An object with a `toString` and one of these is a value. */
@@ -18,6 +20,8 @@ const RealDate = Date;
 
 /** How many more values the current snapshot may take. */
 let left = 0;
+/** Such objects, as an application's own, are handed to every other function. @type {WeakSet<object>} */
+const services = new WeakSet();
 
 /** @type {(type: string, value: unknown) => object} */
 const typed = (type, value) => ({ $: "typed", type, value });
@@ -107,6 +111,7 @@ function compound(value, depth) {
   const origins = methods.map(ofFunction);
   const origin = isLiteral ? (origins.includes(OWN) ? "" : (origins.find(isPackage) ?? "")) : ofValue(value);
   if (!names || (!isLiteral && origin !== OWN && !isPackage(origin))) return { $: "opaque", type: className(value) };
+  if (names.length > FIELDS_OF_A_RECORD && (origin === OWN || origins.includes(OWN))) services.add(value);
   if (isLiteral && !origin) return entries(value, names, depth);
   const fields = names.filter((name) => !/^[_$]/.test(name));
   if (origin === OWN) return typed(className(value), entries(value, fields, depth));
@@ -133,7 +138,7 @@ function take(value, depth) {
       return { $: "opaque", type: "function" };
     default:
       if (value === null) return null;
-      if (depth <= 0 || left <= 0 || value === process.env || types.isProxy(value)) return CUT;
+      if (depth <= 0 || left <= 0 || services.has(value) || value === process.env || types.isProxy(value)) return CUT;
       try {
         return compound(value, depth);
       } catch {

@@ -1,6 +1,6 @@
 // What the rewriting asks of a syntax tree.
 "use strict";
-const { packageOf } = require("./sites.cjs");
+const { packageOf } = require("./sources.cjs");
 
 /** One of Acorn's. @typedef {any} Node */
 

@@ -51,10 +51,9 @@ impl File {
 }
 
 impl Build {
-    /// `None` for a folder that Maven builds too, and for Android, whose SDK no sandbox has.
+    /// `None` for Android, whose SDK no sandbox has.
     pub fn read(survey: &Survey) -> Result<Option<Self>, Fault> {
-        let manifest = ROOT_FILES.into_iter().find(|name| survey.has(name));
-        let Some(manifest) = manifest.filter(|_| !survey.has("pom.xml")) else { return Ok(None) };
+        let Some(manifest) = ROOT_FILES.into_iter().find(|name| survey.has(name)) else { return Ok(None) };
         let root = mentions::without_comments(survey.manifest(manifest)?.unwrap_or_default());
         if manifest.starts_with("build") && !pattern!(r"\b(plugins|apply|dependencies)\b").is_match(&root) {
             return Ok(None);

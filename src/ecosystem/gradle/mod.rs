@@ -135,6 +135,10 @@ impl Ecosystem for Gradle {
         })))
     }
 
+    fn gives_way_to(&self) -> Option<&'static str> {
+        Some("maven")
+    }
+
     fn manifest_names(&self) -> &'static str {
         "`build.gradle`"
     }

@@ -126,7 +126,7 @@ fn a_build_owns_its_projects_and_included_builds_but_not_androids_or_mavens() {
     ]);
     let found = discover(&survey).projects;
     let places: Vec<_> = found.iter().map(|one| format!("{}:{}", one.ecosystem.name(), one.folder)).collect();
-    assert_eq!(places, ["gradle:a", "gradle:a/examples/one", "gradle:a/tool", "maven:both"]);
+    assert_eq!(places, ["gradle:a", "gradle:a/examples/one", "gradle:a/tool", "maven:both", "gradle:both"]);
 }
 
 #[test]

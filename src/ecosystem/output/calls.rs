@@ -1,12 +1,13 @@
 //! Reads the calls that a side's checks recorded. `harness/calls.md` has the format.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read};
 use std::rc::Rc;
 
 use flate2::read::MultiGzDecoder;
 
 use super::collector::one_line;
-use crate::evidence::calls::{Alone, Call, Place, RecordedTest, Recording};
+use crate::evidence::calls::{Alone, Call, Place, RecordedTest, Recording, Span};
 
 /// `gather_calls` in the harness stops at the same size.
 const MOST_BYTES: u64 = 16 << 20;
@@ -21,6 +22,8 @@ struct Reader {
     /// The current process's, each with the place that it stands for once it has been used as one.
     values: Vec<(Rc<str>, Option<Rc<Place>>)>,
     entries: usize,
+    /// Of each check.
+    spans: BTreeMap<usize, Span>,
 }
 
 /// A damaged line is passed over: a process that is killed leaves half of one.
@@ -35,6 +38,9 @@ pub fn recording(compressed: &[u8]) -> Recording {
         reader.recording.is_partial = true;
         reader.recording.tests.remove(&reader.test);
     }
+    for (test, calls) in &mut reader.recording.tests {
+        calls.span = reader.spans.get(&test.check).copied().unwrap_or_default();
+    }
     reader.recording
 }
 
@@ -47,6 +53,8 @@ impl Reader {
             "process" => {
                 self.test = RecordedTest { check: fields.next()?.parse().ok()?, ..RecordedTest::default() };
                 self.values.clear();
+                let mut second = || fields.next()?.parse().ok();
+                self.spans.insert(self.test.check, Span { from: second()?, to: second()? });
             }
             "test" => {
                 let [file, name] = [fields.next()?, fields.next()?].map(|text| one_line(text, NAME_BYTES));
@@ -128,12 +136,15 @@ mod tests {
     #[test]
     fn each_process_has_values_of_its_own() {
         let process = |value| {
-            format!("\nprocess\t1\nvalue\t{PLACE}\nvalue\t{value}\ntest\tt.py\tx\ttest\ncall\t#0\t[]\t#1\t\n")
+            format!(
+                "\nprocess\t1\t5\t9\nvalue\t{PLACE}\nvalue\t{value}\ntest\tt.py\tx\ttest\ncall\t#0\t[]\t#1\t\n"
+            )
         };
         let recording = read(&(process("1") + &process("2") + "call\t#0\t[]\t#2\t\ncall\t#0\t[\n"));
         let test = &recording.tests[&RecordedTest { check: 1, file: "t.py".into(), name: "x".into() }];
         assert_eq!(test.calls.iter().map(|call| &*call.outcome).collect::<Vec<_>>(), ["1", "2"]);
         assert_eq!((test.alone, test.calls[0].place.line, recording.is_partial), (Alone::Test, 3, false));
+        assert_eq!(test.span, Span { from: 5, to: 9 });
     }
 
     #[test]

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::pairing::{Found, Key, Pairer, Part};
 use super::suspect::Standing;
 use super::values::shown_path;
-use super::{Alone, CallKind, Calls, CallsInto, RecordedTest, Recording, Setting, Suspect, TestCalls, shown};
+use super::{
+    Alone, CallKind, Calls, CallsInto, Noise, RecordedTest, Recording, Setting, Suspect, TestCalls, shown,
+};
 use crate::evidence::TestName;
 
 const MOST_SUSPECTS: usize = 30_000;
@@ -39,6 +41,8 @@ pub struct Inquiry {
     pairer: Pairer,
     calls: Calls,
     suspects: BTreeMap<RecordedTest, Vec<(Part, Suspect)>>,
+    noise: BTreeMap<RecordedTest, BTreeSet<Part>>,
+    /// The same, whatever the test.
     noisy: BTreeSet<(Key, String)>,
     /// The checks whose runner did not run the tests that it was asked for.
     whole_checks: BTreeSet<usize>,
@@ -102,8 +106,52 @@ impl Inquiry {
                 (!found.is_empty()).then(|| (test.clone(), found.into_iter().map(suspect).collect())),
             );
         }
-        let (noisy, whole_checks) = Default::default();
-        Self { reference: before, pairer, calls, suspects, noisy, whole_checks, rounds: 0, empty_rounds: 0 }
+        let (noise, noisy, whole_checks, rounds, empty_rounds) = Default::default();
+        Self { reference: before, pairer, calls, suspects, noise, noisy, whole_checks, rounds, empty_rounds }
+    }
+
+    /// Takes what an earlier inquiry learnt of the same reference.
+    pub fn knowing(mut self, noise: &Noise) -> Self {
+        noise.tests().for_each(|(test, parts)| self.clear(test, parts));
+        self
+    }
+
+    fn clear(&mut self, test: &RecordedTest, noise: &BTreeSet<Part>) {
+        self.noisy.extend(noise.iter().map(|part| (part.key.clone(), part.path.clone())));
+        self.noise.entry(test.clone()).or_default().extend(noise.iter().cloned());
+        if let Some(suspects) = self.suspects.get_mut(test) {
+            suspects.retain(|(part, _)| !near(noise, part).any(|noisy| noisy.holds(part)));
+        }
+    }
+
+    /// The tests with suspects that the rerun was asked for.
+    fn asked(&self, rerun: &Rerun) -> Vec<RecordedTest> {
+        let is_asked = |test: &&RecordedTest| {
+            let runs_alone = self.reference.tests.get(test).is_some_and(|calls| calls.alone != Alone::No);
+            let names_it =
+                |(file, name): &TestName| **file == test.file && (name.is_empty() || **name == test.name);
+            test.check == rerun.check
+                && rerun.tests.as_ref().is_none_or(|tests| runs_alone && tests.iter().any(names_it))
+        };
+        self.suspects.keys().filter(is_asked).cloned().collect()
+    }
+
+    /// Whether all that the rerun is about was seen only once. Most of that is noise, which one side can show.
+    pub fn is_first(&self, rerun: &Rerun) -> bool {
+        let asked = self.asked(rerun);
+        asked.iter().flat_map(|test| self.suspects.get(test)).flatten().all(|(_, suspect)| suspect.runs == 1)
+    }
+
+    /// Takes the before side's part of a rerun. Whether anything is left for the after side's to show.
+    pub fn take_before(&mut self, rerun: &Rerun, before: &Sighting) -> bool {
+        self.rounds += 1;
+        self.calls.crash = self.calls.crash.take().or(before.crash.clone());
+        let asked = self.asked(rerun);
+        asked
+            .iter()
+            .filter_map(|test| before.parts.get_key_value(test))
+            .for_each(|(test, noise)| self.clear(test, noise));
+        asked.iter().any(|test| self.suspects.get(test).is_some_and(|suspects| !suspects.is_empty()))
     }
 
     /// `None` when nothing is left to ask.
@@ -154,18 +202,13 @@ impl Inquiry {
         }
     }
 
-    pub fn take(&mut self, rerun: &Rerun, before: Sighting, after: Sighting) {
-        self.rounds += 1;
+    /// Follows `take_before`.
+    pub fn take_after(&mut self, rerun: &Rerun, before: &Sighting, after: Sighting) {
         let is_empty = before.is_empty || after.is_empty;
         self.empty_rounds += usize::from(is_empty && rerun.tests.is_none());
-        self.calls.crash = self.calls.crash.take().or(before.crash).or(after.crash);
-        for (test, suspects) in self.suspects.iter_mut().filter(|(test, _)| test.check == rerun.check) {
-            let runs_alone = self.reference.tests.get(test).is_some_and(|calls| calls.alone != Alone::No);
-            let is_asked =
-                |(file, name): &TestName| **file == test.file && (name.is_empty() || **name == test.name);
-            if rerun.tests.as_ref().is_some_and(|tests| !runs_alone || !tests.iter().any(is_asked)) {
-                continue;
-            }
+        self.calls.crash = self.calls.crash.take().or(after.crash);
+        for test in &self.asked(rerun) {
+            let Some(suspects) = self.suspects.get_mut(test) else { continue };
             let Some((noise, found)) = before.parts.get(test).zip(after.parts.get(test)) else {
                 match rerun.tests {
                     Some(_) => drop(self.whole_checks.insert(rerun.check)),
@@ -175,8 +218,6 @@ impl Inquiry {
                 }
                 continue;
             };
-            self.noisy.extend(noise.iter().map(|part| (part.key.clone(), part.path.clone())));
-            suspects.retain(|(part, _)| !near(noise, part).any(|noisy| noisy.holds(part)));
             for (part, suspect) in suspects {
                 // A difference inside it says nothing where its insides are random.
                 let is_steady_inside = !near(noise, part).any(|noisy| part.holds(noisy));
@@ -213,7 +254,8 @@ impl Inquiry {
             *count += 1;
             (first.map(|(standing, _)| standing), *count, suspects.iter().all(|one| one.is_in_tests))
         });
-        Calls { suspects: tests.into_iter().flatten().take(MOST_KEPT_SUSPECTS).collect(), ..self.calls }
+        let suspects = tests.into_iter().flatten().take(MOST_KEPT_SUSPECTS).collect();
+        Calls { suspects, noise: Noise::of(self.noise), ..self.calls }
     }
 }
 

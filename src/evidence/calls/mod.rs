@@ -3,8 +3,10 @@
 //! The before side's first run is the reference. Each part of a value in which the after side differs from it is a
 //! suspect, and the tests that showed it run again: it is noise if the before side ever differs there too.
 
+mod clock;
 mod findings;
 mod inquiry;
+mod noise;
 mod pairing;
 mod recording;
 mod shown;
@@ -20,9 +22,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+pub use clock::Span;
 pub use findings::ChangedCall;
 pub(super) use findings::Changes;
 pub use inquiry::{Inquiry, Rerun, Subjects};
+pub use noise::Noise;
 pub use pairing::{Edits, Setting};
 pub use recording::*;
 pub use suspect::Suspect;
@@ -50,6 +54,9 @@ pub struct Calls {
     pub only_for_tests: BTreeSet<String>,
     /// The differences that are not known to be noise, in the order in which each test showed them.
     pub suspects: Vec<Suspect>,
+    /// For a before side that is kept. It bears on no answer.
+    #[serde(skip)]
+    pub noise: Noise,
 }
 
 impl Calls {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::values::{Comparer, Reads, step};
@@ -29,11 +30,11 @@ pub struct Edits {
 }
 
 /// A place, as both sides have it.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Key(String, i64, CallKind, String);
 
 /// Where a run differs from the reference.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Part {
     pub key: Key,
     /// The call's position in the reference. `None` for how often the place ran.
@@ -103,7 +104,7 @@ impl Pairer {
     /// In the order in which the test came to them.
     pub fn differences<'c>(&self, reference: &'c TestCalls, run: &'c TestCalls) -> Vec<Found<'c>> {
         let had_less_room = [reference.had_less_room_than(run), run.had_less_room_than(reference)];
-        let (reference, run) = (&reference.calls, &run.calls);
+        let (spans, reference, run) = ([reference.span, run.span], &reference.calls, &run.calls);
         if reference == run {
             return Vec::new();
         }
@@ -142,6 +143,7 @@ impl Pairer {
         let mut comparer = Comparer {
             reads: &self.reads,
             versions: &self.setting.versions,
+            spans,
             wordings: Vec::new(),
             has_seen_a_version: false,
         };

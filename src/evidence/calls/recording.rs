@@ -5,6 +5,8 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Span;
+
 #[derive(Debug, Default)]
 pub struct Recording {
     pub tests: BTreeMap<RecordedTest, TestCalls>,
@@ -29,6 +31,7 @@ pub struct RecordedTest {
 #[derive(Debug, Default)]
 pub struct TestCalls {
     pub alone: Alone,
+    pub span: Span,
     /// In the order in which they ended.
     pub calls: Vec<Call>,
     /// How often a place was given room for a further batch of calls.

@@ -47,22 +47,29 @@ fn recorded(calls: Vec<Call>) -> Recording {
     }
 }
 
-/// Each side is a function of the run's number. With how many reruns it took.
-fn inquire(
-    edits: Edits,
-    before: impl Fn(usize) -> Recording,
-    after: impl Fn(usize) -> Recording,
-) -> (Calls, usize) {
+fn opened(edits: Edits, before: Recording, after: &Recording) -> Inquiry {
     let setting = Setting { versions: vec![("1.9.0".into(), "1.10.0".into())], edits };
     let subjects = Subjects {
         importers: ["dep", "other"].map(|name| (name.to_owned(), BTreeSet::new())).into(),
         tools: BTreeSet::new(),
         is_test_file: &|_| false,
     };
-    let (mut inquiry, mut runs) = (Inquiry::open(before(0), &after(0), setting, &subjects), 0);
+    Inquiry::open(before, after, setting, &subjects)
+}
+
+/// Each side is a function of the run's number. With how many reruns it took.
+fn inquire(
+    edits: Edits,
+    before: impl Fn(usize) -> Recording,
+    after: impl Fn(usize) -> Recording,
+) -> (Calls, usize) {
+    let (mut inquiry, mut runs) = (opened(edits, before(0), &after(0)), 0);
     while let Some(rerun) = inquiry.next_rerun() {
         runs += 1;
-        inquiry.take(&rerun, inquiry.read(before(runs)), inquiry.read(after(runs)));
+        let was = inquiry.read(before(runs));
+        if inquiry.take_before(&rerun, &was) {
+            inquiry.take_after(&rerun, &was, inquiry.read(after(runs)));
+        }
     }
     (inquiry.close(), runs)
 }
@@ -399,4 +406,46 @@ proptest! {
         prop_assert_eq!(answer.evidence == Evidence::BehaviourChanged, before != after);
         prop_assert!(answer.findings.changed_calls.iter().all(|call| call.before != call.after));
     }
+}
+
+#[test]
+fn readings_of_the_clock_need_no_rerun() {
+    // 2030-01-01 at midnight, and an hour later.
+    const THEN: i64 = 1_893_456_000;
+    const NOW: i64 = THEN + 3600;
+    let at = |from: i64, outcome: &Value| {
+        let mut recording = recorded(gives(outcome.clone()));
+        recording.tests.values_mut().for_each(|test| test.span = Span { from, to: from + 60 });
+        recording
+    };
+    let table = [
+        (json!(THEN + 1), json!(NOW + 59), false),
+        (json!(THEN as f64 + 0.25), json!(NOW as f64 + 0.5), false),
+        (json!(THEN * 1000), json!(NOW * 1000), false),
+        (json!(format!("id={THEN}123")), json!(format!("id={NOW}456")), false),
+        (json!("2030-01-01T00:00:01.5Z"), json!("2030-01-01T01:00:07Z"), false),
+        (json!("at 2030-01-01 00:00:01"), json!("at 2030-01-01 01:00:07"), false),
+        (json!("Tue, 01 Jan 2030 00:00:01 GMT"), json!("Tue, 01 Jan 2030 01:00:02 GMT"), false),
+        (json!(THEN), json!(NOW * 1000), true),
+        (json!(THEN), json!(NOW + 61), true),
+        (json!(THEN - 1), json!(NOW), true),
+        (json!("2030-01-01T00:00:01"), json!("2030-01-01 01:00:01"), true),
+        (json!("2030-01-01T00:00:01Z"), json!("2030-01-01T01:00:01+00:00"), true),
+        (json!("2030-01-01T00:00:01 a"), json!("2030-01-01T01:00:01 b"), true),
+        (json!("2020-01-01T00:00:01"), json!("2030-01-01T01:00:01"), true),
+    ];
+    for (before, after, is_in_doubt) in table {
+        let inquiry = opened(Edits::default(), at(THEN, &before), &at(NOW, &after));
+        assert_eq!(inquiry.next_rerun().is_some(), is_in_doubt, "{before} {after}");
+    }
+}
+
+#[test]
+fn noise_that_one_upgrade_met_is_known_to_the_next() {
+    let run = |random: usize, steady: &str| recorded(gives(json!({ "random": random, "steady": steady })));
+    let (calls, reruns) = inquire(Edits::default(), |number| run(number, "a"), |_| run(99, "a"));
+    assert_eq!((reruns, calls.suspects.len()), (1, 0));
+    let noise: Noise = serde_json::from_str(&serde_json::to_string(&calls.noise).unwrap()).unwrap();
+    let next = |steady| opened(Edits::default(), run(0, "a"), &run(7, steady)).knowing(&noise).next_rerun();
+    assert_eq!((next("a").is_some(), next("b").is_some()), (false, true));
 }

@@ -1,5 +1,6 @@
 //! Where two texts differ, word by word, so that a random token in one does not hide a change beside it.
 
+use super::Span;
 use crate::text::pattern;
 
 /// Pairs of an old and a new text whose exchange is no change.
@@ -10,6 +11,7 @@ pub fn differences<'e>(
     before: &str,
     after: &str,
     exchanges: impl Iterator<Item = &'e (String, String)>,
+    [then, now]: [Span; 2],
 ) -> Vec<Vec<usize>> {
     if is_stack_trace(before) && is_stack_trace(after) {
         return Vec::new();
@@ -23,6 +25,7 @@ pub fn differences<'e>(
             (before, after) = (masked(&before), masked(&after));
         }
     }
+    let (before, after) = (then.masked(&before), now.masked(&after));
     let Some(lines) = unequal(before.split('\n'), after.split('\n')) else { return vec![Vec::new()] };
     let in_line = |(line, before, after)| match unequal(words(before), words(after)) {
         None => vec![vec![line]],

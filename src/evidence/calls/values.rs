@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 
+use super::Span;
 use super::text::{self, Exchanges};
 
 /// Ends each step of a path, so that a path starts with those of all that holds it.
@@ -26,6 +27,8 @@ pub struct Comparer<'c> {
     pub reads: &'c Reads,
     /// Each moved package's old and new version.
     pub versions: &'c Exchanges,
+    /// When each of the two runs was.
+    pub spans: [Span; 2],
     /// The old and new wording of each error so far. It may travel on as plain text.
     pub wordings: Vec<(String, String)>,
     /// Whether a version has shown in some text so far. A digest may then be of that text.
@@ -100,11 +103,13 @@ impl Comparer<'_> {
             (Value::String(old), Value::String(new)) => {
                 self.has_seen_a_version |=
                     self.versions.iter().any(|(was, is)| old.contains(was) && new.contains(is));
-                let positions = text::differences(old, new, self.versions.iter().chain(&self.wordings));
+                let positions =
+                    text::differences(old, new, self.versions.iter().chain(&self.wordings), self.spans);
                 let within = |path: String, at: &usize| step(&path, format!("{IN_TEXT}{at}"));
                 let paths = positions.iter().map(|position| position.iter().fold(path.to_owned(), within));
                 paths.map(|path| Difference { path, before: Some(before), after: Some(after) }).collect()
             }
+            (Value::Number(old), Value::Number(new)) if self.are_clock_readings(old, new) => Vec::new(),
             (Value::Array(old), Value::Array(new)) if self.are_versions(old, new) => Vec::new(),
             (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
                 let items = old.iter().zip(new).enumerate().filter(|(_, (old, new))| old != new);
@@ -122,6 +127,12 @@ impl Comparer<'_> {
             }
             _ => return None,
         })
+    }
+
+    fn are_clock_readings(&self, before: &Number, after: &Number) -> bool {
+        let [then, now] = self.spans;
+        let unit = |span: Span, number: &Number| span.unit_of(number.as_f64()?);
+        unit(then, before).is_some_and(|old| unit(now, after) == Some(old))
     }
 
     fn are_versions(&self, before: &[Value], after: &[Value]) -> bool {

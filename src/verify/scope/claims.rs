@@ -74,8 +74,8 @@ fn claims_on(upgrade: &Upgrade, found: &Discovery) -> Result<Vec<Option<(Claim, 
         .filter(|(prefix, _)| ecosystem::ALL.iter().any(|one| one.name() == *prefix));
     let (only, asked) = prefixed.map_or((None, upgrade.name.as_str()), |(prefix, name)| (Some(prefix), name));
     let unprefixed = Upgrade { name: asked.to_owned(), version: upgrade.version.clone() };
-    let claim_of = |Located { folder, ecosystem, project, .. }: &Located| {
-        if only.is_some_and(|only| only != ecosystem.name()) {
+    let claim_of = |located @ Located { folder, ecosystem, project, .. }: &Located| {
+        if only.map_or_else(|| found.is_second_build(located), |only| only != ecosystem.name()) {
             return Ok(None);
         }
         let dependencies = project.dependencies();

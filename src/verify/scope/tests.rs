@@ -486,3 +486,22 @@ fn a_bump_of_a_server_that_the_tests_use_does_not_pass() {
         assert_eq!(gaps.iter().any(|gap| gap.doubt.is_some()), is_doubted, "{file:?}");
     }
 }
+
+#[test]
+fn a_folder_with_two_builds_runs_the_second_only_when_that_is_meant() {
+    let pom = "<project><dependencies><dependency>\
+        <groupId>g</groupId><artifactId>a</artifactId><version>N.0</version></dependency></dependencies></project>";
+    let script = "plugins { id 'java' }\ndependencies { implementation 'g:a:N.0' }";
+    let (old_pom, old_script) = (pom.replace('N', "1"), script.replace('N', "1"));
+    let ecosystems = |scope: Scope| {
+        assert!(scope.gaps.is_empty());
+        scope.plans.iter().map(|plan| plan.base.ecosystem.name()).collect::<Vec<_>>()
+    };
+    let bumped = |pom, script| ecosystems(bumping(&[("pom.xml", pom), ("build.gradle", script)]).unwrap());
+    assert_eq!(bumped(pom, script), ["maven", "gradle"]);
+    assert_eq!(bumped(pom, &old_script), ["maven"]);
+    assert_eq!(bumped(&old_pom, script), ["gradle"]);
+    let files = [("pom.xml", &*old_pom), ("build.gradle", &*old_script)];
+    assert_eq!(ecosystems(upgrading(&files, &["g:a@2.0"]).unwrap()), ["maven"]);
+    assert_eq!(ecosystems(upgrading(&files, &["gradle:g:a@2.0"]).unwrap()), ["gradle"]);
+}

@@ -1,0 +1,30 @@
+//! The parts of the reference in which another run of the before side differed from it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::RecordedTest;
+use super::pairing::Part;
+
+/// It is stored in one entry with a kept before side.
+const MOST_KEPT_BYTES: usize = 256 << 10;
+
+/// It holds for any after side that is compared with the same reference.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Noise(Vec<(RecordedTest, BTreeSet<Part>)>);
+
+impl Noise {
+    pub(super) fn of(parts: BTreeMap<RecordedTest, BTreeSet<Part>>) -> Self {
+        let mut room = MOST_KEPT_BYTES;
+        let fits = |entry: &_| {
+            let bytes = serde_json::to_vec(entry).map_or(usize::MAX, |json| json.len());
+            room.checked_sub(bytes).map(|rest| room = rest).is_some()
+        };
+        Self(parts.into_iter().filter(|(_, parts)| !parts.is_empty()).filter(fits).collect())
+    }
+
+    pub(super) fn tests(&self) -> impl Iterator<Item = &(RecordedTest, BTreeSet<Part>)> {
+        self.0.iter()
+    }
+}
