@@ -24,4 +24,4 @@ RUN set -e; \
 COPY common/ /opt/twinrun/
 COPY npm/ /opt/twinrun/ecosystem/
 COPY audit/ /opt/twinrun/audit/
-RUN /opt/twinrun/prepare
+RUN /opt/twinrun/ecosystem/warm-cache && /opt/twinrun/prepare

@@ -80,8 +80,8 @@ async function bindingsTool() {
 }
 
 async function wasm() {
-  // It mostly waits, and a small bundle compiles and starts sooner. The `worker` crate needs the other variable.
-  const settings = { CARGO_PROFILE_RELEASE_OPT_LEVEL: "s", WASM_BINDGEN_USE_JS_SYS: "1" };
+  // It mostly waits, so a small bundle and a short build count most. The `worker` crate needs the last variable.
+  const settings = { CARGO_PROFILE_RELEASE_OPT_LEVEL: "s", CARGO_PROFILE_RELEASE_LTO: "off", WASM_BINDGEN_USE_JS_SYS: "1" };
   await run(["cargo", "rustc", "--locked", "--release", "--lib", "--crate-type", "cdylib", "--target", WASM], settings);
 }
 

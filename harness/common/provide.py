@@ -144,7 +144,8 @@ async def provide(rattler: Any, gateway: Any, wanted: str) -> None:
 
 async def main(all_wanted: list[str]) -> int:
     status, rattler, gateway = 0, None, None
-    for wanted in dict.fromkeys(all_wanted):
+    # A program that several have comes from the newest.
+    for wanted in sorted(dict.fromkeys(all_wanted), key=numbers, reverse=True):
         try:
             rattler = rattler or load_rattler()
             gateway = gateway or rattler.Gateway(cache_dir=Path("cache").resolve())

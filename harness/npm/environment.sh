@@ -93,4 +93,4 @@ package_folder() {
 
 # What `rewind` leaves in place.
 # shellcheck disable=SC2034
-CACHES=(/var/twinrun/{manager,node,bun} ~/.bun/install/cache ~/.npm/_cacache ~/.cache/yarn ~/.yarn/berry/cache ~/.local/share/pnpm/store)
+CACHES=(/var/twinrun/{manager,node,bun,compiled} ~/.bun/install/cache ~/.npm/_cacache ~/.cache/yarn ~/.yarn/berry/cache ~/.local/share/pnpm/store)

@@ -168,14 +168,24 @@ pub trait Project {
         None
     }
 
+    /// Whether a test command names some of the project, where a workflow may reach the rest in ways that are not read.
+    fn tests_a_part(&self, _command: &str) -> bool {
+        false
+    }
+
+    /// What the project's own script would run, if the command starts one.
+    fn script_of(&self, _command: &str) -> String {
+        String::new()
+    }
+
     /// Whether a workflow's command installs the project's packages, or more beside them. It never runs as it stands:
     /// `install` learns from it.
     fn is_install(&self, _command: &str) -> bool {
         false
     }
 
-    /// For a workflow's command that would make an environment of its own, as tox does: a script that runs the same
-    /// tests offline, in the installed one.
+    /// For a workflow's command that would make an environment of its own, as tox does, or that needs another runner:
+    /// a script that runs the same tests offline, with what is installed.
     fn translate(&self, _command: &str) -> Option<String> {
         None
     }

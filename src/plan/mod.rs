@@ -12,7 +12,7 @@ use crate::evidence::CheckKind;
 pub use config::{CONFIG_SCHEMA, Config, FixSettings, Gate, GitHubSettings, MOST_EXTRA_SECONDS};
 pub use services::{Service, Services, names_a_server};
 pub use workflows::LeftOut;
-use workflows::{Reading, spelling};
+use workflows::{Reading, Surroundings, spelling};
 
 /// The names of the pipeline's own steps.
 const RESERVED_NAMES: [&str; 5] = ["provide", "checkout", "resolve", "upgrade", "install"];
@@ -103,19 +103,35 @@ fn with_own_checks(reading: &mut Reading, project: &Located) -> Vec<Check> {
             known.strip_suffix(&command).is_some_and(|start| start.is_empty() || start.ends_with([' ', '\n']))
         })
     };
-    // Tests that were passed over must not go unrun, so the project's own then run as well.
+    // Tests that were passed over, or never named, must not go unrun, so the project's own then run as well.
+    let mut runners = reading
+        .test_commands
+        .iter()
+        .filter(|one| project.project.recognise(one) == Some(CheckKind::Test))
+        .peekable();
+    let names_parts = runners.peek().is_some() && runners.all(|one| project.project.tests_a_part(one));
+    let is_whole = reading.passed_over.is_empty() && !names_parts;
     let is_covered = |check: &Check| {
         checks.iter().any(|known| known.kind == check.kind)
-            && (reading.passed_over.is_empty()
-                || check.kind != CheckKind::Test
-                || reading.covers(&check.command))
+            && (is_whole || check.kind != CheckKind::Test || reading.covers(&check.command))
     };
-    let own: Vec<Check> = project
+    let mut own: Vec<Check> = project
         .project
         .checks()
         .into_iter()
         .filter(|check| !is_covered(check) && !runs(&checks, &check.command))
         .collect();
+    if own.iter().any(|check| check.kind == CheckKind::Test) {
+        let Surroundings { mut set_up, fetches, preamble } = reading.surroundings.take().unwrap_or_default();
+        set_up.retain(|check| !runs(&checks, &check.command));
+        checks.append(&mut set_up);
+        reading
+            .fetches
+            .extend(fetches.into_iter().filter(|one| !reading.fetches.contains(one)).collect::<Vec<_>>());
+        own.iter_mut()
+            .filter(|check| check.kind == CheckKind::Test)
+            .for_each(|check| check.command.insert_str(0, &preamble));
+    }
     let kinds: Vec<CheckKind> = checks.iter().chain(&own).map(|check| check.kind).collect();
     for check in checks.iter_mut().filter(|check| check.kind != CheckKind::Setup) {
         if kinds.iter().filter(|kind| **kind == check.kind).count() == 1 {

@@ -61,7 +61,7 @@ pub fn installed_by(command: &str) -> impl Iterator<Item = &str> {
     listed.split(' ').filter(|word| word.starts_with(char::is_alphabetic))
 }
 
-/// Each as `PACKAGE?SIGN`, for `harness/common/provide`.
+/// Each as `PACKAGE?SIGN` or `PACKAGE=VERSION`, for `harness/common/provide`.
 pub fn wanted(by_apt: &BTreeSet<String>, dependencies: &Dependencies) -> Vec<String> {
     let is_installed = |name: &str| {
         by_apt.iter().any(|given| pattern!(r"[-.\d]+(t64)?$|=.*").replace(given, "") == name || given == name)
@@ -70,7 +70,12 @@ pub fn wanted(by_apt: &BTreeSet<String>, dependencies: &Dependencies) -> Vec<Str
         one.apt.split(' ').any(is_installed)
             || one.needed_by.split_whitespace().any(|name| dependencies.declared.contains_key(name))
     };
-    KNOWN.iter().filter(is_wanted).map(|Known { package, sign, .. }| format!("{package}?{sign}")).collect()
+    // It may be newer than the server.
+    let client =
+        by_apt.iter().filter_map(|name| name.strip_prefix("postgresql-client-")?.parse::<u8>().ok()).max();
+    let libraries =
+        KNOWN.iter().filter(is_wanted).map(|Known { package, sign, .. }| format!("{package}?{sign}"));
+    libraries.chain(client.map(|version| format!("postgresql={version}"))).collect()
 }
 
 #[cfg(test)]
@@ -88,6 +93,7 @@ mod tests {
             ),
             ("apt-get install libpango-1.0-0 libvips42", "", "libvips?libvips.so.42 pango?libpango-1.0.so.0"),
             ("sudo apt-get remove ffmpeg", "mysqlclient", "mysql-devel?mysql_config"),
+            ("sudo apt-get install -y postgresql-client-18", "", "postgresql=18"),
             ("pip install ffmpeg", "psycopg2-binary", ""),
             ("sudo apt-get install $(evil) ffmpeg;x", "", ""),
         ] {

@@ -35,11 +35,18 @@ pub fn choose(survey: &Survey, dependencies: &Dependencies) -> Vec<Check> {
     [build, specs, tests].into_iter().flatten().collect()
 }
 
-/// A bare `rake` is not taken: its default task can be anything.
-pub fn recognise(command: &str, dependencies: &Dependencies) -> Option<CheckKind> {
+/// A Rakefile's default task can be anything.
+pub fn tests_by_default(survey: &Survey) -> bool {
+    let rakefile = survey.texts.get("Rakefile").map_or("", String::as_str);
+    pattern!(r"(?m)^[^#\n]*(\.load_tasks\b|\btask\W+default\b.*\b(test|r?spec)\b)").is_match(rakefile)
+}
+
+pub fn recognise(command: &str, dependencies: &Dependencies, rake_tests: bool) -> Option<CheckKind> {
     let command =
         command.trim_start_matches("bundle exec ").trim_start_matches("./").trim_start_matches("bin/");
-    if pattern!(r"^(rspec( |$)|rake (test|spec)$|rails test( |$))").is_match(command) {
+    if pattern!(r"^(rspec( |$)|rake (test|spec)$|rails test( |$))").is_match(command)
+        || (rake_tests && command == "rake")
+    {
         return Some(CheckKind::Test);
     }
     let lints =

@@ -28,6 +28,8 @@ struct BundlerProject {
     direct: BTreeSet<String>,
     dependencies: Dependencies,
     checks: Vec<Check>,
+    /// Whether a bare `rake` runs tests.
+    rake_tests: bool,
     /// Whether the gems that a head moves are to leave their locked versions.
     is_unlocked: bool,
 }
@@ -134,6 +136,7 @@ impl Ecosystem for Bundler {
             direct,
             dependencies,
             checks,
+            rake_tests: checks::tests_by_default(survey),
             is_unlocked: false,
         })))
     }
@@ -229,7 +232,7 @@ impl Project for BundlerProject {
     }
 
     fn recognise(&self, command: &str) -> Option<CheckKind> {
-        checks::recognise(command, &self.dependencies)
+        checks::recognise(command, &self.dependencies, self.rake_tests)
     }
 
     fn resolve(&self, _: &Needs, refresh: &[String]) -> Option<String> {

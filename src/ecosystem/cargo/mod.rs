@@ -216,6 +216,19 @@ impl Project for CargoProject {
             .then_some(CheckKind::Test)
     }
 
+    fn translate(&self, command: &str) -> Option<String> {
+        let runner = pattern!(r"^cargo (?:nextest run|llvm-cov(?: nextest)?|tarpaulin)( .*)?$");
+        let words = runner.captures(command)?.get(1).map_or("", |words| words.as_str());
+        let of_the_runner = pattern!(
+            r" (--(profile|output-path|out|retries|timeout|engine)[ =]\S+|--(lcov|codecov|cobertura|html|json|no-report|verbose))"
+        );
+        let test = format!("cargo test{}", of_the_runner.replace_all(words, ""));
+        let is_cargos = pattern!(
+            r#"^cargo test( --(workspace|all|all-features|all-targets|locked|no-fail-fast|features[ =]("[^"]*"|\S+)))*$"#
+        );
+        (is_cargos.is_match(&test) && self.recognise(&test).is_some()).then_some(test)
+    }
+
     fn widen_checks(&self, packages: &[String], checks: &mut Vec<Check>) {
         let features: Vec<String> =
             self.manifests.iter().flat_map(|manifest| manifest.features_for(packages)).collect();

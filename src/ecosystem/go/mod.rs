@@ -252,17 +252,27 @@ impl Project for GoProject {
     }
 
     fn recognise(&self, command: &str) -> Option<CheckKind> {
-        // Only one that covers a whole tree: a workflow may list single packages by a command.
-        let verb = pattern!(r"^go (build|vet|test) (.* )?\./([\w-]+/)*\.\.\.( |$)")
-            .captures(command)?
-            .get(1)?
-            .as_str();
+        let verb = pattern!(r"^go (build|vet|test)( |$)").captures(command)?.get(1)?.as_str();
+        let runs_no_tests = pattern!(r" --?(bench|fuzz|list|c\b)").is_match(command);
         match verb {
-            _ if self.modules.len() > 1 || command.contains("-bench") || command.contains("-fuzz") => None,
+            _ if self.modules.len() > 1 || runs_no_tests => None,
+            "test" => Some(CheckKind::Test),
+            _ if self.tests_a_part(command) => None,
             "build" => Some(CheckKind::Build),
-            "vet" => Some(CheckKind::Lint),
-            _ => Some(CheckKind::Test),
+            _ => Some(CheckKind::Lint),
         }
+    }
+
+    fn tests_a_part(&self, command: &str) -> bool {
+        !pattern!(r" \./([\w-]+/)*\.\.\.([ )]|$)").is_match(command)
+    }
+
+    fn translate(&self, command: &str) -> Option<String> {
+        let found = pattern!(r"^(?:go (?:tool|run \S*/) ?)?gotestsum\S*(?: .*?)??(?: -- (.*))?$")
+            .captures(command)?;
+        let test = format!("go test {}", found.get(1).map_or("./...", |words| words.as_str()));
+        let names_packages = pattern!(r"--(packages|raw-command)\b").is_match(command);
+        (!names_packages && !self.tests_a_part(&test) && self.recognise(&test).is_some()).then_some(test)
     }
 
     fn resolve(&self, _: &Needs, _: &[String]) -> Option<String> {

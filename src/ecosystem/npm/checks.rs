@@ -152,23 +152,37 @@ fn only_runs_members(root: &Manifest, script: &str) -> bool {
         && parts.is_some_and(|parts| parts.iter().skip(1).flatten().any(|name| name.as_str() == script))
 }
 
+/// The script or the program that a package manager's command starts.
+pub fn started_by(command: &str) -> Option<&str> {
+    let starter = pattern!(
+        r"^(?:npm|pnpm|yarn|npx|bunx?)(?: (?:run|run-script|exec|x|--bun|--silent|-s|--if-present))* ([\w:-]+)"
+    );
+    Some(starter.captures(command)?.get(1)?.as_str())
+}
+
 /// A workflow's command that runs one of the root's checking scripts, or a test runner or tsc.
 pub fn recognise(command: &str, root: &Manifest, has_members: bool) -> Option<CheckKind> {
     // These are Bun's own commands, whatever the scripts are called.
     if let Some(own) = pattern!(r"^bun (?:--bun )?(test|build)( |$)").captures(command) {
         return (own.get(1)?.as_str() == "test" && only_starts_a_runner(command)).then_some(CheckKind::Test);
     }
-    let word = pattern!(r"^(?:npm|pnpm|yarn|npx|bunx?)(?: (?:run|run-script|exec|x|--bun|--silent|-s|--if-present))* ([\w:-]+)")
-        .captures(command)?
-        .get(1)?
-        .as_str();
+    let word = started_by(command)?;
     let is_script = is_runnable(root, word);
     let is_program = root.script(word).is_none()
         && (root.declares(word) || (word == "tsc" && root.declares("typescript")));
+    let has_browser = ["puppeteer", "playwright", "selenium-webdriver", "@vitest/browser"]
+        .iter()
+        .any(|name| root.declares(name));
     match word {
         _ if !is_script && !is_program => None,
         // The members' own scripts then run, as far as the upgrade touches them.
         "build" | "test" | "typecheck" if has_members && only_runs_members(root, word) => None,
+        _ if pattern!(r"\be2e\b").is_match(word)
+            && !has_browser
+            && root.script(word).is_some_and(only_starts_a_runner) =>
+        {
+            Some(CheckKind::Test)
+        }
         // These need a browser, a server or an upload, or rewrite what they should check.
         _ if pattern!(
             r"\b(e2e|browsers?|cypress|playwright|upload|report|docs|bench(mark)?s?|size|fix)\b"
@@ -191,7 +205,10 @@ pub fn recognise(command: &str, root: &Manifest, has_members: bool) -> Option<Ch
 
 /// Whatever its name, such a script runs tests, unless it rewrites their snapshots.
 fn only_starts_a_runner(script: &str) -> bool {
-    pattern!(r"^(jest|vitest|mocha|node --test|bun (--bun )?test)( [^&|;]*)?$").is_match(script.trim())
+    pattern!(
+        r"^((cross-env |env-cmd )?(\w+=\S+ )*)(jest|vitest|mocha|node --test|bun (--bun )?test)( [^&|;]*)?$"
+    )
+    .is_match(script.trim())
         && !pattern!(r" (-u|--update\S*|--test-update\S*|bench)( |$)").is_match(script)
 }
 

@@ -332,6 +332,10 @@ impl Project for NpmProject {
         checks::recognise(command, &self.root, !self.workspaces.is_empty())
     }
 
+    fn script_of(&self, command: &str) -> String {
+        checks::started_by(command).map(|name| self.root.script_with_callees(name)).unwrap_or_default()
+    }
+
     fn is_install(&self, command: &str) -> bool {
         workflow::is_install(command)
     }

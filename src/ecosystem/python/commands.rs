@@ -97,7 +97,7 @@ impl Call {
             "pytest" | "py.test" | "unittest" => {
                 !self.has(pattern!(r"^--(version|help|co|collect-only|snapshot-update)$"))
             }
-            program @ ("manage.py" | "django-admin" | "django") => self.is(program, "test"),
+            program @ ("manage.py" | "manage" | "django-admin" | "django") => self.is(program, "test"),
             _ => self.under_coverage().is_some_and(|inner| inner.runs_tests()),
         }
     }

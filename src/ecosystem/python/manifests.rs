@@ -85,6 +85,12 @@ pub enum Section {
     Group(String),
 }
 
+/// An application may have a module of that name.
+fn is_build_script(setup: &str) -> bool {
+    pattern!(r"\bsetup\s*\(|setuptools|distutils|_requires?\b").is_match(setup)
+        && !pattern!(r"(?m)^\s*(async )?def setup\(").is_match(setup)
+}
+
 pub fn is_requirements_file(path: &str) -> bool {
     (path.ends_with(".txt") || path.ends_with(".in"))
         && pattern!(r"(^|/)(requirements/[^/]+|[^/]*(requirements|constraints)[^/]*)\.(txt|in)$")
@@ -215,7 +221,10 @@ impl Manifests {
             self.texts.keys().map(String::as_str).find(|path| is_requirements_file(path) && at_root(path));
         match self.manager {
             Manager::Pipenv => Some(pipenv::PIPFILE),
-            Manager::Uv if self.members.is_empty() => self.project_file().or(requirements),
+            Manager::Uv if self.members.is_empty() => {
+                let groups = self.pyproject.contains_key("dependency-groups").then_some(PYPROJECT);
+                self.project_file().or(requirements).or(groups)
+            }
             _ => Some(PYPROJECT),
         }
     }
@@ -254,7 +263,7 @@ impl Manifests {
     pub fn project_file(&self) -> Option<&'static str> {
         if self.pyproject.contains_key("project") {
             Some(PYPROJECT)
-        } else if self.texts.contains_key("setup.py") {
+        } else if self.texts.get("setup.py").is_some_and(|script| is_build_script(script)) {
             Some("setup.py")
         } else {
             self.text("setup.cfg").contains("[options]").then_some("setup.cfg")

@@ -120,14 +120,25 @@ impl Command<'_> {
         self.is_filled && named.into_iter().all(|found| is_set(&found[1]))
     }
 
+    /// The lines that give another command this one's variables.
+    pub fn preamble(&self) -> String {
+        let assigned = if self.is_known() && self.script.is_none() { &self.assigned } else { "" };
+        match format!("{}{assigned}", self.usable_variables()).trim_end() {
+            "" => String::new(),
+            all => format!("export {all}\n"),
+        }
+    }
+
+    /// As in `A=1 B=2 `.
+    fn usable_variables(&self) -> String {
+        let is_usable = |name: &str| pattern!(r"^[A-Za-z_]\w*$").is_match(name) && !is_the_sandboxes(name);
+        let usable = self.variables.iter().filter(|(name, _)| is_usable(name));
+        usable.map(|(name, value)| format!("{name}={} ", quote(&text_of(value)))).collect()
+    }
+
     /// A script that runs `text` as the job would run this command, for a start in the project's folder.
     pub fn written(&self, text: &str, project_folder: &str) -> String {
-        let usable = self
-            .variables
-            .iter()
-            .filter(|(name, _)| pattern!(r"^[A-Za-z_]\w*$").is_match(name) && !is_the_sandboxes(name));
-        let mut variables: String =
-            usable.map(|(name, value)| format!("{name}={} ", quote(&text_of(value)))).collect();
+        let mut variables = self.usable_variables();
         let assigned = if self.script.is_some() { "" } else { &self.assigned };
         if [text, assigned].iter().any(|text| text.contains("GITHUB_WORKSPACE")) {
             variables += "GITHUB_WORKSPACE=/work ";

@@ -3,6 +3,7 @@
 use super::commands::Command;
 use super::expressions::text_of;
 use super::jobs::{Job, Work};
+use super::wrappers::commands_below;
 use crate::ecosystem::{Ecosystem, Survey, Wanted};
 use crate::plan::compose;
 use crate::plan::services::{Described, Port};
@@ -49,9 +50,13 @@ pub fn services(job: &Job, commands: &[Command], survey: &Survey) -> Vec<Describ
         Work::Action { name, with } => Described::of_action(name, with),
         Work::Script { .. } => None,
     });
+    let simple = commands.iter().flat_map(|Command { text, folder, .. }| {
+        let all = commands_below(text, folder, survey).unwrap_or_else(|| vec![text.clone()]);
+        all.into_iter().map(move |text| (text, folder))
+    });
+    let starting = simple.filter(|(text, _)| text.contains("docker") || text.contains("start")).take(10);
     let by_command =
-        commands.iter().filter(|command| command.text.contains("docker") || command.text.contains("start"));
-    let by_command = by_command.take(10).flat_map(|command| started_by(command, survey).unwrap_or_default());
+        starting.flat_map(|(text, folder)| started_by(&text, folder, survey).unwrap_or_default());
     let all = job.services.iter().cloned().chain(by_action).chain(by_command);
     all.map(|one| Described {
         origin: if one.origin.is_empty() { job.origin() } else { one.origin.clone() },
@@ -60,10 +65,10 @@ pub fn services(job: &Job, commands: &[Command], survey: &Survey) -> Vec<Describ
     .collect()
 }
 
-fn started_by(command: &Command, survey: &Survey) -> Option<Vec<Described>> {
+fn started_by(command: &str, folder: &str, survey: &Survey) -> Option<Vec<Described>> {
     // The servers that GitHub's runners come with, and their logins there.
-    let preinstalled = pattern!(r"^sudo (?:systemctl start |service |/etc/init\.d/)(mysql|postgresql)")
-        .captures(&command.text);
+    let preinstalled =
+        pattern!(r"^sudo (?:systemctl start |service |/etc/init\.d/)(mysql|postgresql)").captures(command);
     if let Some(found) = preinstalled {
         let variables = [("MYSQL_ROOT_PASSWORD".to_owned(), "root".into())].into_iter().collect();
         return Some(vec![Described {
@@ -73,7 +78,7 @@ fn started_by(command: &Command, survey: &Survey) -> Option<Vec<Described>> {
             ..Described::default()
         }]);
     }
-    let words = shlex::split(&command.text.replace("docker-compose ", "docker compose "))?;
+    let words = shlex::split(&command.replace("docker-compose ", "docker compose "))?;
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
     let values = |flags: &'static [&str]| {
         words.windows(2).filter_map(move |pair| {
@@ -88,7 +93,7 @@ fn started_by(command: &Command, survey: &Survey) -> Option<Vec<Described>> {
             let names: Vec<&str> =
                 after_up.clone().skip(1).copied().filter(|word| !word.starts_with('-')).collect();
             let files: Vec<&str> = values(&["-f", "--file"]).collect();
-            let mut all = compose::services(survey, &command.folder, &files);
+            let mut all = compose::services(survey, folder, &files);
             all.retain(|one| {
                 after_up.clone().next().is_some() && (names.is_empty() || names.contains(&&*one.host))
             });

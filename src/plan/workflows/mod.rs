@@ -41,6 +41,8 @@ pub struct Reading {
     /// Those of them that may keep the run from `verified`.
     pub left_out: Vec<LeftOut>,
     pub in_a_browser: Vec<String>,
+    /// Of the first that was passed over, for the project's own tests that run in its place.
+    pub surroundings: Option<Surroundings>,
     /// The simple commands that its test checks come down to.
     pub test_commands: Vec<String>,
     /// Of the other checks that CI runs, and that cannot run here.
@@ -55,6 +57,15 @@ pub struct Reading {
     pub services: Vec<Described>,
     /// Whether some job tests the project, however it does.
     pub has_test_job: bool,
+}
+
+/// What a job gives a test command.
+#[derive(Default)]
+pub struct Surroundings {
+    pub set_up: Vec<Check>,
+    pub fetches: Vec<String>,
+    /// The lines that start its servers and set its variables.
+    pub preamble: String,
 }
 
 /// Of a job's matrix.
@@ -140,12 +151,25 @@ impl Reading {
     ) -> bool {
         let folder = located.folder.as_str();
         let (mut set_up, mut installs, mut fetches) = (Vec::<(usize, Check)>::new(), Vec::new(), Vec::new());
-        let mut has_test = false;
+        // A check ends all that it starts, so each test starts the job's servers itself.
+        let (mut has_test, mut serving) = (false, String::new());
         for (command, role) in roles {
             match role {
                 Role::Install => installs.push(command.text.clone()),
                 Role::Fetch => fetches.push(command.written(&command.text, folder)),
+                Role::Serve if serving.is_empty() && !command.text.contains(" &") => {}
+                Role::Serve => serving += &format!("({})\n", command.written(&command.text, folder)),
                 Role::PassedOver => {
+                    if command.folder == folder && !command.text.contains("docker") {
+                        let set_up =
+                            set_up.iter().map(|(_, check)| check.clone()).take(MOST_SET_UP_STEPS).collect();
+                        let preamble = format!("{serving}{}", command.preamble());
+                        self.surroundings.get_or_insert(Surroundings {
+                            set_up,
+                            fetches: fetches.clone(),
+                            preamble,
+                        });
+                    }
                     self.pass_over(command, || LeftOut::by_its_paths(command, located, survey));
                     extend_with_new(&mut self.installs, &mut installs);
                 }
@@ -156,7 +180,8 @@ impl Reading {
                     add_set_up(&mut set_up, command, check);
                 }
                 Role::Check(kind, text) => {
-                    let written = command.written(text, folder);
+                    let serving = if *kind == CheckKind::Test { &serving } else { "" };
+                    let written = format!("{serving}{}", command.written(text, folder));
                     if self.has(&written) {
                         continue;
                     }
@@ -206,9 +231,11 @@ impl Reading {
                 r"^((uv|poetry|pdm|pipenv) run |coverage run |python3? |--(extra|group|with|python) \S+ |-\S+ )+"
             );
             let harmless = pattern!(
-                r#"^(-[vqsxb]+|-r\w+|--?(cov|count|verbose|color|junit|durations|tb|timeout|strict)\S*|"?\$\{?@\}?"?)$"#
+                r#"^(-[vqsxb]+|-r\w+|--?(cov|count|verbose|color|junit|durations|tb|timeout|strict|race|failfast|shuffle|p=|parallel=)\S*|"?\$\{?@\}?"?)$"#
             );
             let command = spelling(commands::without_assignments(command).1);
+            let command = pattern!(r" (-(p|parallel|count|timeout|cover(mode|profile|pkg))) ")
+                .replace_all(&command, " $1=");
             let words = starter.replace(&command, "");
             words.split(' ').filter(|word| !harmless.is_match(word)).collect::<Vec<_>>().join(" ")
         };
@@ -233,13 +260,14 @@ fn set_up_title<'a>(command: &'a Command, roles: &[(&Command, Role)]) -> &'a str
 
 /// The set-up commands of one step become one check, under the first one's name.
 fn add_set_up(set_up: &mut Vec<(usize, Check)>, command: &Command, check: Check) {
+    let in_place =
+        |script: &str| if script.starts_with("cd ") { format!("({script})") } else { script.to_owned() };
     match set_up.last_mut().filter(|(step, _)| *step == command.step) {
         None => set_up.push((command.step, check)),
         Some(_) if command.script.is_some() => {}
-        Some((_, earlier)) if earlier.command.starts_with("cd ") => {
-            earlier.command = format!("({})\n{}", earlier.command, check.command);
+        Some((_, earlier)) => {
+            earlier.command = format!("{}\n{}", in_place(&earlier.command), in_place(&check.command))
         }
-        Some((_, earlier)) => earlier.command = format!("{}\n{}", earlier.command, check.command),
     }
 }
 

@@ -11,6 +11,8 @@ pub enum Role {
     /// With the text to run.
     Check(CheckKind, String),
     Install,
+    /// It starts a server in the background, or waits for one.
+    Serve,
     /// It downloads something, and so runs with the install.
     Fetch,
     /// It seems to run tests, but cannot run here.
@@ -45,25 +47,41 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
         translated.as_ref().map(|_| CheckKind::Test).or_else(|| project.recognise(text)).or_else(by_wrapper);
     let kind = kind.filter(|_| may_check);
 
-    let whole = command.script.map_or_else(|| vec![text.to_owned()], split);
+    // The image has what those install.
+    let by_apt = pattern!(r"(?m)^([ \t]*)(sudo )?apt(-get)? (.*\\\n)*.*");
+    let script = command.script.map(|script| by_apt.replace_all(script, "$1:").into_owned());
+    let whole = script.as_deref().map_or_else(|| vec![text.to_owned()], split);
     let all = || whole.iter().filter(|_| translated.is_none()).chain(inner.iter().flatten());
     // In a check, the harness makes these managers' installs do nothing.
     let installs = |one: &str| {
         project.is_install(one) && !pattern!(r"^(uv|poetry|pdm|pipenv) (sync|install)\b").is_match(one)
     };
     let is_fit = command.is_known() && !all().any(|one| is_unfit(one) || installs(one));
-    let to_run = || translated.clone().unwrap_or_else(|| command.script.unwrap_or(text).to_owned());
+    let to_run = || translated.clone().or(script.clone()).unwrap_or_else(|| text.to_owned());
+    let drives_a_browser = |one: &str| {
+        pattern!(r"\b(playwright|cypress)\b|\btest:system\b").is_match(one)
+            || pattern!(r"\b(playwright test|cypress run)\b").is_match(&project.script_of(one))
+    };
     match kind {
-        // A pipe or an `||` would hide its failure.
-        Some(kind) if is_fit && before_a_pipe(text) == text => Role::Check(kind, to_run()),
+        // A pipe, an `||` or an `&` would hide its failure.
+        Some(kind) if is_fit && before_a_pipe(text) == text && in_front(text).is_none() => {
+            Role::Check(kind, to_run())
+        }
         Some(CheckKind::Test) => Role::PassedOver,
         Some(kind) => Role::Unfit(kind),
+        None if is_fit
+            && command.script.is_none()
+            && serves(text)
+            && !is_of_another_language(text, located) =>
+        {
+            Role::Serve
+        }
         None if command.is_known() && command.script.is_none() && fetches(text) => Role::Fetch,
         None if is_fit && prepares(text) && !is_of_another_language(text, located) => {
             Role::Check(CheckKind::Setup, to_run())
         }
         None if !is_at_home || is_of_another_language(text, located) || !seems_to_test(text) => Role::None,
-        None if pattern!(r"\b(playwright|cypress)\b").is_match(text) => Role::InABrowser,
+        None if drives_a_browser(text) => Role::InABrowser,
         None => Role::PassedOver,
     }
 }
@@ -95,11 +113,30 @@ fn is_in_another_project(folder: &str, located: &Located, survey: &Survey) -> bo
     })
 }
 
+/// What follows its first `&`. `None` if it starts nothing in the background.
+fn in_front(command: &str) -> Option<&str> {
+    Some(pattern!(r" &( .*)?$").captures(command)?.get(1).map_or("", |rest| rest.as_str()))
+}
+
+fn serves(command: &str) -> bool {
+    let waits = pattern!(r"^(sleep [\d.]+s?$|(timeout \S+ )?(npx )?(\S*/)?wait-(on|for|port)\S* )");
+    in_front(command)
+        .map_or_else(|| waits.is_match(command) || asks_this_machine(command), |rest| !seems_to_test(rest))
+}
+
+fn asks_this_machine(command: &str) -> bool {
+    pattern!(r"^(timeout \S+ )?(curl|wget) [^|]*\b(localhost|127\.0\.0\.1)\b[^|]*$").is_match(command)
+}
+
 /// It ships something, needs a daemon, root or the network, or never ends.
 fn is_unfit(command: &str) -> bool {
+    let bare = pattern!(r"^((while|until|if|!) )+").replace(command, "");
+    if asks_this_machine(&bare) {
+        return false;
+    }
     let command = pattern!(r"migrat\w*[ :]deploy").replace_all(command, "migrate");
     pattern!(
-        r"(^|[ :])(deploy|publish|upload)\b|--watch\b|(^|[ (|/])(sudo|docker(-compose)?|podman|kubectl|helm|apt(-get)?|brew|curl|wget|ssh|gh|aws|gcloud|tox|nox|virtualenv|venv|codecov|coveralls|pre-commit)( |$)|^git (push|fetch|pull|clone|submodule)|&$|\$GITHUB_(OUTPUT|PATH|STEP)"
+        r"(^|[ :])(deploy|publish|upload)\b|--watch\b|(^|[ (|/])(sudo|docker(-compose)?|podman|kubectl|helm|apt(-get)?|brew|curl|wget|ssh|gh|aws|gcloud|tox|nox|virtualenv|venv|codecov|coveralls|pre-commit)( |$)|^git (push|fetch|pull|clone|submodule)|\$GITHUB_(OUTPUT|PATH|STEP)"
     )
     .is_match(&command)
 }
@@ -119,11 +156,13 @@ fn prepares(command: &str) -> bool {
     pattern!(
         r"(?x)^(cp|mv|mkdir|touch|ln|tar|unzip|psql|createdb|createuser|mysql|mysqladmin)\  | ^git\ config\ 
         | ^sed\ -i | ^(echo|printf|cat)\ .*>
-        | (^|[\ :/_-])(migrate|migrations?|alembic|prisma|generate|codegen|seed|collectstatic|compilemessages|createcachetable|loaddata|pybabel|prestart|precompile|build_ext)\b
+        | (^|[\ :/_-])(migrate|migrations?|alembic|prisma|generate|codegen|seed|collectstatic|createcachetable|loaddata|pybabel|prestart|precompile|build_ext|init[_-]?db)(\b|_)
+        | (manage\.py|django-admin)\ compile
         | \ db[:\ ]\w | \ build:\w"
     )
     .is_match(command)
-        && !pattern!(r"\b(docs?|coverage|report|changelog|badge|storybook|check|lint)\b").is_match(command)
+        && !pattern!(r"\b(docs?|coverage|report|changelog|badge|storybook)\b").is_match(command)
+        && !pattern!(r"(^|[^/\w])(check|lint)\b").is_match(command)
 }
 
 /// That language's packages are not installed in this project's sandbox.
@@ -140,7 +179,7 @@ fn is_of_another_language(command: &str, located: &Located) -> bool {
 }
 
 fn seems_to_test(command: &str) -> bool {
-    pattern!(r"\b(tests?|r?spec|pytest|unittest|tox|nox|jest|vitest|mocha|nextest|verify|e2e)\b")
+    pattern!(r"(\b|_)(tests?|r?spec|pytest|unittest|tox|nox|jest|vitest|mocha|nextest|verify|e2e)\b|^\S+ coverage$")
         .is_match(command)
         && !pattern!(
             r"^(echo|test|if|for|mkdir|cp|mv|rm|ls|cat|git|curl|sudo|chmod|go mod)\b|\b(install|sync|add)\b|\b[tn]ox( \w+)? -[es] ?(lint|typ|mypy|doc|style|flake|ruff|format|pre-commit|packag|build)[\w-]*$"

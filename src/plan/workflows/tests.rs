@@ -40,7 +40,7 @@ jobs:
         ("npm run build", CheckKind::Build),
         ("TZ=Asia/Tokyo npm run lint", CheckKind::Lint),
         ("TZ=Asia/Tokyo npm run test:ci -- --silent", CheckKind::Test),
-        ("npm test", CheckKind::Test),
+        ("export TZ=Asia/Tokyo\nnpm test", CheckKind::Test),
     ];
     assert_eq!(chosen(workflow), expected.map(|(command, kind)| (command.to_owned(), kind)));
 }
@@ -451,5 +451,72 @@ fn a_server_asks_for_the_password_that_its_image_would() {
         let (routine, _) = routine(&[NODE, (CI, &format!("on: push\njobs: {{ a: {jobs} }}"))]);
         let server = &routine.services.running[0];
         assert_eq!(server.needs_password.then_some(&*server.password), expected, "{jobs}");
+    }
+}
+
+fn in_one_job(files: &[(&str, &str)], steps: &str) -> Routine {
+    routine(&[files, &[(CI, &format!("on: push\njobs: {{ a: {{ steps: [{steps}] }} }}"))]].concat()).0
+}
+
+#[test]
+fn each_test_starts_the_servers_that_its_job_has_in_the_background() {
+    let steps = "{ run: sleep 9 }, { run: 'npm start &', env: { PORT: 81 } }, { run: sleep 5 },
+        { run: 'curl --retry 9 http://localhost:81' }, { run: 'docker run a &' }, { run: npm test }";
+    assert_eq!(
+        outline(&in_one_job(&[NODE], steps)),
+        ["test: (export PORT=81\nnpm start &)\n(sleep 5)\n(curl --retry 9 http://localhost:81)\nnpm test"]
+    );
+    let script = ("test.sh", "node server.js &\nuntil curl -s localhost:81; do sleep 1; done\nnpm test");
+    assert_eq!(outline(&in_one_job(&[NODE, script], "{ run: bash test.sh }")), ["test: bash test.sh"]);
+}
+
+#[test]
+fn the_projects_own_tests_get_what_the_job_gave_those_that_they_stand_for() {
+    let steps = "{ run: make migrate_dev }, { run: cp ci/check/a.yml config }, { run: A=1 ./run_tests.sh, env: { URL: db } }";
+    let routine = in_one_job(&[NODE], steps);
+    let commands: Vec<_> = routine.checks.iter().map(|check| &*check.command).collect();
+    assert_eq!(commands, ["make migrate_dev", "cp ci/check/a.yml config", "export URL=db A=1\nnpm test"]);
+    assert_eq!(routine.passed_over, ["./run_tests.sh"]);
+}
+
+#[test]
+fn each_set_up_command_starts_in_its_own_folder() {
+    let routine =
+        in_one_job(&[NODE], "{ run: 'touch a; touch b; touch c', working-directory: x }, { run: npm test }");
+    assert_eq!(
+        routine.checks[0].command,
+        ["a", "b", "c"].map(|name| format!("(cd ./x\ntouch {name})")).join("\n")
+    );
+}
+
+#[test]
+fn each_ecosystem_takes_the_test_commands_that_people_write() {
+    let scripts = r#"{ "scripts": { "test": "a", "test:unit": "b", "test:e2e": "jest -c e2e.json", "e2e": "playwright test" } }"#;
+    let (node, go) = (("package.json", scripts), ("go.mod", "module a"));
+    let (cargo, gems) = (("Cargo.toml", "[package]\nname = 'a'"), ("Gemfile", "gem 'rake'"));
+    type All<'a, T> = &'a [T];
+    let table: [(All<_>, All<&str>, All<&str>); 12] = [
+        (&[node], &["npm run test:e2e"], &["npm run test:e2e"]),
+        (&[node], &["npm run test:unit", "npm run e2e"], &["npm run test:unit"]),
+        (&[go], &["go test ./api"], &["go test ./api", "go test ./..."]),
+        (&[go], &["go test ./...", "go test -tags db ./api"], &["go test ./...", "go test -tags db ./api"]),
+        (&[go], &["go test ./... -p 1 -race", "./e2e.sh"], &["go test ./... -p 1 -race"]),
+        (&[go], &["godotenv -f .test.env go test ./..."], &["godotenv -f .test.env go test ./..."]),
+        (&[go], &["gotestsum --format testname -- -tags db ./..."], &["go test -tags db ./..."]),
+        (&[cargo], &["cargo nextest run --all-features --profile ci"], &["cargo test --all-features"]),
+        (
+            &[gems, ("Rakefile", "task default: %i[rubocop spec]")],
+            &["bundle exec rake"],
+            &["bundle exec rake"],
+        ),
+        (&[gems, ("Rakefile", "task default: :docs")], &["bundle exec rake"], &[]),
+        (&[PYTHON], &["coverage run --module manage test"], &["coverage run --module manage test"]),
+        (&[PYTHON], &["sudo apt-get install a\nif true; then pytest; fi"], &[":\nif true; then pytest; fi"]),
+    ];
+    for (files, steps, expected) in table {
+        let steps: Vec<_> = steps.iter().map(|run| serde_json::json!({ "run": run }).to_string()).collect();
+        let Routine { checks, .. } = in_one_job(files, &steps.join(", "));
+        let tests = checks.iter().filter(|check| check.kind == CheckKind::Test);
+        assert_eq!(tests.map(|check| &*check.command).collect::<Vec<_>>(), expected, "{steps:?}");
     }
 }

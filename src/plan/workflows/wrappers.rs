@@ -1,4 +1,4 @@
-//! What `make test`, `just test` or a shell script would run.
+//! What `make test`, `just test`, `dotenv` or a shell script would run.
 
 use std::collections::BTreeSet;
 
@@ -29,6 +29,9 @@ pub fn commands_below(command: &str, folder: &str, survey: &Survey) -> Option<Ve
 fn wrapped_by(command: &str, folder: &str, survey: &Survey) -> Option<Option<Vec<String>>> {
     let text = |path: &str| survey.texts.get(&beside(&inside(folder, "."), path));
     let command = pattern!(r"^(uv|poetry|pdm|pipenv) run (--\S+ )*|^bundle exec ").replace(command, "");
+    if let Some(found) = pattern!(r"^(?:go)?dotenv (?:-[fe] \S+ )*(?:-- )?(\w.*)").captures(&command) {
+        return Some(Some(vec![found[1].to_owned()]));
+    }
     if let Some(found) = pattern!(r"^(make|just)((?: \S+)*)$").captures(&command) {
         let names: &[&str] = if &found[1] == "make" {
             &["GNUmakefile", "Makefile", "makefile"]

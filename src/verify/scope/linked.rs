@@ -108,6 +108,8 @@ impl Project for Linked {
         dependencies() -> &Dependencies;
         checks() -> Vec<Check>;
         recognise(command: &str) -> Option<CheckKind>;
+        tests_a_part(command: &str) -> bool;
+        script_of(command: &str) -> String;
         is_install(command: &str) -> bool;
         translate(command: &str) -> Option<String>;
         programs(needs: &Needs) -> Vec<String>;
