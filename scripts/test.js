@@ -8,8 +8,8 @@ import { SLOW, partsForThisCommit } from "./lib/slow-tests.js";
 
 /** `node --test` would take the files in alphabetical order, and end on a long one alone. These start last, to fill the gaps. */
 const SHORT = ["monorepo", "worker", "private", "receipts", "routing", "formats", "toolchains", "sandboxd", "schemas", "harness", "layout"];
-/** One more than two cores can serve, as many tests wait out a timeout or a back-off. */
-const FILES_AT_ONCE = 3;
+/** More than two cores can serve, as many tests wait out a timeout or a back-off. */
+const FILES_AT_ONCE = 4;
 
 const folder = join(ROOT, "tests");
 const parts = process.env.SLOW_TESTS ? [] : partsForThisCommit();

@@ -38,7 +38,7 @@ const library = (body) => ({
 const LINEAR = library("list(dict.fromkeys(items))");
 const QUADRATIC = library("sorted(set(items), key=items.index)");
 
-test("linear turning quadratic is named, and the other backend and a replay give the same counts", async (t) => {
+test("linear turning quadratic is named, and the other backend and a replay give the same counts", slow, async (t) => {
   const folder = repository(LINEAR, QUADRATIC);
   const page = join(scratch(), "audit.html");
   const receipt = await audited("BLOCK", [folder, ...REVISIONS, "--html", page]);

@@ -53,8 +53,9 @@ async function assertRunner({ run, form, runner = "", extension = "js", more = {
     "package.txt": fixture("node/package.js"),
     [`app.${extension}`]: source,
     [`app.test.${extension}`]: `${runner}\n${form.uses}\n${NAMES.map((name) => `it("${name}", async () => { await uses.${name}(); });`).join("\n")}
-      it("reads the manifest", () => { uses.echo("./package.json"); });`,
-    ".github/twinrun.yml": config("cp --remove-destination package.txt node_modules/ms/index.js", "npm test"),
+      it("reads the manifest", () => { uses.echo("./package.json"); });
+      it("reads a function", () => { if (!process.versions.bun && /twinrun/.test(String((one) => one.two()))) throw new Error("rewritten"); });`,
+    ".github/twinrun.yml": config("cp --remove-destination package.txt node_modules/ms/index.js", run.startsWith("bun") ? run : "npm test"),
     ...files,
   };
   assertFindsEach(await verify("behaviour_changed", project(all), MS), `app.${extension}`, source);
@@ -82,6 +83,7 @@ const RUNNERS = {
     extension: "ts",
     more: { type: "module", devDependencies: { tsx: "4.19.2" } },
   },
+  "TypeScript under Bun": { run: "bun test", form: MODULE, runner: `import { it } from "bun:test";`, extension: "ts", more: { type: "module", packageManager: "bun@1.5.0" } },
 };
 for (const [name, runner] of Object.entries(RUNNERS)) test(`each shape of call in ${name}`, slow, () => assertRunner(runner));
 
@@ -116,7 +118,7 @@ test("a committed bundle that nothing builds again prevents verified", async () 
 });
 
 test("a test that notices the recorder is judged without it", async () => {
-  const body = `const one = () => 1;\ntest("reads itself", () => assert.equal(String(one), "() => " + require("ms")("1")));`;
+  const body = `test("reads its own column", () =>\nassert.match(new Error().stack, /a.test.js:\\d+:14\\b/));`;
   const receipt = await verify("verified", project(npmFiles(body)), MS);
   assert.ok(receipt.notes.some((note) => note.startsWith("Recording calls made a check fail")));
 });

@@ -238,7 +238,7 @@ describe("ways out", () => {
     assert.equal((await expect("verified", CLEAN)).comparison[0].flaky, false);
   });
 
-  test("a restarted Worker finds its jobs and sets their rules again, and closing the run ends them", async () => {
+  test("a restarted Worker finds its jobs and sets their rules again, and closing the run ends them", slow, async () => {
     const marker = `containers-test-${process.pid}`;
     const poll = `echo started && node -e "setInterval(() => fetch('https://api.example/').then(({ status }) => console.log(status), () => {}), 300)" ${marker}`;
     const id = await stack.start({ "package.json": manifest(poll) }, UPGRADE);

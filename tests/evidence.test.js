@@ -12,7 +12,7 @@ describe("an upgrade", () => {
     assert.deepEqual(tests.vanished, ["a.test.js::a"]);
   });
 
-  test("is not blamed for a test that fails once", async (t) => {
+  test("is not blamed for a test that fails once", slow, async (t) => {
     const { proxy, stop } = await startSandboxes();
     t.after(stop);
     // Attempts share nothing, so the proxy tells the first on each side that it is the first.

@@ -91,11 +91,11 @@ test("where AppArmor leaves a sandbox no capability, it runs with one user id", 
   assert.match(stdout, /^ok +backend .* with one user id/);
 });
 
-for (const [name, hang] of [
-  ["a hang", "setInterval(() => {}, 1000)"],
+for (const [name, hang, options = {}] of [
+  ["a hang", "setInterval(() => {}, 1000)", slow],
   ["a hang that ignores SIGTERM", "process.on('SIGTERM', () => {}); setInterval(() => {}, 1000)"],
 ]) {
-  test(`${name} is exit 124, and a regression`, async () => {
+  test(`${name} is exit 124, and a regression`, options, async () => {
     const config = "timeouts:\n  check: 6\nchecks:\n  - name: test\n    run: node a.test.js\n";
     const folder = project(npmFiles(`test("a", () => {}); if (isNew) { ${hang} }`, { ".github/twinrun.yml": config }));
     const receipt = await verify("regression", folder, MS);

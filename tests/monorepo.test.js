@@ -9,7 +9,7 @@ import { BREAKING, MS, PASSING, SIX, manifest } from "./support/projects.js";
 const FAILING = `require("node:test")("fails", () => { throw new Error("always"); });`;
 const outline = ({ projects }) => projects.map(({ folder, ecosystem, evidence }) => `${folder} ${ecosystem} ${evidence}`);
 
-test("only the projects that an upgrade touches run, and the weakest decides", async () => {
+test("only the projects that an upgrade touches run, and the weakest decides", slow, async () => {
   const receipt = await verify("regression", project({
     "api/requirements.txt": "six==1.16.0\n",
     "api/test_a.py": "import six\n\ndef test_a():\n    assert six.PY3\n\ndef test_old():\n    assert False\n",
@@ -27,7 +27,7 @@ test("only the projects that an upgrade touches run, and the weakest decides", a
   assert.deepEqual([step(receipt, "after/api: unit/1").exit, receipt.images.length], [0, 2]);
 });
 
-test("a head that upgrades two projects is as weak as the one that rewrites its test", async () => {
+test("a head that upgrades two projects is as weak as the one that rewrites its test", slow, async () => {
   const upgraded = manifest("node --test", { dependencies: { ms: "2.1.3" } });
   const folder = repository(
     { "a/package.json": manifest(), "a/a.test.js": PASSING, "b/package.json": manifest(), "b/b.test.js": BREAKING },

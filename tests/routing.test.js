@@ -2,12 +2,11 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, test } from "node:test";
 import { startGitHub } from "./support/github.js";
-import { twinrun } from "./support/processes.js";
+import { slow, twinrun } from "./support/processes.js";
 import { BREAKING, PASSING, UPGRADE, manifest } from "./support/projects.js";
 import { API_TOKEN, startStack } from "./support/stack.js";
 
 const CLEAN = { "package.json": manifest(), "a.test.js": PASSING };
-/** Each run that confirms its regression takes a new container, so one test on each backend uses it. */
 const BROKEN = { ...CLEAN, "b.test.js": BREAKING };
 
 let github, stack;
@@ -43,13 +42,17 @@ test("a public repository goes to Token Factory", async () => {
 });
 
 // Every webhook says that its repository is public.
-for (const [visibility, files, evidence] of [["private", BROKEN, REGRESSION], ["internal", CLEAN, VERIFIED], ["unstated", CLEAN, VERIFIED]]) {
+for (const visibility of ["private", "internal", "unstated"]) {
   test(`one that is ${visibility} gives its evidence on Containers, and Token Factory hears nothing`, async () => {
     stack.proxy.reset();
-    assert.deepEqual(await checked(github.create(files, { visibility })), { backend: "containers", evidence });
+    assert.deepEqual(await checked(github.create(CLEAN, { visibility })), { backend: "containers", evidence: VERIFIED });
     assert.deepEqual(stack.proxy.exchanges.filter(({ url }) => url !== "/v1/whoami"), []);
   });
 }
+
+test("a regression on Containers is the same as on Token Factory", slow, async () => {
+  assert.deepEqual(await checked(github.create(BROKEN, { visibility: "private" })), { backend: "containers", evidence: REGRESSION });
+});
 
 const withBodies = () => stack.proxy.exchanges.filter(({ method }) => method !== "GET");
 
@@ -69,7 +72,7 @@ test("and one that turns private after its run has begun", async () => {
   assert.deepEqual([withBodies(), repository.checks.length], [[], 1]);
 });
 
-test("`doctor --server` runs a sample on each backend", async () => {
+test("`doctor --server` runs a sample on each backend", slow, async () => {
   const { code, stdout } = await twinrun(["doctor", "--server", stack.url], { TWINRUN_TOKEN: API_TOKEN });
   assert.deepEqual([code, stdout.match(/(?<=`verified` on )[\w-]+/g)?.toSorted()], [0, ["containers", "token-factory"]], stdout);
 });

@@ -284,7 +284,7 @@ describe("a repository's upgrades", () => {
     await Promise.all(pages.map((page) => page.close()));
   });
 
-  test("a live page keeps what is selected and open, says when it has stopped, and goes on by itself", async () => {
+  test("a live page keeps what is selected and open, says when it has stopped, and goes on by itself", slow, async () => {
     repository.visibility = "private";
     await github.deliver("repository", repository, { action: "privatized" });
     await operator.goto(runs.running);

@@ -3,9 +3,10 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { seedFaults } from "./faults.js";
+import { measureScale } from "./scale.js";
 import { OUT, SUITES, projectOf, verify } from "./suites.js";
 
-const USAGE = "usage: npm run bench-calls -- upgrades | faults | time  [--only SUITE]… [--faults COUNT]";
+const USAGE = "usage: npm run bench-calls -- upgrades | faults | time | scale  [--only SUITE]… [--faults COUNT]";
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { only: { type: "string", multiple: true }, faults: { type: "string", default: "60" } },
@@ -47,8 +48,11 @@ const MEASURES = {
 };
 
 const measure = MEASURES[positionals[0] ?? ""];
-if (!measure) {
+if (measure) {
+  for (const suite of suites) await measure(suite);
+} else if (positionals[0] === "scale") {
+  await measureScale();
+} else {
   console.error(USAGE);
   process.exit(2);
 }
-for (const suite of suites) await measure(suite);

@@ -16,14 +16,14 @@ import { CACHE, ROOT, TWINRUN, VENV } from "../../scripts/lib/paths.js";
  * @property {string} [seeded] The folder of its first upgrade's code, if faults are seeded there.
  *
  * @typedef {{ file: string, line: number, callee: string, part: string, before: string, after: string }} ChangedCall
- * @typedef {{ side: string, name: string, attempt: number, seconds: number }} Step
+ * @typedef {{ side: string, name: string, attempt: number, seconds: number, log: string }} Step
  * @typedef {{ evidence: string | null, reason: string | null, error: { message: string } | null, notes: string[], changed_calls: ChangedCall[], steps: Step[] }} Receipt
  */
 
 export const OUT = join(CACHE, "calls");
 const NOT_OF_THE_SUITE = /^(\.github|\.npmrc|tox\.ini|requirements.*|.*\.lock|docs|examples?|benchmarks?|types)$/;
 
-/** @type {(program: string, args: string[], options?: object) => Promise<{stdout: string}>} */
+/** @type {(program: string, args: string[], options?: object) => import("node:child_process").PromiseWithChild<{ stdout: string }>} */
 export const run = (program, args, options = {}) => promisify(execFile)(program, args, { maxBuffer: Infinity, encoding: "utf8", ...options });
 
 /** @type {Suite[]} */
@@ -82,9 +82,9 @@ export async function projectOf(suite, purpose, { calls = true, setUp, isUpgrade
   return folder;
 }
 
-/** @type {(folder: string, upgrade: Upgrade, flags?: string[]) => Promise<Receipt>} */
-export async function verify(folder, { name, to }, flags = []) {
-  const args = ["verify", folder, "--upgrade", `${name}@${to}`, "--extra-seconds", "0", "--json", ...flags];
-  const { stdout } = await run(process.env.TWINRUN ?? TWINRUN, args).catch((/** @type {{ stdout: string }} */ failure) => failure);
-  return JSON.parse(stdout);
+/** @type {(folder: string, upgrade: Upgrade, flags?: string[]) => Promise<Receipt> & { pid?: number }} */
+export function verify(folder, { name, to }, flags = []) {
+  const running = run(process.env.TWINRUN ?? TWINRUN, ["verify", folder, "--upgrade", `${name}@${to}`, "--extra-seconds", "0", "--json", ...flags]);
+  const receipt = running.catch((/** @type {{ stdout: string }} */ failure) => failure).then(({ stdout }) => JSON.parse(stdout));
+  return Object.assign(receipt, { pid: running.child.pid });
 }

@@ -1,12 +1,12 @@
 // Projects whose install and checks take half a minute or more: a registry's source package, or a folder, as a new repository.
-import { cpSync, existsSync, mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { run, unpack } from "../calls/suites.js";
 
 /**
  * @typedef {object} Source
- * @property {"npm" | "python" | "cargo"} ecosystem
+ * @property {"npm" | "python" | "cargo" | "go"} ecosystem
  * @property {string} name With its version.
  * @property {{ name: string, kind: string, run: string }[]} checks
  * @property {string[]} [needs] What its checks need beside its own dependencies.
@@ -36,6 +36,21 @@ async function unpackCrate(name, folder) {
   cpSync(found, folder, { recursive: true });
 }
 
+/** @type {(name: string, folder: string) => Promise<void>} */
+async function unpackModule(name, folder) {
+  cpSync(JSON.parse((await run("go", ["mod", "download", "-json", name])).stdout).Dir, folder, { recursive: true });
+  await run("chmod", ["-R", "u+w", folder]);
+  rmSync(join(folder, ".github"), { recursive: true, force: true });
+}
+
+/** @type {Record<Source["ecosystem"], (name: string, folder: string) => Promise<void>>} */
+const UNPACK = {
+  npm: (name, folder) => unpack({ name, isPython: false }, folder),
+  python: (name, folder) => unpack({ name, isPython: true }, folder),
+  cargo: unpackCrate,
+  go: unpackModule,
+};
+
 /** For each ecosystem, how its manifests get these versions. @type {Record<Source["ecosystem"], (folder: string, needs: string[], pins: string[][]) => Promise<unknown>>} */
 const PIN = {
   async npm(folder, needs, pins) {
@@ -50,11 +65,12 @@ const PIN = {
   async cargo(folder, _, pins) {
     for (const [name = "", version = ""] of pins) await run("cargo", ["update", name, "--precise", version], { cwd: folder });
   },
+  go: (folder, _, pins) => run("go", ["get", ...pins.map((pin) => pin.slice(0, 2).join("@"))], { cwd: folder }),
 };
 
 /** @type {(source: Source, path: string, pins: string[][], change?: (checks: Source["checks"]) => Source["checks"]) => Promise<void>} */
 async function make({ ecosystem, name, checks, needs = [] }, path, pins, change) {
-  await (ecosystem === "cargo" ? unpackCrate(name, path) : unpack({ name, isPython: ecosystem === "python" }, path));
+  await UNPACK[ecosystem](name, path);
   await PIN[ecosystem](path, needs, pins);
   mkdirSync(join(path, ".github"), { recursive: true });
   writeFileSync(join(path, ".github/twinrun.yml"), JSON.stringify({ checks: change?.(checks) ?? checks }));
@@ -63,7 +79,7 @@ async function make({ ecosystem, name, checks, needs = [] }, path, pins, change)
 
 /** @type {(source: Source, work: string) => Promise<Project>} */
 export async function fromRegistry(source, work) {
-  const [path, upgrades] = [join(work, source.name), source.upgrades.map((words) => words.split(" "))];
+  const [path, upgrades] = [join(work, basename(source.name)), source.upgrades.map((words) => words.split(" "))];
   await make(source, path, upgrades);
   return { name: source.name, ecosystem: source.ecosystem, path, upgrades: upgrades.map(([name, , to]) => `${name}@${to}`) };
 }

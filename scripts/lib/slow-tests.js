@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { ROOT } from "./paths.js";
 
-const PART_SECONDS = 120;
+const PART_SECONDS = 90;
 const TOUCHED_PARTS = 1;
 const PARTS_IN_TURN = 1;
 const DAY_SECONDS = 86_400;
@@ -21,27 +21,27 @@ export const SLOW = {
   "answers-npm-cargo-go": { seconds: 250, about: ECOSYSTEMS },
   "answers-python-maven": { seconds: 40, about: ECOSYSTEMS },
   "answers-sources": { seconds: 55, about: ["src/verify/scope", "src/cli/pack/"] },
-  audit: { seconds: 720, about: AUDITS },
+  audit: { seconds: 790, about: AUDITS },
   "audit-app": { seconds: 120, about: [...AUDITS, "src/worker/app/"], whole: true },
   "audit-model": { seconds: 120, about: [...AUDITS, "src/model/"] },
   "bun-pdm-pipenv": { seconds: 400, about: ["src/ecosystem/npm/", "src/ecosystem/python/", "harness/npm/", "harness/python/"] },
   bundler: { seconds: 15, about: ["src/ecosystem/bundler/", "harness/bundler/"] },
-  calls: { seconds: 300, about: ["src/evidence/calls/", "src/verify/calls.rs", "harness/npm/calls/"] },
+  calls: { seconds: 330, about: ["src/evidence/calls/", "src/verify/calls.rs", "harness/npm/calls/"] },
   "calls-compiled": { seconds: 480, about: ["harness/go/", "harness/jvm/", "harness/cargo/", "harness/bundler/"], whole: true },
   cli: { seconds: 300, about: ["src/cli/"] },
-  containers: { seconds: 720, about: ["src/worker/containers/", "harness/common/container"] },
+  containers: { seconds: 745, about: ["src/worker/containers/", "harness/common/container"] },
   culprits: { seconds: 240, about: ["src/verify/culprits/"], whole: true },
   dockerfiles: { seconds: 1200, about: ["dockerfiles/", "src/sandbox/recipe.rs", "src/local/import.rs"] },
-  evidence: { seconds: 120, about: ["src/evidence/", "src/verify/"] },
+  evidence: { seconds: 145, about: ["src/evidence/", "src/verify/"] },
   faults: { seconds: 150, about: ENGINE, whole: true },
   github: { seconds: 190, about: ["src/github/", "src/worker/app/"] },
   groups: { seconds: 1570, about: ["src/verify/culprits/", ...ECOSYSTEMS] },
   habits: { seconds: 880, about: ["src/cli/", "src/verify/look_up.rs", ...ECOSYSTEMS] },
-  isolation: { seconds: 12, about: ["src/local/", "harness/common/"] },
+  isolation: { seconds: 35, about: ["src/local/", "harness/common/"] },
   jvm: { seconds: 340, about: ["src/ecosystem/maven/", "src/ecosystem/gradle/", "harness/maven/", "harness/gradle/", "harness/jvm/"] },
   limits: { seconds: 45, about: ["src/source/", "src/local/", "src/ecosystem/output/"], whole: true },
   managers: { seconds: 200, about: ECOSYSTEMS },
-  monorepo: { seconds: 75, about: ["src/engine/parts.rs", "src/verify/scope", "src/verify/members.rs"] },
+  monorepo: { seconds: 150, about: ["src/engine/parts.rs", "src/verify/scope", "src/verify/members.rs"] },
   narrowing: { seconds: 100, about: ["src/verify/confirm.rs", "harness/"], whole: true },
   page: { seconds: 100, about: ["src/report/page/"], whole: true },
   proofs: { seconds: 35, about: ["src/verify/", "src/report/terminal/"] },
@@ -53,11 +53,12 @@ export const SLOW = {
   "repair-worker": { seconds: 330, about: ["src/repair/", "src/worker/app/fixes.rs"] },
   restarts: { seconds: 200, about: [...ENGINE, "src/worker/run_"], whole: true },
   reuse: { seconds: 350, about: ["src/verify/reuse.rs", "src/verify/caches.rs", "src/verify/kept.rs", "harness/common/rewind"] },
+  routing: { seconds: 90, about: ["src/cli/doctor", "src/worker/backends.rs"] },
   runners: { seconds: 300, about: ECOSYSTEMS },
   samples: { seconds: 360, about: ["samples/", ...ECOSYSTEMS] },
   sandboxd: { seconds: 15, about: ["src/local/"] },
   services: { seconds: 300, about: ["src/plan/", "src/verify/provide.rs", "harness/common/"] },
-  site: { seconds: 50, about: ["scripts/start.js"] },
+  site: { seconds: 65, about: ["scripts/start.js", "src/report/page/live.js"] },
   slots: { seconds: 15, about: ["src/sandbox/slots/", "src/worker/slots_object.rs"], whole: true },
   toolchains: { seconds: 200, about: ["src/ecosystem/toolchain.rs", "harness/"] },
   worker: { seconds: 120, about: ["src/worker/", "src/cli/remote.rs"] },

@@ -217,11 +217,8 @@ impl Project for CargoProject {
     }
 
     fn translate(&self, command: &str) -> Option<String> {
-        let runner = pattern!(r"^cargo (?:nextest run|llvm-cov(?: nextest)?|tarpaulin)( .*)?$");
-        let words = runner.captures(command)?.get(1).map_or("", |words| words.as_str());
-        let of_the_runner = pattern!(
-            r" (--(profile|output-path|out|retries|timeout|engine)[ =]\S+|--(lcov|codecov|cobertura|html|json|no-report|verbose))"
-        );
+        let words = command.strip_prefix("cargo nextest run")?;
+        let of_the_runner = pattern!(r" (--(profile|retries)[ =]\S+|--verbose)");
         let test = format!("cargo test{}", of_the_runner.replace_all(words, ""));
         let is_cargos = pattern!(
             r#"^cargo test( --(workspace|all|all-features|all-targets|locked|no-fail-fast|features[ =]("[^"]*"|\S+)))*$"#

@@ -66,7 +66,11 @@ fn edits_the_requirement_and_nothing_else() {
             "setup(install_requires=['b[c]', 'py-yaml~=1.0'])",
             "setup(install_requires=['b[c]', 'py-yaml~=2.0'])",
         ),
-        ("setup.py", "# it's\nNEEDS = ('py-yaml==1', 'b==1')", "# it's\nNEEDS = ('py-yaml==2', 'b==1')"),
+        (
+            "setup.py",
+            "# it's\nNEEDS = ('py-yaml==1', 'b==1')\nsetup()",
+            "# it's\nNEEDS = ('py-yaml==2', 'b==1')\nsetup()",
+        ),
         (
             "setup.cfg",
             "[options]\ninstall_requires: py-yaml==1\n",

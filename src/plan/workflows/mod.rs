@@ -64,7 +64,7 @@ pub struct Reading {
 pub struct Surroundings {
     pub set_up: Vec<Check>,
     pub fetches: Vec<String>,
-    /// The lines that start its servers and set its variables.
+    /// The line that sets its variables.
     pub preamble: String,
 }
 
@@ -88,7 +88,11 @@ pub fn read(survey: &Survey, located: &Located) -> Reading {
     let (mut reading, mut of_other_jobs) = (Reading::default(), Vec::new());
     let (mut variants, mut known, mut testing) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     let mut begun = BTreeSet::new();
-    for job in jobs.iter().filter(|job| variants.insert((&job.file, &job.name, &job.variant))) {
+    let mut in_order: Vec<&Job> =
+        jobs.iter().filter(|job| variants.insert((&job.file, &job.name, &job.variant))).collect();
+    in_order.sort_by_cached_key(|job| environment::lacks_a_server(job));
+    let mut has_other_tests = false;
+    for job in in_order {
         let commands = commands::of(job);
         let roles = commands.iter().map(|command| (command, roles::role_of(command, located, survey)));
         let mut roles: Vec<_> = roles.filter(|(_, role)| !matches!(role, Role::None)).collect();
@@ -96,6 +100,16 @@ pub fn read(survey: &Survey, located: &Located) -> Reading {
         let key = |command: &Command| (&job.file, &job.name, command.folder.clone(), command.text.clone());
         roles.retain(|(command, role)| !matches!(role, Role::Check(kind, _) if *kind != CheckKind::Setup && known.contains(&key(command))));
         known.extend(roles.iter().map(|(command, _)| key(command)));
+        // Its tests would fail on both sides, and hide what those of the other jobs show.
+        if !environment::lacks_a_server(job) {
+            has_other_tests |= roles.iter().any(|(_, role)| matches!(role, Role::Check(CheckKind::Test, _)));
+        } else if has_other_tests {
+            for (command, _) in
+                roles.extract_if(.., |(_, role)| matches!(role, Role::Check(CheckKind::Test, _)))
+            {
+                reading.pass_over(command, || LeftOut::by_its_paths(command, located, survey));
+            }
+        }
         let is_test = |role: &Role| matches!(role, Role::Check(CheckKind::Test, _) | Role::PassedOver);
         let is_first_test_job =
             roles.iter().any(|(_, role)| is_test(role)) && testing.insert((&job.file, &job.name));
@@ -163,7 +177,7 @@ impl Reading {
                     if command.folder == folder && !command.text.contains("docker") {
                         let set_up =
                             set_up.iter().map(|(_, check)| check.clone()).take(MOST_SET_UP_STEPS).collect();
-                        let preamble = format!("{serving}{}", command.preamble());
+                        let preamble = command.preamble();
                         self.surroundings.get_or_insert(Surroundings {
                             set_up,
                             fetches: fetches.clone(),

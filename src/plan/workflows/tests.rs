@@ -520,3 +520,11 @@ fn each_ecosystem_takes_the_test_commands_that_people_write() {
         assert_eq!(tests.map(|check| &*check.command).collect::<Vec<_>>(), expected, "{steps:?}");
     }
 }
+
+#[test]
+fn tests_that_need_a_missing_server_run_only_if_there_are_no_others() {
+    let lacking = "a: { services: { s: { image: rqlite/rqlite, ports: ['4001:4001'] } }, env: { DB: 'http://localhost:4001' }, steps: [{ run: npm test }] }";
+    let of = |others| routine(&[NODE, (CI, &format!("on: push\njobs: {{ {lacking}, {others} }}"))]).0;
+    assert_eq!(outline(&of("")), ["test: DB=http://localhost:4001 npm test"]);
+    assert_eq!(outline(&of("b: { steps: [{ run: npm test }] }")), ["test: npm test"]);
+}
