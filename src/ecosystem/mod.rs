@@ -196,6 +196,9 @@ pub trait Project {
         Vec::new()
     }
 
+    /// Has one of its own checks compile as these test commands do, so that they and each rerun find that done.
+    fn compile_as_tested(&self, _check: &mut Check, _tests: &[String]) {}
+
     /// Widens checks that Twinrun picked, where they would leave one of these packages out.
     fn widen_checks(&self, _packages: &[String], _checks: &mut Vec<Check>) {}
 

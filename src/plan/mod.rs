@@ -121,6 +121,7 @@ fn with_own_checks(reading: &mut Reading, project: &Located) -> Vec<Check> {
         .into_iter()
         .filter(|check| !is_covered(check) && !runs(&checks, &check.command))
         .collect();
+    own.iter_mut().for_each(|check| project.project.compile_as_tested(check, &reading.test_commands));
     if own.iter().any(|check| check.kind == CheckKind::Test) {
         let Surroundings { mut set_up, fetches, preamble } = reading.surroundings.take().unwrap_or_default();
         set_up.retain(|check| !runs(&checks, &check.command));

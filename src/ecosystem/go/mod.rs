@@ -263,6 +263,15 @@ impl Project for GoProject {
         }
     }
 
+    fn compile_as_tested(&self, check: &mut Check, tests: &[String]) {
+        // That flag changes how every package is compiled.
+        if check.kind != CheckKind::Test
+            && tests.iter().any(|test| pattern!(r"^go test .*-race( |$)").is_match(test))
+        {
+            check.command = pattern!(r"^go \w+").replace(&check.command, "$0 -race").into_owned();
+        }
+    }
+
     fn tests_a_part(&self, command: &str) -> bool {
         !pattern!(r" \./([\w-]+/)*\.\.\.([ )]|$)").is_match(command)
     }

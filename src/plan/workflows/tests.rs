@@ -528,3 +528,10 @@ fn tests_that_need_a_missing_server_run_only_if_there_are_no_others() {
     assert_eq!(outline(&of("")), ["test: DB=http://localhost:4001 npm test"]);
     assert_eq!(outline(&of("b: { steps: [{ run: npm test }] }")), ["test: npm test"]);
 }
+
+#[test]
+fn go_is_compiled_once_for_tests_that_look_for_races() {
+    let files = [("go.mod", "module a"), ("Makefile", "test:\n\tgo test -race ./...")];
+    let expected = ["build: go build -race ./...", "vet: go vet -race ./...", "test: make test"];
+    assert_eq!(outline(&in_one_job(&files, "{ run: make test }")), expected);
+}

@@ -113,6 +113,7 @@ impl Project for Linked {
         is_install(command: &str) -> bool;
         translate(command: &str) -> Option<String>;
         programs(needs: &Needs) -> Vec<String>;
+        compile_as_tested(check: &mut Check, tests: &[String]) -> ();
         widen_checks(packages: &[String], checks: &mut Vec<Check>) -> ();
         members_using(packages: &[String]) -> Vec<String>;
         oldest_toolchain() -> Option<&str>;
