@@ -19,7 +19,7 @@ from types import (
 
 from twinrun_harness.calls import origins, running, snapshots, texts
 from twinrun_harness.calls.log import encode, log
-from twinrun_harness.calls.origins import NO_PACKAGE, STANDARD, of_callee, of_file, package_of_value
+from twinrun_harness.calls.origins import NO_PACKAGE, OWN, STANDARD, of_callee, of_file, package_of_value
 from twinrun_harness.calls.room import BATCH, room
 from twinrun_harness.calls.snapshots import DEPTH, VALUES, class_name, snapshot
 
@@ -58,6 +58,8 @@ _counts: dict[object, int] = {}
 # `log.crossings` as each place began its batch.
 _batch_starts: dict[object, int] = {}
 _totals: dict[str, int] = {}
+# The places whose reads or own results are kept no more in this test.
+_full: set[str] = set()
 _places: dict[tuple[object, ...], str] = {}
 _pending: dict[int, Begun] = {}
 # The frames of lambdas that have begun a call in this test.
@@ -73,6 +75,7 @@ def begin_test(file: str = "", name: str = "") -> str:
         if begun:
             _safely(_threw, begun, None)
     _counts.clear()
+    _full.clear()
     running.is_in_test = bool(name)
     return log.begin_test(file and file.replace(origins.ROOT, "", 1), name)
 
@@ -112,10 +115,12 @@ def _has_room(site: str) -> bool:
 
 
 def _has_room_for_other(site: str) -> bool:
-    count, total = _counts.get((site, "other"), 0), _totals.get(site, 0)
-    if count >= (_MOST_OTHERS if total < _OTHERS_IN_ALL else 1):
+    if site in _full:
         return False
-    _counts[site, "other"], _totals[site] = count + 1, total + 1
+    count, total = _counts.get((site, "other"), 0) + 1, _totals.get(site, 0) + 1
+    _counts[site, "other"], _totals[site] = count, total
+    if count >= _MOST_OTHERS or total >= _OTHERS_IN_ALL:
+        _full.add(site)
     return True
 
 
@@ -218,7 +223,10 @@ def prepare(site: str, callee: Any, /, *positional: Any, **keywords: Any) -> Any
         _settle(_getframe(1), exc_info()[1])
     if not callable(callee):
         return callee
-    _safely(_begin_call, _getframe(1), site, callee, positional, keywords)
+    # Most calls stay in the repository's code.
+    function = callee.__func__ if type(callee) is MethodType else callee
+    if type(function) is not FunctionType or of_file[function.__code__.co_filename] is not OWN:
+        _safely(_begin_call, _getframe(1), site, callee, positional, keywords)
     return partial(callee, *positional, **keywords) if positional or keywords else callee
 
 
@@ -268,7 +276,7 @@ def _begin_read(frame: FrameType, site: str, owner: Any) -> None:
 def reads(site: str, owner: Any) -> Any:
     if _pending and id(_getframe(1)) in _pending:
         _settle(_getframe(1), exc_info()[1])
-    if id(type(owner)) not in _PLAIN and origins.may_be_a_packages(owner):
+    if id(type(owner)) not in _PLAIN and site not in _full and origins.may_be_a_packages(owner):
         _safely(_begin_read, _getframe(1), site, owner)
     return owner
 
@@ -333,7 +341,11 @@ def _entry(*, has_result: bool) -> Callable[[str, tuple[Any, ...]], bool]:
             raise texts.Noticeable
         if _counts.get(site) == _SPENT or not _counts_in(site):
             return False
-        _safely(_note_entry, _getframe(1), site, values, has_result)
+        frame = _getframe(1)
+        caller = frame.f_back
+        is_from_own = caller and of_file[caller.f_code.co_filename] is OWN and id(caller) not in _pending
+        if not is_from_own or (has_result and site not in _full):
+            _safely(_note_entry, frame, site, values, has_result)
         return True
 
     return enter
