@@ -150,11 +150,12 @@ function forMethod(site, owner) {
 
 /** @type {(site: Site, origin: string, holder: string, field: string, value: unknown) => void} */
 function noteRead(site, origin, holder, field, value) {
-  const taken = typeof value === "function" ? "" : snapshot(value, 3, ARGUMENT_VALUES);
-  if (taken === "" || taken.startsWith('{"$":"opaque"') || field === "stack" || field === "message") return;
+  if (typeof value === "function") return running.sawNamed(origin, site.role === "argument");
+  const taken = snapshot(value, 3, ARGUMENT_VALUES);
+  if (taken.startsWith('{"$":"opaque"') || field === "stack" || field === "message") return undefined;
   log.call(placeOf(site, "read", origin, holder, field), "[]", taken);
   // A constant is all that some packages have.
-  if (!taken.includes('"class":"Object"')) running.saw(origin);
+  return taken.includes('"class":"Object"') ? undefined : running.saw(origin);
 }
 
 /** @type {(site: Site, owner: any) => unknown} */
@@ -228,7 +229,6 @@ const recorder = {
   /** @type {(number: number, value: unknown) => unknown} */
   named(number, value) {
     const site = counts[number & MASK] === 0 ? open(number) : undefined;
-    if (site && typeof value === "function") safely(() => running.sawNamed(site.package ?? "", site.role === "argument"));
     if (site) safely(() => noteRead(site, site.package ?? "", site.package ?? "", site.name, value));
     return value;
   },

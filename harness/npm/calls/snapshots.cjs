@@ -7,7 +7,7 @@ const [DEPTH, VALUES] = [6, 400];
 const [MOST_ITEMS, MOST_CHARACTERS, MOST_DIGESTED] = [200, 8000, 1 << 20];
 /** What a package's objects hold grows fast, and counts only where it is read. */
 const OBJECT_DEPTH = 2;
-/** An object of the repository's with more fields than this, and with methods, is no record of data. */
+/** A literal with more fields than this, and with methods of the repository's, is no record of data. */
 const FIELDS_OF_A_RECORD = 24;
 const CUT = { $: "cut" };
 const LONE_SURROGATE = /\p{Surrogate}/gu;
@@ -111,7 +111,7 @@ function compound(value, depth) {
   const origins = methods.map(ofFunction);
   const origin = isLiteral ? (origins.includes(OWN) ? "" : (origins.find(isPackage) ?? "")) : ofValue(value);
   if (!names || (!isLiteral && origin !== OWN && !isPackage(origin))) return { $: "opaque", type: className(value) };
-  if (names.length > FIELDS_OF_A_RECORD && (origin === OWN || origins.includes(OWN))) services.add(value);
+  if (names.length > FIELDS_OF_A_RECORD && origins.includes(OWN)) services.add(value);
   if (isLiteral && !origin) return entries(value, names, depth);
   const fields = names.filter((name) => !/^[_$]/.test(name));
   if (origin === OWN) return typed(className(value), entries(value, fields, depth));

@@ -17,6 +17,8 @@ const TYPECHECK_SCRIPTS: &[&str] = &[
     "types:check",
     "tsc",
 ];
+const BROWSER_DRIVERS: &str = "puppeteer puppeteer-core jest-puppeteer playwright playwright-core @playwright/test \
+    selenium-webdriver webdriverio detox @vitest/browser @vitest/browser-playwright";
 const RUNNERS: [(&str, &str); 3] = [("vitest", "vitest run"), ("jest", "jest"), ("mocha", "mocha")];
 
 pub struct Chooser<'a> {
@@ -170,9 +172,7 @@ pub fn recognise(command: &str, root: &Manifest, has_members: bool) -> Option<Ch
     let is_script = is_runnable(root, word);
     let is_program = root.script(word).is_none()
         && (root.declares(word) || (word == "tsc" && root.declares("typescript")));
-    let has_browser = ["puppeteer", "playwright", "selenium-webdriver", "@vitest/browser"]
-        .iter()
-        .any(|name| root.declares(name));
+    let has_browser = BROWSER_DRIVERS.split(' ').any(|name| root.declares(name));
     match word {
         _ if !is_script && !is_program => None,
         // The members' own scripts then run, as far as the upgrade touches them.

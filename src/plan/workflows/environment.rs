@@ -44,13 +44,14 @@ pub fn toolchain(jobs: &[&Job], ecosystem: &dyn Ecosystem) -> Option<Wanted> {
     Wanted::new(&versions.into_iter().take(8).collect::<Vec<_>>().join(" || "), &jobs.first()?.file)
 }
 
-/// Whether its steps are given the address of a service that no server here stands for.
+/// Whether no server here stands for any of its services, and its steps are given the address of one.
 pub fn lacks_a_server(job: &Job) -> bool {
-    let unknown = job.services.iter().filter(|service| !Described::is_known_image(&service.image));
-    let mut addresses = unknown.flat_map(|service| &service.ports).map(|port| format!(":{}", port.outer));
+    let has_one = job.services.iter().any(|service| Described::is_known_image(&service.image));
+    let mut addresses =
+        job.services.iter().flat_map(|service| &service.ports).map(|port| format!(":{}", port.outer));
     let values =
         || job.steps.iter().flat_map(|step| step.variables.values()).filter_map(|value| value.as_str());
-    addresses.any(|address| values().any(|value| value.contains(&address)))
+    !has_one && addresses.any(|address| values().any(|value| value.contains(&address)))
 }
 
 /// Those of its `services:`, and those that its steps start.

@@ -25,10 +25,7 @@ impl LeftOut {
     pub(super) fn by_its_paths(command: &Command, located: &Located, survey: &Survey) -> Option<Self> {
         let mut all = commands_below(&command.text, &command.folder, survey).unwrap_or_default();
         all.push(command.text.clone());
-        let other_work = pattern!(
-            r"\b(playwright|cypress|selenium|karma|wdio|puppeteer|browsers?|e2e|deploy|publish|bench\w*)\b"
-        );
-        if may_fail(&command.text) || all.iter().any(|one| other_work.is_match(one)) {
+        if may_fail(&command.text) || all.iter().any(|one| is_other_work(one)) {
             return None;
         }
         let is_test = |file: &str| {
@@ -54,6 +51,12 @@ impl LeftOut {
         };
         !self.paths.is_empty() && self.paths.iter().all(|path| covered.iter().any(|one| meets(path, one)))
     }
+}
+
+/// Whether the project's own tests are no stand-in for it.
+pub(super) fn is_other_work(command: &str) -> bool {
+    pattern!(r"\b(playwright|cypress|selenium|karma|wdio|puppeteer|browsers?|e2e|deploy|publish|bench\w*)\b")
+        .is_match(command)
 }
 
 /// The words that may be paths to run, each without a test's name or a pattern at its end.

@@ -172,9 +172,12 @@ impl Reading {
                 Role::Install => installs.push(command.text.clone()),
                 Role::Fetch => fetches.push(command.written(&command.text, folder)),
                 Role::Serve if serving.is_empty() && !command.text.contains(" &") => {}
-                Role::Serve => serving += &format!("({})\n", command.written(&command.text, folder)),
+                Role::Serve => serving += &format!("({}) || true\n", command.written(&command.text, folder)),
                 Role::PassedOver => {
-                    if command.folder == folder && !command.text.contains("docker") {
+                    if command.folder == folder
+                        && !command.text.contains("docker")
+                        && !left_out::is_other_work(&command.text)
+                    {
                         let set_up =
                             set_up.iter().map(|(_, check)| check.clone()).take(MOST_SET_UP_STEPS).collect();
                         let preamble = command.preamble();

@@ -48,15 +48,16 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
     let kind = kind.filter(|_| may_check);
 
     // The image has what those install.
-    let by_apt = pattern!(r"(?m)^([ \t]*)(sudo )?apt(-get)? (.*\\\n)*.*");
-    let script = command.script.map(|script| by_apt.replace_all(script, "$1:").into_owned());
+    let by_apt = pattern!(r"(?m)^([ \t]*)(sudo )?apt(-get)? (\\\n|[^\n;&|]|&& *(sudo )?apt(-get)? )*");
+    let script = command.script.map(|script| by_apt.replace_all(script, "$1: ").into_owned());
     let whole = script.as_deref().map_or_else(|| vec![text.to_owned()], split);
     let all = || whole.iter().filter(|_| translated.is_none()).chain(inner.iter().flatten());
     // In a check, the harness makes these managers' installs do nothing.
     let installs = |one: &str| {
         project.is_install(one) && !pattern!(r"^(uv|poetry|pdm|pipenv) (sync|install)\b").is_match(one)
     };
-    let is_fit = command.is_known() && !all().any(|one| is_unfit(one) || installs(one));
+    let hides_a_check = |one: &str| in_front(one).is_some() && project.recognise(one).is_some();
+    let is_fit = command.is_known() && !all().any(|one| is_unfit(one) || installs(one) || hides_a_check(one));
     let to_run = || translated.clone().or(script.clone()).unwrap_or_else(|| text.to_owned());
     let drives_a_browser = |one: &str| {
         pattern!(r"\b(playwright|cypress)\b|\btest:system\b").is_match(one)
@@ -115,7 +116,12 @@ fn is_in_another_project(folder: &str, located: &Located, survey: &Survey) -> bo
 
 /// What follows its first `&`. `None` if it starts nothing in the background.
 fn in_front(command: &str) -> Option<&str> {
-    Some(pattern!(r" &( .*)?$").captures(command)?.get(1).map_or("", |rest| rest.as_str()))
+    Some(
+        pattern!(r#"^(?:"[^"]*"|'[^']*'|[^"'])*? &( .*)?$"#)
+            .captures(command)?
+            .get(1)
+            .map_or("", |rest| rest.as_str()),
+    )
 }
 
 fn serves(command: &str) -> bool {
@@ -161,7 +167,7 @@ fn prepares(command: &str) -> bool {
         | \ db[:\ ]\w | \ build:\w"
     )
     .is_match(command)
-        && !pattern!(r"\b(docs?|coverage|report|changelog|badge|storybook)\b").is_match(command)
+        && !pattern!(r"(\b|_)(docs?|coverage|report|changelog|release.notes|badge|storybook)(\b|_)").is_match(command)
         && !pattern!(r"(^|[^/\w])(check|lint)\b").is_match(command)
 }
 
@@ -179,7 +185,7 @@ fn is_of_another_language(command: &str, located: &Located) -> bool {
 }
 
 fn seems_to_test(command: &str) -> bool {
-    pattern!(r"(\b|_)(tests?|r?spec|pytest|unittest|tox|nox|jest|vitest|mocha|nextest|verify|e2e)\b|^\S+ coverage$")
+    pattern!(r"\b(tests?|r?spec|pytest|unittest|tox|nox|jest|vitest|mocha|nextest|verify|e2e)\b|^(\S+ )?[^\s=]*_tests?\b|^\S+ coverage$")
         .is_match(command)
         && !pattern!(
             r"^(echo|test|if|for|mkdir|cp|mv|rm|ls|cat|git|curl|sudo|chmod|go mod)\b|\b(install|sync|add)\b|\b[tn]ox( \w+)? -[es] ?(lint|typ|mypy|doc|style|flake|ruff|format|pre-commit|packag|build)[\w-]*$"

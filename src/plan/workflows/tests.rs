@@ -464,7 +464,9 @@ fn each_test_starts_the_servers_that_its_job_has_in_the_background() {
         { run: 'curl --retry 9 http://localhost:81' }, { run: 'docker run a &' }, { run: npm test }";
     assert_eq!(
         outline(&in_one_job(&[NODE], steps)),
-        ["test: (export PORT=81\nnpm start &)\n(sleep 5)\n(curl --retry 9 http://localhost:81)\nnpm test"]
+        [
+            "test: (export PORT=81\nnpm start &) || true\n(sleep 5) || true\n(curl --retry 9 http://localhost:81) || true\nnpm test"
+        ]
     );
     let script = ("test.sh", "node server.js &\nuntil curl -s localhost:81; do sleep 1; done\nnpm test");
     assert_eq!(outline(&in_one_job(&[NODE, script], "{ run: bash test.sh }")), ["test: bash test.sh"]);
@@ -495,7 +497,7 @@ fn each_ecosystem_takes_the_test_commands_that_people_write() {
     let (node, go) = (("package.json", scripts), ("go.mod", "module a"));
     let (cargo, gems) = (("Cargo.toml", "[package]\nname = 'a'"), ("Gemfile", "gem 'rake'"));
     type All<'a, T> = &'a [T];
-    let table: [(All<_>, All<&str>, All<&str>); 12] = [
+    let table: [(All<_>, All<&str>, All<&str>); 17] = [
         (&[node], &["npm run test:e2e"], &["npm run test:e2e"]),
         (&[node], &["npm run test:unit", "npm run e2e"], &["npm run test:unit"]),
         (&[go], &["go test ./api"], &["go test ./api", "go test ./..."]),
@@ -511,7 +513,16 @@ fn each_ecosystem_takes_the_test_commands_that_people_write() {
         ),
         (&[gems, ("Rakefile", "task default: :docs")], &["bundle exec rake"], &[]),
         (&[PYTHON], &["coverage run --module manage test"], &["coverage run --module manage test"]),
-        (&[PYTHON], &["sudo apt-get install a\nif true; then pytest; fi"], &[":\nif true; then pytest; fi"]),
+        (&[PYTHON], &["sudo apt-get install a\nif true; then pytest; fi"], &[": \nif true; then pytest; fi"]),
+        (
+            &[PYTHON],
+            &["if true; then\napt-get install a && pytest db; fi"],
+            &["if true; then\n: && pytest db; fi"],
+        ),
+        (&[node, ("ci.sh", "npm run test:unit &\nwait")], &["bash ci.sh"], &["npm test"]),
+        (&[node], &["docker run -e DB=a_test postgres", "npm run test:unit"], &["npm run test:unit"]),
+        (&[node], &["npm run test:unit -- -g 'a & b'"], &["npm run test:unit -- -g 'a & b'"]),
+        (&[node], &["URL=a ./e2e.sh"], &["npm test"]),
     ];
     for (files, steps, expected) in table {
         let steps: Vec<_> = steps.iter().map(|run| serde_json::json!({ "run": run }).to_string()).collect();
