@@ -72,6 +72,12 @@ def _dotted(node: ast.AST) -> list[str]:
     return [node.id if isinstance(node, ast.Name) else ""]
 
 
+def _makes_a_function(node: ast.AST) -> bool:
+    """A lambda that is only handed to a call, as a key for sorting is, seldom outlives it."""
+    is_kept = isinstance(node, (ast.Return, ast.Assign)) and isinstance(node.value, ast.Lambda)
+    return is_kept or isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))
+
+
 class Rewriter:
     """It leaves the tree that it is given as it is. A site is a place's file, line, mark, name and package."""
 
@@ -226,6 +232,10 @@ class Rewriter:
 
     @staticmethod
     def _either(is_recorded: Any, body: list[Any], recorded: list[Any]) -> Any:
+        # A function that the first form made would never be recorded, however seldom it ran itself.
+        if any(_makes_a_function(node) for statement in body for node in ast.walk(statement)):
+            always = _at(body[0], ast.Constant, value=True, kind=None)
+            is_recorded = _at(body[0], ast.BoolOp, op=ast.Or(), values=[is_recorded, always])
         unless = _at(body[0], ast.UnaryOp, op=ast.Not(), operand=is_recorded)
         return _at(body[0], ast.If, test=unless, body=body, orelse=recorded)
 
