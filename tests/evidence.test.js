@@ -68,9 +68,9 @@ describe("a failure on both sides", () => {
     const live = `require("node:test")("live", () => fetch("https://service.invalid"));`;
     const using = await verify("needs_live_access", project({ "package.json": manifest(), "a.test.js": PASSING, "b.test.js": `require("ms"); ${live}` }), MS);
     assert.equal(using.suggested_config, null);
-    const folder = project({ "package.json": manifest(), "a.test.js": PASSING, "b.test.js": live });
+    const folder = project({ "package.json": manifest(), "a.test.js": PASSING, "b.test.js": `fetch("https://service.invalid");` });
     const { suggested_config, reason } = await verify("needs_live_access", folder, MS);
-    assert.match(reason, /1 test failing, 1 other still passing/);
+    assert.match(reason, /1 whole test file failing, 1 other still passing/);
     await verify("verified", write(folder, { ".github/twinrun.yml": suggested_config }), MS);
   });
 

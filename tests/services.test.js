@@ -109,3 +109,19 @@ test("`plan` says where each part comes from, and its config gives the same plan
   const withoutOrigins = (text) => text.replace(/, from .*/g, "");
   assert.equal(withoutOrigins((await twinrun(["plan", folder, "--config", config])).stdout), withoutOrigins(stdout));
 });
+
+test("a job builds its front end with Yarn, and its Makefile starts and sets up the database with Docker", slow, async () => {
+  const { steps } = await verify("verified", project({
+    "requirements.txt": "six==1.16.0\n",
+    "ui/package.json": { dependencies: { ms: "2.1.3" }, scripts: { build: `node -p "require('ms')(1000) + ' ' + process.version" >../built.txt` } },
+    "compose.yml": { services: { db: { image: "postgres:16" } } },
+    "Makefile": `test:\n\tdocker compose up -d --wait db\n\tdocker-compose exec -T -u postgres db createdb made\n\tpython -m unittest\n`,
+    "test_a.py": `import six, subprocess, unittest
+class T(unittest.TestCase):
+    def test_a(self):
+        assert six.ensure_str(open("built.txt").read()).startswith("1s v22.")
+        assert subprocess.call("psql -U postgres made -c ''", shell=True) == 0 != subprocess.call("docker info", shell=True)\n`,
+    ...workflow({ steps: [{ run: "yarn && yarn build", "working-directory": "ui" }, { run: "make test" }] }),
+  }), SIX);
+  assert.equal(steps.find(({ id }) => id === "before/test/1").command, "PATH=/opt/twinrun/no-docker:$PATH make test");
+});

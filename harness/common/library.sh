@@ -69,6 +69,16 @@ use_provided_system() {
   export CPATH=$system/include LIBRARY_PATH=$system/lib LD_LIBRARY_PATH=$system/loaded
 }
 
+# Readies npm, Yarn and pnpm for the front end of a project in another language. This Corepack, which picks
+# their versions, still runs on Node.js 18.
+use_node_managers() {
+  local folder=/var/twinrun/node-managers
+  if [ -f /run/twinrun/npmrc ]; then export NPM_CONFIG_USERCONFIG=/run/twinrun/npmrc; fi
+  export npm_config_audit=false npm_config_fund=false COREPACK_ENABLE_AUTO_PIN=0 COREPACK_DEFAULT_TO_LATEST=0
+  [ -d $folder ] || npm install --prefix $folder --loglevel=error corepack@0.31
+}
+export -f use_node_managers
+
 report_toolchain() {
   local version
   version=$(toolchain_version 2>/dev/null) || return

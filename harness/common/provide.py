@@ -87,7 +87,7 @@ def folder_for(wanted: str) -> Path:
 
 def link_programs(name: str, prefix: Path) -> None:
     (PROVIDED / "bin").mkdir(exist_ok=True)
-    for program in [name, "mvn", *CLIENTS.split()]:
+    for program in [name, "mvn", "mongod", "node", "npm", "npx", *CLIENTS.split()]:
         if (prefix / "bin" / program).exists() and not (PROVIDED / "bin" / program).exists():
             (PROVIDED / "bin" / program).symlink_to(prefix / "bin" / program)
 

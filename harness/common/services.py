@@ -26,6 +26,7 @@ START_SECONDS = 60
 STOP_SECONDS = 15
 # The first PostgreSQL whose image asks for SCRAM.
 FIRST_WITH_SCRAM = 14
+MYSQL_PORT = 3306
 
 
 @dataclass
@@ -133,13 +134,17 @@ def mysql(service: Service, is_new: bool) -> None:
         statements.append(f"CREATE USER IF NOT EXISTS {quoted(service.user)} IDENTIFIED BY {quoted(service.password)}")
         statements.append(f"GRANT ALL ON *.* TO {quoted(service.user)}")
     (service.folder / "start.sql").write_text("".join(f"{one};\n" for one in statements))
-    (service.folder / "socket.lock").unlink(missing_ok=True)
-    settings = [f"--port={service.port}", f"--socket={service.folder}/socket", "--loose-mysqlx=0", "--skip-log-bin"]
+    # Where its client looks when it is given no host.
+    path = "/tmp/mysql.sock" if service.port == MYSQL_PORT else f"/tmp/mysql-{service.port}.sock"
+    settings = [f"--port={service.port}", f"--socket={path}", "--loose-mysqlx=0", "--skip-log-bin"]
     first = [f"--init-file={service.folder}/start.sql"] if is_new else []
     client = ["--no-defaults", "-h127.0.0.1", f"-P{service.port}", "-uroot", f"--password={root_password}"]
     service.serve(
         service.spawn("mysqld", *common, *settings, *first), lambda: service.run("mysqladmin", *client, "ping")
     )
+    # As after an image's health check: some clients can log in only once the server has cached the password.
+    if not is_root:
+        service.run("mysqladmin", *client[:3], f"--user={service.user}", f"--password={service.password}", "ping")
     for text in service.sql_files() if is_new else []:
         service.run("mysql", *client, f"--database={service.database or 'mysql'}", text=text)
 

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Read by every step. There is no git history for a build to stamp.
 export GOFLAGS=-buildvcs=false GOTOOLCHAIN=auto GOCACHE=/var/twinrun/go-cache
+# For what a workflow gets with `go install`.
+export PATH=$PATH:$HOME/go/bin
 # Go refuses the byte order mark that some editors add.
 if [ "${mode:-}" != check ]; then find . \( -name go.mod -o -name go.work \) -type f -exec sed -i '1s/^\xEF\xBB\xBF//' {} +; fi
 # A module is not installed by a workspace above it that leaves it out.

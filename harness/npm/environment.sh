@@ -17,6 +17,10 @@ node_prefix=$(readlink -f "$(command -v node)")
 node_prefix=${node_prefix%/bin/*}
 if [ -f "$node_prefix/include/node/node.h" ]; then export npm_package_config_node_gyp_nodedir=$node_prefix; fi
 
+if [ -x /var/twinrun/provided/bin/mongod ]; then
+  export MONGOMS_SYSTEM_BINARY=/var/twinrun/provided/bin/mongod MONGOMS_SYSTEM_BINARY_VERSION_CHECK=false MONGOMS_DISABLE_POSTINSTALL=1
+fi
+
 # Plug'n'Play would hide the packages from the version reader.
 export YARN_NODE_LINKER=node-modules YARN_ENABLE_TELEMETRY=0
 export PATH=/var/twinrun/manager/node_modules/.bin:/var/twinrun/bun/bin:$PATH:/var/twinrun/tools/node_modules/.bin

@@ -326,8 +326,10 @@ impl Config {
         Some(own.map(described).collect())
     }
 
-    pub fn install_seconds(&self, project: &Located) -> u32 {
-        self.timeouts.install.unwrap_or(project.ecosystem.default_install_seconds())
+    /// What the workflows fetch may be a second install, or have to be compiled.
+    pub fn install_seconds(&self, project: &Located, fetches: &[String]) -> u32 {
+        let parts = if fetches.is_empty() { 1 } else { 2 };
+        self.timeouts.install.unwrap_or(parts * project.ecosystem.default_install_seconds())
     }
 
     pub fn extra_seconds(&self) -> u32 {
@@ -389,7 +391,7 @@ mod tests {
             })
             .collect();
         assert_eq!(checks, [vec!["Build make", "Test true"], vec!["Build make"], vec!["Test x"]]);
-        assert_eq!((config.check_seconds(Some(60)), config.install_seconds(&projects[0])), (5, 600));
+        assert_eq!((config.check_seconds(Some(60)), config.install_seconds(&projects[0], &[])), (5, 600));
         assert!(config.ignore_tests.contains("a::b"));
         for empty in ["", "# nothing yet\n", "---\n"] {
             assert!(read(empty).unwrap().0.checks_for(&projects[0]).is_empty());
@@ -405,7 +407,7 @@ mod tests {
         let check = &config.checks_for(&projects[0])[0];
         assert_eq!((check.kind, check.command.as_str()), (CheckKind::Test, "yes"));
         let seconds =
-            [config.check_seconds(None), config.install_seconds(&projects[0]), config.extra_seconds()];
+            [config.check_seconds(None), config.install_seconds(&projects[0], &[]), config.extra_seconds()];
         assert_eq!((seconds, config.bisects(), config.audit.ratios.block), ([120, 60, 0], true, 3.0));
         let github = GitHubSettings::in_config(text);
         assert_eq!((github.inconclusive, github.comment), (Gate::Neutral, false));

@@ -3,16 +3,16 @@
 mod compose;
 mod config;
 mod dotenv;
+mod own_checks;
 mod services;
 mod system;
 mod workflows;
 
 use crate::ecosystem::{Check, Located, Survey, Wanted, is_version_file};
-use crate::evidence::CheckKind;
 pub use config::{CONFIG_SCHEMA, Config, FixSettings, Gate, GitHubSettings, MOST_EXTRA_SECONDS};
 pub use services::{Service, Services, names_a_server};
 pub use workflows::LeftOut;
-use workflows::{Reading, Surroundings, spelling};
+use workflows::Reading;
 
 /// The names of the pipeline's own steps.
 const RESERVED_NAMES: [&str; 5] = ["provide", "checkout", "resolve", "upgrade", "install"];
@@ -40,7 +40,7 @@ pub struct Routine {
 impl Routine {
     /// `packages` are those that the change moves.
     pub fn of(survey: &Survey, config: &Config, project: &Located, packages: &[String]) -> Self {
-        let mut reading = workflows::read(survey, project);
+        let mut reading = workflows::read(survey, project, packages);
         let mut checks = config.checks_for(project);
         let is_configured = !checks.is_empty();
         let is_guessed = !reading.has_test_job && !is_configured;
@@ -49,7 +49,7 @@ impl Routine {
             reading.left_out.clear();
         } else {
             checks.extend(is_guessed.then(|| dotenv::copying(survey, &project.folder)).flatten());
-            checks.extend(with_own_checks(&mut reading, project));
+            checks.extend(own_checks::with_those_of(&mut reading, project));
             name_apart(&mut checks);
             project.project.widen_checks(packages, &mut checks);
         }
@@ -61,6 +61,7 @@ impl Routine {
             toolchain,
             services,
             by_apt,
+            node,
             job_seconds,
             ..
         } = reading;
@@ -70,8 +71,9 @@ impl Routine {
             None if is_guessed => Services::guessed(survey, &project.folder, dependencies),
             None => Services::needed(services),
         };
-        let (system, check_seconds) =
-            (system::wanted(&by_apt, dependencies), config.check_seconds(job_seconds));
+        let mut system = system::wanted(&by_apt, dependencies);
+        system.extend(node.map(|version| format!("nodejs={version}")));
+        let check_seconds = config.check_seconds(job_seconds);
         Self { checks, passed_over, left_out, installs, fetches, toolchain, services, system, check_seconds }
     }
 
@@ -92,61 +94,6 @@ impl Routine {
 
 fn newest_patch_of(version: &str) -> String {
     version.split('.').chain(["99"; 2]).take(3).collect::<Vec<_>>().join(".")
-}
-
-/// The workflows' checks, with the project's own for each kind of which they have none.
-fn with_own_checks(reading: &mut Reading, project: &Located) -> Vec<Check> {
-    let mut checks = std::mem::take(&mut reading.checks);
-    let runs = |checks: &[Check], command: &str| {
-        let (command, mut known) = (spelling(command), checks.iter().map(|check| spelling(&check.command)));
-        known.any(|known| {
-            known.strip_suffix(&command).is_some_and(|start| start.is_empty() || start.ends_with([' ', '\n']))
-        })
-    };
-    // Tests that were passed over, or never named, must not go unrun, so the project's own then run as well.
-    let mut runners = reading
-        .test_commands
-        .iter()
-        .filter(|one| project.project.recognise(one) == Some(CheckKind::Test))
-        .peekable();
-    let names_parts = runners.peek().is_some() && runners.all(|one| project.project.tests_a_part(one));
-    let is_whole = reading.passed_over.is_empty() && !names_parts;
-    let is_covered = |check: &Check| {
-        checks.iter().any(|known| known.kind == check.kind)
-            && (is_whole || check.kind != CheckKind::Test || reading.covers(&check.command))
-    };
-    let mut own: Vec<Check> = project
-        .project
-        .checks()
-        .into_iter()
-        .filter(|check| !is_covered(check) && !runs(&checks, &check.command))
-        .collect();
-    own.iter_mut().for_each(|check| project.project.compile_as_tested(check, &reading.test_commands));
-    if own.iter().any(|check| check.kind == CheckKind::Test) {
-        let Surroundings { mut set_up, fetches, preamble } = reading.surroundings.take().unwrap_or_default();
-        set_up.retain(|check| !runs(&checks, &check.command));
-        checks.append(&mut set_up);
-        reading
-            .fetches
-            .extend(fetches.into_iter().filter(|one| !reading.fetches.contains(one)).collect::<Vec<_>>());
-        own.iter_mut()
-            .filter(|check| check.kind == CheckKind::Test)
-            .for_each(|check| check.command.insert_str(0, &preamble));
-    }
-    let kinds: Vec<CheckKind> = checks.iter().chain(&own).map(|check| check.kind).collect();
-    for check in checks.iter_mut().filter(|check| check.kind != CheckKind::Setup) {
-        if kinds.iter().filter(|kind| **kind == check.kind).count() == 1 {
-            check.name = format!("{:?}", check.kind).to_lowercase();
-        }
-    }
-    let has_tests = checks.iter().any(|check| check.kind == CheckKind::Test);
-    let is_beyond_ci = |check: &Check| has_tests && !reading.kinds_passed_over.contains(&check.kind);
-    checks.extend(own.into_iter().map(|check| Check { is_beyond_ci: is_beyond_ci(&check), ..check }));
-    // A job may prepare before its build or after it.
-    checks.sort_by_key(|check| check.kind.max(CheckKind::Build));
-    reading.passed_over.append(&mut reading.in_a_browser);
-    reading.passed_over.retain(|command| !runs(&checks, command));
-    checks
 }
 
 /// Steps are known by their names, so no two checks may share one.

@@ -11,6 +11,9 @@ use crate::fault::Fault;
 use crate::plan::{Config, LeftOut, Routine, Services};
 use crate::receipt::Side;
 
+/// Their names travel in one command.
+const MOST_MANIFESTS: usize = 200;
+
 #[derive(Clone)]
 pub struct Plan {
     /// Tells its steps and checks from those of the run's other projects. Empty at the root.
@@ -18,6 +21,8 @@ pub struct Plan {
     pub base: Located,
     /// Of every file in the base revision.
     pub base_digest: String,
+    /// Base's, with its lockfiles.
+    pub manifests: Vec<String>,
     pub after: After,
     /// Whether it runs only because it depends by path on a touched project. It need not move to the new versions.
     pub is_dependant: bool,
@@ -139,9 +144,15 @@ impl Plan {
                 After::Head { head, test_files }
             }
         };
-        let install_seconds = config.install_seconds(&base);
+        let install_seconds = config.install_seconds(&base, &fetches);
         Ok(Self {
             label,
+            manifests: survey
+                .paths()
+                .filter(|path| base.owns(path))
+                .take(MOST_MANIFESTS)
+                .map(str::to_owned)
+                .collect(),
             base,
             base_digest: survey.digest(),
             after,
@@ -222,9 +233,9 @@ impl Plan {
         Needs { packages: &self.packages, checks: &self.checks, installs: &self.installs }
     }
 
-    /// A download that fails is left for the checks to miss: it may be of no use to them.
+    /// A download that fails twice is left for the checks to miss: it may be of no use to them.
     pub fn install(&self, side: Side) -> String {
-        let fetches = self.fetches.iter().map(|script| format!("\n({script}) || true"));
+        let fetches = self.fetches.iter().map(|script| format!("\n({script}) || ({script}) || true"));
         self.on(side).project.install(&self.needs()) + &fetches.collect::<String>()
     }
 

@@ -217,13 +217,33 @@ impl Project for CargoProject {
     }
 
     fn translate(&self, command: &str) -> Option<String> {
-        let words = command.strip_prefix("cargo nextest run")?;
-        let of_the_runner = pattern!(r" (--(profile|retries)[ =]\S+|--verbose)");
-        let test = format!("cargo test{}", of_the_runner.replace_all(words, ""));
+        let found =
+            pattern!(r"^cargo (?:nextest run|llvm-cov(?: nextest| test)?|tarpaulin)( .*?)??( -- .*)?$")
+                .captures(command)?;
+        let [words, for_tests] = [1, 2].map(|part| found.get(part).map_or("", |text| text.as_str()));
+        let of_the_tool = pattern!(
+            r" (--(profile|retries|output-(path|dir)|out|timeout|ignore-filename-regex|fail-under[\w-]*)[ =]\S+|--(verbose|lcov|codecov|cobertura|json|html|no-report|ignore-tests)\b)"
+        );
+        let test = format!("cargo test{}", of_the_tool.replace_all(words, ""));
         let is_cargos = pattern!(
             r#"^cargo test( --(workspace|all|all-features|all-targets|locked|no-fail-fast|features[ =]("[^"]*"|\S+)))*$"#
         );
-        (is_cargos.is_match(&test) && self.recognise(&test).is_some()).then_some(test)
+        (is_cargos.is_match(&test) && self.recognise(&test).is_some()).then(|| test + for_tests)
+    }
+
+    fn compile_as_tested(&self, check: &mut Check, tests: &[String]) {
+        let Some(test) =
+            tests.iter().find(|test| test.contains("cargo test")).filter(|_| check.kind == CheckKind::Build)
+        else {
+            return;
+        };
+        let flags = pattern!(r#"\bRUSTFLAGS=('[^']*'|"[^"$]*"|[\w=-]+) "#)
+            .find(test)
+            .map_or("", |found| found.as_str());
+        let features =
+            pattern!(r#" --(all-features|features[ =]("[^"$]*"|'[^']*'|[\w,/-]+))"#).find_iter(test);
+        check.command =
+            features.fold(format!("{flags}{}", check.command), |command, found| command + found.as_str());
     }
 
     fn widen_checks(&self, packages: &[String], checks: &mut Vec<Check>) {

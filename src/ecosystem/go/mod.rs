@@ -253,7 +253,7 @@ impl Project for GoProject {
 
     fn recognise(&self, command: &str) -> Option<CheckKind> {
         let verb = pattern!(r"^go (build|vet|test)( |$)").captures(command)?.get(1)?.as_str();
-        let runs_no_tests = pattern!(r" --?(bench|fuzz|list|c\b)").is_match(command);
+        let runs_no_tests = pattern!(r" --?(bench|fuzz|list|c\b|run[ =]'?\^\$)").is_match(command);
         match verb {
             _ if self.modules.len() > 1 || runs_no_tests => None,
             "test" => Some(CheckKind::Test),

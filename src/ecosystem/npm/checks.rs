@@ -213,9 +213,9 @@ fn only_starts_a_runner(script: &str) -> bool {
 }
 
 fn is_runnable(manifest: &Manifest, script: &str) -> bool {
-    // `npm init`'s placeholder, and commands that never end or that ship something.
+    // `npm init`'s placeholder, and commands that never end, need a browser or ship something.
     let unfit = pattern!(
-        r"(?m)no test specified|--watch(All)?(\s|$|=true)|\btsc\b.* -w\b|\b(nodemon|vitest watch)\b|\s(deploy|publish)(\s|$)"
+        r"(?m)no test specified|--watch(All)?(\s|$|=true)|\btsc\b.* -w\b|\b(nodemon|vitest watch|playwright test|cypress run)\b|\s(deploy|publish)(\s|$)"
     );
     manifest.script(script).is_some_and(|command| !command.trim().is_empty())
         && !unfit.is_match(&manifest.script_with_callees(script))

@@ -332,6 +332,13 @@ impl Project for NpmProject {
         checks::recognise(command, &self.root, !self.workspaces.is_empty())
     }
 
+    /// Those packages would download one from a host that is no registry. This version suits their old releases too.
+    fn programs(&self, _: &Needs) -> Vec<String> {
+        let starts_mongo =
+            |name: &String| name.starts_with("mongodb-memory-server") || name == "@shelf/jest-mongodb";
+        Vec::from_iter(self.dependencies().declared.keys().any(starts_mongo).then(|| "mongodb=6".to_owned()))
+    }
+
     fn script_of(&self, command: &str) -> String {
         checks::started_by(command).map(|name| self.root.script_with_callees(name)).unwrap_or_default()
     }

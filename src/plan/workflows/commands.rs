@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use regex_lite::Captures;
 use serde_json::Value;
 
 use super::expressions::text_of;
@@ -54,6 +55,19 @@ fn assignment(text: &str) -> Option<(String, Value)> {
     (!value.contains(['$', '`'])).then(|| (name.to_owned(), value.into()))
 }
 
+/// With the values of those variables that are known, and that a shell would not read further.
+fn expanded(text: &str, variables: &Variables) -> String {
+    let value = |found: &Captures| {
+        let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
+        let known = variables
+            .get(name)
+            .map(text_of)
+            .filter(|value| pattern!(r"^[\w:/@.+=-]{0,300}$").is_match(value));
+        known.unwrap_or_else(|| found[0].to_owned())
+    };
+    pattern!(r"\$(?:(\w+)|\{(\w+)\})").replacen(text, 10, value).into_owned()
+}
+
 pub fn of(job: &Job) -> Vec<Command<'_>> {
     let (mut commands, mut lasting) = (Vec::new(), Variables::new());
     for (index, step) in job.steps.iter().enumerate() {
@@ -65,7 +79,12 @@ pub fn of(job: &Job) -> Vec<Command<'_>> {
             .into_iter()
             .filter(|part| !pattern!(r"^(source|\.) \S*activate$|^set [-+]").is_match(part))
             .collect();
-        let exported = |part: &str| assignment(part.strip_prefix("export ")?);
+        // A step may work out a value before it hands that on to the later ones.
+        let hands_on = text.contains("GITHUB_ENV");
+        let exported = |part: &str| match part.strip_prefix("export ") {
+            Some(rest) => assignment(rest),
+            None => assignment(part).filter(|_| hands_on && pattern!(r"^[A-Za-z_]\w*=[^(~]").is_match(part)),
+        };
         let is_compound = pattern!(
             r"^(if|for|while|until|case|export|source|\.|function) |^\w+=(\S*|\x22.*\x22|\$\(.*\))$|<<|^\(|^(cd|pushd) .*[$`]"
         );
@@ -78,7 +97,7 @@ pub fn of(job: &Job) -> Vec<Command<'_>> {
             {
                 break;
             } else if let Some(found) = for_later {
-                lasting.extend(assignment(&found[1]).filter(|_| is_straight));
+                lasting.extend(assignment(&expanded(&found[1], &variables)).filter(|_| is_straight));
             } else if let Some((name, value)) = exported(&part) {
                 Rc::make_mut(&mut variables).insert(name, value);
             } else if let Some(target) = part.strip_prefix("cd ").or(part.strip_prefix("pushd ")) {

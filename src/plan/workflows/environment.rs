@@ -1,10 +1,10 @@
 //! The toolchain and the services that a job has.
 
-use super::commands::Command;
+use super::commands::{Command, split};
 use super::expressions::text_of;
 use super::jobs::{Job, Work};
 use super::wrappers::commands_below;
-use crate::ecosystem::{Ecosystem, Survey, Wanted};
+use crate::ecosystem::{Ecosystem, Located, Survey, Wanted};
 use crate::plan::compose;
 use crate::plan::services::{Described, Port};
 use crate::text::pattern;
@@ -17,6 +17,11 @@ pub fn toolchain(jobs: &[&Job], ecosystem: &dyn Ecosystem) -> Option<Wanted> {
         let by_action = job.steps.iter().rev().find_map(|step| match &step.work {
             Work::Action { name, with } if name.contains(&format!("{language}-toolchain@")) => {
                 with.get("toolchain").map(text_of).or(name.rsplit('@').next().map(str::to_owned))
+            }
+            Work::Action { with, .. }
+                if with.get("set-default").is_some_and(|given| text_of(given) == "false") =>
+            {
+                None
             }
             Work::Action { with, .. } => with.get(&format!("{language}-version")).map(text_of),
             Work::Script { .. } => None,
@@ -54,15 +59,29 @@ pub fn lacks_a_server(job: &Job) -> bool {
     !has_one && addresses.any(|address| values().any(|value| value.contains(&address)))
 }
 
+/// Whether its entry of a matrix is for a server of which one of these packages is the driver.
+pub fn is_for_one_of(job: &Job, packages: &[String]) -> bool {
+    let servers = [
+        (pattern!(r"psycopg|asyncpg|pg8000|postgres|\b(pg|pgx|pq)\b"), pattern!(r"(?i)postgres|\bpg")),
+        (pattern!(r"mysql|mariadb"), pattern!(r"(?i)mysql|mariadb")),
+        (pattern!(r"mongo"), pattern!(r"(?i)mongo")),
+    ];
+    servers
+        .iter()
+        .any(|(driver, name)| name.is_match(&job.variant) && packages.iter().any(|one| driver.is_match(one)))
+}
+
 /// Those of its `services:`, and those that its steps start.
-pub fn services(job: &Job, commands: &[Command], survey: &Survey) -> Vec<Described> {
+pub fn services(job: &Job, commands: &[Command], located: &Located, survey: &Survey) -> Vec<Described> {
     let by_action = job.steps.iter().filter_map(|step| match &step.work {
         Work::Action { name, with } => Described::of_action(name, with),
         Work::Script { .. } => None,
     });
     let simple = commands.iter().flat_map(|Command { text, folder, .. }| {
         let all = commands_below(text, folder, survey).unwrap_or_else(|| vec![text.clone()]);
-        all.into_iter().map(move |text| (text, folder))
+        let in_script =
+            split(&located.project.script_of(text)).into_iter().filter(|_| *folder == located.folder);
+        all.into_iter().chain(in_script).map(move |text| (text, folder))
     });
     let starting = simple.filter(|(text, _)| text.contains("docker") || text.contains("start")).take(10);
     let by_command =

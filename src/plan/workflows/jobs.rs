@@ -2,8 +2,10 @@
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::iter::repeat_n;
 use std::rc::Rc;
 
+use regex_lite::Captures;
 use serde_json::{Map, Value, json};
 
 use super::expressions::{Contexts, text_of};
@@ -88,8 +90,11 @@ pub fn jobs(survey: &Survey) -> (Vec<Job>, bool) {
         let triggers = triggers(&workflow).to_string();
         // One that only others call may be called from another repository.
         let is_only_called = triggers.contains("\"workflow_call\"") && !called.contains(&**path);
+        let has = |filter: &str| self::triggers(&workflow).pointer(&format!("/push/{filter}")).is_some();
+        let is_for_tags = has("tags") && !has("branches") && !has("branches-ignore");
         if is_only_called
-            || pattern!(r#""(push|pull_request|pull_request_target|merge_group)""#).is_match(&triggers)
+            || (triggers.contains("\"push\"") && !is_for_tags)
+            || pattern!(r#""(pull_request|pull_request_target|merge_group)""#).is_match(&triggers)
         {
             reader.workflow(path, &workflow, Variables::new(), 0, &mut jobs);
         }
@@ -104,6 +109,25 @@ fn triggers(workflow: &Value) -> &Value {
 
 fn entries<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = (&'a String, &'a Value)> {
     value.get(key).and_then(Value::as_object).into_iter().flatten()
+}
+
+fn for_a_sandbox(script: &str) -> String {
+    // That is how a job logs in to the runner's own server, whose socket here trusts anyone.
+    let as_postgres = pattern!(r"\bsudo (?:-i )?-i?u postgres (psql|createdb|createuser)\b");
+    let script = as_postgres.replace_all(script, "PGUSER=postgres $1");
+    // A secret that is made for one run may as well be the same in each. Its digits are valid as Base64 too.
+    let made_up = |found: &Captures| {
+        let bytes: usize = found[2].parse().unwrap_or_default();
+        let length = if &found[1] == "hex" { 2 * bytes } else { 4 * bytes.div_ceil(3) };
+        let padding = if &found[1] == "hex" { 0 } else { (3 - bytes % 3) % 3 };
+        "1234567890abcdef"
+            .chars()
+            .cycle()
+            .take(length - padding)
+            .chain(repeat_n('=', padding))
+            .collect::<String>()
+    };
+    pattern!(r"\$\(openssl rand -(hex|base64) (\d{1,3})\)").replace_all(&script, made_up).into_owned()
 }
 
 fn with_defaults(given: Variables, declaring: &Value) -> Value {
@@ -301,7 +325,20 @@ impl Reader<'_> {
                 let filled = scope.with_contexts(|contexts| contexts.fill(script));
                 let folder = scope.folder.strip_prefix("/work").unwrap_or(&scope.folder);
                 let (is_filled, text) = (filled.is_some(), filled.unwrap_or_else(|| script.to_owned()));
-                Work::Script { text, folder: beside("", folder.trim_start_matches('/')), is_filled }
+                Work::Script {
+                    text: for_a_sandbox(&text),
+                    folder: beside("", folder.trim_start_matches('/')),
+                    is_filled,
+                }
+            } else if uses.starts_with("actions-rs/cargo@") {
+                let with = scope.table(step, "with");
+                let [command, arguments] =
+                    ["command", "args"].map(|key| with.get(key).map(text_of).unwrap_or_default());
+                Work::Script {
+                    text: format!("cargo {command} {arguments}"),
+                    folder: String::new(),
+                    is_filled: true,
+                }
             } else {
                 Work::Action { name: uses.to_owned(), with: scope.table(step, "with") }
             };

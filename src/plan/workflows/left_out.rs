@@ -1,7 +1,7 @@
 //! The test commands of a workflow that do not run here, and whose tests may therefore go unrun.
 
 use super::commands::Command;
-use super::roles::may_fail;
+use super::purposes::may_fail;
 use super::wrappers::commands_below;
 use crate::ecosystem::paths::{below, beside, file_name, inside};
 use crate::ecosystem::{Located, Survey};

@@ -1,11 +1,14 @@
 //! Turns the jobs of a repository's GitHub workflows into a project's plan.
 
 mod commands;
+mod containers;
 mod environment;
 mod expressions;
+mod front_end;
 mod jobs;
 mod left_out;
 mod matrix;
+mod purposes;
 mod roles;
 #[cfg(test)]
 mod tests;
@@ -26,7 +29,7 @@ use roles::Role;
 const MOST_TEST_COMMANDS: usize = 20;
 const MOST_OF_ANOTHER_KIND: usize = 6;
 const MOST_LEFT_OUT: usize = 100;
-const MOST_SET_UP_STEPS: usize = 6;
+const MOST_SET_UP_STEPS: usize = 12;
 const MOST_APT_PACKAGES: usize = 100;
 const LONGEST_COMMAND: usize = 10_000;
 const LONGEST_NAME: usize = 36;
@@ -53,6 +56,8 @@ pub struct Reading {
     /// The longest time that one of them is given.
     pub job_seconds: Option<u32>,
     pub fetches: Vec<String>,
+    /// The major version of Node.js that they need, in a project of another language.
+    pub node: Option<String>,
     pub toolchain: Option<Wanted>,
     pub services: Vec<Described>,
     /// Whether some job tests the project, however it does.
@@ -83,19 +88,23 @@ impl Entry {
     }
 }
 
-pub fn read(survey: &Survey, located: &Located) -> Reading {
+/// `packages` are those that the change moves.
+pub fn read(survey: &Survey, located: &Located, packages: &[String]) -> Reading {
     let (jobs, is_whole) = jobs::jobs(survey);
     let (mut reading, mut of_other_jobs) = (Reading::default(), Vec::new());
     let (mut variants, mut known, mut testing) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-    let mut begun = BTreeSet::new();
+    let (mut begun, mut checked) = (BTreeSet::new(), BTreeSet::new());
+    let bare = |command: &Command| (command.folder.clone(), spelling(&command.text));
     let mut in_order: Vec<&Job> =
         jobs.iter().filter(|job| variants.insert((&job.file, &job.name, &job.variant))).collect();
-    in_order.sort_by_cached_key(|job| environment::lacks_a_server(job));
+    in_order.sort_by_cached_key(|job| {
+        (environment::lacks_a_server(job), !environment::is_for_one_of(job, packages))
+    });
     let mut has_other_tests = false;
     for job in in_order {
         let commands = commands::of(job);
         let roles = commands.iter().map(|command| (command, roles::role_of(command, located, survey)));
-        let mut roles: Vec<_> = roles.filter(|(_, role)| !matches!(role, Role::None)).collect();
+        let mut roles = roles::settled(roles.collect());
         // One entry of a matrix is enough, but for the commands that only another has.
         let key = |command: &Command| (&job.file, &job.name, command.folder.clone(), command.text.clone());
         roles.retain(|(command, role)| !matches!(role, Role::Check(kind, _) if *kind != CheckKind::Setup && known.contains(&key(command))));
@@ -110,9 +119,22 @@ pub fn read(survey: &Survey, located: &Located) -> Reading {
                 reading.pass_over(command, || LeftOut::by_its_paths(command, located, survey));
             }
         }
-        let is_test = |role: &Role| matches!(role, Role::Check(CheckKind::Test, _) | Role::PassedOver);
+        // What a job builds only for a browser need not be built twice, though its variables differ.
+        if roles.iter().any(|(_, role)| matches!(role, Role::InABrowser))
+            && !roles.iter().any(|(_, role)| role.tests())
+        {
+            roles.retain(|(command, role)| {
+                !matches!(role, Role::Check(kind, _) if *kind != CheckKind::Setup && checked.contains(&bare(command)))
+            });
+        }
+        checked.extend(
+            roles
+                .iter()
+                .filter(|(_, role)| matches!(role, Role::Check(..)))
+                .map(|(command, _)| bare(command)),
+        );
         let is_first_test_job =
-            roles.iter().any(|(_, role)| is_test(role)) && testing.insert((&job.file, &job.name));
+            roles.iter().any(|(_, role)| role.tests()) && testing.insert((&job.file, &job.name));
         if roles.iter().any(|(_, role)| matches!(role, Role::Check(..) | Role::PassedOver)) {
             let by_apt = commands.iter().flat_map(|command| super::system::installed_by(&command.text));
             reading.by_apt.extend(by_apt.take(MOST_APT_PACKAGES).map(str::to_owned));
@@ -121,9 +143,9 @@ pub fn read(survey: &Survey, located: &Located) -> Reading {
         }
         let entry = if begun.insert((&job.file, &job.name)) { Entry::First } else { Entry::Further };
         let is_taken = reading.take(job, entry, &roles, located, survey);
-        if is_first_test_job {
+        if is_first_test_job || is_taken {
             let own = if is_taken { &mut reading.services } else { &mut of_other_jobs };
-            own.extend(environment::services(job, &commands, survey));
+            own.extend(environment::services(job, &commands, located, survey));
         }
     }
     // The project's own tests run in the place of those, and may need the same.
@@ -141,7 +163,12 @@ pub fn read(survey: &Survey, located: &Located) -> Reading {
 
 /// The same for the spellings of one command.
 pub fn spelling(command: &str) -> String {
-    let command = pattern!(r"(^|\s)(npm|pnpm|yarn) (?:run|run-script) ").replace(command, "$1$2 ");
+    let python = pattern!(
+        r"(^|\s)(?:(?:python3? -m )?coverage run(?: --[\w=,.-]+| -[pa])* |python3? |\./)(?:-m |\./)?(pytest|manage\.py)\b"
+    );
+    let command = python.replace(command, "$1$2").replace("py.test", "pytest");
+    let command = pattern!(r" --cov(=\S+|-report=\S+|-branch)| --cov$").replace_all(&command, "");
+    let command = pattern!(r"(^|\s)(npm|pnpm|yarn) (?:run|run-script) ").replace(&command, "$1$2 ");
     pattern!(r"(^|\s)npm t$").replace(&command, "${1}npm test").into_owned()
 }
 
@@ -171,6 +198,11 @@ impl Reading {
             match role {
                 Role::Install => installs.push(command.text.clone()),
                 Role::Fetch => fetches.push(command.written(&command.text, folder)),
+                Role::FrontEnd(text) => {
+                    self.node.get_or_insert_with(|| front_end::node_of(job, survey));
+                    let script = format!("{}\n{}", front_end::PREPARATION, command.written(text, folder));
+                    extend_with_new(&mut fetches, &mut vec![script]);
+                }
                 Role::Serve if serving.is_empty() && !command.text.contains(" &") => {}
                 Role::Serve => serving += &format!("({}) || true\n", command.written(&command.text, folder)),
                 Role::PassedOver => {
@@ -199,7 +231,8 @@ impl Reading {
                 Role::Check(kind, text) => {
                     let serving = if *kind == CheckKind::Test { &serving } else { "" };
                     let written = format!("{serving}{}", command.written(text, folder));
-                    if self.has(&written) {
+                    let has_other_set_up = set_up.iter().any(|(_, check)| !self.has(&check.command));
+                    if self.has(&written) && !(*kind == CheckKind::Test && has_other_set_up) {
                         continue;
                     }
                     if self.count(*kind) >= entry.most(*kind) || written.len() > LONGEST_COMMAND {
@@ -235,7 +268,7 @@ impl Reading {
                 Role::InABrowser if self.in_a_browser.is_empty() => {
                     self.in_a_browser.push(command.text.clone())
                 }
-                Role::InABrowser | Role::None => {}
+                Role::InABrowser | Role::MayPrepare(_) | Role::None => {}
             }
         }
         has_test
@@ -248,11 +281,15 @@ impl Reading {
                 r"^((uv|poetry|pdm|pipenv) run |coverage run |python3? |--(extra|group|with|python) \S+ |-\S+ )+"
             );
             let harmless = pattern!(
-                r#"^(-[vqsxb]+|-r\w+|--?(cov|count|verbose|color|junit|durations|tb|timeout|strict|race|failfast|shuffle|p=|parallel=)\S*|"?\$\{?@\}?"?)$"#
+                r#"^(\.|-[vqsxbB]+|-r\w+|--(locked|workspace|all|fail-at-end|batch-mode|no-transfer-progress|show-version)|-ntp|-V|--?(cov|count|verbose|color|junit|durations|tb|timeout|strict|race|failfast|shuffle|p=|parallel=)\S*|"?\$\{?@\}?"?)$"#
             );
             let command = spelling(commands::without_assignments(command).1);
             let command = pattern!(r" (-(p|parallel|count|timeout|cover(mode|profile|pkg))) ")
                 .replace_all(&command, " $1=");
+            let command = pattern!(r" --( --(test-threads[ =]\d+|nocapture))+$").replace(&command, "");
+            // Maven's and Gradle's later phases include their tests.
+            let command = pattern!(r"^((?:mvn|gradle|\./mvnw|\./gradlew)(?: -\S+)*) (?:clean )?(?:package|verify|install|build|check)\b")
+                .replace(&command, "$1 test");
             let words = starter.replace(&command, "");
             words.split(' ').filter(|word| !harmless.is_match(word)).collect::<Vec<_>>().join(" ")
         };
@@ -306,4 +343,9 @@ fn name_from(text: &str) -> String {
         pattern!(r" --?\w[\w-]*=\D\S*| --(extra|group|with|python|package)[ =]\S+").replace_all(text, "");
     let plain = pattern!(r"[/,`\s]+").replace_all(&runner.replace(&text, ""), " ").into_owned();
     clip(crate::text::printable(&plain).trim_matches([' ', '.']), LONGEST_NAME)
+}
+
+/// One of the project's own commands, as it must be written for the script that it starts.
+pub fn as_run(command: &str, located: &Located) -> String {
+    containers::with_stand_in(command.to_owned(), commands::split(&located.project.script_of(command)).iter())
 }

@@ -1,7 +1,12 @@
 //! What a workflow's command is to a project. Only what is known to check or to prepare runs, so never a deploy.
 
 use super::commands::{Command, split};
+use super::purposes::{
+    before_a_pipe, fetches, in_front, is_no_preparation, is_of_another_language, is_unfit, may_fail,
+    prepares, runs_own_code, seems_to_test, serves,
+};
 use super::wrappers::commands_below;
+use super::{containers, front_end};
 use crate::ecosystem::paths::{below, folder_of, folders_above};
 use crate::ecosystem::{Located, Survey, is_manifest};
 use crate::evidence::CheckKind;
@@ -15,6 +20,10 @@ pub enum Role {
     Serve,
     /// It downloads something, and so runs with the install.
     Fetch,
+    /// It installs or builds JavaScript for a project in another language, with this text.
+    FrontEnd(String),
+    /// It runs the repository's own code, with this text, and so may prepare the tests that follow it.
+    MayPrepare(String),
     /// It seems to run tests, but cannot run here.
     PassedOver,
     /// The same, but the project's own tests would not make up for these.
@@ -24,12 +33,22 @@ pub enum Role {
     None,
 }
 
+impl Role {
+    /// Whether or not it can here.
+    pub fn tests(&self) -> bool {
+        matches!(self, Self::Check(CheckKind::Test, _) | Self::PassedOver)
+    }
+}
+
 pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
     let (project, ecosystem, folder) = (&located.project, located.ecosystem, located.folder.as_str());
     let (text, is_at_home) = (command.text.as_str(), command.folder == folder);
     if let Some(head) = without_its_pipe(command)
         && let role @ Role::Check(CheckKind::Test, _) = role_of(&head, located, survey)
     {
+        return role;
+    }
+    if let Some(role) = by_a_node_manager(command, located, survey) {
         return role;
     }
     let is_within = is_at_home || below(folder, &command.folder).is_some();
@@ -51,23 +70,36 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
     let by_apt = pattern!(r"(?m)^([ \t]*)(sudo )?apt(-get)? (\\\n|[^\n;&|]|&& *(sudo )?apt(-get)? )*");
     let script = command.script.map(|script| by_apt.replace_all(script, "$1: ").into_owned());
     let whole = script.as_deref().map_or_else(|| vec![text.to_owned()], split);
+    let in_script = split(&project.script_of(text));
     let all = || whole.iter().filter(|_| translated.is_none()).chain(inner.iter().flatten());
     // In a check, the harness makes these managers' installs do nothing.
     let installs = |one: &str| {
         project.is_install(one) && !pattern!(r"^(uv|poetry|pdm|pipenv) (sync|install)\b").is_match(one)
     };
     let hides_a_check = |one: &str| in_front(one).is_some() && project.recognise(one).is_some();
-    let is_fit = command.is_known() && !all().any(|one| is_unfit(one) || installs(one) || hides_a_check(one));
-    let to_run = || translated.clone().or(script.clone()).unwrap_or_else(|| text.to_owned());
+    // Tests may build their front end, but not check or install it.
+    let is_of_the_front_end = |one: &str| {
+        front_end::starts_a_manager(one)
+            && !ecosystem.is_code("a.js")
+            && (kind != Some(CheckKind::Test) || seems_to_test(one) || front_end::installs(one))
+    };
+    // A script may look after its servers, if it does more than that.
+    let cannot_run = |one: &str| is_unfit(one) && !(one != text && containers::only_serves(one));
+    let is_fit = command.is_known()
+        && !all()
+            .any(|one| cannot_run(one) || installs(one) || hides_a_check(one) || is_of_the_front_end(one));
+    let to_run = || {
+        let own = translated.clone().or(script.clone()).unwrap_or_else(|| text.to_owned());
+        containers::with_stand_in(own, all().chain(&in_script))
+    };
     let drives_a_browser = |one: &str| {
         pattern!(r"\b(playwright|cypress)\b|\btest:system\b").is_match(one)
-            || pattern!(r"\b(playwright test|cypress run)\b").is_match(&project.script_of(one))
+            || in_script.iter().any(|inner| pattern!(r"\b(playwright test|cypress run)\b").is_match(inner))
     };
+    let is_plain = before_a_pipe(text) == text && in_front(text).is_none();
     match kind {
         // A pipe, an `||` or an `&` would hide its failure.
-        Some(kind) if is_fit && before_a_pipe(text) == text && in_front(text).is_none() => {
-            Role::Check(kind, to_run())
-        }
+        Some(kind) if is_fit && is_plain => Role::Check(kind, to_run()),
         Some(CheckKind::Test) => Role::PassedOver,
         Some(kind) => Role::Unfit(kind),
         None if is_fit
@@ -81,20 +113,41 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
         None if is_fit && prepares(text) && !is_of_another_language(text, located) => {
             Role::Check(CheckKind::Setup, to_run())
         }
-        None if !is_at_home || is_of_another_language(text, located) || !seems_to_test(text) => Role::None,
+        None if is_fit
+            && is_plain
+            && command.script.is_none()
+            && runs_own_code(text, inner.is_some())
+            && !is_of_another_language(text, located)
+            && !all().chain(&in_script).any(|one| seems_to_test(one) || is_no_preparation(one)) =>
+        {
+            Role::MayPrepare(to_run())
+        }
+        None if !is_within || is_of_another_language(text, located) || !seems_to_test(text) => Role::None,
         None if drives_a_browser(text) => Role::InABrowser,
         None => Role::PassedOver,
     }
 }
 
-/// Up to its first `|` outside quotes.
-fn before_a_pipe(text: &str) -> &str {
-    pattern!(r#"^(?:"[^"]*"|'[^']*'|[^|])*"#).find(text).map_or(text, |found| found.as_str())
-}
-
-/// Whether CI passes whatever the command does.
-pub fn may_fail(text: &str) -> bool {
-    pattern!(r"\|\| ?(true|:|exit 0|echo\b[^|;&]*)$").is_match(text)
+/// For a project in another language.
+fn by_a_node_manager(command: &Command, located: &Located, survey: &Survey) -> Option<Role> {
+    if located.ecosystem.is_code("a.js") {
+        return None;
+    }
+    let text = command.script.unwrap_or(&command.text);
+    let below = |one: String| commands_below(&one, &command.folder, survey).unwrap_or_else(|| vec![one]);
+    let (managers, others): (Vec<String>, Vec<String>) =
+        split(text).into_iter().flat_map(below).partition(|one| front_end::starts_a_manager(one));
+    let scripts: Vec<String> =
+        managers.iter().flat_map(|one| front_end::commands_below(one, &command.folder, survey)).collect();
+    let kinds = || scripts.iter().filter_map(|one| located.project.recognise(one.split(" $").next()?));
+    if command.folder == located.folder && kinds().max() == Some(CheckKind::Test) {
+        return Some(Role::PassedOver);
+    }
+    // It will have the network, so nothing else may come along.
+    let does_no_more = managers.iter().all(|one| front_end::installs(one) || front_end::builds(one))
+        && others.iter().all(|one| pattern!(r"^\(?(cd|mkdir|cp|mv|rm|touch|echo) [^|`]*$").is_match(one))
+        && !scripts.iter().any(|one| is_unfit(one));
+    (!managers.is_empty() && does_no_more && command.is_known()).then(|| Role::FrontEnd(text.to_owned()))
 }
 
 /// A test needs no filter of its output, and no second try.
@@ -114,81 +167,22 @@ fn is_in_another_project(folder: &str, located: &Located, survey: &Survey) -> bo
     })
 }
 
-/// What follows its first `&`. `None` if it starts nothing in the background.
-fn in_front(command: &str) -> Option<&str> {
-    Some(
-        pattern!(r#"^(?:"[^"]*"|'[^']*'|[^"'])*? &( .*)?$"#)
-            .captures(command)?
-            .get(1)
-            .map_or("", |rest| rest.as_str()),
-    )
-}
-
-fn serves(command: &str) -> bool {
-    let waits = pattern!(r"^(sleep [\d.]+s?$|(timeout \S+ )?(npx )?(\S*/)?wait-(on|for|port)\S* )");
-    in_front(command)
-        .map_or_else(|| waits.is_match(command) || asks_this_machine(command), |rest| !seems_to_test(rest))
-}
-
-fn asks_this_machine(command: &str) -> bool {
-    pattern!(r"^(timeout \S+ )?(curl|wget) [^|]*\b(localhost|127\.0\.0\.1)\b[^|]*$").is_match(command)
-}
-
-/// It ships something, needs a daemon, root or the network, or never ends.
-fn is_unfit(command: &str) -> bool {
-    let bare = pattern!(r"^((while|until|if|!) )+").replace(command, "");
-    if asks_this_machine(&bare) {
-        return false;
-    }
-    let command = pattern!(r"migrat\w*[ :]deploy").replace_all(command, "migrate");
-    pattern!(
-        r"(^|[ :])(deploy|publish|upload)\b|--watch\b|(^|[ (|/])(sudo|docker(-compose)?|podman|kubectl|helm|apt(-get)?|brew|curl|wget|ssh|gh|aws|gcloud|tox|nox|virtualenv|venv|codecov|coveralls|pre-commit)( |$)|^git (push|fetch|pull|clone|submodule)|\$GITHUB_(OUTPUT|PATH|STEP)"
-    )
-    .is_match(&command)
-}
-
-fn fetches(command: &str) -> bool {
-    let by_tool = pattern!(
-        r"(^| )(prisma generate|playwright install( \w+)*$|spacy download|nltk\.downloader)|^go install \S+@"
-    );
-    let download = pattern!(
-        r#"^(curl|wget)( (-[fsSLOoqP]+|--(fail|silent|location|output|quiet)|[\w./:%@~+=?"'][\w./:%@~+=?"'-]*))+$"#
-    );
-    by_tool.is_match(command)
-        || (download.is_match(command) && command.contains("https://") && !command.contains("codecov"))
-}
-
-fn prepares(command: &str) -> bool {
-    pattern!(
-        r"(?x)^(cp|mv|mkdir|touch|ln|tar|unzip|psql|createdb|createuser|mysql|mysqladmin)\  | ^git\ config\ 
-        | ^sed\ -i | ^(echo|printf|cat)\ .*>
-        | (^|[\ :/_-])(migrate|migrations?|alembic|prisma|generate|codegen|seed|collectstatic|createcachetable|loaddata|pybabel|prestart|precompile|build_ext|init[_-]?db)(\b|_)
-        | (manage\.py|django-admin)\ compile
-        | \ db[:\ ]\w | \ build:\w"
-    )
-    .is_match(command)
-        && !pattern!(r"(\b|_)(docs?|coverage|report|changelog|release.notes|badge|storybook)(\b|_)").is_match(command)
-        && !pattern!(r"(^|[^/\w])(check|lint)\b").is_match(command)
-}
-
-/// That language's packages are not installed in this project's sandbox.
-fn is_of_another_language(command: &str, located: &Located) -> bool {
-    let language = match command.split(' ').next().unwrap_or_default() {
-        "npm" | "npx" | "pnpm" | "yarn" | "bun" | "bunx" | "node" => "a.js",
-        "python" | "python3" | "uv" | "poetry" | "pdm" | "pipenv" => "a.py",
-        "bundle" | "bin/rails" | "rake" => "a.rb",
-        "go" => "a.go",
-        "cargo" => "a.rs",
-        _ => return false,
+/// What a job's commands are, once it is known which of them come before its tests. None stays in doubt.
+pub fn settled<'c, 'a>(roles: Vec<(&'c Command<'a>, Role)>) -> Vec<(&'c Command<'a>, Role)> {
+    let has_browser = roles.iter().any(|(command, _)| command.text.contains("playwright install"));
+    let in_a_browser = |(command, role): (&'c Command<'a>, Role)| {
+        let picked = pattern!(r"(?i)(-\S*(ignore|exclude|deselect|skip)[\w-]*[ =]|\bnot |!)\S+")
+            .replace_all(&command.text, "");
+        let names_it = pattern!(r"(\b|_)(e2e|browser|playwright)(\b|_)").is_match(&picked);
+        (command, if has_browser && names_it && role.tests() { Role::InABrowser } else { role })
     };
-    !located.ecosystem.is_code(language)
-}
-
-fn seems_to_test(command: &str) -> bool {
-    pattern!(r"\b(tests?|r?spec|pytest|unittest|tox|nox|jest|vitest|mocha|nextest|verify|e2e)\b|^(\S+ )?[^\s=]*_tests?\b|^\S+ coverage$")
-        .is_match(command)
-        && !pattern!(
-            r"^(echo|test|if|for|mkdir|cp|mv|rm|ls|cat|git|curl|sudo|chmod|go mod)\b|\b(install|sync|add)\b|\b[tn]ox( \w+)? -[es] ?(lint|typ|mypy|doc|style|flake|ruff|format|pre-commit|packag|build)[\w-]*$"
-        )
-        .is_match(command)
+    let roles: Vec<_> = roles.into_iter().map(in_a_browser).collect();
+    let last_test = roles.iter().rposition(|(_, role)| role.tests()).unwrap_or(0);
+    let settle = |(index, (command, role))| match role {
+        Role::MayPrepare(_) | Role::FrontEnd(_) if index >= last_test => None,
+        Role::MayPrepare(text) => Some((command, Role::Check(CheckKind::Setup, text))),
+        Role::None => None,
+        role => Some((command, role)),
+    };
+    roles.into_iter().enumerate().filter_map(settle).collect()
 }

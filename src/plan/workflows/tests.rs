@@ -92,7 +92,8 @@ fn no_test_command_goes_unrun_for_its_form() {
 
 #[test]
 fn falls_back_on_the_scripts() {
-    for workflow in ["on: schedule\njobs: { a: { steps: [{ run: 'npm run test:ci' }] } }", "{ broken"] {
+    let on = |trigger| format!("on: {trigger}\njobs: {{ a: {{ steps: [{{ run: 'npm run test:ci' }}] }} }}");
+    for workflow in [&on("schedule"), &on("{ push: { tags: [v1] } }"), "{ broken"] {
         assert_eq!(chosen(workflow)[1].0, "npm test");
     }
 }
@@ -302,6 +303,7 @@ fn the_projects_own_tests_are_not_added_to_a_run_of_them_all() {
         ("pytest", true),
         ("pytest -v -x --cov=app --cov-report=xml", true),
         ("bash test.sh", true),
+        ("uv run --extra dev pytest .", true),
         ("pytest tests/quick", false),
         ("pytest -v -m quick", false),
         ("pytest --ignore=tests/slow", false),
@@ -372,8 +374,7 @@ fn running(steps: &[String]) -> Routine {
     let steps: Vec<_> = steps.iter().map(|run| serde_json::json!({ "run": run })).collect();
     let workflow = serde_json::json!({ "on": "push", "jobs": { "a": { "steps": steps } } }).to_string();
     let tests = ["tests/unit/test_a.py", "tests/db/test_b.py", "tests/runtests.py", "app/c.py", "manage.py"];
-    let files =
-        [PYTHON, (CI, &workflow), ("Makefile", "test-db:\n\tdocker compose up -d\n\tpytest tests/db\n")];
+    let files = [PYTHON, (CI, &workflow), ("Makefile", "test-db:\n\tdocker compose up\n\tpytest tests/db\n")];
     routine(&[&files[..], &tests.map(|path| (path, ""))].concat()).0
 }
 
@@ -497,7 +498,7 @@ fn each_ecosystem_takes_the_test_commands_that_people_write() {
     let (node, go) = (("package.json", scripts), ("go.mod", "module a"));
     let (cargo, gems) = (("Cargo.toml", "[package]\nname = 'a'"), ("Gemfile", "gem 'rake'"));
     type All<'a, T> = &'a [T];
-    let table: [(All<_>, All<&str>, All<&str>); 17] = [
+    let table: [(All<_>, All<&str>, All<&str>); 28] = [
         (&[node], &["npm run test:e2e"], &["npm run test:e2e"]),
         (&[node], &["npm run test:unit", "npm run e2e"], &["npm run test:unit"]),
         (&[go], &["go test ./api"], &["go test ./api", "go test ./..."]),
@@ -523,6 +524,45 @@ fn each_ecosystem_takes_the_test_commands_that_people_write() {
         (&[node], &["docker run -e DB=a_test postgres", "npm run test:unit"], &["npm run test:unit"]),
         (&[node], &["npm run test:unit -- -g 'a & b'"], &["npm run test:unit -- -g 'a & b'"]),
         (&[node], &["URL=a ./e2e.sh"], &["npm test"]),
+        (
+            &[("settings.gradle", ""), ("build.gradle", "plugins { id 'java' }")],
+            &["gradle build", "./e2e.sh"],
+            &["gradle build"],
+        ),
+        (&[PYTHON], &["pytest", "cp pg.env .env", "python -m pytest"], &["pytest", "python -m pytest"]),
+        (
+            &[PYTHON],
+            &["playwright install", "pytest --ignore=tests/e2e -m 'not e2e'"],
+            &["pytest --ignore=tests/e2e -m 'not e2e'"],
+        ),
+        (&[PYTHON], &["A=(-v)\npytest ${A[@]}"], &["A=(-v)\npytest ${A[@]}"]),
+        (
+            &[go, ("Makefile", "it:\n\tnpm ci\n\tgo test ./db")],
+            &["go test ./a", "make it"],
+            &["go test ./a", "go test ./..."],
+        ),
+        (&[go], &["go test -run '^$' ./...", "go test ./..."], &["go test ./..."]),
+        (
+            &[cargo],
+            &["cargo llvm-cov --lcov --output-path a -- --test-threads 1"],
+            &["cargo test -- --test-threads 1"],
+        ),
+        (
+            &[PYTHON],
+            &["coverage run -m pytest", "python -m pytest", "py.test --cov"],
+            &["coverage run -m pytest"],
+        ),
+        (&[PYTHON], &["./manage.py test", "coverage run --source=a manage.py test"], &["./manage.py test"]),
+        (
+            &[node],
+            &["A=$(openssl rand -hex 2)\necho \"KEY=k$A\" >> $GITHUB_ENV", "npm test"],
+            &["KEY=k1234 npm test"],
+        ),
+        (
+            &[node],
+            &["echo KEY=$(openssl rand -base64 4) >> $GITHUB_ENV", "npm test"],
+            &["KEY='123456==' npm test"],
+        ),
     ];
     for (files, steps, expected) in table {
         let steps: Vec<_> = steps.iter().map(|run| serde_json::json!({ "run": run }).to_string()).collect();
@@ -545,4 +585,137 @@ fn go_is_compiled_once_for_tests_that_look_for_races() {
     let files = [("go.mod", "module a"), ("Makefile", "test:\n\tgo test -race ./...")];
     let expected = ["build: go build -race ./...", "vet: go vet -race ./...", "test: make test"];
     assert_eq!(outline(&in_one_job(&files, "{ run: make test }")), expected);
+}
+
+#[test]
+fn the_repositorys_own_scripts_run_if_they_come_before_its_tests() {
+    let scripts = r#"{ "scripts": { "test": "a", "fixtures": "node a.js", "unused": "knip", "e2e": "playwright test" } }"#;
+    let files = [
+        ("package.json", scripts),
+        ("Makefile", "keys: node_modules\n\topenssl genrsa\nnode_modules:\n\tnpm ci"),
+    ];
+    for (command, expected) in [
+        ("node bin/create-tables.js", "node bin/create-tables.js"),
+        ("npm run fixtures", "npm run fixtures"),
+        ("make keys", "make keys"),
+        ("sudo -u postgres createuser app", "PGUSER=postgres createuser app"),
+        ("npm run unused", ""),
+        ("npm run e2e", ""),
+        ("node bin/check-links.js", ""),
+        ("node bin/publish.js", ""),
+        ("make unknown", ""),
+        ("python3 a.py", ""),
+    ] {
+        let set_up = |steps: String| -> String {
+            let checks = in_one_job(&files, &steps).checks.into_iter();
+            checks.filter(|check| check.kind == CheckKind::Setup).map(|check| check.command).collect()
+        };
+        assert_eq!(set_up(format!("{{ run: {command} }}, {{ run: npm test }}")), expected);
+        assert_eq!(set_up(format!("{{ run: npm test }}, {{ run: {command} }}")), "");
+    }
+}
+
+#[test]
+fn a_front_end_is_built_with_the_install_of_the_project_that_needs_it() {
+    let makefile = "ui:\n\t(cd ui && yarn build)\ntest:\n\tgo test ./...\n\tcd ui && yarn test";
+    let files = [("go.mod", "module a"), ("Makefile", makefile), ("ui/package.json", "{}")];
+    let steps = "{ uses: actions/setup-node@v4, with: { node-version: 20.x } }, { run: '(cd ui && yarn)' }, { run: make ui },
+        { run: npm run lint, working-directory: ui }, { run: npm run build:css, working-directory: ui },
+        { run: \"(cd ui && npm ci)\\nmake push\" }, { run: make test }, { run: npm run build }";
+    let routine = in_one_job(&files, steps);
+    let expected = ["(cd ui && yarn)", "make ui", "cd ./ui\nnpm run build:css"];
+    assert_eq!(routine.fetches, expected.map(|script| format!("use_node_managers\n{script}")));
+    assert_eq!(routine.system, ["nodejs=20"]);
+    assert_eq!(outline(&routine).pop().unwrap(), "test: go test ./...");
+    assert_eq!(routine.passed_over, ["make test"]);
+}
+
+#[test]
+fn tests_that_a_script_of_another_language_starts_are_named() {
+    let manifest =
+        r#"{ "scripts": { "ci": "npm run back", "back": "go test -tags db ./...", "front": "jest" } }"#;
+    let workflow = "on: push\njobs: { a: { steps: [{ run: npm run ci }, { run: npm run front }] } }";
+    let survey = Survey::of(&[("go.mod", "module a"), ("package.json", manifest), (CI, workflow)]);
+    let go = discover(&survey).projects.into_iter().find(|one| one.ecosystem.name() == "go").unwrap();
+    assert_eq!(read(&survey, &go, &[]).passed_over, ["npm run ci"]);
+}
+
+#[test]
+fn a_job_for_a_browser_adds_no_check() {
+    let of = |project, unit: &str, browser: &str| {
+        let workflow = format!(
+            "on: push\njobs: {{ a: {{ steps: [{unit}] }}, b: {{ env: {{ A: 1 }}, steps: [{{ run: playwright install chromium }}, {browser}] }} }}"
+        );
+        let (routine, _) = routine(&[project, (CI, &workflow)]);
+        (outline(&routine), routine.fetches, routine.passed_over)
+    };
+    let (checks, fetches, passed_over) = of(PYTHON, "{ run: pytest }", "{ run: pytest tests_e2e }");
+    assert_eq!([checks, fetches, passed_over], [vec!["test: pytest"], vec![], vec!["pytest tests_e2e"]]);
+    let node =
+        ("package.json", r#"{ "scripts": { "build": "a", "test:unit": "b", "test": "playwright test" } }"#);
+    let (checks, _, passed_over) =
+        of(node, "{ run: 'npm run build; npm run test:unit' }", "{ run: 'npm run build; npm test' }");
+    assert_eq!(
+        [checks, passed_over],
+        [vec!["build: npm run build", "test: npm run test:unit"], vec!["npm test"]]
+    );
+}
+
+#[test]
+fn a_script_may_look_after_its_servers_with_docker() {
+    let compose = ("compose.yml", "services: { db: { image: 'postgres:16' } }");
+    for (docker, runs) in [
+        (
+            "docker compose -f compose.yml up -d db\ndocker compose exec -T db pg_isready\ndocker compose down",
+            true,
+        ),
+        ("docker run -d -p 5432:5432 postgres:16", true),
+        ("docker compose up -d\ndocker compose exec app ./migrate", false),
+        ("docker compose up --exit-code-from app", false),
+        ("docker run --rm postgres:16 psql -d app -f a.sql", false),
+    ] {
+        let script = format!("{docker}\nnpm run test:unit");
+        let routine = in_one_job(&[NODE, compose, ("ci-test.sh", &script)], "{ run: sh ci-test.sh }");
+        assert_eq!(
+            outline(&routine),
+            [if runs { "test: PATH=/opt/twinrun/no-docker:$PATH sh ci-test.sh" } else { "test: npm test" }],
+            "{docker}"
+        );
+        assert!(!runs || routine.services.running.len() == 1, "{docker}");
+    }
+    let manifest = ("package.json", r#"{ "scripts": { "pretest": "docker-compose up -d", "test": "a" } }"#);
+    for steps in ["{ run: npm test }", ""] {
+        let routine = in_one_job(&[manifest, compose], steps);
+        assert_eq!(outline(&routine), ["test: PATH=/opt/twinrun/no-docker:$PATH npm test"]);
+        assert_eq!(routine.services.running.len(), 1);
+    }
+}
+
+#[test]
+fn a_matrix_of_databases_gives_the_entry_for_an_upgraded_driver_and_the_servers_of_each_test() {
+    let of = |test: &str, package: &str| {
+        let workflow = format!(
+            "on: push\njobs: {{ a: {{ strategy: {{ matrix: {{ db: [mysql, postgres] }} }}, services: {{ db: {{ image: '${{{{ matrix.db }}}}' }} }},
+                env: {{ DB: '${{{{ matrix.db }}}}' }}, steps: [{{ run: '{test}' }}] }} }}"
+        );
+        let survey = Survey::of(&[PYTHON, (CI, &workflow)]);
+        let routine =
+            Routine::of(&survey, &Config::default(), &discover(&survey).projects[0], &[package.to_owned()]);
+        (routine.checks[0].command.clone(), routine.services.running.len())
+    };
+    assert_eq!(of("pytest", "django"), ("DB=mysql pytest".to_owned(), 1));
+    assert_eq!(of("pytest", "psycopg2-binary"), ("DB=postgres pytest".to_owned(), 1));
+    assert_eq!(of("pytest --db ${{ matrix.db }}", "django").1, 2);
+}
+
+#[test]
+fn cargo_builds_as_its_tests_do() {
+    let steps = "{ run: cargo check --tests }, { uses: actions-rs/cargo@v1, with: { command: test, args: --all-features }, env: { RUSTFLAGS: -D warnings } }";
+    let routine = in_one_job(&[("Cargo.toml", "[package]\nname = 'a'")], steps);
+    let expected = [
+        "build: RUSTFLAGS='-D warnings' cargo build --workspace --tests --examples --all-features",
+        "test: RUSTFLAGS='-D warnings' cargo test --all-features",
+    ];
+    assert_eq!(outline(&routine), expected);
+    assert!(routine.passed_over.is_empty());
 }

@@ -60,6 +60,10 @@ fn wrapped_by(command: &str, folder: &str, survey: &Survey) -> Option<Option<Vec
 
 /// The commands of one target, after a call for each target that it needs.
 fn recipe(program: &str, file: &str, target: &str) -> Option<Vec<String>> {
+    // The install has made it, so make finds nothing to do.
+    if program == "make" && target == "node_modules" {
+        return Some(Vec::new());
+    }
     let file = file.replace("\\\n", " ");
     let needs_of = |line: &str| {
         let (names, needs) = line

@@ -1,0 +1,114 @@
+//! What a simple command seems to be for, by its text alone.
+
+use crate::ecosystem::Located;
+use crate::text::pattern;
+
+/// Up to its first `|` outside quotes.
+pub fn before_a_pipe(text: &str) -> &str {
+    pattern!(r#"^(?:"[^"]*"|'[^']*'|[^|])*"#).find(text).map_or(text, |found| found.as_str())
+}
+
+/// Whether CI passes whatever the command does.
+pub fn may_fail(text: &str) -> bool {
+    pattern!(r"\|\| ?(true|:|exit 0|echo\b[^|;&]*)$").is_match(text)
+}
+
+/// What follows its first `&`. `None` if it starts nothing in the background.
+pub fn in_front(command: &str) -> Option<&str> {
+    Some(
+        pattern!(r#"^(?:"[^"]*"|'[^']*'|[^"'])*? &( .*)?$"#)
+            .captures(command)?
+            .get(1)
+            .map_or("", |rest| rest.as_str()),
+    )
+}
+
+pub fn serves(command: &str) -> bool {
+    let waits = pattern!(r"^(sleep [\d.]+s?$|(timeout \S+ )?(npx )?(\S*/)?wait-(on|for|port)\S* )");
+    in_front(command)
+        .map_or_else(|| waits.is_match(command) || asks_this_machine(command), |rest| !seems_to_test(rest))
+}
+
+fn asks_this_machine(command: &str) -> bool {
+    pattern!(r"^(timeout \S+ )?(curl|wget) [^|]*\b(localhost|127\.0\.0\.1)\b[^|]*$").is_match(command)
+}
+
+/// It ships something, needs a daemon, root or the network, or never ends.
+pub fn is_unfit(command: &str) -> bool {
+    let bare = pattern!(r"^((while|until|if|!) )+").replace(command, "");
+    if asks_this_machine(&bare) {
+        return false;
+    }
+    let command = pattern!(r"migrat\w*[ :]deploy").replace_all(command, "migrate");
+    pattern!(
+        r"(^|[ :])(deploy|publish|upload)\b|--watch\b|(^|[ (|/])(sudo|docker(-compose)?|podman|kubectl|helm|apt(-get)?|brew|curl|wget|ssh|gh|aws|gcloud|tox|nox|virtualenv|venv|codecov|coveralls|pre-commit)( |$)|^git (push|fetch|pull|clone|submodule)|\$GITHUB_(OUTPUT|PATH|STEP)"
+    )
+    .is_match(&command)
+}
+
+pub fn fetches(command: &str) -> bool {
+    let by_tool = pattern!(
+        r"(^| )(prisma generate( --(schema|generator)\S*( \S+)?| --no-\S+)*$|playwright install( \w+)*$|spacy download|nltk\.downloader)|^go install \S+@|^cargo install .*\b(sqlx-cli|diesel_cli|sea-orm-cli|refinery_cli)\b"
+    );
+    let download = pattern!(
+        r#"^(curl|wget)( (-[fsSLOoqP]+|--(fail|silent|location|output|quiet)|[\w./:%@~+=?"'][\w./:%@~+=?"'-]*))+$"#
+    );
+    by_tool.is_match(command)
+        || (download.is_match(command) && command.contains("https://") && !command.contains("codecov"))
+}
+
+pub fn prepares(command: &str) -> bool {
+    pattern!(
+        r"(?x)^(cp|mv|mkdir|touch|ln|tar|unzip|psql|createdb|createuser|mysql|mysqladmin)\  | ^git\ config\ 
+        | ^sed\ -i | ^(echo|printf|cat)\ .*>
+        | (^|[\ :/_-])(migrate|migrations?|alembic|prisma|generate|codegen|seed|collectstatic|createcachetable|loaddata|pybabel|prestart|precompile|build_ext|init[_-]?db)(\b|_)
+        | (manage\.py|django-admin)\ compile
+        | \ db[:\ ]\w | \ build:\w"
+    )
+    .is_match(command)
+        && !is_about_something_else(command)
+}
+
+fn is_about_something_else(command: &str) -> bool {
+    pattern!(r"(\b|_)(docs?|coverage|report|changelog|release.notes|badge|storybook)(\b|_)|(^|[^/\w])(check|lint)\b")
+        .is_match(command)
+}
+
+/// `is_read` for a wrapper all of whose commands are known.
+pub fn runs_own_code(command: &str, is_read: bool) -> bool {
+    is_read
+        || pattern!(r"^((uv|poetry|pdm|pipenv) run )?(python3? |node |(npx )?(tsx|ts-node) |\./)[\w./-]+\.(py|[cm]?[jt]s)( |$)|^(npm|pnpm|yarn|bun) run \w|^go (run \.|build .*-o )")
+            .is_match(command)
+}
+
+/// It judges the code, installs, or makes what no test needs.
+pub fn is_no_preparation(command: &str) -> bool {
+    is_about_something_else(command)
+        || pattern!(r"(?i)lint|check|valid|audit|format|fmt|prettier|\bvet\b|mypy|flake8|ruff|clippy|tsc\b|knip|secur|licen[cs]e|bench|release|deploy|publish|upload|clean|dist\b|pack|install|download|\bsync\b|\btidy\b|\bdiff\b|\bget\b|GOOS=")
+            .is_match(command)
+}
+
+/// That language's packages are not installed in this project's sandbox.
+pub fn is_of_another_language(command: &str, located: &Located) -> bool {
+    let language = match command.split(' ').next().unwrap_or_default() {
+        "npm" | "npx" | "pnpm" | "yarn" | "bun" | "bunx" | "node" => "a.js",
+        "python" | "python3" | "uv" | "poetry" | "pdm" | "pipenv" | "pytest" | "py.test" | "coverage"
+        | "tox" => "a.py",
+        "mvn" | "./mvnw" => return located.ecosystem.name() != "maven",
+        "gradle" | "./gradlew" => return located.ecosystem.name() != "gradle",
+        "bundle" | "bin/rails" | "rake" => "a.rb",
+        "go" => "a.go",
+        "cargo" => "a.rs",
+        _ => return false,
+    };
+    !located.ecosystem.is_code(language)
+}
+
+pub fn seems_to_test(command: &str) -> bool {
+    pattern!(r"\b(tests?|r?spec|pytest|unittest|tox|nox|jest|vitest|mocha|nextest|verify|e2e)\b|^(\S+ )?[^\s=]*_tests?\b|^\S+ coverage$")
+        .is_match(command)
+        && !pattern!(
+            r"^(echo|test|if|for|mkdir|cp|mv|rm|ls|cat|git|curl|sudo|chmod|go mod|cargo (check|clippy|build|fmt)|(npx )?(prettier|eslint))\b| -run[ =]'?\^\$|\b(install|sync|add)\b|\b[tn]ox( \w+)? -[es] ?(lint|typ|mypy|doc|style|flake|ruff|format|pre-commit|packag|build)[\w-]*$"
+        )
+        .is_match(command)
+}
