@@ -61,13 +61,13 @@ for (const [tool, build] of Object.entries(BUILDS)) {
 
 const crate = (dependency) => `[package]\nname = "a"\nversion = "0.1.0"\nedition = "2021"\n[dependencies]\n${dependency}\n`;
 
-test("Cargo: another unit in a field of the project's own type", slow, async () => {
+test("Cargo: another unit in a field of the project's own type, late in a table", slow, async () => {
   const source = `#![deny(warnings)]
     pub struct Row<'a> { pub name: &'a str, pub size: String }
     pub fn rows(name: &str) -> Result<Vec<Row<'_>>, std::num::ParseIntError> {
       Ok(vec![Row { name, size: bytesize::ByteSize(name.parse()?).to_string() }])
     }
-    #[test] fn has_a_row() { assert_eq!(rows("2048").unwrap().len(), 1); }`;
+    #[test] fn has_a_row() { for size in 0..120 { rows(&size.to_string()).unwrap(); } assert_eq!(rows("2048").unwrap().len(), 1); }`;
   const receipt = await run("behaviour_changed", { "Cargo.toml": crate(`bytesize = "=1.3.0"`), "src/lib.rs": source }, "bytesize@2.0.1");
   assert.deepEqual(changes(receipt), [["src/lib.rs:3", "rows", '"2.0 KB"', '"2.0 KiB"']]);
 });

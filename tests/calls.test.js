@@ -36,6 +36,8 @@ test("each shape of call in Python, while coverage and the code itself notice no
   const { package: name, callee, arguments: given, part, before, after, test: id } = receipt.changed_calls.find((call) => call.callee === "fill");
   assert.deepEqual([name, callee, given, part, before, after, id], ["six", "fill", "[]", "arguments[0][0]", "0", "1", "test_app.py::test_function[argument]"]);
   assert.deepEqual(receipt.culprits, ["six"]);
+  const drawn = receipt.steps.flatMap(({ log }) => /^drew .*/m.exec(log) ?? []);
+  assert.deepEqual([drawn[0], new Set(drawn).size], [drawn[1], drawn.length - 1], "only the first runs share their random values");
   const saved = write(project({}), { "receipt.json": receipt });
   assert.equal((await twinrun(["replay", join(saved, "receipt.json")])).code, 0);
 });
@@ -94,6 +96,7 @@ test("a package that is loaded and never runs is not exercised", async () => {
   });
   const python = {
     "requirements.txt": "six==1.16.0\n",
+    ".github/twinrun.yml": config("python lib.py", "python -m unittest"),
     "lib.py": "import six\ndef add(a, b): return a + b\ndef text(value): return six.ensure_str(value)\n",
     "test_lib.py": "import unittest, lib\nclass T(unittest.TestCase):\n  def test_adds(self): self.assertEqual(lib.add(1, 1), 2)\n",
   };
@@ -101,6 +104,17 @@ test("a package that is loaded and never runs is not exercised", async () => {
     const { reach } = await verify("not_exercised", project(files), upgrade);
     assert.deepEqual([reach[0].level, reach[0].calls.places_never_run], ["idle", [unrun]]);
   }
+});
+
+test("what a set-up step leaves to chance, and the size of a manifest, are no changed calls", async () => {
+  const files = npmFiles(`test("reads", () => void [require("ms")(1), require("./lib.js").seed(), require("./lib.js").sizes()]);`, {
+    "lib.js": `const fs = require("node:fs");
+      exports.seed = () => fs.readFileSync("seed.txt", "utf8");
+      exports.sizes = () => fs.readdirSync(".").filter((name) => name.endsWith(".json")).map((name) => [fs.statSync(name).size, fs.statSync(name).mtimeMs]);`,
+    ".github/twinrun.yml": config("echo $SRANDOM$SRANDOM >seed.txt", "node --test"),
+  });
+  const { steps } = await verify("verified", project(files), MS);
+  assert.ok(steps.some(({ name }) => name === "install, anew for test"));
 });
 
 test("a package that runs only for another one is exercised", slow, async () => {

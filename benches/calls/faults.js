@@ -55,7 +55,7 @@ function faultsIn(executed, folder) {
   const faults = executed.flatMap(([file, numbers]) => {
     const lines = readFileSync(file, "utf8").split("\n");
     const edited = (/** @type {number} */ line) => {
-      const text = lines[line - 1] ?? "";
+      const text = (lines[line - 1] ?? "").replace(file.endsWith(".py") ? / {2}# .*/ : / \/\/ .*/, "");
       const edit = /^\s*(#|\/\/|\/?\*)/.test(text) ? undefined : EDITS[file.slice(-2)]?.find(([pattern]) => pattern.test(text));
       return edit ? { file, line, text: lines.with(line - 1, text.replace(...edit)).join("\n") } : [];
     };

@@ -9,5 +9,5 @@ export UV_NO_SYNC=1 UV_OFFLINE=1
 mkdir -p /var/twinrun/step/managers
 for manager in uv poetry pdm pipenv; do ln -sf /opt/twinrun/ecosystem/offline-manager "/var/twinrun/step/managers/$manager"; done
 export PATH=/var/twinrun/step/managers:$PATH
-# The order of a set is then no difference that costs a rerun. Reruns keep it random, and so still know it for noise.
-if [[ ${TWINRUN_RECORD:-again} != *again ]]; then export PYTHONHASHSEED=${PYTHONHASHSEED:-0}; fi
+# The order of a set, or a random value, is then no difference that costs a rerun. Reruns still know both for noise.
+if [[ ${TWINRUN_RECORD:-again} != *again ]]; then export PYTHONHASHSEED=${PYTHONHASHSEED:-0} TWINRUN_SEED=${TWINRUN_RECORD% *}; fi

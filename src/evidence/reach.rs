@@ -41,6 +41,16 @@ pub enum Use {
     Runner,
 }
 
+impl Use {
+    /// A check that is not recorded, such as a migration, shows only that a package was loaded.
+    pub fn together(recorded: BTreeSet<Self>, mut others: BTreeSet<Self>) -> BTreeSet<Self> {
+        if recorded.contains(&Self::Idle) {
+            others.remove(&Self::Code);
+        }
+        &recorded | &others
+    }
+}
+
 pub struct Sighting<'a> {
     pub uses: &'a BTreeSet<Use>,
     pub is_declared: bool,
@@ -81,6 +91,13 @@ impl Level {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn loading_in_a_set_up_step_does_not_make_an_idle_package_run() {
+        assert_eq!(Use::together([Use::Idle].into(), [Use::Code].into()), [Use::Idle].into());
+        assert!(Use::together([Use::Idle].into(), [Use::Program].into()).contains(&Use::Program));
+        assert_eq!(Use::together([].into(), [Use::Code].into()), [Use::Code].into());
+    }
 
     #[test]
     fn a_runners_own_use_does_not_count() {

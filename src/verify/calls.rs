@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::Plan;
+use super::anew::{before_side_anew, with_other_manifests};
 use super::follow_ups::FollowUps;
 use super::observations::observe;
 use super::reach::{KnockOuts, reach_of};
@@ -12,44 +13,43 @@ use super::sides::Sides;
 use super::steps::{Mode, Selection, Steps};
 use crate::ecosystem::output::recording;
 use crate::engine::{Halt, Journal, StepName};
-use crate::evidence::calls::{Calls, Edits, Inquiry, Rerun, Setting, Subjects};
+use crate::evidence::calls::{Calls, Edits, Inquiry, Noise, Rerun, RerunOf, Setting, Subjects};
 use crate::evidence::{Level, is_worth_comparing_calls};
 use crate::receipt::Side;
 use crate::sandbox::Sandbox;
 use crate::source::Source;
 
-/// `None` when a side recorded nothing, or the checks have decided already. `repaired` are the files that a repair edits.
+/// No calls when a side recorded nothing, or the checks have decided already. `repaired` are the files that a repair edits.
 pub async fn compare_calls(
     steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
     sides: &Sides,
     repaired: &BTreeSet<String>,
-) -> Result<Option<Calls>, Halt> {
+) -> Result<(Option<Calls>, Noise), Halt> {
     let (plan, after) = (steps.plan, compared_after(sides));
-    let Some((_, suffix)) = after.label.as_ref().filter(|_| after.calls.is_some()) else { return Ok(None) };
+    let Some((_, suffix)) = after.label.as_ref().filter(|_| after.calls.is_some()) else {
+        return Ok(Default::default());
+    };
     let compare = async {
         let is_worth_it = is_worth_comparing_calls(&observe(plan, sides, &FollowUps::default()));
         let Some(mut inquiry) = is_worth_it.then(|| open(plan, sides, repaired)).flatten() else {
-            return Ok(None);
+            return Ok(Default::default());
         };
         let mut number = 0;
         while let Some(rerun) = inquiry.next_rerun() {
             number += 1;
-            let again = |side, runs| run_again(steps, sides, (side, runs), &rerun, suffix, number);
-            let (before, after) = (again(Side::Before, &sides.runs.before), || again(Side::After, after));
-            let (was, is) = match inquiry.is_first(&rerun) {
-                true => (before.await?, None),
-                false => steps.runner.both(before, after()).await.map(|(was, is)| (was, Some(is)))?,
+            let again = |side, runs| Box::pin(run_again(steps, sides, (side, runs), &rerun, suffix, number));
+            let (before, is_of_both) = (again(Side::Before, &sides.runs.before), rerun.of == RerunOf::Both);
+            let (was, is) = match is_of_both {
+                true => steps.runner.both(before, again(Side::After, after)).await?,
+                false => (before.await?, None),
             };
-            let read = |inquiry: &Inquiry, calls: Option<Rc<[u8]>>| {
-                inquiry.read(calls.as_deref().map(recording).unwrap_or_default())
-            };
-            let was = read(&inquiry, was);
-            if inquiry.take_before(&rerun, &was) {
-                let is = if let Some(is) = is { is } else { after().await? };
-                inquiry.take_after(&rerun, &was, read(&inquiry, is));
-            }
+            let read =
+                |calls: Option<Rc<[u8]>>| inquiry.read(calls.as_deref().map(recording).unwrap_or_default());
+            let (was, is) = (read(was), is_of_both.then(|| read(is)));
+            inquiry.take(&rerun, &was, is.as_ref());
         }
-        Ok(Some(inquiry.close()))
+        let (calls, noise) = inquiry.close();
+        Ok((Some(calls), noise))
     };
     steps.runner.once(&format!("compared calls/{}{suffix}", plan.label), Box::pin(compare)).await
 }
@@ -120,8 +120,15 @@ async fn run_again(
         return Ok(None);
     };
     let name = StepName::new(side, format!("{}{suffix}, calls in doubt", check.name), &check.command);
-    let name = StepName { attempt: number, ..name };
-    let start = steps.runner.branch(&first.start, side, &name.id()).await?;
+    let mut name = StepName { attempt: number, ..name };
+    let start = if rerun.of == RerunOf::BeforeAnew {
+        name.command = with_other_manifests(&check.command, steps.plan);
+        let suffix = format!("{suffix}, anew for {}", check.name);
+        Box::pin(before_side_anew(steps, sides, rerun.check, &suffix)).await?
+    } else {
+        Some(steps.runner.branch(&first.start, side, &name.id()).await?)
+    };
+    let Some(start) = start else { return Ok(None) };
     let selection = Selection::Again(rerun.tests.as_ref());
     let ran = steps.step(&start, name, Mode::Recorded(rerun.check, selection), &[]).await?;
     let calls = steps.calls(&ran.snapshot).await?.filter(|_| !ran.ending.is_cut_short());

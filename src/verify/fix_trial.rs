@@ -173,7 +173,7 @@ pub async fn try_fix(
         let edited = files.iter().map(|(path, _)| path.clone()).collect();
         let passes = after.endings().all(|(ending, _)| ending == Ending::Passed);
         let calls = if passes && !edits_tests {
-            Box::pin(compare_calls(&steps, &repaired, &edited)).await?
+            Box::pin(compare_calls(&steps, &repaired, &edited)).await?.0
         } else {
             None
         };

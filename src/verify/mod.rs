@@ -8,6 +8,7 @@
 //! What differs then runs again, tests first and calls next, and reach is measured. That is done for each project that the change touches,
 //! several at once. The search for culprits comes last. Each stage is a function that takes values and returns one.
 
+mod anew;
 mod budget;
 mod caches;
 mod calls;
@@ -177,10 +178,11 @@ async fn run_project(
         None => Box::pin(run_both(&steps, settings.reuse, &start)).await?,
     };
     let is_disturbed = Box::pin(recorder_faults::recording_disturbs(&steps, &sides)).await?;
-    let calls = Box::pin(calls::compare_calls(&steps, &sides, &BTreeSet::new())).await?;
+    let (calls, noise) = Box::pin(calls::compare_calls(&steps, &sides, &BTreeSet::new())).await?;
+    // Trials and later runs compare with the same calls.
+    sides.runs.before.noise = noise;
     if let Some(reuse) = to_keep {
-        let noise = calls.as_ref().map(|calls| calls.noise.clone()).unwrap_or_default();
-        reuse::keep(&steps, reuse, &sides, &start.image, noise).await?;
+        reuse::keep(&steps, reuse, &sides, &start.image).await?;
     }
     if is_disturbed {
         *plan = plan.unrecorded(UNRECORDED);

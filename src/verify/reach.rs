@@ -12,7 +12,7 @@ use super::sides::Sides;
 use super::steps::{Mode, Steps};
 use crate::engine::{Halt, Journal, Snapshot};
 use crate::evidence::{
-    Attempt, CheckResults, Ending, Level, Reruns, Sighting, TestStatus, lost_ids, packages_to_knock_out,
+    Attempt, CheckResults, Ending, Level, Reruns, Sighting, TestStatus, Use, lost_ids, packages_to_knock_out,
 };
 use crate::receipt::{Reach, Side};
 use crate::sandbox::Sandbox;
@@ -56,8 +56,11 @@ fn code_of(name: &str, sides: &Sides) -> Vec<String> {
 pub fn reach_of(name: &str, plan: &Plan, sides: &Sides, knock_outs: &KnockOuts) -> Reach {
     let (setup, runs) = sides.of(Side::After);
     let code = code_of(name, sides);
-    let uses = runs.observed.iter().flat_map(|seen| code.iter().filter_map(|one| seen.uses.get(one)));
-    let uses = uses.flatten().copied().collect();
+    let uses_in = |is_recorded: bool| -> BTreeSet<Use> {
+        let checks = runs.observed.iter().filter(|seen| seen.is_recorded == is_recorded);
+        checks.flat_map(|seen| code.iter().filter_map(|one| seen.uses.get(one))).flatten().copied().collect()
+    };
+    let uses = Use::together(uses_in(true), uses_in(false));
     let importers = setup.bundle.observed.importers.get(name).cloned().unwrap_or_default();
     let is_declared = plan.on(Side::After).project.dependencies().declared.contains_key(name);
     let level = Level::watched(Sighting { uses: &uses, is_declared, is_imported: !importers.is_empty() });

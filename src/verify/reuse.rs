@@ -180,7 +180,6 @@ pub async fn keep(
     reuse: Reuse<'_>,
     sides: &Sides,
     toolchain: &ImageId,
-    noise: Noise,
 ) -> Result<(), Halt> {
     let Some(last) = &sides.runs.before.last else { return Ok(()) };
     let (results, key) =
@@ -214,7 +213,7 @@ pub async fn keep(
             steps: first_steps,
             deprecations: sides.deprecations(Side::Before),
             hosts: sides.installs.before.hosts.clone(),
-            noise,
+            noise: sides.runs.before.noise.clone(),
         };
         Ok(reuse.hold(steps.runner.sandbox, &key, last, serde_json::json!(kept)).await)
     };

@@ -19,7 +19,7 @@ module TwinrunHarness
           text = utf8(text)
           return quote(text) if text.size <= LONGEST_TEXT
 
-          rest = digest(text.gsub(/\d+(\.\d+){2,}/, ""))
+          rest = digest(text.gsub(/(?<!\d)\d+(\.\d+){2,}/, ""))
           typed("text", map("start" => quote(text[0, LONGEST_TEXT]), "rest" => rest))
         end
 

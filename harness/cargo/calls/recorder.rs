@@ -9,18 +9,24 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;
+use std::sync::atomic::{AtomicIsize, Ordering};
 use std::sync::Mutex;
 
 pub use snapshot::{Own, Show, Taker};
 use snapshot::{Snapshot, MOST_VALUES};
 
-const LIMIT: u8 = 10;
+/// A place always gets its first batch in a test, and further ones while the process has some to give.
+const BATCH: u16 = 10;
+const MOST_CALLS: u16 = 1000;
+static BATCHES_LEFT: AtomicIsize = AtomicIsize::new(500);
+/// The count of a place that is recorded no more in this test.
+const SPENT: u16 = u16::MAX;
 /// `step` keeps no more than this.
 const MOST_BYTES: usize = 17 << 20;
 
 thread_local! {
     /// By the place's number. A test has a thread of its own, with its name.
-    static COUNTS: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+    static COUNTS: RefCell<Vec<u16>> = const { RefCell::new(Vec::new()) };
     static IS_BUSY: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -89,26 +95,30 @@ impl Drop for Open {
 pub struct Call(Option<Box<Open>>);
 
 pub fn begin(number: usize, place: &'static str) -> Call {
-    let count = |counts: &RefCell<Vec<u8>>| {
+    let count = |counts: &RefCell<Vec<u16>>| {
         let mut counts = counts.try_borrow_mut().ok().filter(|_| !IS_BUSY.with(Cell::get))?;
         if counts.len() <= number {
             counts.resize(number + 1, 0);
         }
-        counts[number] = counts[number].saturating_add(1);
-        Some(counts[number]).filter(|count| *count <= LIMIT + 1)
+        let count = Some(counts[number]).filter(|count| *count != SPENT)?;
+        let has_room = count == 0
+            || count % BATCH != 0
+            || (count < MOST_CALLS && BATCHES_LEFT.fetch_sub(1, Ordering::Relaxed) > 0);
+        counts[number] = if has_room { count + 1 } else { SPENT };
+        Some(has_room)
     };
-    Call(COUNTS.try_with(count).ok().flatten().and_then(|count| open(place, count)))
+    Call(COUNTS.try_with(count).ok().flatten().and_then(|has_room| open(place, has_room)))
 }
 
-fn open(place: &'static str, count: u8) -> Option<Box<Open>> {
+fn open(place: &'static str, has_room: bool) -> Option<Box<Open>> {
     let is_test = |name: &&str| *name != "main" && !name.contains([' ', '-', '\t', '\n']);
     let test = std::thread::current().name().filter(is_test)?.to_owned();
     with_output(|output| {
-        if count > LIMIT {
+        if !has_room {
             output.write(&test, "cut", &[]);
         }
     })?;
-    (count <= LIMIT).then(|| Box::new(Open { place, test, arguments: Vec::new(), outcome: None }))
+    has_room.then(|| Box::new(Open { place, test, arguments: Vec::new(), outcome: None }))
 }
 
 fn snapshot(value: &dyn Show, room: usize) -> String {

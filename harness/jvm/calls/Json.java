@@ -7,7 +7,7 @@ import java.util.regex.Pattern;
 final class Json {
   static final String CUT = "{\"$\":\"cut\"}";
   static final int LONGEST_TEXT = 8000;
-  private static final Pattern VERSION_NUMBER = Pattern.compile("\\d+(\\.\\d+){2,}");
+  private static final Pattern VERSION_NUMBER = Pattern.compile("(?<!\\d)\\d+(\\.\\d+){2,}");
 
   /** Half of a surrogate pair becomes `?` in the file. */
   static String quote(String text) {

@@ -3,7 +3,7 @@
 // Taken now: a test may replace them.
 const { readFileSync } = require("node:fs");
 const { manifestIn } = require("../packages.cjs");
-const { rewritten } = require("./modules.cjs");
+const { once, rewritten } = require("./modules.cjs");
 const { RECORDER, searchCompiled } = require("./origins.cjs");
 const { announce, recorder, safely } = require("./recorder.cjs");
 
@@ -28,7 +28,7 @@ function compiled(path) {
 /** @type {(module: { path: string }) => { contents: string, loader: string }} */
 function load({ path }) {
   const source = readFileSync(path, "utf8");
-  const code = /\.[cm]?js$/.test(path) ? source : safely(() => compiled(path));
+  const code = /\.[cm]?js$/.test(path) ? source : safely(() => once("compiled", path, source, () => compiled(path)));
   const made = code && path !== PROBE ? safely(() => rewritten(code, path, "script")) : undefined;
   if (made) announce(path, made, true);
   return { contents: made?.code ?? code ?? source, loader: code ? "jsx" : loaderOf(path) };

@@ -12,8 +12,10 @@ const path = `${env.TWINRUN_CALLS}/${process.pid}-${process.hrtime.bigint()}`;
 const numbers = new Map();
 /** A program that a test starts makes its calls for that test. */
 let unwritten = env.TWINRUN_TEST ?? "";
-let bytes = 0;
+let [bytes, lines] = [0, 0];
 let isLeftOut = false;
+/** How many calls into packages and callbacks from them there have been. */
+let crossings = 0;
 /** @type {number | undefined} */
 let descriptor;
 
@@ -21,6 +23,7 @@ let descriptor;
 function write(...fields) {
   if (bytes > MOST_BYTES) return;
   bytes += writeSync((descriptor = descriptor ?? openSync(path, "a")), `${unwritten}${fields.join("\t")}\n`);
+  lines += 1;
   unwritten = "";
 }
 
@@ -29,6 +32,7 @@ function shared(text) {
   if (text.length <= SHORT_VALUE || bytes > MOST_BYTES) return text;
   if (!numbers.has(text)) {
     numbers.set(text, `#${numbers.size}`);
+    lines += 1;
     unwritten += `value\t${text}\n`;
   }
   return numbers.get(text) ?? text;
@@ -36,6 +40,7 @@ function shared(text) {
 
 /** @type {(place: string, given: string, outcome: string, after?: string) => void} */
 const call = (place, given, outcome, after = given) => {
+  if (place.startsWith('{"kind":"call')) crossings += 1;
   if (!isLeftOut) write("call", ...[place, given, outcome, after === given ? "" : after].map(shared));
 };
 
@@ -56,4 +61,4 @@ function crashed(error) {
 
 const size = () => bytes;
 
-module.exports = { beginTest, call, crashed, size, write };
+module.exports = { beginTest, call, crashed, crossings: () => crossings, lines: () => lines, size, write };

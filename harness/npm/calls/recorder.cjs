@@ -3,7 +3,7 @@
 const { isPromise, isProxy } = require("node:util").types;
 const log = require("./log.cjs");
 const { OWN, RUNNER, STANDARD, callersOf, isPackage, literals, looksAtItsCaller, ofFile, ofFunction, ofValue, peek } = require("./origins.cjs");
-const { BATCH, extend } = require("./room.cjs");
+const room = require("./room.cjs");
 const running = require("./running.cjs");
 const { placeOf, siteAt, sites } = require("./sites.cjs");
 const { className, snapshot, thrown } = require("./snapshots.cjs");
@@ -12,7 +12,6 @@ const { className, snapshot, thrown } = require("./snapshots.cjs");
 /** A call under way: its place, and its arguments as they were. @typedef {{ place: string, given: string }} Begun */
 /** One run of one of the repository's functions. @typedef {{ site?: Site, begun?: Begun, awaited?: Begun }} Context */
 
-const MOST_OTHERS = 10;
 /** The count of a site that is recorded no more in this test. */
 const SPENT = 0xffff;
 const [ARGUMENT_DEPTH, ARGUMENT_VALUES] = [5, 100];
@@ -51,9 +50,18 @@ function open(number) {
   const count = counts[number & MASK] ?? 0;
   if (count === SPENT) return undefined;
   const site = siteAt(number);
-  const goesOn = count === 0 || count % BATCH !== 0 || (crossed.has(site) && safely(() => extend(count)));
+  const hasRoom = count === 0 || count % room.BATCH !== 0 || (crossed.has(site) && safely(() => room.extend(count)));
+  const goesOn = hasRoom && (site === undefined || room.keeps(site));
   counts[number & MASK] = goesOn ? count + 1 : SPENT;
   return goesOn ? site : undefined;
+}
+
+/** Whether this run of a site has its read or its own result kept. @type {(number: number, site: Site) => boolean} */
+function keepsOther(number, site) {
+  const count = counts[number & MASK] ?? 0;
+  const hasRoom = room.hasRoomForOther(number, count);
+  if (hasRoom && count === room.BATCH) crossed.add(site);
+  return hasRoom;
 }
 
 /** @type {(value: any, ...around: (Site | undefined)[]) => void} */
@@ -76,6 +84,7 @@ function beginTest(file, name, leavesOut = false) {
   crossed.clear();
   running.beginTest(name !== "");
   log.beginTest(file, name, leavesOut);
+  room.beginTest();
 }
 
 /** A module is about to run. @type {(path: string, made: import("./sites.cjs").Placed, isNew: boolean) => void} */
@@ -184,7 +193,7 @@ function entered(number, site, values, caller) {
     crossed.add(site);
     log.call(placeOf(site, "callback", origin), "[]", snapshot(values));
   }
-  const hasResult = times <= MOST_OTHERS && site.role !== "generator" && site.name !== "constructor" && origin !== RUNNER;
+  const hasResult = keepsOther(number, site) && site.role !== "generator" && site.name !== "constructor" && origin !== RUNNER;
   return { site, begun: hasResult ? { place: placeOf(site, "own", ""), given: snapshot(values, 3, ARGUMENT_VALUES / 4) } : undefined };
 }
 
@@ -215,7 +224,7 @@ const recorder = {
     const site = open(number);
     if (site === undefined || Object(owner) !== owner) return owner;
     if (site.role) return safely(() => forMethod(site, owner)) ?? owner;
-    return (counts[number & MASK] ?? 0) <= MOST_OTHERS ? (safely(() => forRead(site, owner)) ?? owner) : owner;
+    return keepsOther(number, site) ? (safely(() => forRead(site, owner)) ?? owner) : owner;
   },
 
   /** @type {(number: number, callee: unknown) => unknown} */

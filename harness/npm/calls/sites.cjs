@@ -14,6 +14,7 @@ const { RECORDER, isLoadersThread } = require("./origins.cjs");
  * @property {boolean} [hasReceiver]
  * @property {boolean} [namesTheManifest] Of a test. Its data then differs by the upgrade's own edit.
  * @property {boolean} [isCallback] Whether a package has been seen to call it.
+ * @property {number} [runs] In this process, while it was recorded.
  * @property {string} [source] The package that the loop's items come from now.
  * @property {Map<string, string>} [places]
  */

@@ -5,11 +5,15 @@ const { OWN, isPackage, literals, ofFunction, ofValue, peek } = require("./origi
 
 const [DEPTH, VALUES] = [6, 400];
 const [MOST_ITEMS, MOST_CHARACTERS, MOST_DIGESTED] = [200, 8000, 1 << 20];
+/** A long text counts as several values. */
+const CHARACTERS_OF_A_VALUE = 4000;
 /** What a package's objects hold grows fast, and counts only where it is read. */
 const OBJECT_DEPTH = 2;
 /** A literal with more fields than this, and with methods of the repository's, is no record of data. */
 const FIELDS_OF_A_RECORD = 24;
 const CUT = { $: "cut" };
+/** Without its first part, a run of digits would take time by the square of its length. */
+const VERSION = /(?<!\d)\d+\.\d+\.\d+/g;
 const LONE_SURROGATE = /\p{Surrogate}/gu;
 /** An object with a `toString` and one of these is a value. */
 const SIGNS_OF_A_VALUE = ["toJSON", "valueOf", "equals", "eq", "compare", "isSame"];
@@ -37,7 +41,9 @@ function digest(text) {
 function text(value) {
   const start = value.slice(0, MOST_CHARACTERS).replace(LONE_SURROGATE, "\uFFFD");
   if (value.length <= MOST_CHARACTERS) return start;
-  return typed("text", { start, rest: digest(value.slice(MOST_CHARACTERS - 20, MOST_DIGESTED).replace(/\d+\.\d+\.\d+/g, "")) });
+  if (left <= 0) return CUT;
+  left -= Math.min(value.length, MOST_DIGESTED) / CHARACTERS_OF_A_VALUE;
+  return typed("text", { start, rest: digest(value.slice(MOST_CHARACTERS - 20, MOST_DIGESTED).replace(VERSION, "")) });
 }
 
 /** @type {(value: any) => string} */

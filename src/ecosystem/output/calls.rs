@@ -84,7 +84,9 @@ impl Reader {
             "more" => self.recording.tests.entry(self.test.clone()).or_default().extensions += 1,
             "cut" => {
                 self.recording.places_cut += 1;
-                self.recording.tests.get_mut(&self.test)?.is_cut_early |= fields.next() == Some("early");
+                let (test, why) = (self.recording.tests.entry(self.test.clone()).or_default(), fields.next());
+                test.is_cut_early |= why == Some("early");
+                test.is_thinned |= why == Some("thin");
             }
             "crashed" => self.recording.crash = Some(one_line(fields.next().unwrap_or_default(), 300)),
             _ => {}

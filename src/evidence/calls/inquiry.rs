@@ -14,7 +14,9 @@ const MOST_SUSPECTS: usize = 30_000;
 const MOST_ROUNDS: usize = 24;
 const MOST_EMPTY_ROUNDS: usize = 2;
 /// Once something is confirmed, further rounds could only make the list longer.
-const MOST_ROUNDS_PAST_A_CHANGE: usize = 8;
+const MOST_ROUNDS_PAST_A_CHANGE: usize = 9;
+/// By then a random pick has seldom lasted.
+const RUNS_BEFORE_ANEW: usize = 4;
 /// One cause shows in many tests, and a few of them confirm it.
 const TESTS_FOR_A_PLACE: usize = 10;
 /// The names travel in one environment variable.
@@ -27,6 +29,16 @@ pub struct Rerun {
     pub check: usize,
     /// `None` for all.
     pub tests: Option<BTreeSet<TestName>>,
+    pub of: RerunOf,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RerunOf {
+    /// A check's first: most differences are noise, which one side can show.
+    Before,
+    Both,
+    /// Once a difference looks steady. It may come from the install or the set-up, which other reruns share.
+    BeforeAnew,
 }
 
 /// Where one side of a rerun differs from the reference, in each test with suspects that it ran.
@@ -42,8 +54,8 @@ pub struct Inquiry {
     calls: Calls,
     suspects: BTreeMap<RecordedTest, Vec<(Part, Suspect)>>,
     noise: BTreeMap<RecordedTest, BTreeSet<Part>>,
-    /// The same, whatever the test.
-    noisy: BTreeSet<(Key, String)>,
+    /// The kinds of rerun that each check has had.
+    done: BTreeSet<(usize, RerunOf)>,
     /// The checks whose runner did not run the tests that it was asked for.
     whole_checks: BTreeSet<usize>,
     rounds: usize,
@@ -106,8 +118,8 @@ impl Inquiry {
                 (!found.is_empty()).then(|| (test.clone(), found.into_iter().map(suspect).collect())),
             );
         }
-        let (noise, noisy, whole_checks, rounds, empty_rounds) = Default::default();
-        Self { reference: before, pairer, calls, suspects, noise, noisy, whole_checks, rounds, empty_rounds }
+        let (noise, done, whole_checks, rounds, empty_rounds) = Default::default();
+        Self { reference: before, pairer, calls, suspects, noise, done, whole_checks, rounds, empty_rounds }
     }
 
     /// Takes what an earlier inquiry learnt of the same reference.
@@ -117,7 +129,6 @@ impl Inquiry {
     }
 
     fn clear(&mut self, test: &RecordedTest, noise: &BTreeSet<Part>) {
-        self.noisy.extend(noise.iter().map(|part| (part.key.clone(), part.path.clone())));
         self.noise.entry(test.clone()).or_default().extend(noise.iter().cloned());
         if let Some(suspects) = self.suspects.get_mut(test) {
             suspects.retain(|(part, _)| !near(noise, part).any(|noisy| noisy.holds(part)));
@@ -136,55 +147,53 @@ impl Inquiry {
         self.suspects.keys().filter(is_asked).cloned().collect()
     }
 
-    /// Whether all that the rerun is about was seen only once. Most of that is noise, which one side can show.
-    pub fn is_first(&self, rerun: &Rerun) -> bool {
-        let asked = self.asked(rerun);
-        asked.iter().flat_map(|test| self.suspects.get(test)).flatten().all(|(_, suspect)| suspect.runs == 1)
-    }
-
-    /// Takes the before side's part of a rerun. Whether anything is left for the after side's to show.
-    pub fn take_before(&mut self, rerun: &Rerun, before: &Sighting) -> bool {
-        self.rounds += 1;
-        self.calls.crash = self.calls.crash.take().or(before.crash.clone());
-        let asked = self.asked(rerun);
-        asked
-            .iter()
-            .filter_map(|test| before.parts.get_key_value(test))
-            .for_each(|(test, noise)| self.clear(test, noise));
-        asked.iter().any(|test| self.suspects.get(test).is_some_and(|suspects| !suspects.is_empty()))
-    }
-
     /// `None` when nothing is left to ask.
     pub fn next_rerun(&self) -> Option<Rerun> {
-        let firsts =
-            || self.suspects.iter().filter_map(|(test, suspects)| Some((test, suspects, suspects.first()?)));
+        if self.calls.crash.is_some() || self.empty_rounds >= MOST_EMPTY_ROUNDS {
+            return None;
+        }
+        let firsts = || self.suspects.iter().filter_map(|(test, suspects)| Some((test, suspects.first()?)));
+        let looks_steady =
+            |(_, one): &(Part, Suspect)| one.runs >= RUNS_BEFORE_ANEW && one.differing == one.runs;
+        let is_due = |(test, suspects): &(&RecordedTest, &Vec<_>)| {
+            !self.done.contains(&(test.check, RerunOf::BeforeAnew)) && suspects.iter().any(looks_steady)
+        };
+        if let Some((test, _)) = self.suspects.iter().find(is_due) {
+            return Some(self.rerun(test.check, RerunOf::BeforeAnew, firsts().map(|(test, _)| test)));
+        }
         let confirmed: BTreeSet<&Key> = firsts()
-            .filter(|(.., (_, first))| first.standing() == Standing::Confirmed)
-            .map(|(.., (part, _))| &part.key)
+            .filter(|(_, (_, first))| first.standing() == Standing::Confirmed)
+            .map(|(_, (part, _))| &part.key)
             .collect();
         let most_rounds = if confirmed.is_empty() { MOST_ROUNDS } else { MOST_ROUNDS_PAST_A_CHANGE };
         let mut taken: BTreeMap<&Key, usize> = BTreeMap::new();
-        let mut tests = firsts().filter_map(|(test, _, (part, first))| {
+        let tests = firsts().filter_map(|(test, (part, first))| {
             let count = taken.entry(&part.key).or_default();
             *count += 1;
-            // The first rerun clears most noise, so every test takes part.
+            // The first reruns of each side clear most noise, so every test takes part.
             let is_wanted = first.runs == 1 || *count <= TESTS_FOR_A_PLACE;
             (is_wanted && !confirmed.contains(&part.key)).then_some(test)
         });
-        let first =
-            tests.next().filter(|_| self.calls.crash.is_none() && self.empty_rounds < MOST_EMPTY_ROUNDS)?;
+        let mut tests = tests.peekable();
+        let check = tests.peek()?.check;
         let checks = self.reference.tests.keys().map(|test| test.check).collect::<BTreeSet<_>>().len();
+        let of = if self.done.contains(&(check, RerunOf::Before)) { RerunOf::Both } else { RerunOf::Before };
+        (self.rounds < most_rounds * checks).then(|| self.rerun(check, of, tests))
+    }
+
+    /// Of those of the tests that are the check's.
+    fn rerun<'t>(&self, check: usize, of: RerunOf, tests: impl Iterator<Item = &'t RecordedTest>) -> Rerun {
         let name = |test: &RecordedTest| match self.reference.tests.get(test)?.alone {
             Alone::Test => Some((test.file.as_str().into(), test.name.as_str().into())),
             Alone::File => Some((test.file.as_str().into(), "".into())),
             Alone::No => None,
         };
-        let of_the_check = [first].into_iter().chain(tests.filter(|test| test.check == first.check));
-        let names = of_the_check.map(name).collect::<Option<BTreeSet<TestName>>>().filter(|names| {
+        let names: Option<BTreeSet<TestName>> = tests.filter(|test| test.check == check).map(name).collect();
+        let tests = names.filter(|names| {
             let bytes: usize = names.iter().map(|(file, name)| file.len() + name.len() + 2).sum();
-            bytes <= MOST_NAME_BYTES && !self.whole_checks.contains(&first.check)
+            bytes <= MOST_NAME_BYTES && !self.whole_checks.contains(&check)
         });
-        (self.rounds < most_rounds * checks).then_some(Rerun { check: first.check, tests: names })
+        Rerun { check, tests, of }
     }
 
     /// It keeps little of a rerun, as a Worker cannot hold three recordings.
@@ -202,43 +211,37 @@ impl Inquiry {
         }
     }
 
-    /// Follows `take_before`.
-    pub fn take_after(&mut self, rerun: &Rerun, before: &Sighting, after: Sighting) {
-        let is_empty = before.is_empty || after.is_empty;
+    /// `after` is there if the rerun is of both sides.
+    pub fn take(&mut self, rerun: &Rerun, before: &Sighting, after: Option<&Sighting>) {
+        self.rounds += 1;
+        self.done.insert((rerun.check, rerun.of));
+        let sides = || [before].into_iter().chain(after);
+        let is_empty = sides().any(|side| side.is_empty);
         self.empty_rounds += usize::from(is_empty && rerun.tests.is_none());
-        self.calls.crash = self.calls.crash.take().or(after.crash);
+        self.calls.crash = self.calls.crash.take().or_else(|| sides().find_map(|side| side.crash.clone()));
         for test in &self.asked(rerun) {
-            let Some(suspects) = self.suspects.get_mut(test) else { continue };
-            let Some((noise, found)) = before.parts.get(test).zip(after.parts.get(test)) else {
-                match rerun.tests {
-                    Some(_) => drop(self.whole_checks.insert(rerun.check)),
-                    // Other tests ran, so this one's name varies.
-                    None if !is_empty => suspects.clear(),
-                    None => {}
-                }
-                continue;
-            };
-            for (part, suspect) in suspects {
-                // A difference inside it says nothing where its insides are random.
-                let is_steady_inside = !near(noise, part).any(|noisy| part.holds(noisy));
-                let overlaps = |other: &Part| {
-                    other.position == part.position
-                        && (other.holds(part) || (is_steady_inside && part.holds(other)))
-                };
-                suspect.runs += 1;
-                suspect.differing += usize::from(near(found, part).any(overlaps));
+            let noise = before.parts.get(test);
+            noise.inspect(|noise| self.clear(test, noise));
+            let (Some(suspects), Some(after)) = (self.suspects.get_mut(test), after) else { continue };
+            match (noise.zip(after.parts.get(test)), &rerun.tests) {
+                (Some((noise, found)), _) => suspects.iter_mut().for_each(|one| count_run(one, noise, found)),
+                (None, Some(_)) => drop(self.whole_checks.insert(rerun.check)),
+                // Other tests ran, so this one's name varies.
+                (None, None) if !is_empty => suspects.clear(),
+                (None, None) => {}
             }
         }
+        let noisy: BTreeSet<_> = self.noise.values().flatten().map(|part| (&part.key, &part.path)).collect();
         for suspects in self.suspects.values_mut() {
             suspects.retain_mut(|(part, suspect)| {
-                suspect.varies_elsewhere = self.noisy.contains(&(part.key.clone(), part.path.clone()));
+                suspect.varies_elsewhere = noisy.contains(&(&part.key, &part.path));
                 suspect.standing() != Standing::Noise
             });
         }
     }
 
     /// Of each test it keeps the first suspect of each place, and the confirmed ones first.
-    pub fn close(self) -> Calls {
+    pub fn close(self) -> (Calls, Noise) {
         let mut tests: Vec<Vec<Suspect>> = Vec::new();
         for suspects in self.suspects.into_values() {
             let mut seen = BTreeSet::new();
@@ -255,8 +258,19 @@ impl Inquiry {
             (first.map(|(standing, _)| standing), *count, suspects.iter().all(|one| one.is_in_tests))
         });
         let suspects = tests.into_iter().flatten().take(MOST_KEPT_SUSPECTS).collect();
-        Calls { suspects, noise: Noise::of(self.noise), ..self.calls }
+        (Calls { suspects, ..self.calls }, Noise::of(self.noise))
     }
+}
+
+/// `noise` and `found` are where a rerun's before side and after side differ from the reference.
+fn count_run((part, suspect): &mut (Part, Suspect), noise: &BTreeSet<Part>, found: &BTreeSet<Part>) {
+    // A difference inside it says nothing where its insides are random.
+    let is_steady_inside = !near(noise, part).any(|noisy| part.holds(noisy));
+    let overlaps = |other: &Part| {
+        other.position == part.position && (other.holds(part) || (is_steady_inside && part.holds(other)))
+    };
+    suspect.runs += 1;
+    suspect.differing += usize::from(near(found, part).any(overlaps));
 }
 
 /// Those of the same place.

@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use clock::Span;
 pub use findings::ChangedCall;
 pub(super) use findings::Changes;
-pub use inquiry::{Inquiry, Rerun, Subjects};
+pub use inquiry::{Inquiry, Rerun, RerunOf, Subjects};
 pub use noise::Noise;
 pub use pairing::{Edits, Setting};
 pub use recording::*;
@@ -54,9 +54,6 @@ pub struct Calls {
     pub only_for_tests: BTreeSet<String>,
     /// The differences that are not known to be noise, in the order in which each test showed them.
     pub suspects: Vec<Suspect>,
-    /// For a before side that is kept. It bears on no answer.
-    #[serde(skip)]
-    pub noise: Noise,
 }
 
 impl Calls {

@@ -104,6 +104,7 @@ impl Pairer {
     /// In the order in which the test came to them.
     pub fn differences<'c>(&self, reference: &'c TestCalls, run: &'c TestCalls) -> Vec<Found<'c>> {
         let had_less_room = [reference.had_less_room_than(run), run.had_less_room_than(reference)];
+        let is_thinned = reference.is_thinned || run.is_thinned;
         let (spans, reference, run) = ([reference.span, run.span], &reference.calls, &run.calls);
         if reference == run {
             return Vec::new();
@@ -123,7 +124,7 @@ impl Pairer {
                 [true, _] => before.len() < after.len(),
                 [_, is_after] => is_after && after.len() < before.len(),
             };
-            let is_cut = may_be_cut && before.len().min(after.len()) >= FIRST_BATCH;
+            let is_cut = is_thinned || (may_be_cut && before.len().min(after.len()) >= FIRST_BATCH);
             if let Some((order, call)) = unpaired.filter(|_| !is_cut && self.counts_how_often(key, &places)) {
                 let part = Part { key: key.clone(), position: None, path: String::new() };
                 let [before, after] = [before, after].map(|calls| how_often(calls.len()));

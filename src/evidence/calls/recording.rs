@@ -38,6 +38,8 @@ pub struct TestCalls {
     pub extensions: usize,
     /// Whether one was refused that because of what ran earlier, which another run need not share.
     pub is_cut_early: bool,
+    /// Whether places that had run often in earlier tests were left out, so that its counts mean nothing.
+    pub is_thinned: bool,
 }
 
 /// The least that a runner can be asked for to run a test again.

@@ -66,12 +66,11 @@ fn inquire(
     let (mut inquiry, mut runs) = (opened(edits, before(0), &after(0)), 0);
     while let Some(rerun) = inquiry.next_rerun() {
         runs += 1;
-        let was = inquiry.read(before(runs));
-        if inquiry.take_before(&rerun, &was) {
-            inquiry.take_after(&rerun, &was, inquiry.read(after(runs)));
-        }
+        let (was, is) =
+            (inquiry.read(before(runs)), (rerun.of == RerunOf::Both).then(|| inquiry.read(after(runs))));
+        inquiry.take(&rerun, &was, is.as_ref());
     }
-    (inquiry.close(), runs)
+    (inquiry.close().0, runs)
 }
 
 /// The record must give the same answer as the facts that it was made from.
@@ -124,6 +123,11 @@ fn these_differences_count() {
         (url("a".into()), json!("a"), r#" URL("a") > "a""#),
         (url("a/".into()), url("a".into()), r#" "a/" > "a""#),
         (request("/a?b"), request("/a"), r#".url "/a?b" > "/a""#),
+        (
+            object("Span", json!({ "label": "Span()", "fields": { "days": 0 } })),
+            object("Span", json!({ "label": "Span(days=2)", "fields": { "days": 2 } })),
+            ".days 0 > 2",
+        ),
         (json!("v 1.9.0 a"), json!("v 1.10.0 b"), r#" "v 1.9.0 a" > "v 1.10.0 b""#),
     ];
     for (before, after, expected) in table {
@@ -373,6 +377,37 @@ fn runs_with_unequal_room_are_compared_on_what_both_have() {
 }
 
 #[test]
+fn what_differs_between_two_installs_of_the_before_side_is_noise() {
+    for (anew, evidence) in [("other", Evidence::Verified), ("first", Evidence::BehaviourChanged)] {
+        let run = |outcome: &str| recorded(gives(json!(outcome)));
+        let mut inquiry = opened(Edits::default(), run("first"), &run("second"));
+        while let Some(rerun) = inquiry.next_rerun() {
+            let was = inquiry.read(run(if rerun.of == RerunOf::BeforeAnew { anew } else { "first" }));
+            inquiry.take(
+                &rerun,
+                &was,
+                (rerun.of == RerunOf::Both).then(|| inquiry.read(run("second"))).as_ref(),
+            );
+        }
+        assert_eq!(answer(inquiry.close().0).evidence, evidence);
+    }
+}
+
+#[test]
+fn a_test_that_left_out_busy_places_is_compared_on_its_other_calls() {
+    let busy = || call("call app.py:2 dep g", json!([]), json!(0));
+    let thinned = |_| {
+        let mut recording = recorded(gives(json!(1)));
+        recording.tests.values_mut().for_each(|test| test.is_thinned = true);
+        recording
+    };
+    for (outcome, evidence) in [(1, Evidence::Verified), (2, Evidence::BehaviourChanged)] {
+        let after = |_| recorded([vec![busy()], gives(json!(outcome))].concat());
+        assert_eq!(answer(inquire(Edits::default(), thinned, after).0).evidence, evidence);
+    }
+}
+
+#[test]
 fn verified_claims_only_the_calls_that_were_compared() {
     let cut = " Calls past the recorder's limits were not compared.";
     for (batches, is_partial, count, end) in [(4, false, 220, ""), (1, false, 55, cut), (4, true, 220, cut)] {
@@ -443,9 +478,10 @@ fn readings_of_the_clock_need_no_rerun() {
 #[test]
 fn noise_that_one_upgrade_met_is_known_to_the_next() {
     let run = |random: usize, steady: &str| recorded(gives(json!({ "random": random, "steady": steady })));
-    let (calls, reruns) = inquire(Edits::default(), |number| run(number, "a"), |_| run(99, "a"));
-    assert_eq!((reruns, calls.suspects.len()), (1, 0));
-    let noise: Noise = serde_json::from_str(&serde_json::to_string(&calls.noise).unwrap()).unwrap();
+    let mut first = opened(Edits::default(), run(0, "a"), &run(99, "a"));
+    first.take(&first.next_rerun().unwrap(), &first.read(run(1, "a")), None);
+    assert_eq!(first.next_rerun(), None);
+    let noise: Noise = serde_json::from_str(&serde_json::to_string(&first.close().1).unwrap()).unwrap();
     let next = |steady| opened(Edits::default(), run(0, "a"), &run(7, steady)).knowing(&noise).next_rerun();
     assert_eq!((next("a").is_some(), next("b").is_some()), (false, true));
 }

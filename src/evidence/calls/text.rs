@@ -64,7 +64,7 @@ fn is_stack_trace(text: &str) -> bool {
 /// A random UUID, an address or a local port. Reruns would show as much, at a cost.
 fn differ_only_by_chance(before: &str, after: &str) -> bool {
     let moving = pattern!(
-        r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}|0x[0-9a-f]{12}\b|(localhost|127\.0\.0\.1):[3-6]\d{4}"
+        r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}|0x[0-9a-fA-F]{12}\b|(localhost|127\.0\.0\.1):[3-6]\d{4}"
     );
     before.len() == after.len()
         && before.len() >= "0x7f0000000000".len()

@@ -172,7 +172,12 @@ impl Comparer<'_> {
             let labels =
                 text_at(before, "label").zip(text_at(after, "label")).filter(|(old, new)| old != new);
             let is_in_labels = |one: &Difference| {
-                labels.is_some_and(|(old, new)| shows(old, one.before) && shows(new, one.after))
+                labels.is_some_and(|(old, new)| {
+                    // A label may leave out a field that has its default.
+                    let [was_named, is_named] = [old, new].map(|label| label.contains(&format!("{name}=")));
+                    (shows(old, one.before) || (is_named && !was_named))
+                        && (shows(new, one.after) || (was_named && !is_named))
+                })
             };
             if is_read || labels.is_some() {
                 let inner = self.differences(&key_step(path, name), old, new);

@@ -210,7 +210,7 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
         };
         let calls = match early {
             Some(_) => None,
-            None => Box::pin(compare_calls(&steps, &sides, &Default::default())).await?,
+            None => Box::pin(compare_calls(&steps, &sides, &Default::default())).await?.0,
         };
         let seen = observe(&plan, &sides, &FollowUps { knock_outs, calls, ..FollowUps::default() });
         let effect = early.map_or_else(|| Effect::confirmed(&seen), Effect::Breaks);

@@ -10,7 +10,7 @@ import os
 from importlib.machinery import SourceFileLoader
 from zlib import crc32
 
-from twinrun_harness.calls import origins, recorder, running
+from twinrun_harness.calls import entropy, origins, recorder, running
 from twinrun_harness.calls.log import FOLDER, log
 
 TYPE_CHECKING = False
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # For the other processes of this check.
 _CACHE = f"{FOLDER}.python-{__import__('sys').hexversion}"
 _replace, _open = os.replace, io.FileIO
+_entropy = entropy.install(os.environ["TWINRUN_SEED"]) if "TWINRUN_SEED" in os.environ else None
 
 
 def _note(sites: list[str], imported: dict[str, bool]) -> None:
@@ -111,4 +112,6 @@ def install_in_pytest() -> None:
 
 def begin_test(file: str = "", name: str = "") -> None:
     """With no name, the test is over. `putenv` tells the programs that it starts, and leaves `os.environ` alone."""
+    if _entropy and name:
+        _entropy.begin(f"{file} {name}")
     os.putenv("TWINRUN_TEST", recorder.begin_test(file, name))

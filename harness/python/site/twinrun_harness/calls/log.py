@@ -37,7 +37,7 @@ class Log:
         self._file: io.FileIO | None = None
         self._lock = self._new_lock()
         self._numbers: dict[str, str] = {}
-        self._shared_bytes = self._bytes = 0
+        self._shared_bytes = self._bytes = self.lines = 0
         self._lines: list[str] = []
         # Only then is a moment sure to come at which to write.
         self._is_in_own_test = False
@@ -53,6 +53,7 @@ class Log:
             if self._file is None and lines:
                 self._file = self._open(f"{FOLDER}/{self._process_id()}-{id(lines)}", "a")
                 lines.insert(0, self._first_line)
+            self.lines += len(lines)
             if self._file and self._bytes < _MOST_BYTES:
                 self._bytes += self._file.write("".join(lines).encode("utf-8", "replace"))
 

@@ -32,7 +32,8 @@ if TYPE_CHECKING:
     # Its place, its arguments as they were, and those that it may change.
     Begun = tuple[str, str, tuple[tuple[Any, ...], dict[str, Any]] | None]
 
-_MOST_OTHERS = 10
+# Reads and own results are kept in such batches, while they keep pace with calls into packages.
+_BATCH_OF_OTHERS = 10
 # The count of a place that is recorded no more in this test.
 _SPENT = -1
 # Once this many of a place's reads or own results are kept, each further test adds only its first.
@@ -77,7 +78,9 @@ def begin_test(file: str = "", name: str = "") -> str:
     _counts.clear()
     _full.clear()
     running.is_in_test = bool(name)
-    return log.begin_test(file and file.replace(origins.ROOT, "", 1), name)
+    line = log.begin_test(file and file.replace(origins.ROOT, "", 1), name)
+    _safely(room.begin_test)
+    return line
 
 
 def place(kind: str, site: str, package: str, callee: str, *, has_receiver: bool = False) -> str:
@@ -111,15 +114,22 @@ def _counts_in(key: object) -> bool:
 
 
 def _has_room(site: str) -> bool:
-    return _counts.get((site,)) != _SPENT and _counts_in((site,))
+    return _counts.get((site,)) != _SPENT and room.keeps((site,)) and _counts_in((site,))
 
 
 def _has_room_for_other(site: str) -> bool:
-    if site in _full:
+    if site in _full or not room.keeps(site):
+        _full.add(site)
         return False
     count, total = _counts.get((site, "other"), 0) + 1, _totals.get(site, 0) + 1
     _counts[site, "other"], _totals[site] = count, total
-    if count >= _MOST_OTHERS or total >= _OTHERS_IN_ALL:
+    if count == 1:
+        _batch_starts[site, "other"] = log.crossings
+    if count % _BATCH_OF_OTHERS == 0:
+        keeps_pace = log.crossings - _batch_starts[site, "other"] >= count - 1
+        if not (keeps_pace and room.extend_others(count)):
+            _full.add(site)
+    elif count == 1 and total >= _OTHERS_IN_ALL:
         _full.add(site)
     return True
 
@@ -327,7 +337,7 @@ def _note_entry(frame: FrameType, site: str, values: tuple[Any, ...], has_result
         package = under_way.partition('"package":"')[2].partition('"')[0]
     if name.startswith("__") and name != "__call__":
         return
-    if package not in NO_PACKAGE:
+    if package not in NO_PACKAGE and room.keeps((site, package)):
         handed = snapshots.arguments(values, {}, DEPTH - 1, VALUES, is_brief=False)
         log.call(place("callback", site, package, ""), "[]", handed, "")
     if has_result and package != origins.RUNNER and _has_room_for_other(site):
@@ -352,7 +362,8 @@ def _entry(*, has_result: bool) -> Callable[[str, tuple[Any, ...]], bool]:
 
 
 enter = _entry(has_result=True)
-enter_generator = enter_lambda = _entry(has_result=False)
+# For a generator or a lambda.
+enter_only = _entry(has_result=False)
 
 
 def leave(value: Any) -> Any:

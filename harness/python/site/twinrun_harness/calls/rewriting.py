@@ -2,6 +2,7 @@
 
 A callee is still called from the frame that names it, so warnings and tracebacks are as they were: `f(x)` becomes
 `done(prepare(site, f, x)())`. Each function and loop keeps its first form too, for when it has been seen enough.
+One that makes a function does not, as that function would never be recorded, however seldom it ran itself.
 """
 
 from __future__ import annotations
@@ -35,6 +36,7 @@ _TELL_NOTHING = frozenset(("super", "isinstance", "issubclass", "type", "id", "p
 _LEFT_AS_THEY_ARE = frozenset(("annotation", "returns", "type_params", "pattern", "ctx", "op", "ops"))
 # These read a function's bytecode.
 _COMPILERS = frozenset(("jit", "njit", "vectorize", "guvectorize", "cfunc"))
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _LOAD = ast.Load()
 
 
@@ -72,10 +74,12 @@ def _dotted(node: ast.AST) -> list[str]:
     return [node.id if isinstance(node, ast.Name) else ""]
 
 
-def _makes_a_function(node: ast.AST) -> bool:
-    """A lambda that is only handed to a call, as a key for sorting is, seldom outlives it."""
-    is_kept = isinstance(node, (ast.Return, ast.Assign)) and isinstance(node.value, ast.Lambda)
-    return is_kept or isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))
+def _makes_a_function(node: Any) -> bool:
+    """Of a statement. A lambda that is only handed to a call, as a key for sorting is, seldom outlives it."""
+    if isinstance(node, (ast.Return, ast.Assign)):
+        return isinstance(node.value, ast.Lambda)
+    inner = (one for block in _BLOCKS for one in getattr(node, block, ()))
+    return isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) or any(map(_makes_a_function, inner))
 
 
 class Rewriter:
@@ -224,23 +228,26 @@ class Rewriter:
 
     _visit_nonlocal = _visit_global
 
-    def _visit_copy(self, body: list[Any]) -> list[Any]:
-        was, self._is_a_copy = self._is_a_copy, True
+    def _recorded(self, body: list[Any], *, is_only_form: bool) -> list[Any]:
+        was, self._is_a_copy = self._is_a_copy, self._is_a_copy or not is_only_form
         visited: list[Any] = self.visit(body)
         self._is_a_copy = was
         return visited
 
     @staticmethod
-    def _either(is_recorded: Any, body: list[Any], recorded: list[Any]) -> Any:
-        # A function that the first form made would never be recorded, however seldom it ran itself.
-        if any(_makes_a_function(node) for statement in body for node in ast.walk(statement)):
-            always = _at(body[0], ast.Constant, value=True, kind=None)
-            is_recorded = _at(body[0], ast.BoolOp, op=ast.Or(), values=[is_recorded, always])
+    def _either(is_recorded: Any, body: list[Any], recorded: list[Any], *, is_only_form: bool) -> list[Any]:
+        if is_only_form:
+            return [_at(body[0], ast.Expr, value=is_recorded), *recorded]
         unless = _at(body[0], ast.UnaryOp, op=ast.Not(), operand=is_recorded)
-        return _at(body[0], ast.If, test=unless, body=body, orelse=recorded)
+        return [_at(body[0], ast.If, test=unless, body=body, orelse=recorded)]
 
     def _visit_for(self, node: Any) -> Any:
-        site, first, recorded = self._site(node, "for"), node.body[0], self._visit_copy(node.body)
+        is_only_form = any(map(_makes_a_function, node.body))
+        site, first, recorded = (
+            self._site(node, "for"),
+            node.body[0],
+            self._recorded(node.body, is_only_form=is_only_form),
+        )
         changes = {"orelse": self.visit(node.orelse)}
         if isinstance(node, ast.For):
             changes["iter"] = _tell(node.iter, "each", site, self.visit(node.iter))
@@ -250,7 +257,8 @@ class Rewriter:
             recorded.insert(0, _at(first, ast.Expr, value=_tell(first, "streamed", site, item)))
         elif isinstance(node, ast.While):
             changes["test"] = self.visit(node.test)
-        return _copy(node, body=[self._either(_tell(first, "again", site), node.body, recorded)], **changes)
+        body = self._either(_tell(first, "again", site), node.body, recorded, is_only_form=is_only_form)
+        return _copy(node, body=body, **changes)
 
     _visit_asyncfor = _visit_while = _visit_for
 
@@ -264,7 +272,7 @@ class Rewriter:
         return _tell(where, method, site, _at(where, ast.Tuple, elts=values, ctx=_LOAD))
 
     def _visit_lambda(self, node: ast.Lambda) -> Any:
-        entry = self._entry(node, node.body, "enter_lambda", "lambda")
+        entry = self._entry(node, node.body, "enter_only", "lambda")
         return _copy(node, body=_at(node.body, ast.IfExp, test=entry, body=self.visit(node.body), orelse=node.body))
 
     def _visit_functiondef(self, node: Any) -> Any:
@@ -272,15 +280,18 @@ class Rewriter:
         body, decorators = node.body[skipped:], {_last_name(getattr(one, "func", one)) for one in node.decorator_list}
         if not body or decorators & _COMPILERS:
             return node
-        yielded, self._yields = self._yields, False
-        recorded = self._visit_copy(body)
-        entry = self._entry(node, body[0], "enter_generator" if self._yields else "enter", node.name)
-        self._yields = yielded
+        # A test runs only once.
+        is_only_form = node.name.startswith("test_") or any(map(_makes_a_function, body))
+        outer = self._yields, self._is_a_copy
+        self._yields = self._is_a_copy = False
+        recorded = self._recorded(body, is_only_form=is_only_form)
+        entry = self._entry(node, body[0], "enter_only" if self._yields else "enter", node.name)
+        self._yields, self._is_a_copy = outer
         # With no line of its own it adds no branch for a coverage tool to miss.
         nowhere = _copy(body[0], lineno=-1, col_offset=-1) if sys.version_info >= (3, 10) else body[0]
         item = ast.withitem(context_expr=_member(nowhere, "function"), optional_vars=None)
         scope = _at(nowhere, ast.With, items=[item], body=recorded, type_comment=None)
-        whole = [*node.body[:skipped], self._either(entry, body, [scope])]
+        whole = [*node.body[:skipped], *self._either(entry, body, [scope], is_only_form=is_only_form)]
         return _copy(node, body=whole, decorator_list=self.visit(node.decorator_list))
 
     _visit_asyncfunctiondef = _visit_functiondef

@@ -24,12 +24,17 @@ DEPTH, VALUES = 6, 400
 _MOST_ITEMS = 200
 _MOST_CHARACTERS = 8000
 _MOST_DIGESTED = 1 << 20
+# A long text counts as several values.
+_CHARACTERS_OF_A_VALUE = 4000
 # What a package's objects hold grows fast, and counts only where it is read.
 _OBJECT_DEPTH = 2
 # So many objects of a class are taken with all their fields. After that, a package's have only those that may count,
 # and the repository's are cut if they have more fields than a record of data does.
 _WHOLE_SNAPSHOTS, _FIELDS_OF_A_RECORD = 20, 24
-_VERSION = re.compile(r"\d+\.\d+\.\d+")
+# Without its first part, a run of digits would take time by the square of its length.
+_VERSION = re.compile(r"(?<!\d)\d+\.\d+\.\d+")
+# What `id` gives differs in each run.
+_ADDRESSES = range(0x7E00 << 32, 0x8000 << 32, 16)
 _CUT = {"$": "cut"}
 _VALUE_MODULES = frozenset(("datetime", "decimal", "fractions", "uuid", "pathlib", "ipaddress", "zoneinfo"))
 _IS_LAZY = ("__class__", "__next__", "__aiter__", "__await__", "__call__", "read")
@@ -71,13 +76,6 @@ def _error(error: BaseException, tag: str) -> object:
     return {"$": tag, "class": family[0], "family": family[:-2] or family, "message": message[:_MOST_CHARACTERS]}
 
 
-def _text(text: str) -> object:
-    if len(text) <= _MOST_CHARACTERS:
-        return text
-    rest = _VERSION.sub("", text[_MOST_CHARACTERS - 20 : _MOST_DIGESTED])
-    return _typed("text", {"start": text[:_MOST_CHARACTERS], "rest": crc32(rest.encode("utf-8", "replace"))})
-
-
 class _Snapshot:
     """A brief one has of a package's object only its text as a value, and nothing of a large object."""
 
@@ -89,7 +87,7 @@ class _Snapshot:
         self._left -= 1
         if cls is str:
             return value if len(value) <= _MOST_CHARACTERS and value.isascii() else self.text(value, depth)
-        if value is None or cls is bool or (cls is int and -(1 << 53) < value < 1 << 53):
+        if value is None or cls is bool or (cls is int and -(1 << 53) < value < _ADDRESSES.start):
             return value
         if depth <= 0 or self._left <= 0:
             return _CUT
@@ -104,9 +102,15 @@ class _Snapshot:
             return _CUT
 
     def text(self, value: str, _depth: int) -> object:
-        text = value if type(value) is str else str.__str__(value)
         # Half a surrogate pair is no valid JSON to the reader.
-        return _text(text if text.isascii() else text.encode("utf-8", "replace").decode())
+        text = str.__getitem__(value, slice(_MOST_DIGESTED)).encode("utf-8", "replace").decode()
+        if len(text) <= _MOST_CHARACTERS:
+            return text
+        if self._left <= 0:
+            return _CUT
+        self._left -= len(text) // _CHARACTERS_OF_A_VALUE
+        rest = _VERSION.sub("", text[_MOST_CHARACTERS - 20 :])
+        return _typed("text", {"start": text[:_MOST_CHARACTERS], "rest": crc32(rest.encode())})
 
     def items(self, items: list[Any], length: int, depth: int) -> object:
         taken = [self.take(item, depth - 1) for item in items]
@@ -152,15 +156,22 @@ def _float(_taking: _Snapshot, value: Any, _depth: int) -> object:
 
 def _integer(_taking: _Snapshot, value: Any, _depth: int) -> object:
     number = int.__index__(value)
+    if number in _ADDRESSES:
+        return _CUT
     return number if abs(number) < 1 << 53 else _typed("int", hex(number)[:_MOST_CHARACTERS])
 
 
-def _bytes(_taking: _Snapshot, value: Any, _depth: int) -> object:
-    return _typed("bytes", _text(str(memoryview(value)[:_MOST_DIGESTED], "latin-1")))
+def _bytes(taking: _Snapshot, value: Any, depth: int) -> object:
+    return _typed("bytes", taking.text(str(memoryview(value)[:_MOST_DIGESTED], "latin-1"), depth))
 
 
 def _written(taking: _Snapshot, stream: Any, depth: int) -> object:
     return _CUT if stream.closed else _typed("stream", taking.take(stream.getvalue(), depth))
+
+
+def _element(taking: _Snapshot, element: Any, depth: int) -> object:
+    parts = {name: getattr(element, name) for name in ("tag", "attrib", "text", "tail")}
+    return _typed("element", taking.entries({**parts, "children": element[:_MOST_ITEMS]}, depth))
 
 
 _BUILT_IN: dict[type, Taker] = {
@@ -194,7 +205,10 @@ def _taker_for(cls: type, facts: origins.ClassFacts) -> Taker:
     module = str(members.get("__module__") or (cls.__module__ if type(cls) is type else "")).partition(".")[0]
     if module.lstrip("_") in _VALUE_MODULES or cls in (complex, range, re.Pattern):
         return lambda taking, value, depth: _typed(name, taking.take(text_of(value, str), depth))
-    if issubclass(cls, (type, ModuleType)) or not (facts.package or facts.is_own or cls is SimpleNamespace):
+    if (module, name) == ("xml", "Element") and "makeelement" in members:
+        return _element
+    is_a_record = cls is SimpleNamespace or (module, name) == ("argparse", "Namespace")
+    if issubclass(cls, (type, ModuleType)) or not (facts.package or facts.is_own or is_a_record):
         return lambda _taking, _value, _depth: {"$": "opaque", "type": name}
     slots = [key for key, member in members.items() if type(member) is MemberDescriptorType and key[0] != "_"]
     if not facts.package:
