@@ -24,7 +24,7 @@ const GO = {
 };
 
 test("Go: a line that is folded again, with coverage on, beside a module that never runs", slow, async () => {
-  const receipt = await run("behaviour_changed", { ...GO, ...only("go test -cover ./...") }, "gopkg.in/yaml.v2@v2.4.0", "github.com/google/uuid@v1.6.0");
+  const receipt = await run("behaviour_changed", { ...GO, ...only("go test -cover ./... | cat") }, "gopkg.in/yaml.v2@v2.4.0", "github.com/google/uuid@v1.6.0");
   assert.deepEqual(changes(receipt).map((change) => change.slice(0, 2)), [["a.go:4", "yaml.Marshal"]]);
   assert.equal(receipt.changed_calls[0].test, "example.com/a::TestSave/long");
   assert.deepEqual(levels(receipt), { "github.com/google/uuid": "idle", "gopkg.in/yaml": "loaded" });

@@ -20,6 +20,8 @@ const USES_JACKSON = `@Test public void a() { new com.fasterxml.jackson.core.Jso
 
 test("Maven: a BOM counts only through a package that it moved, and a plugin only if it runs", slow, async () => {
   const [slf4j, surefire, source] = ["org.slf4j:slf4j-bom", "org.apache.maven.plugins:maven-surefire-plugin", "org.apache.maven.plugins:maven-source-plugin"];
+  const enforcer = "org.apache.maven.plugins:maven-enforcer-plugin";
+  const plugin = (name, version, goal, rest = "") => `<plugin>${coordinates(name)}<version>${version}</version><executions><execution><goals><goal>${goal}</goal></goals></execution></executions>${rest}</plugin>`;
   const imported = (name, version) => `<dependency>${coordinates(name)}<version>${version}</version><type>pom</type><scope>import</scope></dependency>`;
   const pom = readFileSync(join(ROOT, "samples/maven-lang-clean/pom.xml"), "utf8")
     .replace(
@@ -27,12 +29,12 @@ test("Maven: a BOM counts only through a package that it moved, and a plugin onl
       `<dependencyManagement><dependencies>${imported(JACKSON, "2.20.0")}${imported(slf4j, "2.0.16")}</dependencies></dependencyManagement>
        $&${[ANNOTATIONS, "com.fasterxml.jackson.core:jackson-core", "org.slf4j:slf4j-api"].map((name) => `<dependency>${coordinates(name)}</dependency>`).join("")}`,
     )
-    .replace("<plugins>", `$&<plugin>${coordinates(source)}<version>3.3.0</version><executions><execution><goals><goal>jar</goal></goals></execution></executions></plugin>`);
+    .replace("<plugins>", `$&${plugin(source, "3.3.0", "jar")}${plugin(enforcer, "3.4.1", "enforce", "<configuration><skip>true</skip></configuration>")}`);
   // This release of Jackson's BOM moves its core, and leaves its annotations at 2.20.
   const tests = `@Test public void a() { com.fasterxml.jackson.annotation.Nulls.values(); org.slf4j.MarkerFactory.getMarker("a"); }`;
   const folder = project({ "pom.xml": pom, "src/test/java/ATest.java": junit4(tests), ...only("mvn -B test") });
-  const receipt = await verify("verified", folder, flagsFor(`${JACKSON}@2.20.1`, `${slf4j}@2.0.17`, `${surefire}@3.5.3`, `${source}@3.3.1`));
-  assert.deepEqual(levels(receipt), { [JACKSON]: "unused", [slf4j]: "loaded", [surefire]: "tool", [source]: "unused" });
+  const receipt = await verify("verified", folder, flagsFor(`${JACKSON}@2.20.1`, `${slf4j}@2.0.17`, `${surefire}@3.5.3`, `${source}@3.3.1`, `${enforcer}@3.5.0`));
+  assert.deepEqual(levels(receipt), { [JACKSON]: "unused", [slf4j]: "loaded", [surefire]: "tool", [source]: "unused", [enforcer]: "idle" });
   assert.deepEqual([moves(receipt)[JACKSON], moves(receipt)[surefire]], ["2.20.0 2.20.1", "3.5.2 3.5.3"]);
 });
 
@@ -48,6 +50,17 @@ test("Gradle: a version that the build overrules is no upgrade", async () => {
   const script = `dependencies { implementation '${LANG}:3.14.0' }\nconfigurations.all { resolutionStrategy.eachDependency { if (requested.name == 'commons-lang3') useVersion('3.14.0') } }`;
   const folder = groovy(script, `@Test public void a() { Assert.assertFalse(${IS_NEW}); }`, only("gradle test"));
   assert.match((await verify("unverified", folder, `${LANG}@3.17.0`, NO_EXTRAS)).reason, /was 3\.14\.0 for them/);
+});
+
+test("Gradle: a plugin with tasks of its own counts only if it works on those that run", slow, async () => {
+  const [shadow, boot, management] = ["com.gradleup.shadow", "org.springframework.boot", "io.spring.dependency-management"];
+  const folder = groovy("", "@Test public void a() {}", {
+    "build.gradle": `plugins { id 'java'\nid '${shadow}' version '8.3.5'\nid '${boot}' version '3.4.0'\nid '${management}' version '1.1.6' }
+      repositories { mavenCentral() }\ndependencies { testImplementation 'junit:junit' }\n`,
+    ...only("gradle test"),
+  });
+  const receipt = await verify("verified", folder, flagsFor(`${shadow}@8.3.6`, `${boot}@3.4.1`, `${management}@1.1.7`), NO_EXTRAS);
+  assert.deepEqual([shadow, boot, management].map((id) => levels(receipt)[`${id}:${id}.gradle.plugin`]), ["idle", "tool", "tool"]);
 });
 
 test("Gradle: projects in Kotlin with a catalog, a platform, a lockfile and a wrapper that fails", slow, async () => {

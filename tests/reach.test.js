@@ -82,8 +82,15 @@ describe("reach", () => {
     assert.deepEqual(levels(await run("verified", files, "grammar@1.1.0")), { grammar: "loaded" });
   });
 
-  test("a crate that no test can call is idle", async () => {
-    const files = { ...GROUPS.cargo.files, "src/lib.rs": "pub fn text() -> Vec<u8> { hex::decode(\"61\").unwrap() }\n#[test] fn a() {}" };
+  test("a gem that Bundler requires is idle until it runs, and one that a file requires for its effect is not", async () => {
+    const spec = `require "bundler"\nBundler.require\nrequire "plural"\nRSpec.describe("A") { it("a") {} }`;
+    const files = { Gemfile: `source "https://gems.example"\ngem "plural", "1.0.0"\ngem "shout", "1.0.0"\ngem "rspec"\n`, "spec/a_spec.rb": spec };
+    assert.deepEqual(levels(await run("verified", files, "plural@1.1.0", "shout@1.1.0")), { plural: "loaded", shout: "idle" });
+  });
+
+  test("a crate that no test can call is idle, also behind a script", async () => {
+    const checks = [{ name: "test", run: "echo testing && RUSTFLAGS='-A unused' cargo test" }];
+    const files = { ...GROUPS.cargo.files, ".github/twinrun.yml": { checks }, "src/lib.rs": "pub fn text() -> Vec<u8> { hex::decode(\"61\").unwrap() }\n#[test] fn a() {}" };
     const receipt = await run("not_exercised", files, "hex@0.4.3");
     assert.deepEqual([levels(receipt), receipt.reach[0].importers], [{ hex: "idle" }, ["src/lib.rs"]]);
   });

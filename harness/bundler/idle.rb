@@ -10,18 +10,23 @@ module TwinrunHarness
       @folder = "#{gem.full_gem_path}/"
     end
 
-    # Its constants are named only to call methods that would have been seen. A gem that is never named is there for
-    # its effect.
+    # Its constants are named only to call methods that would have been seen, or not at all.
     # @param texts [Array<String>] those of the repository's loaded files
     def only_called_by?(texts)
-      names = top_constants
-      return false if names.empty? || !@gem.extensions.empty?
+      mentions_in(code_in(texts)).all? { |constant, method| method && @gem.extensions.empty? && traced?(constant, method) }
+    end
 
-      mentions = code_in(texts).scan(/(?<![\w.])((?:#{names.join("|")})\b(?:::[A-Z]\w*)*)(?:\.(\w+[?!]?))?/)
-      !mentions.empty? && mentions.all? { |constant, method| method && traced?(constant, method) }
+    # @param texts [Array<String>]
+    def named_in?(texts)
+      !mentions_in(texts.join("\n")).empty?
     end
 
     private
+
+    def mentions_in(code)
+      names = top_constants
+      names.empty? ? [] : code.scan(/(?<![\w.])((?:#{names.join("|")})\b(?:::[A-Z]\w*)*)(?:\.(\w+[?!]?))?/)
+    end
 
     def top_constants
       Object.constants.select { |name| Object.const_source_location(name)&.first&.start_with?(@folder) }

@@ -7,6 +7,8 @@ module TwinrunHarness
   module Uses
     PACKAGES = Report::PACKAGES.scan(/"([^"]+)"/).flatten.freeze
     RUNNER = /\A(rspec(-core|-expectations|-mocks|-support)?|minitest|rake|bundler)\z/.freeze
+    # The second is for a file that Bootsnap compiled.
+    TOP_OF_FILE = ["<top (required)>", "<main>"].freeze
     @called = {}
     @ran = {}
     @callers = Hash.new(0)
@@ -16,10 +18,8 @@ module TwinrunHarness
       def watch
         TracePoint.trace(:script_compiled) do |compiled|
           code = compiled.instruction_sequence
-          name = code.path[%r{.*/gems/([^/]+?)-\d[^/]*/}, 1]
-          TracePoint.new(:call) { @called[name] = @ran[name] = true }.enable(target: code) if PACKAGES.include?(name)
-        rescue ArgumentError
-          # The file defines no method.
+          folder, name = code.path.match(%r{(.*/gems/([^/]+?)-\d[^/]*/)})&.captures
+          watch_file(code, name, folder) if PACKAGES.include?(name)
         end
         at_exit { report }
       end
@@ -40,6 +40,20 @@ module TwinrunHarness
       end
 
       private
+
+      def watch_file(code, name, folder)
+        TracePoint.new(:call, :b_call) do
+          @called[name] = true
+          @ran[name] ||= !loading?(folder)
+        end.enable(target: code)
+      rescue ArgumentError
+        # The file has no method and no block.
+      end
+
+      # What a gem runs to set itself up is not for the repository.
+      def loading?(folder)
+        caller_locations.any? { |frame| TOP_OF_FILE.include?(frame.label) && frame.path.start_with?(folder) }
+      end
 
       def text_of(file)
         File.binread(file, 1 << 20).to_s
@@ -89,9 +103,15 @@ module TwinrunHarness
         return false if @ran[gem.name] || !PACKAGES.include?(gem.name)
 
         needing.all? { |one| "#{one.full_gem_path}/".start_with?("/work/") } &&
-          Idle.new(gem).only_called_by?(own_files.map { |file| text_of(file) })
+          Idle.new(gem).only_called_by?(own_files.map { |file| text_of(file) }) && !for_effect?(gem)
       rescue StandardError
         false
+      end
+
+      # A loaded file requires it, and no file names it.
+      def for_effect?(gem)
+        own_files.flat_map { |file| required_in(file) }.any? { |path| gem.contains_requirable_file?(path) } &&
+          !Idle.new(gem).named_in?(Dir["/work/**/*.{rb,rake,erb}"].grep_v(%r{/vendor/}).map { |file| text_of(file) })
       end
 
       # The loaded gems that the project's loaded files lead to.

@@ -62,8 +62,7 @@ is_idle() {
   local folder needs
   local -a libraries
   # Doctests leave no binary, and an optimiser inlines.
-  # shellcheck disable=SC2154
-  runs_only 'cargo test' && [[ $3 == */debug/deps && $command != *RUSTFLAGS* ]] || return
+  [[ $3 == */debug/deps && ! -f /var/twinrun/step/optimised ]] || return
   ! grep -qE '^test \S+ - .*\(line [0-9]+\)' "$TWINRUN_REPORTS"/*.libtest || return
   ! grep -rqE --include='*.toml' --exclude-dir=vendor 'opt-level|strip *=|proc-macro *= *true' /work || return
   # A build script or a macro may run it.

@@ -191,10 +191,6 @@ gather_calls() {
 
 watched_packages() { tr -d '[]"' <<<"${TWINRUN_PACKAGES:-}" | tr , '\n' | grep .; }
 
-# runs_only PATTERN: whether the step's command is one run of such a program. Else a part of it may go unwatched.
-# shellcheck disable=SC2154
-runs_only() { [[ $command =~ ^([A-Z_]+=[^\ ]*\ )*($1)(\ |$) && $command != *[$';&|\n']* ]]; }
-
 # note_importers NAME PATTERN GREP_FLAG…: the project's files with a line that matches. Fails if there are none.
 note_importers() {
   local file found=1

@@ -20,7 +20,7 @@ report_uses() {
 
 # is_idle NAME FOLDER: the repository has calls into the module, no other module imports it, and nothing used it.
 is_idle() {
-  runs_only 'go test' && [ ! -f "$2/unrecorded" ] && grep -qsF "\"package\":\"$1\"" "$2/sites" && ! grep -qsxF -e "$1" -e '*' "$2/used" &&
+  [ ! -f "$2/unrecorded" ] && grep -qsF "\"package\":\"$1\"" "$2/sites" && ! grep -qsxF -e "$1" -e '*' "$2/used" &&
     awk -v name="$1" '$1 == "other" { module = $2; sub(/[.\/]v[0-9]+$/, "", module) }
       $1 == "other" && module != name { for (i = 4; i <= NF; i++) if (index($i "/", name "/") == 1 || index($i, name ".v") == 1) exit 1 }' "$2/imports"
 }

@@ -8,6 +8,7 @@
 #   managed_packages         "MANAGER PACKAGE" for each version that a manager sets
 #   jars_at PACKAGE VERSION  its jars
 #   loaded_by_build          the jars that the build tool itself loaded in a check
+#   idle_in_build            those of plugins that were given no work in it
 WATCH=/var/twinrun/step/jdk
 RUNNERS='^(junit|org[.]junit([.][a-z]+)?|org[.]testng):'
 
@@ -70,15 +71,21 @@ jars_for() {
 # The jars in these logs of loaded classes.
 jars_in() { grep -ahsoE '/[^ :]+\.jar' "$@" | awk '!seen[$0]++'; }
 
-# was_loaded tests|build: reads jars.
+# was_loaded tests|build|idle: reads jars.
 was_loaded() { grep -qsFf - "$WATCH/$1.jars"; }
+
+# report_use_of_tool PACKAGE[@VERSION]
+report_use_of_tool() {
+  if jars_of "$1" | was_loaded idle; then note use "$1" idle
+  elif jars_of "$1" | was_loaded build; then note use "$1" program; fi
+}
 
 report_managed_uses() {
   local package version root
   managed_by "$1" | while read -r package version root; do
     case $root in
     manager) ;;
-    plugin | tool) if jars_at "$package" "$version" | was_loaded build; then note use "$package@$version" program; fi ;;
+    plugin | tool) report_use_of_tool "$package@$version" ;;
     *)
       jars_at "$package" "$version" | was_loaded tests || continue
       if ! [[ $root =~ $RUNNERS ]]; then note use "$package@$version" code
@@ -94,10 +101,11 @@ report_uses() {
   mkdir -p $WATCH
   jars_in $WATCH/tests-*.log* >$WATCH/tests.jars
   loaded_by_build >$WATCH/build.jars
+  idle_in_build >$WATCH/idle.jars
   while read -r name; do
     case $(kind_of "$name") in
     manager) report_managed_uses "$name" ;;
-    plugin | tool) if jars_of "$name" | was_loaded build; then note use "$name" program; fi ;;
+    plugin | tool) report_use_of_tool "$name" ;;
     *) report_use_of_library "$name" ;;
     esac
   done < <(watched_packages)
@@ -107,7 +115,7 @@ report_uses() {
 is_idle() {
   # Another package may implement its interfaces, and then it has nothing to run.
   if grep -qsxF "interface $1" $WATCH/uses && ! grep -qxF "mocked $1" $WATCH/uses; then return 1; fi
-  runs_only '(\./)?(mvnw?|gradlew?)' && grep -qsxF -e "calls $1" -e "loaded $1" $WATCH/uses &&
+  grep -qsxF -e "calls $1" -e "loaded $1" $WATCH/uses &&
     ! grep -qxF -e "ran $1" -e 'ran *' $WATCH/uses && ! jars_for "$1" | was_loaded build &&
     [ -z "$(entries_of "$1" 'services/javax\.annotation\.processing\.Processor')" ]
 }

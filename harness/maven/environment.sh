@@ -31,13 +31,15 @@ mediation_inputs() {
   } 2>/dev/null | md5sum
 }
 
+BUILD_REPORT=/var/twinrun/build-report
+
 # Has Maven tell of the parents, BOMs and plugins, through an extension.
 report_build() {
-  local extension=/var/twinrun/build-report origin=/opt/twinrun/ecosystem/build-report
+  local extension=$BUILD_REPORT origin=/opt/twinrun/ecosystem/build-report
   if [ ! -f $extension/BuildReport.class ]; then
     mkdir -p $extension && cp -r $origin/META-INF $extension && chmod -R u+w $extension || return
     javac -J-XX:TieredStopAtLevel=1 -nowarn -proc:none -d $extension \
-      -cp "$(dirname "$(readlink -f "$(command -v mvn)")")/../lib/*" $origin/BuildReport.java || return
+      -cp "$(dirname "$(readlink -f "$(command -v mvn)")")/../lib/*" $origin/*.java || return
   fi
   MAVEN_OPTS+=" -Dtwinrun.report=$1" maven -B -q -o -Dmaven.ext.class.path=$extension validate >/dev/null
   [ -f "$1" ]

@@ -15,6 +15,8 @@ start_watching() {
     MAVEN_OPTS+=" -Xlog:class+load:file=$WATCH/maven-%p.log"
   fi
   [ -n "$options" ] || return 0
+  # It is there only if a plugin, a parent or a BOM is upgraded.
+  if [ -f /var/twinrun/tree.build ]; then MAVEN_OPTS+=" -Dmaven.ext.class.path=$BUILD_REPORT -Dtwinrun.goals=$WATCH/goals"; fi
   mkdir -p "$WATCH/bin"
   ln -s "$JAVA_HOME"/{lib,release} "$WATCH"
   printf '#!/bin/sh\nexec "%s" %s "$@"\n' "$JAVA_HOME/bin/java" "$options" >"$WATCH/bin/java"
@@ -23,6 +25,8 @@ start_watching() {
 }
 
 loaded_by_build() { jars_in "$WATCH"/maven-*.log*; }
+
+idle_in_build() { sed -n 's/^skipped //p' "$WATCH/goals" 2>/dev/null | grep -vxFf <(sed -n 's/^ran //p' "$WATCH/goals" 2>/dev/null); }
 
 has_resolved() { [ -f /var/twinrun/tree ]; }
 

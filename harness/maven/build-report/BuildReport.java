@@ -47,6 +47,7 @@ public class BuildReport extends AbstractMavenLifecycleParticipant {
 
   @Override
   public void afterProjectsRead(MavenSession session) throws MavenExecutionException {
+    if (System.getProperty("twinrun.report") == null) return;
     this.session = session;
     session.getProjects().forEach(this::read);
     stated.putAll(effective);

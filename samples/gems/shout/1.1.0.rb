@@ -4,4 +4,6 @@ module Shout
   def self.call(text)
     text.to_s.upcase
   end
+
+  EXAMPLE = call("hey")
 end

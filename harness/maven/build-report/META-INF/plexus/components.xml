@@ -11,5 +11,10 @@
         </requirement>
       </requirements>
     </component>
+    <component>
+      <role>org.apache.maven.execution.MojoExecutionListener</role>
+      <role-hint>twinrun</role-hint>
+      <implementation>GoalReport</implementation>
+    </component>
   </components>
 </component-set>
