@@ -14,11 +14,11 @@ inputs:
     description: Further flags, parted by spaces, such as `--bisect` or `--outdated`. Unless they name a change, it is the pull request's.
     default: ""
   inconclusive:
-    description: "`fail` or `pass`: what the step does when the evidence is neither `verified` nor `regression`"
+    description: "`fail` or `pass`: what the step does when the answer is neither `verified` nor `regression`"
     default: fail
 outputs:
   result:
-    description: The evidence, an audit's verdict, `skipped` when there is nothing to verify, or `failed`
+    description: The answer, an audit's verdict, `skipped` when there is nothing to verify, or `failed`
     value: ${{ steps.run.outputs.result }}
   folder:
     description: A folder with `receipt.json` and `run.html`

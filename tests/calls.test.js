@@ -106,6 +106,17 @@ test("a package that is loaded and never runs is not exercised", async () => {
   }
 });
 
+test("a package that is mocked away is not exercised", async () => {
+  const files = {
+    "package.json": manifest("jest --coverage", { dependencies: { qs: "6.12.0" }, devDependencies: { jest: "29.7.0" } }),
+    "lib.js": `const qs = require("qs");\nexports.read = (text) => qs.parse(text);\n`,
+    "automatic.test.js": `jest.mock("qs");\nconst qs = require("qs");
+      it("a", () => { qs.parse.mockReturnValue(1); require("./lib.js").read("a"); expect(qs.parse.mock.calls[0].slice(0)).toEqual(["a"]); expect(qs.parse).toHaveBeenCalled(); });`,
+    "spied.test.js": `const qs = require("qs");\nbeforeEach(() => { jest.spyOn(qs, "parse").mockReturnValue(1); });\nit("a", () => void require("./lib.js").read("a"));`,
+  };
+  assert.equal((await verify("not_exercised", project(files), "qs@6.12.1")).reach[0].level, "idle");
+});
+
 test("what a set-up step leaves to chance, and the size of a manifest, are no changed calls", async () => {
   const files = npmFiles(`test("reads", () => void [require("ms")(1), require("./lib.js").seed(), require("./lib.js").sizes()]);`, {
     "lib.js": `const fs = require("node:fs");

@@ -2,7 +2,7 @@
 "use strict";
 const { existsSync, realpathSync, rmSync } = require("node:fs");
 const { dirname, join } = require("node:path");
-const { copiesOf, entries, installedPackages, manifestIn, nameOf, resolveFrom, upgradedCopiesOf } = require("./packages.cjs");
+const { copiesOf, declaredByProject, entries, installedPackages, manifestIn, nameOf, resolveFrom, upgradedCopiesOf } = require("./packages.cjs");
 const { note } = require("./report.cjs");
 
 const INSTALL_SCRIPTS = ["preinstall", "install", "postinstall"];
@@ -15,6 +15,25 @@ function inventory() {
     return version ? [["package", nameOf(folder), String(version), hasScript ? "script" : "-"]] : [];
   });
   note(...facts, ["packages_listed"]);
+}
+
+/** For each upgraded package, those that the project declares and that lead to it. */
+function noteDependents() {
+  /** @type {Map<string, string[]>} */
+  const neededBy = new Map();
+  for (const folder of installedPackages()) {
+    const { dependencies, optionalDependencies, peerDependencies } = manifestIn(folder) ?? {};
+    for (const need of Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies })) {
+      neededBy.set(need, [...(neededBy.get(need) ?? []), nameOf(folder)]);
+    }
+  }
+  const declared = declaredByProject();
+  for (const name of JSON.parse(process.env.TWINRUN_PACKAGES ?? "[]")) {
+    const all = new Set(neededBy.get(name));
+    // A set's loop also visits what is added during it.
+    for (const one of all) for (const other of neededBy.get(one) ?? []) all.add(other);
+    note(...[...all].filter((one) => declared.has(one)).map((one) => ["dependent", name, one]));
+  }
 }
 
 /** Only npm warns of these by itself. @param {string} npm The program's path. */
@@ -53,6 +72,7 @@ function printProgram(name) {
 const COMMANDS = {
   inventory(npm) {
     inventory();
+    noteDependents();
     nameTooNew(npm);
   },
   knock_out: knockOut,

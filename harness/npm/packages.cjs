@@ -62,6 +62,8 @@ const installedPackages = once(() => projectFolders().flatMap(({ folder }) => in
 /** @type {(manifest: any) => string[]} */
 const declaredIn = (manifest) => DEPENDENCY_KEYS.flatMap((key) => Object.keys(manifest?.[key] ?? {}));
 
+const declaredByProject = () => new Set(projectFolders().flatMap(({ manifest }) => declaredIn(manifest)));
+
 /** The copies that the project's manifests install under other names. @param {string} name */
 function aliasesOf(name) {
   const copies = projectFolders().flatMap(({ folder, manifest }) => declaredIn(manifest).flatMap((key) => resolveFrom(folder, key) ?? []));
@@ -91,4 +93,4 @@ function upgradedCopiesOf(name) {
 /** The name that a copy is installed under. @type {(copy: string) => string} */
 const nameOf = (copy) => copy.split("/node_modules/").pop() ?? "";
 
-module.exports = { DEPENDENCY_KEYS, copiesOf, entries, installedPackages, manifestIn, nameOf, ownFolders, resolveFrom, subfolders, upgradedCopiesOf };
+module.exports = { DEPENDENCY_KEYS, copiesOf, declaredByProject, entries, installedPackages, manifestIn, nameOf, ownFolders, resolveFrom, subfolders, upgradedCopiesOf };

@@ -37,6 +37,11 @@ impl Discovery {
 }
 
 impl Located {
+    /// Of the file that holds what was resolved, from the repository's root.
+    pub fn resolved_path(&self) -> Option<String> {
+        self.project.resolved_file().map(|file| inside(&self.folder, file))
+    }
+
     pub fn at(
         survey: &Survey,
         folder: &str,

@@ -33,6 +33,7 @@ pub use formats::weight;
 use images::HostNeeds;
 pub use images::{audit_recipe, javascript_audit_recipe, recipe};
 pub use npm::Npm;
+pub use npm::package_script;
 use paths::{beside, file_name, inside, matches_glob, mentions_file};
 pub use python::Python;
 pub use stale_lock::{Dependant, StaleLock};

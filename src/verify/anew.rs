@@ -6,7 +6,6 @@ use super::install::install_before;
 use super::side_runs::SideRuns;
 use super::sides::Sides;
 use super::steps::{Steps, Unpack};
-use crate::ecosystem::paths::inside;
 use crate::engine::{Halt, Journal, Snapshot};
 use crate::receipt::Side;
 use crate::sandbox::Sandbox;
@@ -21,12 +20,11 @@ pub async fn before_side_anew(
     suffix: &str,
 ) -> Result<Option<Snapshot>, Halt> {
     let Some(start) = &sides.installs.start else { return Ok(None) };
-    let plan = super::Plan { suffix: suffix.to_owned(), ..steps.plan.unrecorded("") };
+    let plan = super::Plan { suffix: suffix.to_owned(), records_calls: false, ..steps.plan.clone() };
     let (steps, base) = (&steps.with(&plan), &plan.base);
     let name = plan.step_name(Side::Before, "checkout", "unpack the repository into /work");
     let start = steps.runner.branch(start, Side::Before, &name.id()).await?;
-    let resolved = base.project.resolve(&plan.needs(), &[]).and(base.project.resolved_file());
-    let keep = resolved.map(|file| inside(&base.folder, file));
+    let keep = base.project.resolve(&plan.needs(), &[]).and(base.resolved_path());
     let checkout = steps.unpack(&start, name, Revision::Base, Unpack::All { keep }).await?;
     let setup = install_before(steps, &checkout).await?;
     let (Some(installed), mut runs) = (setup.snapshot(), SideRuns::new(Side::Before, suffix)) else {
@@ -40,7 +38,7 @@ pub async fn before_side_anew(
 
 /// `command`, after the manifests and lockfiles got another size and time, as any upgrade gives them.
 pub fn with_other_manifests(command: &str, plan: &super::Plan) -> String {
-    let resolved = plan.base.project.resolved_file().map(|file| inside(&plan.base.folder, file));
+    let resolved = plan.base.resolved_path();
     let files = quote_all(plan.manifests.iter().chain(&resolved));
     format!(
         "(cd /work; for file in {files}; do ! grep -qsI . \"$file\" || yes '' | head -n 2000 >>\"$file\"; done)\n{command}"

@@ -71,6 +71,7 @@ fn open(plan: &Plan, sides: &Sides, repaired: &BTreeSet<String>) -> Option<Inqui
     let tools = reach().filter(|one| matches!(one.level, Some(Level::Tool | Level::RunnerOnly)));
     let subjects = Subjects {
         importers: reach().map(|one| (one.name, one.importers.into_iter().collect())).collect(),
+        dependents: &sides.installs.after.bundle.observed.dependents,
         tools: tools.map(|one| one.name).collect(),
         is_test_file: &|file| plan.base.is_part_of_tests(file),
     };

@@ -8,7 +8,6 @@ use super::plan::After;
 use super::scope::not_a_dependency;
 use super::steps::{Mode, Ran, Steps, Unpack};
 use crate::ecosystem::output::{Bundle, Deprecations, deprecations};
-use crate::ecosystem::paths::inside;
 use crate::ecosystem::{Check, InstallFailure};
 use crate::engine::{Halt, Journal, Snapshot, StepName};
 use crate::evidence::Ending;
@@ -207,8 +206,7 @@ pub async fn install_after(
         After::Head { head, .. } => {
             let name = steps.plan.step_name(Side::After, "checkout", "replace /work with the head");
             let command = head.project.resolve(&steps.plan.needs(), &steps.plan.packages);
-            let keep =
-                command.as_ref().and(head.project.resolved_file()).map(|file| inside(&head.folder, file));
+            let keep = command.as_ref().and(head.resolved_path());
             let checkout = steps.unpack(start, name, Revision::Head, Unpack::All { keep }).await?;
             resolve(steps, checkout, Side::After, command, retry).await?
         }

@@ -10,7 +10,7 @@ const RUNNERS =
   /^((jest|vitest|chai|sinon|jasmine|tap)(-.*)?|@(jest|vitest|sinonjs|tapjs)\/.*|expect(\.js)?|mocha|ava|tape|uvu|should|testdouble|proxyquire|rewire|fast-check|tinyspy|tslib|@babel\/runtime|@swc\/helpers)$/;
 /** Large, and loaded by runners. Where the repository imports one, its calls are known by that. */
 const TOOLS = /^(typescript|ts-node|ts-jest|tsx|esbuild|vite(-node)?|rollup|nyc|istanbul.*|@(babel|swc)\/.*|babel-.*|caniuse-lite|prettier)$/;
-const FINDS_A_CALLER = /["'](callsites?|caller|caller-(path|callsite)|parent-module|get-caller-file)["']\)/;
+const FINDS_A_CALLER = /(require\(|from ?)["'](callsites?|caller|caller-(path|callsite)|parent-module|get-caller-file)["']/;
 /** A shorter one may be in any package. */
 const SHORTEST_TEXT = 20;
 const { getOwnPropertyDescriptor, getOwnPropertyNames, getPrototypeOf } = Object;
@@ -78,9 +78,12 @@ function searchCompiled(loaded, compiled) {
   };
 }
 
+/** @type {(text: string) => boolean} */
+const isNative = (text) => /\[native code\]\s+\}$/.test(text.slice(-20));
+
 /** @type {(text: string) => string} */
 function search(text) {
-  if (text.length < SHORTEST_TEXT || /\[native code\]\s+\}$/.test(text.slice(-20))) return STANDARD;
+  if (text.length < SHORTEST_TEXT || isNative(text)) return STANDARD;
   const wanted = toSearchFor(text);
   for (const source of sources.values()) if (source.text.includes(wanted)) return source.name;
   return STANDARD;
@@ -117,6 +120,12 @@ function ofValue(value) {
   return literals.get(value) ?? (isProxy(value) ? STANDARD : ofPrototype(getPrototypeOf(value)));
 }
 
+/** As an add-on's objects are. No source holds their methods. @type {(value: object) => boolean} */
+function isOfANativeClass(value) {
+  const maker = peek(value, "constructor");
+  return typeof maker === "function" && isNative(textOf(maker)) && !(peek(maker, "name") in globalThis) && ofValue(value) === STANDARD;
+}
+
 /** The files of the functions that led to this one, the nearest first. @type {(callee: Function, depth: number) => string[]} */
 function callersOf(callee, depth) {
   const { prepareStackTrace, stackTraceLimit } = Error;
@@ -131,4 +140,4 @@ function callersOf(callee, depth) {
   }
 }
 
-module.exports = { OWN, RECORDER, RUNNER, STANDARD, asWritten, callersOf, inserted, isLoadersThread, isPackage, literals, looksAtItsCaller, nameIn, ofFile, ofFunction, ofValue, peek, sawSource, searchCompiled };
+module.exports = { OWN, RECORDER, RUNNER, STANDARD, asWritten, callersOf, inserted, isLoadersThread, isOfANativeClass, isPackage, literals, looksAtItsCaller, nameIn, ofFile, ofFunction, ofValue, peek, sawSource, searchCompiled };

@@ -1,8 +1,9 @@
 // What rewritten code calls. Each function gives back what it was given, or what behaves as that does.
 "use strict";
+const { statSync } = require("node:fs");
 const { isPromise, isProxy } = require("node:util").types;
 const log = require("./log.cjs");
-const { OWN, RUNNER, STANDARD, callersOf, isPackage, literals, looksAtItsCaller, ofFile, ofFunction, ofValue, peek } = require("./origins.cjs");
+const { OWN, RUNNER, STANDARD, callersOf, isOfANativeClass, isPackage, literals, looksAtItsCaller, ofFile, ofFunction, ofValue, peek } = require("./origins.cjs");
 const room = require("./room.cjs");
 const running = require("./running.cjs");
 const { placeOf, siteAt, sites } = require("./sites.cjs");
@@ -17,6 +18,9 @@ const SPENT = 0xffff;
 const [ARGUMENT_DEPTH, ARGUMENT_VALUES] = [5, 100];
 /** Who calls a function is slow to find out, and seldom changes within a test. */
 const LOOKS_AT_THE_CALLER = 2;
+const STARTED = Date.now();
+/** It is no change if a call that is a whole statement gives an object in its place, as for chaining. */
+const NOTHING = '{"$":"opaque","type":"undefined"}';
 const { apply, construct } = Reflect;
 const { getOwnPropertyNames } = Object;
 const { bind } = Function.prototype;
@@ -29,8 +33,12 @@ const MASK = counts.length - 1;
 const crossed = new Set();
 /** The call that gave each promise. @type {WeakMap<object, Begun>} */
 const promised = new WeakMap();
+/** What was read from a mock, such as the list of its calls. @type {WeakSet<object>} */
+const partsOfMocks = new WeakSet();
 /** While it works, a package's `toString` may come back into the repository's code. */
 let isBusy = false;
+/** The path that was last given to `readFileSync`. @type {unknown} */
+let opened;
 
 /** The test goes on, whatever happens to the recorder. @type {<T>(work: () => T) => T | undefined} */
 function safely(work) {
@@ -98,10 +106,13 @@ function announce(path, { named, testFile }, isNew) {
   });
 }
 
+/** The source names a package there, but none of it runs. @type {(value: any) => boolean} */
+const isOfAMock = (value) => (typeof value === "function" && ofFunction(value) === RUNNER) || partsOfMocks.has(value);
+
 /** @type {(site: Site, callee: Function, owner?: unknown) => string} */
 function packageCalled(site, callee, owner) {
   const origin = ofFunction(callee);
-  if (origin === OWN || origin === RUNNER) return STANDARD;
+  if (origin === OWN || origin === RUNNER || (origin === STANDARD && isOfAMock(owner))) return STANDARD;
   const known = origin || site.package || ofValue(callee) || ofValue(owner);
   return isPackage(known) ? known : STANDARD;
 }
@@ -113,7 +124,10 @@ function recording(site, origin, callee, owner) {
   crossed.add(site);
   // The mocks of `node:test` are proxies.
   if (!isProxy(callee)) running.saw(origin);
-  if (looksAtItsCaller(origin)) return apply(bind, callee, [owner]);
+  if (looksAtItsCaller(origin)) {
+    log.call(place, '[{"$":"cut"}]', '{"$":"cut"}');
+    return apply(bind, callee, [owner]);
+  }
   return function (/** @type {unknown[]} */ ...values) {
     const given = safely(() => argumentsOf(values));
     /** @type {(outcome: () => string) => void} */
@@ -121,10 +135,11 @@ function recording(site, origin, callee, owner) {
     try {
       const value = new.target ? construct(callee, values) : apply(callee, owner, values);
       end(() => {
+        if (value === undefined && site.isDropped) return NOTHING;
         if (Object(value) !== value) return snapshot(value);
         promised.set(value, { place: placeOf(site, "call", origin, `await ${title}`, `await ${site.name}`), given: given ?? "[]" });
-        // Neither tells whose it is.
-        if (isProxy(value) || (typeof value === "function" && ofFunction(value) === STANDARD)) literals.set(value, origin);
+        // None of these tells whose it is.
+        if (isProxy(value) || (typeof value === "function" ? ofFunction(value) === STANDARD : isOfANativeClass(value))) literals.set(value, origin);
         return snapshot(value);
       });
       return value;
@@ -159,6 +174,7 @@ function forMethod(site, owner) {
 
 /** @type {(site: Site, origin: string, holder: string, field: string, value: unknown) => void} */
 function noteRead(site, origin, holder, field, value) {
+  if (isOfAMock(value)) return undefined;
   if (typeof value === "function") return running.sawNamed(origin, site.role === "argument");
   const taken = snapshot(value, 3, ARGUMENT_VALUES);
   if (taken.startsWith('{"$":"opaque"') || field === "stack" || field === "message") return undefined;
@@ -174,7 +190,9 @@ function forRead(site, owner) {
   /** @type {(_: unknown, key: PropertyKey) => unknown} */
   const get = (_, key) => {
     const value = owner[key];
-    safely(() => noteRead(site, origin, site.package ?? className(owner), String(key), value));
+    // The mocks of `node:test` are proxies.
+    if (!safely(() => isOfAMock(owner) || (key === "mock" && isProxy(owner)))) safely(() => noteRead(site, origin, site.package ?? className(owner), String(key), value));
+    else if (Object(value) === value) partsOfMocks.add(value);
     return value;
   };
   return new Proxy({}, { get });
@@ -206,6 +224,15 @@ function follow(promise, begun) {
 
 /** @type {(site: Site, value: any) => Begun} */
 const awaitedAt = (site, value) => promised.get(value) ?? { place: placeOf(site, "own", ""), given: "[]" };
+
+/** @param {any} path */
+function isWrittenNow(path) {
+  try {
+    return statSync(path).mtimeMs >= STARTED;
+  } catch {
+    return false;
+  }
+}
 
 const recorder = {
   /** The context of code that is in no function. @type {Context} */
@@ -262,6 +289,16 @@ const recorder = {
     } else returned(begun, value);
     if (site?.role === "test") safely(running.look);
     return value;
+  },
+
+  /** @type {(path: unknown) => unknown} */
+  opens: (path) => (opened = path),
+
+  /** What a package puts into a file shows only when the repository reads it back. @type {(number: number, text: unknown) => unknown} */
+  read(number, text) {
+    const site = typeof text === "string" && isWrittenNow(opened) ? open(number) : undefined;
+    if (site && keepsOther(number, site)) returned({ place: placeOf(site, "own", ""), given: "[]" }, text);
+    return text;
   },
 
   /** @type {(context: Context | undefined, error: unknown) => void} */

@@ -11,7 +11,9 @@ const { bare, eachChild, importsOf, isInChain, namesIn, namesThrough, parse, spe
 
 /** Globals, runners, and the helpers of compilers and coverage tools. Some look at who calls them. */
 const NO_PACKAGE =
-  /^(eval|require|module|exports|console|process|Math|JSON|Object|Array|Number|Symbol|Reflect|Promise|expect|assert|describe|it|test|jest|vi|cov_\w+|__vite_ssr_(?!import_\d)\w+|__(?!vi)[a-z]\w+|_interop\w+)$/;
+  /^(eval|require|module|console|process|Math|JSON|Object|Array|Number|Symbol|Reflect|Promise|expect|assert|describe|it|test|jest|vi|cov_\w+|__vite_ssr_(?!import_\d)\w+|__(?!vi)[a-z]\w+|_interop\w+)$/;
+/** They are handed what they are to replace. */
+const MOCKERS = /^(spyOn|spy|stub|mocked|method|replaceProperty)$/;
 const HELPERS = /^(cov_|__[a-z]|_interop)/;
 const OWN_MANIFEST = /["'`](\.\.?\/)*package(-lock)?\.json["'`]/;
 const [TESTS, HOOKS] = [/^(f?it|test|specify)$/, /^(before|after)(Each|All)?$/];
@@ -25,6 +27,8 @@ class Rewriter {
   sites = [];
   /** Where a call names a package. @type {Site[]} */
   named = [];
+  /** The callees of the calls that are whole statements. @type {Set<Node>} */
+  dropped = new Set();
   /** The file of its tests, if it has any. */
   testFile = "";
   /** What the current function calls its record. */
@@ -66,9 +70,10 @@ class Rewriter {
   opening(method, node, role, isCall = false) {
     const [inner, names] = [bare(node), namesIn(node)];
     const origin = this.imports.get(names[0] ?? "") ?? packageOf(specifierIn(node), this.path);
-    if (!origin && NO_PACKAGE.test(namesThrough(node)[0] ?? "")) return undefined;
+    const [first = "", second] = namesThrough(node);
+    if (!origin && NO_PACKAGE.test(first) && !(first === "module" && second === "exports")) return undefined;
     const path = names.filter((name) => name && name !== "default" && !name.startsWith("__vi")).join(".").replace(/^_+|_1\b/g, "");
-    const facts = { name: names[names.length - 1] ?? "", package: origin || undefined, path: path || origin, role, hasReceiver: !origin };
+    const facts = { name: names[names.length - 1] ?? "", package: origin || undefined, path: path || origin, role, hasReceiver: !origin, isDropped: this.dropped.has(inner) };
     const site = this.addSite((inner.property ?? inner).loc.start, facts);
     if (site !== undefined && origin && isCall) this.named.push(...this.sites.slice(-1));
     return site === undefined ? undefined : ` ${RECORDER}.${method}(${site},`;
@@ -154,16 +159,30 @@ class Rewriter {
     return HOOKS.test(last) ? "hook" : names.some((name) => TESTS.test(name)) && call.arguments.length > 1 ? "test" : undefined;
   }
 
-  /** @param {Node} node */
-  CallExpression(node) {
+  /** @type {(node: Node, parent?: Node) => void} */
+  CallExpression(node, parent) {
+    const [first] = node.arguments;
+    if (parent?.type === "ExpressionStatement") this.dropped.add(bare(node.callee));
+    const readsAFile = namesIn(node.callee).pop() === "readFileSync" && first && first.type !== "SpreadElement" && !isInChain(node);
+    const site = readsAFile ? this.addSite(node.loc.start, { name: "readFileSync", hasReceiver: true }) : undefined;
+    if (site === undefined) return this.call(node);
+    return this.around(node, ` ${RECORDER}.read(${site},`, ")", () => this.call(node, ` ${RECORDER}.opens(`));
+  }
+
+  /** `start` opens a call of the recorder around the first argument. @type {(node: Node, start?: string) => void} */
+  call(node, start) {
     const role = this.roleOfCallbacks(node);
     this.callee(node.callee);
     const [first] = node.arguments;
+    const name = namesIn(node.callee).pop() ?? "";
     const title = role === "test" ? String(first.value ?? this.code.slice(first.start, first.end)).slice(0, 200) : "";
-    const isAsserted = /^(expect|rejects|doesNotReject)$/.test(namesIn(node.callee).pop() ?? "") && first?.type !== "SpreadElement";
+    const isAsserted = /^(expect|rejects|doesNotReject)$/.test(name) && first?.type !== "SpreadElement";
     for (const argument of node.arguments) {
       if (role && argument.params) this.anyFunction(argument, title, role);
-      else this.around(argument, isAsserted && argument === first && argument.callee ? this.opening("asserted", argument) : undefined, ")", () => this.visit(argument, node));
+      else if (argument !== first) this.visit(argument, node);
+      else if (!(MOCKERS.test(name) && this.imports.get(namesIn(first)[0] ?? ""))) {
+        this.around(first, isAsserted && first.callee ? this.opening("asserted", first) : start, ")", () => this.visit(first, node));
+      }
     }
   }
 

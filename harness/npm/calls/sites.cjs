@@ -12,6 +12,7 @@ const { RECORDER, isLoadersThread } = require("./origins.cjs");
  * @property {string} [path] The names that the source has there, such as `axios.get`.
  * @property {"method" | "argument" | "test" | "hook" | "async" | "generator"} [role]
  * @property {boolean} [hasReceiver]
+ * @property {boolean} [isDropped] Whether its call is a whole statement.
  * @property {boolean} [namesTheManifest] Of a test. Its data then differs by the upgrade's own edit.
  * @property {boolean} [isCallback] Whether a package has been seen to call it.
  * @property {number} [runs] In this process, while it was recorded.

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 
 use crate::fault::Fault;
 
-/// The names that the default branch may have.
+/// The names that the default branch may have, the surest first.
 const DEFAULTS: [&str; 9] = [
     "refs/remotes/upstream/HEAD",
     "refs/remotes/origin/HEAD",
@@ -105,9 +105,11 @@ pub fn commit_named(folder: &Path, revision: &str) -> Result<String, Fault> {
 pub fn is_default_tip(folder: &Path, commit: &str) -> bool {
     let listing =
         line(folder, &[&["for-each-ref", "--format=%(objectname) %(refname)"], &DEFAULTS[..]].concat());
+    let listing = listing.unwrap_or_default();
     // A name also matches the branches below it, such as `main/theirs`.
-    let is_it = |(id, name)| id == commit && DEFAULTS.contains(&name);
-    listing.unwrap_or_default().lines().filter_map(|line| line.split_once(' ')).any(is_it)
+    let tip_of = |name: &&str| listing.lines().find_map(|line| line.strip_suffix(name)?.strip_suffix(' '));
+    // Only the first counts, as a pull request's branch may have one of the later names.
+    DEFAULTS.iter().find_map(tip_of) == Some(commit)
 }
 
 /// Where the current branch left the default one: the commit's short id, and a few words for it.

@@ -19,3 +19,12 @@ pub fn is_secret_file(path: &Path) -> bool {
         path.iter().any(|part| [".ssh", ".aws", ".gnupg"].iter().any(|folder| part == *folder));
     in_secret_folder || (is_secret.is_match(name_of(path)) && !is_template.is_match(name_of(path)))
 }
+
+/// Tests often have such files of their own, so this is only for one that a git repository leaves untracked.
+pub fn may_hold_a_key(path: &Path) -> bool {
+    pattern!(
+        r"(?ix) \.(pem|key|p12|pfx|jks|keystore|tfvars|tfstate(\.backup)?|kubeconfig)$
+  | ^(.*service[-_]?account.*|client_secret.*|.*[-_.]credentials)\.json$"
+    )
+    .is_match(name_of(path))
+}

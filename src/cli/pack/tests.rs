@@ -165,6 +165,15 @@ fn edits_above_the_folder_are_named_and_doubted_if_it_uses_them() {
 }
 
 #[test]
+fn a_key_stays_out_if_a_repository_leaves_it_untracked() {
+    let scratch =
+        Scratch::with("touch test.pem; save base; touch own.pem prod.tfvars service-account.json a.json");
+    assert_eq!(scratch.pack("top", None, None).base.paths().collect::<Vec<_>>(), ["a.json", "test.pem"]);
+    scratch.run("rm -rf .git");
+    assert!(scratch.pack("top", None, None).base.has("test.pem"));
+}
+
+#[test]
 fn what_stays_out_and_a_config_that_is_not_read_are_noted() {
     let scratch = Scratch::with(
         "echo //r/:_authToken=x >.npmrc; save base; echo A=1 >.env; mkdir .github; echo {} >.github/twinrun.yml",
@@ -239,6 +248,8 @@ fn only_the_unedited_tip_of_the_default_branch_is_trusted() {
         ("rm a", None, false),
         ("chmod +x a", None, false),
         ("git switch -qc theirs; save head", None, false),
+        ("git switch -qc master; save head", None, false),
+        ("git update-ref refs/remotes/origin/main HEAD; save head", None, false),
         ("git switch -qc master/theirs; save head", None, false),
         ("git switch -qc theirs; echo 3 >a; save head", Some("tip"), true),
         ("git switch -qc theirs; echo 3 >a; save head", Some("head"), false),

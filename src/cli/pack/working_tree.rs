@@ -55,7 +55,9 @@ impl<'a> WorkingTree<'a> {
         for path in
             self.untracked(in_repository, submodules.keys().map(|path| self.folder.join(path)).collect())?
         {
-            if secrets::is_secret_file(&path) { &mut side.secrets } else { &mut side.untracked }.insert(path);
+            let is_secret =
+                secrets::is_secret_file(&path) || (in_repository && secrets::may_hold_a_key(&path));
+            if is_secret { &mut side.secrets } else { &mut side.untracked }.insert(path);
         }
         paths.extend(side.untracked.iter().cloned());
         side.is_loose = git::line(self.folder, &["rev-parse", "--git-dir"]).is_none();

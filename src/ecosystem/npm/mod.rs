@@ -31,6 +31,12 @@ const LOCK_ONLY: &str = "--package-lock-only --ignore-scripts";
 
 pub struct Npm;
 
+/// The text of a script in a folder's `package.json`, and of all the scripts that it starts.
+pub fn package_script(survey: &Survey, folder: &str, name: &str) -> String {
+    let manifest = Manifest::read(survey, folder).ok().flatten();
+    manifest.map(|manifest| manifest.script_with_callees(name)).unwrap_or_default()
+}
+
 struct NpmProject {
     manager: Manager,
     settings: Settings,

@@ -26,6 +26,8 @@ pub struct Observed {
     pub callers: BTreeMap<String, usize>,
     /// Some of the repository's files that import each.
     pub importers: BTreeMap<String, BTreeSet<String>>,
+    /// The packages that depend on each, directly or not.
+    pub dependents: BTreeMap<String, BTreeSet<String>>,
     /// The edited files that a check opened, and those that it ran as code.
     pub read: BTreeSet<String>,
     pub ran: BTreeSet<String>,
@@ -84,6 +86,9 @@ impl FactReader {
                     files.extend(
                         (files.len() < MOST_IMPORTERS).then(|| file.trim_start_matches("/work/").to_owned()),
                     );
+                }
+                ["dependent", name, other] => {
+                    observed.dependents.entry(name.to_owned()).or_default().insert(other.to_owned());
                 }
                 ["package", name, version, script] => {
                     *inventory.entry(name.to_owned()).or_default().entry(version.to_owned()).or_default() |=

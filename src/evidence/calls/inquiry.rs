@@ -67,6 +67,8 @@ pub struct Inquiry {
 pub struct Subjects<'s> {
     /// Each upgraded package, with the files that import it.
     pub importers: BTreeMap<String, BTreeSet<String>>,
+    /// For each of them, the packages that depend on it, where the harness tells.
+    pub dependents: &'s BTreeMap<String, BTreeSet<String>>,
     /// Those of them that run only as tools.
     pub tools: BTreeSet<String>,
     pub is_test_file: &'s dyn Fn(&str) -> bool,
@@ -80,7 +82,13 @@ impl Inquiry {
             before.calls().chain(after.calls()).map(|call| &*call.place.file).collect();
         let is_test = |file: &str| test_files.contains(file) || (subjects.is_test_file)(file);
         let product: BTreeSet<&str> = files.into_iter().filter(|file| !is_test(file)).collect();
+        let in_product = after.calls().filter(|call| product.contains(&*call.place.file));
+        let called_by_product: BTreeSet<&String> = in_product.map(|call| &call.place.package).collect();
         let is_only_for_tests = |name: &&String| {
+            if subjects.dependents.get(*name).into_iter().flatten().any(|one| called_by_product.contains(one))
+            {
+                return false;
+            }
             let callers =
                 after.calls().filter(|call| call.place.package == **name).map(|call| &call.place.file);
             let users: BTreeSet<&String> =
@@ -131,7 +139,11 @@ impl Inquiry {
     fn clear(&mut self, test: &RecordedTest, noise: &BTreeSet<Part>) {
         self.noise.entry(test.clone()).or_default().extend(noise.iter().cloned());
         if let Some(suspects) = self.suspects.get_mut(test) {
-            suspects.retain(|(part, _)| !near(noise, part).any(|noisy| noisy.holds(part)));
+            // A test that runs alone also makes the calls of a shared fixture, which says nothing of its own.
+            suspects.retain(|(part, one)| {
+                !near(noise, part)
+                    .any(|noisy| noisy.holds(part) && (noisy.position.is_some() || !one.is_surely_paired))
+            });
         }
     }
 
@@ -288,6 +300,7 @@ fn suspect(test: &RecordedTest, is_in_tests: bool, found: Found) -> Suspect {
         before: found.before,
         after: found.after,
         has_same_arguments: found.has_same_arguments,
+        is_surely_paired: found.is_surely_paired,
         is_in_tests,
         runs: 1,
         differing: 1,

@@ -50,6 +50,7 @@ pub struct Found<'c> {
     pub before: String,
     pub after: String,
     pub has_same_arguments: bool,
+    pub is_surely_paired: bool,
     /// A key that one side lacks says less than a value that changed.
     pub is_of_a_key: bool,
     /// It is a count that may be lower only because the code around the place was no longer recorded.
@@ -77,7 +78,13 @@ impl Part {
 
 impl Setting {
     fn key(&self, place: &Place) -> Key {
-        let spot = if self.edits.files.contains(&place.file) { place.mark } else { place.line.into() };
+        let is_named = !["function", "lambda", "await", "yield"].contains(&&*place.name);
+        let spot = match place.kind {
+            _ if !self.edits.files.contains(&place.file) => place.line.into(),
+            // The function that a repair edits is the one whose results matter most.
+            CallKind::Own if self.edits.is_repair && is_named => 0,
+            _ => place.mark,
+        };
         Key(place.file.clone(), spot, place.kind, place.name.clone())
     }
 }
@@ -87,7 +94,12 @@ fn parsed(snapshot: &str) -> Value {
 }
 
 impl Pairer {
-    pub fn new(setting: Setting, sides: [&Recording; 2]) -> Self {
+    pub fn new(mut setting: Setting, sides: [&Recording; 2]) -> Self {
+        // A link to a package's manual names its line of releases.
+        let in_a_link = |version: &str| Some(format!("/{}/", version.rsplit_once('.')?.0));
+        let lines = setting.versions.iter().filter_map(|(old, new)| in_a_link(old).zip(in_a_link(new)));
+        let lines: Vec<_> = lines.filter(|(old, new)| old != new && old.contains('.')).collect();
+        setting.versions.extend(lines);
         let places = sides.into_iter().flat_map(Recording::calls).map(|call| &call.place);
         let reads: BTreeSet<_> = places
             .filter(|place| place.kind == CallKind::Read)
@@ -116,9 +128,10 @@ impl Pairer {
         for (position, call) in run.iter().enumerate() {
             places.entry(self.setting.key(&call.place)).or_default()[1].push((position, call));
         }
-        let (mut pairs, mut found) = (Vec::new(), Vec::new());
+        let (mut pairs, mut found, mut unique) = (Vec::new(), Vec::new(), BTreeSet::new());
         for (key, [before, after]) in &places {
             let (paired, unpaired) = pair(before, after);
+            unique.extend(with_unique_arguments(before));
             pairs.extend(paired.into_iter().map(|(old, new)| (old, new, key)));
             let may_be_cut = match had_less_room {
                 [true, _] => before.len() < after.len(),
@@ -135,6 +148,7 @@ impl Pairer {
                     before,
                     after,
                     has_same_arguments: false,
+                    is_surely_paired: false,
                     is_of_a_key: false,
                     may_be_cut,
                 });
@@ -156,7 +170,9 @@ impl Pairer {
             is_disturbed |= !look_alike;
             let has_same_arguments = look_alike && !new.arguments.contains(CUT);
             if self.is_left_alone(&new.place, has_same_arguments, is_disturbed) {
-                found.extend(in_pair(&mut comparer, key, old, new, has_same_arguments));
+                let is_surely_paired = old.1.arguments == new.arguments && unique.contains(&old.0);
+                let differences = in_pair(&mut comparer, key, old, new, has_same_arguments);
+                found.extend(differences.into_iter().map(|one| Found { is_surely_paired, ..one }));
             }
         }
         found.sort_by_key(|one| (one.order, one.is_of_a_key));
@@ -189,6 +205,15 @@ impl Pairer {
             CallKind::Read | CallKind::Own => false,
         }
     }
+}
+
+/// The positions of the calls that have arguments, and not those of another.
+fn with_unique_arguments<'c>(calls: &[Numbered<'c>]) -> impl Iterator<Item = usize> + use<'c> {
+    let mut positions: BTreeMap<&'c str, Option<usize>> = BTreeMap::new();
+    for (position, call) in calls.iter().filter(|(_, call)| &*call.arguments != "[]") {
+        positions.entry(&call.arguments).and_modify(|one| *one = None).or_insert(Some(*position));
+    }
+    positions.into_values().flatten()
 }
 
 /// By their arguments, and the rest in their order. With the first call that is left over.
@@ -238,6 +263,7 @@ fn in_pair<'c>(
                 before,
                 after,
                 has_same_arguments,
+                is_surely_paired: false,
                 is_of_a_key,
                 may_be_cut: false,
             }

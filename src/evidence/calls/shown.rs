@@ -14,6 +14,7 @@ pub fn value(snapshot: &Value) -> String {
     let at = |key| text_at(snapshot, key).unwrap_or_default();
     match (tag(snapshot), snapshot) {
         (Some("cut"), _) => "…".to_owned(),
+        (Some("opaque"), _) if ["None", "undefined"].contains(&at("type")) => at("type").to_owned(),
         (Some("opaque"), _) => format!("<{}>", at("type")),
         (Some("typed"), _) => match (at("type"), snapshot.get("value").map(value).unwrap_or_default()) {
             ("undefined", _) => "undefined".to_owned(),

@@ -9,7 +9,11 @@ use super::{Place, RecordedTest};
 
 const RUNS_TO_CONFIRM: usize = 6;
 /// For a part that differs in some runs only, or that is random in another test.
-const MOST_RUNS: usize = 16;
+const MANY_RUNS: usize = 16;
+/// Chance puts so many of 16 runs on one side 0.3% of the time.
+const TIMES_TO_CONFIRM: usize = 7;
+/// A part that has differed so often is never taken for chance.
+const TIMES_TO_SUSPECT: usize = 4;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -22,6 +26,9 @@ pub struct Suspect {
     pub before: String,
     pub after: String,
     pub has_same_arguments: bool,
+    /// Whether it is its place's only call with those arguments in the test, so that further calls cannot be taken for it.
+    #[serde(skip)]
+    pub is_surely_paired: bool,
     /// Whether its place is in a test, or in what only tests use.
     pub is_in_tests: bool,
     /// How often its test ran on each side. The before side gave the same each time.
@@ -42,11 +49,11 @@ pub enum Standing {
 impl Suspect {
     pub fn standing(&self) -> Standing {
         let always = self.differing == self.runs;
-        let is_rare = self.differing.saturating_mul(5) < self.runs.saturating_mul(2);
-        let wanted = if always && !self.varies_elsewhere { RUNS_TO_CONFIRM } else { MOST_RUNS };
+        let is_rare = self.differing < TIMES_TO_SUSPECT && self.runs >= 2 * self.differing + 3;
+        let is_steady = always && !self.varies_elsewhere && self.runs >= RUNS_TO_CONFIRM;
         if is_rare || (self.varies_elsewhere && !always) {
             Standing::Noise
-        } else if self.runs >= wanted {
+        } else if is_steady || (self.runs >= MANY_RUNS && self.differing >= TIMES_TO_CONFIRM) {
             Standing::Confirmed
         } else {
             Standing::Open

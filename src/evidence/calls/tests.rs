@@ -51,6 +51,7 @@ fn opened(edits: Edits, before: Recording, after: &Recording) -> Inquiry {
     let setting = Setting { versions: vec![("1.9.0".into(), "1.10.0".into())], edits };
     let subjects = Subjects {
         importers: ["dep", "other"].map(|name| (name.to_owned(), BTreeSet::new())).into(),
+        dependents: &[("dep".to_owned(), ["framework".to_owned()].into())].into(),
         tools: BTreeSet::new(),
         is_test_file: &|_| false,
     };
@@ -155,6 +156,9 @@ fn these_do_not_and_cost_no_rerun() {
         ),
         (throws(&["E"], "old words"), throws(&["F", "E"], "new words")),
         (json!({ "agent": "dep/1.9.0" }), json!({ "agent": "dep/1.10.0" })),
+        (json!("https://dep.example/1.9/errors"), json!("https://dep.example/1.10/errors")),
+        (json!("No<br> &nbsp; &nbsp;at f (a.js:1:1)"), json!("No<br> &nbsp; &nbsp;at g (a.js:2:1)")),
+        (json!(r#"{"e":"No\n    at f (a.js:1:1)"}"#), json!(r#"{"e":"No\n    at f (a.js:2:1)"}"#)),
         (json!([1, 9, 0]), json!([1, 10, 0])),
         (json!({ "$": "opaque", "type": "generator" }), object("Iterator", json!({}))),
         (json!({ "a": 1 }), object("Object", json!({ "fields": { "a": 1, "close": { "$": "opaque" } } }))),
@@ -254,6 +258,32 @@ fn what_was_steady_and_now_varies_has_changed() {
 }
 
 #[test]
+fn a_difference_at_times_is_dropped_only_while_it_is_rare() {
+    let evidence = |runs: &'static [usize]| {
+        // The first rerun and the one installed anew are of the before side alone.
+        varying(|_| gives(json!(0)), |run| gives(json!(u8::from(runs.contains(&run))))).evidence
+    };
+    assert_eq!(evidence(&[0, 4]), Evidence::Verified);
+    assert_eq!(evidence(&[0, 4, 6, 8]), Evidence::Unverified);
+    assert_eq!(evidence(&[0, 4, 6, 8, 10, 12, 14]), Evidence::BehaviourChanged);
+}
+
+#[test]
+fn the_calls_of_a_shared_fixture_hide_no_change_when_a_test_runs_alone() {
+    let side = |run, arguments: Value, result: u8| {
+        let of_the_fixture = (run > 0).then(|| call("call app.py:1 dep f", json!(["shared"]), json!(0)));
+        of_the_fixture.into_iter().chain([call("call app.py:1 dep f", arguments, json!(result))]).collect()
+    };
+    let answer = varying(|run| side(run, json!(["own"]), 1), |run| side(run, json!(["own"]), 2));
+    assert_eq!(findings(&answer), ["app.py:1  1 > 2"]);
+    // With no arguments, a further call may be taken for it.
+    assert_eq!(
+        varying(|run| side(run, json!([]), 1), |run| side(run, json!([]), 2)).evidence,
+        Evidence::Verified
+    );
+}
+
+#[test]
 fn a_random_pick_of_two_seldom_passes_for_a_change() {
     let mut random = fastrand::Rng::with_seed(7);
     let mut blamed = 0;
@@ -300,6 +330,34 @@ fn a_package_that_only_tests_use_gives_a_note() {
         vec![side(made, 0, 0).remove(0), call("own app.py:4 - main", json!([{ "$": "cut" }]), json!(made))]
     };
     assert_eq!(compared(unseen(1), unseen(2)).evidence, Evidence::Verified);
+}
+
+#[test]
+fn a_package_is_not_only_for_tests_if_the_code_calls_one_that_depends_on_it() {
+    let evidence = |called: &str| {
+        let side = |value: u8| {
+            let in_code = call(&format!("call app.py:4 {called} send"), json!([]), json!(0));
+            vec![in_code, call("call test.py:1 dep get", json!([]), json!(value))]
+        };
+        compared(side(1), side(2)).evidence
+    };
+    assert_eq!(
+        [evidence("framework"), evidence("stranger")],
+        [Evidence::BehaviourChanged, Evidence::Verified]
+    );
+}
+
+#[test]
+fn a_repair_must_keep_the_results_of_the_function_that_it_edits() {
+    let evidence = |is_repair| {
+        let before = call("own app.py:1 - load", json!(["80"]), json!(80));
+        let mut after = call("own app.py:2 - load", json!(["80"]), json!("80"));
+        after.place = Place { mark: 7, ..(*after.place).clone() }.into();
+        let edits = Edits { files: ["app.py".to_owned()].into(), is_repair };
+        answer(inquire(edits, |_| recorded(vec![before.clone()]), |_| recorded(vec![after.clone()])).0)
+            .evidence
+    };
+    assert_eq!([evidence(true), evidence(false)], [Evidence::BehaviourChanged, Evidence::Verified]);
 }
 
 #[test]

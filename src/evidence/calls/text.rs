@@ -58,7 +58,10 @@ pub fn are_digests(before: &str, after: &str) -> bool {
 
 /// It tells of the package's files, and is part of an error's wording.
 fn is_stack_trace(text: &str) -> bool {
-    ["\n    at ", "\n\tat ", "Traceback (most recent call last)"].iter().any(|sign| text.contains(sign))
+    // Also as JSON and as HTML have it.
+    let signs =
+        ["\n    at ", "\n\tat ", r"\n    at ", r"\n\tat ", "&nbsp;at ", "Traceback (most recent call last)"];
+    signs.iter().any(|sign| text.contains(sign))
 }
 
 /// A random UUID, an address or a local port. Reruns would show as much, at a cost.

@@ -3,13 +3,11 @@
 use super::commands::{split, without_assignments};
 use super::expressions::text_of;
 use super::jobs::{Job, Work};
-use crate::ecosystem::paths::inside;
-use crate::ecosystem::{Survey, formats};
+use crate::ecosystem::{Survey, package_script};
 use crate::text::pattern;
 
 /// The one that GitHub's runners come with.
 const USUAL_NODE: &str = "22";
-const MOST_SCRIPTS: usize = 20;
 
 /// The shell function that readies the package managers. It is in `harness/common/library.sh`.
 pub const PREPARATION: &str = "use_node_managers";
@@ -37,21 +35,8 @@ pub fn builds(command: &str) -> bool {
 
 /// The commands of the script that a package manager starts, and of the scripts that those start.
 pub fn commands_below(command: &str, folder: &str, survey: &Survey) -> Vec<String> {
-    let path = inside(folder, "package.json");
-    let manifest: serde_json::Value =
-        survey.texts.get(&path).and_then(|text| formats::json(&path, text).ok()).unwrap_or_default();
-    let script = |command: &str| {
-        let name = pattern!(r"^(?:npm|pnpm|yarn) (?:run )?([\w:-]+)").captures(command)?.get(1)?.as_str();
-        manifest.get("scripts")?.get(name)?.as_str().map(split)
-    };
-    let (mut pending, mut found) = (vec![command.to_owned()], Vec::new());
-    for _ in 0..MOST_SCRIPTS {
-        let Some(next) = pending.pop() else { break };
-        let inner = script(without_assignments(&next).1).unwrap_or_default();
-        pending.extend(inner.iter().filter(|one| starts_a_manager(one)).cloned());
-        found.extend(inner);
-    }
-    found
+    let started = pattern!(r"^(?:npm|pnpm|yarn) (?:run )?([\w:-]+)").captures(without_assignments(command).1);
+    started.map(|name| split(&package_script(survey, folder, &name[1]))).unwrap_or_default()
 }
 
 /// The major version of the job's Node.js.

@@ -29,6 +29,17 @@ def _note_inventory() -> None:
     note("packages_listed")
 
 
+def _note_dependents() -> None:
+    needs = {uses.name_of(copy): uses.needs_of(copy) for copy in metadata.distributions()}
+    for name in versions.PACKAGES:
+        found = [name]
+        # A list's loop also visits what is added during it.
+        for one in found:
+            found += [other for other, needed in needs.items() if one in needed and other not in found]
+        for dependent in found[1:]:
+            note("dependent", name, dependent)
+
+
 def _note_importers() -> None:
     provided = {name: uses.modules_of(copy) for name in versions.PACKAGES for copy in versions.copies(name)}
     for folder, folders, files in os.walk(os.getcwd()):
@@ -42,4 +53,5 @@ def _note_importers() -> None:
 
 
 _note_inventory()
+_note_dependents()
 _note_importers()

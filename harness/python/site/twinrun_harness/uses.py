@@ -34,6 +34,12 @@ def name_of(copy: Distribution) -> str:
     return canonical(copy.metadata["Name"] or "")
 
 
+def needs_of(copy: Distribution) -> set[str]:
+    """Without those of its extras."""
+    always = (line for line in copy.requires or [] if not re.search(r"\bextra\s*==", line))
+    return {canonical(re.split(r"[^\w.-]", line)[0]) for line in always}
+
+
 def is_own(file: str) -> bool:
     return "/site-packages/" not in file if file.startswith("/work/") else not file.startswith(("/", "<frozen"))
 
@@ -90,8 +96,7 @@ def _attribute(loaded: dict[str, object]) -> tuple[set[str], set[str]]:
     for copy in metadata.distributions():
         modules = modules_of(copy) & loaded.keys()
         if modules:
-            always = (line for line in copy.requires or [] if not re.search(r"\bextra\s*==", line))
-            needs[name_of(copy)] = {canonical(re.split(r"[^\w.-]", line)[0]) for line in always}
+            needs[name_of(copy)] = needs_of(copy)
             pending += [name_of(copy)] if modules & imported else []
     for_code = set()
     while pending:

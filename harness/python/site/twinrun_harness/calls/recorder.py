@@ -17,7 +17,7 @@ from types import (
     ModuleType,
 )
 
-from twinrun_harness.calls import origins, running, snapshots, texts
+from twinrun_harness.calls import origins, outputs, running, snapshots, texts
 from twinrun_harness.calls.log import encode, log
 from twinrun_harness.calls.origins import NO_PACKAGE, OWN, STANDARD, of_callee, of_file, package_of_value
 from twinrun_harness.calls.room import BATCH, room
@@ -223,6 +223,8 @@ def _begin_call(
         running.saw(package)
     elif package == STANDARD and positional and site[site.rfind("\t", 0, -1) + 1 : -1] in _PROTOCOLS:
         package = _source_of(positional[0])
+    elif package == STANDARD and "\tread" in site and outputs.is_read_by(callee) and _has_room_for_other(site):
+        _begin(frame, place("own", site, "", "", has_receiver=True), (), {})
     if package not in NO_PACKAGE and _has_room(site):
         has_receiver = type(callee) is not FunctionType and not issubclass(type(callee), type)
         _begin(frame, place("call", site, package, _name_of(callee), has_receiver=has_receiver), positional, keywords)
@@ -246,6 +248,15 @@ def done(value: Any) -> Any:
         if begun:
             _safely(_returned, begun, value)
     return value
+
+
+def dropped(value: object) -> None:
+    """For a call that is a whole statement. It is no change if that now gives an object, as for chaining."""
+    begun = _pending.pop(id(_getframe(1)), None) if _pending else None
+    if begun and value is None:
+        _safely(_end, begun, '{"$":"opaque","type":"None"}')
+    elif begun:
+        _safely(_returned, begun, value)
 
 
 def _begin_operation(frame: FrameType, site: str, sign: str, operands: tuple[Any, ...]) -> None:

@@ -154,6 +154,10 @@ class Rewriter:
         call = self._prepared(node)
         return _tell(node, "done", call) if call else self._inside(node)
 
+    def _visit_expr(self, node: ast.Expr) -> Any:
+        call = self._prepared(node.value) if isinstance(node.value, ast.Call) else None
+        return _copy(node, value=_tell(node.value, "dropped", call)) if call else self._inside(node)
+
     def _visit_await(self, node: ast.Await) -> Any:
         call = self._prepared(node.value) if isinstance(node.value, ast.Call) else None
         awaited = call or _tell(node, "awaits", self._site(node, "await"), self.visit(node.value))
