@@ -169,7 +169,9 @@ impl Pairer {
             let look_alike = comparer.differences("", &was, &is).is_empty();
             is_disturbed |= !look_alike;
             let has_same_arguments = look_alike && !new.arguments.contains(CUT);
-            if self.is_left_alone(&new.place, has_same_arguments, is_disturbed) {
+            if self.is_left_alone(&new.place, has_same_arguments, is_disturbed)
+                && !tells_only_the_version(&comparer, old.1, new, look_alike)
+            {
                 let is_surely_paired = old.1.arguments == new.arguments && unique.contains(&old.0);
                 let differences = in_pair(&mut comparer, key, old, new, has_same_arguments);
                 found.extend(differences.into_iter().map(|one| Found { is_surely_paired, ..one }));
@@ -203,6 +205,23 @@ impl Pairer {
                 is_on_both(key) || !is_on_both(&Key(file.clone(), *spot, CallKind::Own, name.clone()))
             }
             CallKind::Read | CallKind::Own => false,
+        }
+    }
+}
+
+/// It reads a number of a moved version, or asks whether that version is in some range.
+fn tells_only_the_version(comparer: &Comparer, old: &Call, new: &Call, has_like_arguments: bool) -> bool {
+    let is_an_answer = |call: &Call| ["true", "false"].contains(&&*call.outcome);
+    match new.place.kind {
+        CallKind::Read => {
+            comparer.are_version_parts(&new.place.name, &parsed(&old.outcome), &parsed(&new.outcome))
+        }
+        _ => {
+            has_like_arguments
+                && old.arguments != new.arguments
+                && is_an_answer(old)
+                && is_an_answer(new)
+                && comparer.show_a_version(&old.arguments, &new.arguments)
         }
     }
 }

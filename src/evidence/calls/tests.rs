@@ -129,6 +129,7 @@ fn these_differences_count() {
             object("Span", json!({ "label": "Span(days=2)", "fields": { "days": 2 } })),
             ".days 0 > 2",
         ),
+        (json!({ "patch": 9 }), json!({ "patch": 10 }), ".patch 9 > 10"),
         (json!("v 1.9.0 a"), json!("v 1.10.0 b"), r#" "v 1.9.0 a" > "v 1.10.0 b""#),
     ];
     for (before, after, expected) in table {
@@ -160,6 +161,11 @@ fn these_do_not_and_cost_no_rerun() {
         (json!("No<br> &nbsp; &nbsp;at f (a.js:1:1)"), json!("No<br> &nbsp; &nbsp;at g (a.js:2:1)")),
         (json!(r#"{"e":"No\n    at f (a.js:1:1)"}"#), json!(r#"{"e":"No\n    at f (a.js:2:1)"}"#)),
         (json!([1, 9, 0]), json!([1, 10, 0])),
+        (json!({ "major": 1, "minor": 9 }), json!({ "major": 1, "minor": 10 })),
+        (
+            object("V", json!({ "label": "V(1.9.0)", "fields": { "second": 9 } })),
+            object("V", json!({ "label": "V(1.10.0)", "fields": { "second": 10 } })),
+        ),
         (json!({ "$": "opaque", "type": "generator" }), object("Iterator", json!({}))),
         (json!({ "a": 1 }), object("Object", json!({ "fields": { "a": 1, "close": { "$": "opaque" } } }))),
         (json!([{ "$": "cut" }]), json!([[1]])),
@@ -203,6 +209,19 @@ fn a_digest_may_be_of_a_version_that_was_seen_before_it() {
     };
     assert_eq!(compared(side("dep/1.9.0", "a"), side("dep/1.10.0", "b")).evidence, Evidence::Verified);
     assert_eq!(compared(side("dep", "a"), side("dep", "b")).evidence, Evidence::BehaviourChanged);
+}
+
+#[test]
+fn code_may_ask_which_version_it_has() {
+    let side = |version: &str, minor: u8, is_new: bool| {
+        vec![
+            call("read app.py:1 other Version.minor", json!([]), json!(minor)),
+            call("call app.py:2 other at_least", json!([version, "1.9.5"]), json!(is_new)),
+        ]
+    };
+    assert_eq!(compared(side("1.9.0", 9, false), side("1.10.0", 10, true)).evidence, Evidence::Verified);
+    assert_eq!(findings(&compared(side("1.9.0", 9, false), side("1.10.0", 1, true))), ["app.py:1  9 > 1"]);
+    assert_eq!(findings(&compared(side("3", 9, false), side("3", 9, true))), ["app.py:2  false > true"]);
 }
 
 #[test]

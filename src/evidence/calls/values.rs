@@ -11,6 +11,8 @@ use super::text::{self, Exchanges};
 const STEP_END: char = '\x1f';
 /// Starts a step into a text.
 const IN_TEXT: char = '\x1e';
+/// What libraries that parse versions call each of the three numbers.
+const VERSION_PARTS: [&[&str]; 3] = [&["major"], &["minor"], &["patch", "micro", "bugfix", "teeny"]];
 static ABSENT: Value = Value::Null;
 
 /// The classes and fields of packages' objects that the repository reads.
@@ -101,8 +103,7 @@ impl Comparer<'_> {
                 Vec::new()
             }
             (Value::String(old), Value::String(new)) => {
-                self.has_seen_a_version |=
-                    self.versions.iter().any(|(was, is)| old.contains(was) && new.contains(is));
+                self.has_seen_a_version |= self.show_a_version(old, new);
                 let positions =
                     text::differences(old, new, self.versions.iter().chain(&self.wordings), self.spans);
                 let within = |path: String, at: &usize| step(&path, format!("{IN_TEXT}{at}"));
@@ -120,6 +121,7 @@ impl Comparer<'_> {
                 let added = new.keys().filter(|key| !old.contains_key(*key));
                 let each = |key: &String| match (old.get(key), new.get(key)) {
                     (old, new) if old == new => Vec::new(),
+                    (Some(old), Some(new)) if self.are_version_parts(key, old, new) => Vec::new(),
                     (Some(old), Some(new)) => self.differences(&key_step(path, key), old, new),
                     (before, after) => vec![Difference { path: key_step(path, key), before, after }],
                 };
@@ -145,6 +147,23 @@ impl Comparer<'_> {
             && dotted(before).zip(dotted(after)).is_some_and(|pair| self.versions.contains(&pair))
     }
 
+    /// Whether a field of this name holds its number of a moved package's old version, and then of the new one.
+    pub fn are_version_parts(&self, field: &str, before: &Value, after: &Value) -> bool {
+        let Some(position) = VERSION_PARTS.iter().position(|names| names.contains(&&*field.to_lowercase()))
+        else {
+            return false;
+        };
+        let has = |version: &str, number: &Value| {
+            version.split(['.', '-']).nth(position) == Some(&number.to_string())
+        };
+        self.versions.iter().any(|(old, new)| has(old, before) && has(new, after))
+    }
+
+    /// Whether a moved package's old version is in the one, and its new version in the other.
+    pub fn show_a_version(&self, before: &str, after: &str) -> bool {
+        self.versions.iter().any(|(was, is)| before.contains(was) && after.contains(is))
+    }
+
     /// A JavaScript literal is an object of its package once it has a method, which is no change of type.
     fn in_literal<'v>(
         &mut self,
@@ -166,11 +185,12 @@ impl Comparer<'_> {
         let both = |key| before.get(key).zip(after.get(key));
         let mut found = both("text").map(|(old, new)| self.differences(path, old, new)).unwrap_or_default();
         let fields = both("fields").and_then(|(old, new)| old.as_object().zip(new.as_object()));
+        let labels = text_at(before, "label").zip(text_at(after, "label")).filter(|(old, new)| {
+            old != new && !text::differences(old, new, self.versions.iter(), self.spans).is_empty()
+        });
         for (name, old, new) in fields.into_iter().flat_map(|(old, new)| shared_fields(old, new)) {
             let class = |object| text_at(object, "class").unwrap_or_default().to_owned();
             let is_read = [before, after].iter().any(|one| self.reads.contains(&(class(one), name.clone())));
-            let labels =
-                text_at(before, "label").zip(text_at(after, "label")).filter(|(old, new)| old != new);
             let is_in_labels = |one: &Difference| {
                 labels.is_some_and(|(old, new)| {
                     // A label may leave out a field that has its default.
@@ -179,7 +199,7 @@ impl Comparer<'_> {
                         && (shows(new, one.after) || (was_named && !is_named))
                 })
             };
-            if is_read || labels.is_some() {
+            if (is_read || labels.is_some()) && !self.are_version_parts(name, old, new) {
                 let inner = self.differences(&key_step(path, name), old, new);
                 found.extend(inner.into_iter().filter(|one| is_read || is_in_labels(one)));
             }
