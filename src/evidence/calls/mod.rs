@@ -12,7 +12,9 @@ mod recording;
 mod shown;
 mod suspect;
 mod text;
+mod traces;
 mod values;
+mod versions;
 pub(super) mod wording;
 
 #[cfg(test)]

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::values::{Comparer, Reads, step};
+use super::versions::Versions;
 use super::{Call, CallKind, Place, Recording, TestCalls, shown};
+use crate::text::pattern;
 
 /// Stands for a part of a value that is unknown.
 const CUT: &str = r#"{"$":"cut"}"#;
@@ -59,6 +61,7 @@ pub struct Found<'c> {
 
 pub struct Pairer {
     setting: Setting,
+    versions: Versions,
     reads: Reads,
     sites: BTreeSet<Key>,
     /// A recording that was cut short lacks calls that were made.
@@ -94,12 +97,7 @@ fn parsed(snapshot: &str) -> Value {
 }
 
 impl Pairer {
-    pub fn new(mut setting: Setting, sides: [&Recording; 2]) -> Self {
-        // A link to a package's manual names its line of releases.
-        let in_a_link = |version: &str| Some(format!("/{}/", version.rsplit_once('.')?.0));
-        let lines = setting.versions.iter().filter_map(|(old, new)| in_a_link(old).zip(in_a_link(new)));
-        let lines: Vec<_> = lines.filter(|(old, new)| old != new && old.contains('.')).collect();
-        setting.versions.extend(lines);
+    pub fn new(setting: Setting, sides: [&Recording; 2]) -> Self {
         let places = sides.into_iter().flat_map(Recording::calls).map(|call| &call.place);
         let reads: BTreeSet<_> = places
             .filter(|place| place.kind == CallKind::Read)
@@ -109,6 +107,7 @@ impl Pairer {
             reads: reads.into_iter().map(|(class, field)| (class.clone(), field.clone())).collect(),
             sites: sides.iter().flat_map(|side| &side.sites).map(|site| setting.key(site)).collect(),
             is_partial: sides.iter().any(|side| side.is_partial),
+            versions: Versions::new(&setting.versions),
             setting,
         }
     }
@@ -157,10 +156,11 @@ impl Pairer {
         pairs.sort_by_key(|((position, _), ..)| *position);
         let mut comparer = Comparer {
             reads: &self.reads,
-            versions: &self.setting.versions,
+            versions: &self.versions,
             spans,
-            wordings: Vec::new(),
+            wordings: BTreeSet::new(),
             has_seen_a_version: false,
+            excused_growths: BTreeSet::new(),
         };
         // An edit may have set up an object in another way.
         let mut is_disturbed = places.values().any(|[before, after]| before.len() != after.len());
@@ -170,15 +170,34 @@ impl Pairer {
             is_disturbed |= !look_alike;
             let has_same_arguments = look_alike && !new.arguments.contains(CUT);
             if self.is_left_alone(&new.place, has_same_arguments, is_disturbed)
-                && !tells_only_the_version(&comparer, old.1, new, look_alike)
+                && !self.tells_only_the_version(old.1, new, [&was, &is], look_alike)
             {
                 let is_surely_paired = old.1.arguments == new.arguments && unique.contains(&old.0);
                 let differences = in_pair(&mut comparer, key, old, new, has_same_arguments);
                 found.extend(differences.into_iter().map(|one| Found { is_surely_paired, ..one }));
             }
         }
+        found.retain(|one| !follows_from_a_text(one, &comparer.excused_growths));
         found.sort_by_key(|one| (one.order, one.is_of_a_key));
         found
+    }
+
+    /// It reads a number of a moved version, or asks whether that version is in some range.
+    fn tells_only_the_version(
+        &self,
+        old: &Call,
+        new: &Call,
+        [was, is]: [&Value; 2],
+        look_alike: bool,
+    ) -> bool {
+        if new.place.kind == CallKind::Read {
+            return self.versions.are_parts(&new.place.name, &parsed(&old.outcome), &parsed(&new.outcome));
+        }
+        let is_an_answer = |call: &&Call| ["true", "false"].contains(&&*call.outcome);
+        let [was, is] = [was, is].map(|arguments| arguments.as_array().into_iter().flatten());
+        look_alike
+            && [old, new].iter().all(is_an_answer)
+            && was.zip(is).any(|(was, is)| self.versions.are(was, is))
     }
 
     /// Whether no edit can be why the call differs.
@@ -209,21 +228,21 @@ impl Pairer {
     }
 }
 
-/// It reads a number of a moved version, or asks whether that version is in some range.
-fn tells_only_the_version(comparer: &Comparer, old: &Call, new: &Call, has_like_arguments: bool) -> bool {
-    let is_an_answer = |call: &Call| ["true", "false"].contains(&&*call.outcome);
-    match new.place.kind {
-        CallKind::Read => {
-            comparer.are_version_parts(&new.place.name, &parsed(&old.outcome), &parsed(&new.outcome))
-        }
-        _ => {
-            has_like_arguments
-                && old.arguments != new.arguments
-                && is_an_answer(old)
-                && is_an_answer(new)
-                && comparer.show_a_version(&old.arguments, &new.arguments)
-        }
-    }
+/// It is a response's length or digest, and an excused text can be that response.
+fn follows_from_a_text(found: &Found, growths: &BTreeSet<i64>) -> bool {
+    let is_named = |name: &regex_lite::Regex| {
+        [&*found.part.path, &found.call.place.name, &found.call.arguments]
+            .iter()
+            .any(|text| name.is_match(text))
+    };
+    let number = |shown: &str| shown.trim_matches(['"', '[', ']']).parse::<i64>().ok();
+    let growth = || number(&found.after)?.checked_sub(number(&found.before)?);
+    let is_of_a_value = found.part.position.is_some() && !found.is_of_a_key;
+    is_of_a_value
+        && !growths.is_empty()
+        && (is_named(pattern!(r#"(?i)^(\[")?(etag|content-md5)("\])?$|[."](etag|content-md5)("\])?\x1f"#))
+            || (growth().is_some_and(|bytes| growths.contains(&bytes))
+                && is_named(pattern!(r"(?i)content[-_]?length"))))
 }
 
 /// The positions of the calls that have arguments, and not those of another.

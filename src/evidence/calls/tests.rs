@@ -37,6 +37,12 @@ fn throws(family: &[&str], message: &str) -> Value {
     json!({ "$": "throws", "class": family[0], "family": family, "message": message })
 }
 
+/// A text that starts so, and is cut.
+fn long(start: &str, digest: u32) -> Value {
+    let text = format!("{start}{}", "some words ".repeat(30));
+    json!({ "$": "typed", "type": "text", "value": { "start": text.get(..300), "rest": digest } })
+}
+
 fn recorded(calls: Vec<Call>) -> Recording {
     let test = RecordedTest { check: 0, file: "test.py".into(), name: "x".into() };
     let sites = calls.iter().map(|call| call.place.clone()).collect();
@@ -48,7 +54,8 @@ fn recorded(calls: Vec<Call>) -> Recording {
 }
 
 fn opened(edits: Edits, before: Recording, after: &Recording) -> Inquiry {
-    let setting = Setting { versions: vec![("1.9.0".into(), "1.10.0".into())], edits };
+    let moved = [("1.9.0", "1.10.0"), ("1.9.0", "1.9.7"), ("5.1.4", "5.2")];
+    let setting = Setting { versions: moved.map(|(old, new)| (old.into(), new.into())).into(), edits };
     let subjects = Subjects {
         importers: ["dep", "other"].map(|name| (name.to_owned(), BTreeSet::new())).into(),
         dependents: &[("dep".to_owned(), ["framework".to_owned()].into())].into(),
@@ -129,6 +136,13 @@ fn these_differences_count() {
             object("Span", json!({ "label": "Span(days=2)", "fields": { "days": 2 } })),
             ".days 0 > 2",
         ),
+        (long("a", 1), long("a", 2), ".rest 1 > 2"),
+        (json!("a.js:1"), json!("a.js:2"), r#" "a.js:1" > "a.js:2""#),
+        (
+            json!({ "$": "opaque", "type": "None" }),
+            json!({ "$": "opaque", "type": "coroutine" }),
+            " None > <coroutine>",
+        ),
         (json!({ "patch": 9 }), json!({ "patch": 10 }), ".patch 9 > 10"),
         (json!("v 1.9.0 a"), json!("v 1.10.0 b"), r#" "v 1.9.0 a" > "v 1.10.0 b""#),
     ];
@@ -158,9 +172,22 @@ fn these_do_not_and_cost_no_rerun() {
         (throws(&["E"], "old words"), throws(&["F", "E"], "new words")),
         (json!({ "agent": "dep/1.9.0" }), json!({ "agent": "dep/1.10.0" })),
         (json!("https://dep.example/1.9/errors"), json!("https://dep.example/1.10/errors")),
-        (json!("No<br> &nbsp; &nbsp;at f (a.js:1:1)"), json!("No<br> &nbsp; &nbsp;at g (a.js:2:1)")),
+        (json!("<p>No<br> &nbsp; &nbsp;at f (a.js:1:1)"), json!("<p>No<br> &nbsp; &nbsp;at g (a.js:2:1)")),
         (json!(r#"{"e":"No\n    at f (a.js:1:1)"}"#), json!(r#"{"e":"No\n    at f (a.js:2:1)"}"#)),
         (json!([1, 9, 0]), json!([1, 10, 0])),
+        (json!([5, 1, 4, "final", 0]), json!([5, 2, 0, "final", 0])),
+        (json!("https://dep.example/5.1/"), json!("https://dep.example/5.2/")),
+        (json!("dep/1.9.0 core/1.9.0"), json!("dep/1.10.0 core/1.9.7")),
+        (json!("up\nbad\n    at f (a.js:1:1)\ndown"), json!("up\nno\n    at g (a.js:2:1)\n    at h\ndown")),
+        (
+            json!("up\nTraceback (most recent call last):\n  a\nE: x"),
+            json!("up\nTraceback (most recent call last):\n  b\n  c\nE: y"),
+        ),
+        (json!("/v/gems/dep-1.9.0/a.rb:12:in `f'"), json!("/v/gems/dep-1.10.0/a.rb:14:in `f'")),
+        (json!("/pkg/mod/dep@v1.9.0/a.go:12 +0x1a"), json!("/pkg/mod/dep@v1.10.0/a.go:9 +0x2b")),
+        (json!(r#"File "/v/site-packages/a.py", line 12"#), json!(r#"File "/v/site-packages/a.py", line 9"#)),
+        (long("dep/1.9.0 ", 1), long("dep/1.10.0 ", 2)),
+        (long("Error: no\n    at f:1 ", 1), long("Error: no\n    at f:1 ", 2)),
         (json!({ "major": 1, "minor": 9 }), json!({ "major": 1, "minor": 10 })),
         (
             object("V", json!({ "label": "V(1.9.0)", "fields": { "second": 9 } })),
@@ -195,11 +222,48 @@ fn a_field_counts_once_the_repository_reads_it_anywhere() {
 
 #[test]
 fn an_errors_wording_may_travel_on() {
-    let side = |words: &str| {
-        let own = call("own app.py:5 - load", json!([]), json!(format!("failed: {words}")));
-        [gives(throws(&["E"], words)), vec![own]].concat()
+    let forms: [fn(&str) -> String; 4] = [
+        |words| format!("failed: {words}"),
+        |words| json!({ "error": words }).to_string(),
+        |words| format!("<p>{}</p>", words.replace('"', "&quot;")),
+        |words| words.lines().take(1).collect(),
+    ];
+    for form in forms {
+        let side = |words: &str| {
+            [gives(throws(&["E"], words)), vec![call("own app.py:5 - load", json!([]), json!(form(words)))]]
+                .concat()
+        };
+        let answer = compared(side("bad \"a\"\nsee /1.9/"), side("\"a\" is bad\nsee /1.10/"));
+        assert_eq!(answer.evidence, Evidence::Verified, "{}", form("a"));
+    }
+}
+
+#[test]
+fn what_stands_beside_a_trace_or_a_version_still_counts() {
+    let forms: [fn(&str, &str) -> Value; 5] = [
+        |code, _| json!(format!("<p>{code}\n    at least</p>")),
+        |code, _| json!(json!({ "code": code, "stack": "Error: no\n    at f (a.js:1:1)" }).to_string()),
+        |code, _| json!(format!("log\nno\n\tat a.B(B.java:1)\n{code}")),
+        |code, _| json!(format!("log\nTraceback (most recent call last):\n  a\nE: no\n{code}")),
+        |code, version| long(&format!("{version} {code} "), 1),
+    ];
+    for form in forms {
+        let answer = compared(gives(form("A", "1.9.0")), gives(form("B", "1.10.0")));
+        assert_eq!(answer.evidence, Evidence::BehaviourChanged, "{}", form("A", ""));
+    }
+}
+
+#[test]
+fn a_responses_length_and_tag_may_follow_from_a_version_in_it() {
+    let side = |body: &str, length: &str, tag: &str| {
+        let headers =
+            call("read app.py:5 dep R.headers", json!([]), json!({ "Content-Length": length, "etag": tag }));
+        [vec![headers], gives(json!(body))].concat()
     };
-    assert_eq!(compared(side("bad input"), side("input is bad")).evidence, Evidence::Verified);
+    let with = |before, after, length| findings(&compared(side(before, "9", "a"), side(after, length, "b")));
+    assert_eq!(with("dep/1.9.0", "dep/1.10.0", "10"), [""; 0]);
+    assert_eq!(with("dep/1.9.0", "dep/1.10.0", "11"), [r#"app.py:5 ["Content-Length"] "9" > "11""#]);
+    assert_eq!(with("dep", "dep", "9"), [r#"app.py:5 .etag "a" > "b""#]);
 }
 
 #[test]
@@ -221,7 +285,9 @@ fn code_may_ask_which_version_it_has() {
     };
     assert_eq!(compared(side("1.9.0", 9, false), side("1.10.0", 10, true)).evidence, Evidence::Verified);
     assert_eq!(findings(&compared(side("1.9.0", 9, false), side("1.10.0", 1, true))), ["app.py:1  9 > 1"]);
-    assert_eq!(findings(&compared(side("3", 9, false), side("3", 9, true))), ["app.py:2  false > true"]);
+    for (old, new) in [("3", "3"), ("dep/1.9.0", "dep/1.10.0")] {
+        assert_eq!(findings(&compared(side(old, 9, false), side(new, 9, true))), ["app.py:2  false > true"]);
+    }
 }
 
 #[test]

@@ -1,31 +1,54 @@
 //! Where two texts differ, word by word, so that a random token in one does not hide a change beside it.
 
-use super::Span;
+use std::cmp::Reverse;
+
+use super::{Span, traces};
 use crate::text::pattern;
 
-/// Pairs of an old and a new text whose exchange is no change.
-pub type Exchanges = [(String, String)];
+/// An old and a new text whose exchange is no change.
+pub type Exchange = (String, String);
+
+/// How pages write `"` and `'`.
+const HTML_QUOTES: [[&str; 2]; 3] = [["&quot;", "&#39;"], ["&quot;", "&#x27;"], ["&#34;", "&#39;"]];
+/// More than a version or a line number that a cut runs through.
+const TORN_BYTES: usize = 80;
+
+/// An error's two wordings as they may travel on: whole or by the line, and as they are or in JSON or HTML.
+pub fn forms_of_wording(old: &str, new: &str) -> Vec<Exchange> {
+    let forms = |text: &str| {
+        let json = serde_json::Value::from(text).to_string();
+        let tagless = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        let html = HTML_QUOTES.map(|[double, single]| tagless.replace('"', double).replace('\'', single));
+        [text.to_owned(), json.get(1..json.len() - 1).unwrap_or_default().to_owned()].into_iter().chain(html)
+    };
+    let pairs = old.lines().zip(new.lines()).chain([(old, new)]).filter(|(old, new)| old != new);
+    pairs.flat_map(|(old, new)| forms(old).zip(forms(new))).collect()
+}
+
+/// Both texts, without what an upgrade may change in them: the exchanges, and stack traces.
+pub fn excused<'e>(before: &str, after: &str, exchanges: impl Iterator<Item = &'e Exchange>) -> [String; 2] {
+    if traces::is_one(before) && traces::is_one(after) {
+        return Default::default();
+    }
+    let made = exchanges.filter(|(old, new)| {
+        !old.is_empty() && !new.is_empty() && before.contains(old) && after.contains(new)
+    });
+    // From both sides, as the old version may also stand in the text for another reason.
+    let mut pieces: Vec<&String> = made.flat_map(|(old, new)| [old, new]).collect();
+    pieces.sort_by_key(|piece| Reverse(piece.len()));
+    let mask = |text: String, piece: &&String| text.replace(*piece, "\0");
+    [before, after].map(|text| pieces.iter().fold(traces::masked(text).into_owned(), mask))
+}
+
+/// Of two starts of long texts, what both surely have.
+pub fn shared_start(texts: [String; 2]) -> [String; 2] {
+    let length = texts[0].len().min(texts[1].len()).saturating_sub(TORN_BYTES);
+    texts.map(|text| text.split_at(text.floor_char_boundary(length)).0.to_owned())
+}
 
 /// The line, and the word in it, of each difference. Where their numbers differ, the position is that of what holds them.
-pub fn differences<'e>(
-    before: &str,
-    after: &str,
-    exchanges: impl Iterator<Item = &'e (String, String)>,
-    [then, now]: [Span; 2],
-) -> Vec<Vec<usize>> {
-    if is_stack_trace(before) && is_stack_trace(after) {
-        return Vec::new();
-    }
-    // On both sides, as the old version may also stand in the text for another reason.
-    let (mut before, mut after) = (before.to_owned(), after.to_owned());
-    for (old, new) in exchanges {
-        if !old.is_empty() && !new.is_empty() && before.contains(old) && after.contains(new) {
-            let (longer, shorter) = if old.len() > new.len() { (old, new) } else { (new, old) };
-            let masked = |text: &str| text.replace(longer, "\0").replace(shorter, "\0");
-            (before, after) = (masked(&before), masked(&after));
-        }
-    }
-    let (before, after) = (then.masked(&before), now.masked(&after));
+pub fn differences([before, after]: &[String; 2], [then, now]: [Span; 2]) -> Vec<Vec<usize>> {
+    let (before, after) = (then.masked(before), now.masked(after));
     let Some(lines) = unequal(before.split('\n'), after.split('\n')) else { return vec![Vec::new()] };
     let in_line = |(line, before, after)| match unequal(words(before), words(after)) {
         None => vec![vec![line]],
@@ -54,14 +77,6 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
 pub fn are_digests(before: &str, after: &str) -> bool {
     let is_digest = |text: &str| text.len() >= 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     before.len() == after.len() && is_digest(before) && is_digest(after)
-}
-
-/// It tells of the package's files, and is part of an error's wording.
-fn is_stack_trace(text: &str) -> bool {
-    // Also as JSON and as HTML have it.
-    let signs =
-        ["\n    at ", "\n\tat ", r"\n    at ", r"\n\tat ", "&nbsp;at ", "Traceback (most recent call last)"];
-    signs.iter().any(|sign| text.contains(sign))
 }
 
 /// A random UUID, an address or a local port. Reruns would show as much, at a cost.

@@ -5,14 +5,13 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Number, Value};
 
 use super::Span;
-use super::text::{self, Exchanges};
+use super::text::{self, Exchange};
+use super::versions::Versions;
 
 /// Ends each step of a path, so that a path starts with those of all that holds it.
 const STEP_END: char = '\x1f';
 /// Starts a step into a text.
 const IN_TEXT: char = '\x1e';
-/// What libraries that parse versions call each of the three numbers.
-const VERSION_PARTS: [&[&str]; 3] = [&["major"], &["minor"], &["patch", "micro", "bugfix", "teeny"]];
 static ABSENT: Value = Value::Null;
 
 /// The classes and fields of packages' objects that the repository reads.
@@ -27,14 +26,15 @@ pub struct Difference<'v> {
 
 pub struct Comparer<'c> {
     pub reads: &'c Reads,
-    /// Each moved package's old and new version.
-    pub versions: &'c Exchanges,
+    pub versions: &'c Versions,
     /// When each of the two runs was.
     pub spans: [Span; 2],
     /// The old and new wording of each error so far. It may travel on as plain text.
-    pub wordings: Vec<(String, String)>,
+    pub wordings: BTreeSet<Exchange>,
     /// Whether a version has shown in some text so far. A digest may then be of that text.
     pub has_seen_a_version: bool,
+    /// By how many bytes each text grew that differs only in a version, a wording or a stack trace.
+    pub excused_growths: BTreeSet<i64>,
 }
 
 /// `$` of a snapshot that is no plain JSON.
@@ -72,17 +72,21 @@ impl Comparer<'_> {
             _ if before == after => Vec::new(),
             (Some("cut"), _) | (_, Some("cut")) => Vec::new(),
             (Some("object"), Some("object")) => self.in_objects(path, before, after),
+            (Some("opaque"), Some("opaque")) if has_become_lazy(before, after) => whole(),
             // What is a function or an iterator to the repository may be of any class.
             (Some("opaque" | "object"), Some("opaque" | "object")) => Vec::new(),
             (Some("error"), Some("error")) | (Some("throws"), Some("throws")) => {
-                let wording = |error| text_at(error, "message").unwrap_or_default().to_owned();
-                self.wordings.extend(Some((wording(before), wording(after))).filter(|(old, new)| old != new));
+                let wording = |error| text_at(error, "message").unwrap_or_default();
+                self.wordings.extend(text::forms_of_wording(wording(before), wording(after)));
                 let mut family = inner(after, "family").as_array().into_iter().flatten();
                 let is_caught_alike = family.any(|class| class == inner(before, "class"));
                 if is_caught_alike { Vec::new() } else { whole() }
             }
             (Some("typed"), Some("typed")) if before.get("type") == after.get("type") => {
-                self.differences(path, inner(before, "value"), inner(after, "value"))
+                let (old, new) = (inner(before, "value"), inner(after, "value"));
+                let is_long_text = text_at(before, "type") == Some("text");
+                let shifted = is_long_text.then(|| self.in_shifted_text(path, old, new)).flatten();
+                shifted.unwrap_or_else(|| self.differences(path, old, new))
             }
             (None, None) => self.in_plain(path, before, after).unwrap_or_else(whole),
             _ => self.in_literal(path, before, after).unwrap_or_else(whole),
@@ -103,15 +107,15 @@ impl Comparer<'_> {
                 Vec::new()
             }
             (Value::String(old), Value::String(new)) => {
-                self.has_seen_a_version |= self.show_a_version(old, new);
-                let positions =
-                    text::differences(old, new, self.versions.iter().chain(&self.wordings), self.spans);
-                let within = |path: String, at: &usize| step(&path, format!("{IN_TEXT}{at}"));
-                let paths = positions.iter().map(|position| position.iter().fold(path.to_owned(), within));
-                paths.map(|path| Difference { path, before: Some(before), after: Some(after) }).collect()
+                self.has_seen_a_version |= self.versions.show_in(old, new);
+                let excused = self.excused(old, new);
+                if excused[0] == excused[1] {
+                    self.excused_growths.insert(new.len() as i64 - old.len() as i64);
+                }
+                self.in_text(path, &excused, before, after)
             }
             (Value::Number(old), Value::Number(new)) if self.are_clock_readings(old, new) => Vec::new(),
-            (Value::Array(old), Value::Array(new)) if self.are_versions(old, new) => Vec::new(),
+            (Value::Array(_), Value::Array(_)) if self.versions.are(before, after) => Vec::new(),
             (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
                 let items = old.iter().zip(new).enumerate().filter(|(_, (old, new))| old != new);
                 let each = |(at, (old, new))| self.differences(&step(path, format!("[{at}]")), old, new);
@@ -121,7 +125,7 @@ impl Comparer<'_> {
                 let added = new.keys().filter(|key| !old.contains_key(*key));
                 let each = |key: &String| match (old.get(key), new.get(key)) {
                     (old, new) if old == new => Vec::new(),
-                    (Some(old), Some(new)) if self.are_version_parts(key, old, new) => Vec::new(),
+                    (Some(old), Some(new)) if self.versions.are_parts(key, old, new) => Vec::new(),
                     (Some(old), Some(new)) => self.differences(&key_step(path, key), old, new),
                     (before, after) => vec![Difference { path: key_step(path, key), before, after }],
                 };
@@ -137,31 +141,37 @@ impl Comparer<'_> {
         unit(then, before).is_some_and(|old| unit(now, after) == Some(old))
     }
 
-    fn are_versions(&self, before: &[Value], after: &[Value]) -> bool {
-        let dotted = |numbers: &[Value]| {
-            let numbers: Option<Vec<_>> =
-                numbers.iter().take(3).map(|one| Some(one.as_u64()?.to_string())).collect();
-            numbers.map(|numbers| numbers.join("."))
-        };
-        before.len() <= 5
-            && dotted(before).zip(dotted(after)).is_some_and(|pair| self.versions.contains(&pair))
+    fn excused(&self, before: &str, after: &str) -> [String; 2] {
+        text::excused(before, after, self.versions.in_text().chain(&self.wordings))
     }
 
-    /// Whether a field of this name holds its number of a moved package's old version, and then of the new one.
-    pub fn are_version_parts(&self, field: &str, before: &Value, after: &Value) -> bool {
-        let Some(position) = VERSION_PARTS.iter().position(|names| names.contains(&&*field.to_lowercase()))
-        else {
-            return false;
-        };
-        let has = |version: &str, number: &Value| {
-            version.split(['.', '-']).nth(position) == Some(&number.to_string())
-        };
-        self.versions.iter().any(|(old, new)| has(old, before) && has(new, after))
+    fn in_text<'v>(
+        &self,
+        path: &str,
+        texts: &[String; 2],
+        before: &'v Value,
+        after: &'v Value,
+    ) -> Vec<Difference<'v>> {
+        let within = |path: String, at: &usize| step(&path, format!("{IN_TEXT}{at}"));
+        let positions = text::differences(texts, self.spans);
+        let paths = positions.iter().map(|position| position.iter().fold(path.to_owned(), within));
+        paths.map(|path| Difference { path, before: Some(before), after: Some(after) }).collect()
     }
 
-    /// Whether a moved package's old version is in the one, and its new version in the other.
-    pub fn show_a_version(&self, before: &str, after: &str) -> bool {
-        self.versions.iter().any(|(was, is)| before.contains(was) && after.contains(is))
+    /// A long text is its start and a digest of the rest. `None` unless what is excused has moved the cut between
+    /// those or runs through it, for then the digests cannot be equal.
+    fn in_shifted_text<'v>(
+        &self,
+        path: &str,
+        before: &'v Value,
+        after: &'v Value,
+    ) -> Option<Vec<Difference<'v>>> {
+        let (old, new) = (before.get("start")?, after.get("start")?);
+        let (was, is) = (old.as_str()?, new.as_str()?);
+        let excused = self.excused(was, is);
+        let is_shifted = was.len() + excused[1].len() != is.len() + excused[0].len();
+        (is_shifted || excused[0].is_empty())
+            .then(|| self.in_text(&key_step(path, "start"), &text::shared_start(excused), old, new))
     }
 
     /// A JavaScript literal is an object of its package once it has a method, which is no change of type.
@@ -186,7 +196,9 @@ impl Comparer<'_> {
         let mut found = both("text").map(|(old, new)| self.differences(path, old, new)).unwrap_or_default();
         let fields = both("fields").and_then(|(old, new)| old.as_object().zip(new.as_object()));
         let labels = text_at(before, "label").zip(text_at(after, "label")).filter(|(old, new)| {
-            old != new && !text::differences(old, new, self.versions.iter(), self.spans).is_empty()
+            old != new
+                && !text::differences(&text::excused(old, new, self.versions.in_text()), self.spans)
+                    .is_empty()
         });
         for (name, old, new) in fields.into_iter().flat_map(|(old, new)| shared_fields(old, new)) {
             let class = |object| text_at(object, "class").unwrap_or_default().to_owned();
@@ -199,13 +211,20 @@ impl Comparer<'_> {
                         && (shows(new, one.after) || (was_named && !is_named))
                 })
             };
-            if (is_read || labels.is_some()) && !self.are_version_parts(name, old, new) {
+            if (is_read || labels.is_some()) && !self.versions.are_parts(name, old, new) {
                 let inner = self.differences(&key_step(path, name), old, new);
                 found.extend(inner.into_iter().filter(|one| is_read || is_in_labels(one)));
             }
         }
         found
     }
+}
+
+/// A dropped call that did its work and gave nothing now gives what does nothing until it is asked.
+fn has_become_lazy(before: &Value, after: &Value) -> bool {
+    let kind = |value| text_at(value, "type").unwrap_or_default().to_lowercase();
+    ["none", "undefined"].contains(&&*kind(before))
+        && ["coroutine", "generator"].iter().any(|lazy| kind(after).ends_with(lazy))
 }
 
 /// Those that both have, and that are not equal.
