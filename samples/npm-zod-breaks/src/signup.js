@@ -2,7 +2,7 @@ import { z } from "zod";
 
 const signup = z.object({
   email: z.string({ required_error: "Enter your email" }).email(),
-  plan: z.enum(["free", "team"]).default("free"),
+  plan: z.enum(["free", "team"], { message: "Pick a plan" }).default("free"),
 });
 
 /** @param {unknown} form */
