@@ -81,7 +81,7 @@ test("a head does the same", slow, async () => {
 test("an upgrade breaks a Python project that installs the upgraded one from its folder", slow, async () => {
   const receipt = await verify("regression", project({
     "lib/pyproject.toml": `[project]\nname = "lib"\nversion = "1"\ndependencies = ["six==1.16.0"]\n[tool.setuptools]\npy-modules = ["lib"]\n`,
-    "lib/lib.py": "from six import __version__\n",
+    "lib/lib.py": "from six import __version__, ensure_str\nensure_str(b'')\n",
     "lib/test_lib.py": "import lib\n\ndef test_a():\n    assert lib.__version__\n",
     "app/requirements.txt": "-e ../lib\n",
     "app/test_app.py": "import lib\n\ndef test_old():\n    assert lib.__version__ == '1.16.0'\n",

@@ -177,7 +177,7 @@ class Suite(unittest.TestCase):
       "pyproject.toml": `[project]\nname = "fixture"\ndynamic = ["version"]\n[build-system]\nrequires = ["setuptools", "setuptools-scm"]\n[tool.setuptools_scm]`,
       "requirements.txt": "httpcore==0.17.3\n    # via httpx\nhttpx==0.24.1\n",
       "tox.ini": "[testenv]\ndeps =\n    pytest-mock\n    old: nose\n",
-      "src/fixture.py": "import httpx",
+      "src/fixture.py": "import httpx\n\nHOME = httpx.URL('/')",
       "tests/test_a.py": "import fixture\n\ndef test_a(mocker): pass\n",
     };
     await verify("verified", project(files), "httpx@0.28.1");
@@ -187,7 +187,7 @@ class Suite(unittest.TestCase):
     const files = {
       "requirements.in": "httpx\n",
       "requirements.txt": "httpx==0.24.1\n    # via -r requirements.in\nhttpcore==0.17.3\nidna==3.4\n",
-      "test_a.py": `import httpx, idna\n\ndef test_a():\n    assert idna.__version__ == "3.4"\n`,
+      "test_a.py": `import httpx, idna\n\ndef test_a():\n    assert httpx.URL("/") and idna.__version__ == "3.4"\n`,
     };
     assert.deepEqual((await verify("verified", project(files), "httpx@0.28.1")).upgrades, [{ name: "httpx", from: "0.24.1", to: "0.28.1" }]);
   });
