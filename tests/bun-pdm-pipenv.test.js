@@ -119,7 +119,7 @@ for (const [manager, filesFor] of Object.entries(PYTHON_MANAGERS)) {
     });
 
     test("an upgrade moves nothing else, be it direct or transitive", slow, async () => {
-      const staying = { "test_b.py": "import unittest, six, dateutil\nclass B(unittest.TestCase):\n    def test_b(self): assert six.PY3 and six.__version__ == '1.15.0'\n" };
+      const staying = { "test_b.py": "import unittest, six, dateutil.easter\nclass B(unittest.TestCase):\n    def test_b(self): assert dateutil.easter.easter(2000) and six.__version__ == '1.15.0'\n" };
       const receipt = await verify("verified", project({ ...withDates, ...staying }), "python-dateutil@2.8.2");
       assert.deepEqual([moves(receipt), receipt.checks.map(({ command }) => command)], [["python-dateutil 2.8.1 2.8.2"], [`${manager} run unit`]]);
       assert.deepEqual(moves(await verify("verified", project(withDates), SIX)), ["six 1.15.0 1.17.0"]);

@@ -48,7 +48,7 @@ test("the rest's own run makes at most seven knock-outs, where telling five pack
   const dependencies = { uuid: "3.4.0", ...Object.fromEntries(rest) };
   const folder = project({ "package.json": manifest("node --test", { dependencies }), "a.test.js": source });
   const { blame, steps } = await verify("regression", folder, flagsFor(culprit, ...rest.map(([name, , to]) => `${name}@${to}`)));
-  assert.deepEqual([blame[0].safe.upgrades.length, blame[0].safe.evidence], [5, "verified"]);
+  assert.deepEqual([blame[0].safe.upgrades.length, blame[0].safe.evidence], [5, "not_exercised"]);
   assert.equal(steps.filter(({ command }) => command.includes("knock_out")).length, 7);
 });
 

@@ -70,7 +70,7 @@ describe("the latest version", () => {
     const needs = `["iniconfig==2.0.0", "zipp==3.21.0; python_version >= '3.9'"]`;
     const folder = project({
       "pyproject.toml": `[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.8"\ndependencies = ${needs}\n`,
-      "test_a.py": "import unittest, iniconfig, zipp\nclass A(unittest.TestCase):\n    def test_a(self): pass\n",
+      "test_a.py": "import unittest, iniconfig, zipp\nclass A(unittest.TestCase):\n    def test_a(self): assert iniconfig.IniConfig('a', '') and not zipp.CompleteDirs._implied_dirs([])\n",
     });
     const { outdated } = await verify("verified", folder, ["--outdated"]);
     assert.deepEqual(outdated.map(({ name, safety }) => [name, safety]), [["iniconfig", "safe"], ["zipp", "safe"]]);

@@ -38,6 +38,11 @@ test("Maven: a BOM counts only through a package that it moved, and a plugin onl
   assert.deepEqual([moves(receipt)[JACKSON], moves(receipt)[surefire]], ["2.20.0 2.20.1", "3.5.2 3.5.3"]);
 });
 
+test("Maven: a plugin's release that needs a newer Maven than the image's gets one", slow, async () => {
+  const receipt = await verify("verified", join(ROOT, "samples/maven-lang-clean"), "org.apache.maven.plugins:maven-surefire-plugin@3.7.0", NO_EXTRAS);
+  assert.equal(receipt.tests.passing_on_both, 1);
+});
+
 /** A build in Groovy with JUnit 4. */
 const groovy = (script, tests, files) => project({
   "settings.gradle": "",

@@ -3,6 +3,9 @@
 # shellcheck source=harness/jvm/jdk.sh
 . /opt/twinrun/jvm/jdk.sh
 export DEPENDENCY_PLUGIN=org.apache.maven.plugins:maven-dependency-plugin:3.8.1
+# `fetch` puts one there if the image's is too old for the build.
+export CURRENT_MAVEN=/var/twinrun/maven
+PATH=$CURRENT_MAVEN/bin:$PATH
 export MAVEN_OPTS="$BUILD_JVM_OPTIONS -Dorg.slf4j.simpleLogger.log.org.apache.maven.cli.transfer.Slf4jMavenTransferListener=warn"
 
 # The host's mirrors. Maven uses what it has fetched only under the same mirror's name, so checks need them too.

@@ -49,7 +49,7 @@ def test_bystander(): assert six.PY3 and "TWINRUN_ONLY" not in os.environ`,
       "a.go": "package a\n",
       "a_test.go": `package a\nimport ("os"; "regexp"; "testing"; "github.com/google/uuid"; "github.com/pkg/errors")
         func TestBreaks(t *testing.T) { if text, _ := os.ReadFile("go.mod"); regexp.MustCompile("uuid v1.[5-9]").Match(text) { t.Fatal(uuid.New()) } }
-        func TestBystander(t *testing.T) { if os.Getenv("TWINRUN_ONLY") != "" { t.Fatal(errors.New("ran")) } }`,
+        func TestBystander(t *testing.T) { if ran := errors.New("ran"); os.Getenv("TWINRUN_ONLY") != "" { t.Fatal(ran) } }`,
     },
   },
   cargo: {
