@@ -80,6 +80,9 @@ function noteIfPromised(value, ...around) {
 /** @type {(values: unknown[]) => string} */
 const argumentsOf = (values) => snapshot(values, ARGUMENT_DEPTH, ARGUMENT_VALUES);
 
+/** @type {(value: any) => unknown} */
+const shallowCopy = (value) => (Array.isArray(value) ? value.slice() : { ...value });
+
 /** @type {(begun: Begun | undefined, value: unknown) => void} */
 const returned = (begun, value) => begun && safely(() => log.call(begun.place, begun.given, snapshot(value)));
 
@@ -130,8 +133,10 @@ function recording(site, origin, callee, owner) {
   }
   return function (/** @type {unknown[]} */ ...values) {
     const given = safely(() => argumentsOf(values));
+    // The repository has no name for what it wrote in the call, so only what that holds can be seen to change.
+    const held = site.inline ? values.map((value, at) => (site.inline?.includes(at) ? shallowCopy(value) : value)) : values;
     /** @type {(outcome: () => string) => void} */
-    const end = (outcome) => safely(() => log.call(place, given ?? "[]", outcome(), values.some((value) => typeof value === "object") ? argumentsOf(values) : given));
+    const end = (outcome) => safely(() => log.call(place, given ?? "[]", outcome(), values.some((value) => typeof value === "object") ? argumentsOf(held) : given));
     try {
       const value = new.target ? construct(callee, values) : apply(callee, owner, values);
       end(() => {

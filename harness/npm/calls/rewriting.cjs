@@ -29,6 +29,8 @@ class Rewriter {
   named = [];
   /** The callees of the calls that are whole statements. @type {Set<Node>} */
   dropped = new Set();
+  /** For each callee, the positions of the arguments that are made in its call. @type {Map<Node, number[]>} */
+  inline = new Map();
   /** The file of its tests, if it has any. */
   testFile = "";
   /** What the current function calls its record. */
@@ -74,7 +76,7 @@ class Rewriter {
     if (!origin && NO_PACKAGE.test(first) && !(first === "module" && second === "exports")) return undefined;
     const path = names.filter((name) => name && name !== "default" && !name.startsWith("__vi")).join(".").replace(/^_+|_1\b/g, "");
     const facts = { name: names[names.length - 1] ?? "", package: origin || undefined, path: path || origin, role, hasReceiver: !origin, isDropped: this.dropped.has(inner) };
-    const site = this.addSite((inner.property ?? inner).loc.start, facts);
+    const site = this.addSite((inner.property ?? inner).loc.start, { ...facts, inline: this.inline.get(inner) });
     if (site !== undefined && origin && isCall) this.named.push(...this.sites.slice(-1));
     return site === undefined ? undefined : ` ${RECORDER}.${method}(${site},`;
   }
@@ -169,9 +171,19 @@ class Rewriter {
     return this.around(node, ` ${RECORDER}.read(${site},`, ")", () => this.call(node, ` ${RECORDER}.opens(`));
   }
 
+  /** @param {Node} call */
+  noteInline(call) {
+    /** @type {Node[]} */
+    const given = call.arguments;
+    const hasNoAccessor = (/** @type {Node} */ { kind }) => kind !== "get" && kind !== "set";
+    const positions = given.flatMap((one, at) => (one.type === "ArrayExpression" || (one.type === "ObjectExpression" && one.properties.every(hasNoAccessor)) ? at : []));
+    if (positions.length > 0 && given.every(({ type }) => type !== "SpreadElement")) this.inline.set(bare(call.callee), positions);
+  }
+
   /** `start` opens a call of the recorder around the first argument. @type {(node: Node, start?: string) => void} */
   call(node, start) {
     const role = this.roleOfCallbacks(node);
+    this.noteInline(node);
     this.callee(node.callee);
     const [first] = node.arguments;
     const name = namesIn(node.callee).pop() ?? "";
@@ -188,6 +200,7 @@ class Rewriter {
 
   /** @param {Node} node */
   NewExpression(node) {
+    this.noteInline(node);
     const start = this.opening("callee", node.callee, undefined, true);
     this.around(node.callee, start && `(${start}`, "))", () => start && this.visit(node.callee));
     for (const argument of node.arguments) this.visit(argument, node);

@@ -13,6 +13,7 @@ const { RECORDER, isLoadersThread } = require("./origins.cjs");
  * @property {"method" | "argument" | "test" | "hook" | "async" | "generator"} [role]
  * @property {boolean} [hasReceiver]
  * @property {boolean} [isDropped] Whether its call is a whole statement.
+ * @property {number[]} [inline] The positions of the objects and lists that are written in its call.
  * @property {boolean} [namesTheManifest] Of a test. Its data then differs by the upgrade's own edit.
  * @property {boolean} [isCallback] Whether a package has been seen to call it.
  * @property {number} [runs] In this process, while it was recorded.
