@@ -43,12 +43,12 @@ test("in a monorepo, the command for the rest leaves the other projects as they 
 
 test("the rest's own run makes at most seven knock-outs, where telling five packages apart takes nine", slow, async () => {
   const rest = [["ms", "2.1.2", "2.1.3"], ["left-pad", "1.2.0", "1.3.0"], ["isarray", "2.0.4", "2.0.5"], ["wrappy", "1.0.1", "1.0.2"], ["inherits", "2.0.3", "2.0.4"]];
-  const reads = rest.map(([name]) => `readFileSync("node_modules/${name}/package.json");`).join("");
+  const reads = rest.map(([name]) => `readFileSync(require.resolve("${name}"));`).join("");
   const source = `const { readFileSync } = require("node:fs"); require("node:test")("a", () => { require("uuid/v4"); ${reads} });`;
   const dependencies = { uuid: "3.4.0", ...Object.fromEntries(rest) };
   const folder = project({ "package.json": manifest("node --test", { dependencies }), "a.test.js": source });
   const { blame, steps } = await verify("regression", folder, flagsFor(culprit, ...rest.map(([name, , to]) => `${name}@${to}`)));
-  assert.deepEqual([blame[0].safe.upgrades.length, blame[0].safe.evidence], [5, "not_exercised"]);
+  assert.deepEqual([blame[0].safe.upgrades.length, blame[0].safe.evidence], [5, "verified"]);
   assert.equal(steps.filter(({ command }) => command.includes("knock_out")).length, 7);
 });
 
