@@ -13,7 +13,9 @@ module TwinrunHarness
     # Its constants are named only to call methods that would have been seen, or not at all.
     # @param texts [Array<String>] those of the repository's loaded files
     def only_called_by?(texts)
-      mentions_in(code_in(texts)).all? { |constant, method| method && @gem.extensions.empty? && traced?(constant, method) }
+      mentions_in(code_in(texts)).all? do |constant, method|
+        method && @gem.extensions.empty? && traced?(constant, method)
+      end
     end
 
     # @param texts [Array<String>]

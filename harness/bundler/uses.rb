@@ -102,10 +102,13 @@ module TwinrunHarness
       def idle?(gem, needing)
         return false if @ran[gem.name] || !PACKAGES.include?(gem.name)
 
-        needing.all? { |one| "#{one.full_gem_path}/".start_with?("/work/") } &&
-          Idle.new(gem).only_called_by?(own_files.map { |file| text_of(file) }) && !for_effect?(gem)
+        all_own?(needing) && Idle.new(gem).only_called_by?(own_files.map { |file| text_of(file) }) && !for_effect?(gem)
       rescue StandardError
         false
+      end
+
+      def all_own?(gems)
+        gems.all? { |gem| "#{gem.full_gem_path}/".start_with?("/work/") }
       end
 
       # A loaded file requires it, and no file names it.
