@@ -43,6 +43,8 @@ test("through the Worker: uid 10001, loopback only, no secret, and the build's o
     ".env": `KEY=${SECRET}`,
     ".npmrc": `fund=false\n//registry.example/:_authToken=${SECRET}\n`,
     "prod.env": SECRET,
+    ".env-live": SECRET,
+    ".envs/.production/.django": SECRET,
     "local.json": SECRET,
   });
   const receipt = await verify("verified", folder, ["--upgrade", MS, "--server", stack.url], { TWINRUN_TOKEN: API_TOKEN });

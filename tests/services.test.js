@@ -125,3 +125,25 @@ class T(unittest.TestCase):
   }), SIX);
   assert.equal(steps.find(({ id }) => id === "before/test/1").command, "PATH=/opt/twinrun/no-docker:$PATH make test");
 });
+
+test("tests that CI runs in the repository's own container get its variables and its database", slow, async () => {
+  await verify("verified", project({
+    "app/requirements.txt": "six==1.16.0\npg8000\n",
+    "app/Dockerfile": "FROM python:3.11-slim\nWORKDIR /srv\nENV FROM_IMAGE=1\nCOPY . .\n",
+    "compose.yml": { services: { web: { build: "app", env_file: ".env", environment: ["HOST=db"] }, db: { image: "postgres:16", env_file: ".env", ports: ["5433:5432"] } } },
+    ".env.example": "\uFEFFPOSTGRES_PASSWORD=pw # why\r\nWORDS=\"${POSTGRES_PASSWORD} $(id)\"",
+    "app/test_a.py": `import os, pg8000, six, unittest
+class T(unittest.TestCase):
+    def test_a(self):
+        assert (os.environ["FROM_IMAGE"], six.ensure_str(os.environ["WORDS"])) == ("1", "pw $(id)")
+        pg8000.connect("postgres", host=os.environ["HOST"], password=os.environ["POSTGRES_PASSWORD"]).close()\n`,
+    ...workflow({ steps: [{ run: "cp .env.example .env" }, { run: "docker compose run --rm web sh -c 'true && python -m unittest'" }] }),
+  }), SIX);
+});
+
+test("a check has a shell, and is told of GitHub's runner only if its tests ask", slow, async () => {
+  const checks = [{ name: "told", kind: "build", run: "printenv SHELL GITHUB_ACTIONS || true" }, { name: "test", run: "node --test" }];
+  const base = { "package.json": manifest(), "a.test.js": PASSING, ".github/twinrun.yml": { checks } };
+  const { steps } = await verify("verified", repository(base, { ...UPGRADE, "test.md": "GITHUB_ACTIONS" }), ["--base", "base"], NO_EXTRAS);
+  assert.deepEqual(["before", "after"].map((side) => steps.find(({ id }) => id === `${side}/told/1`).log), ["/bin/bash\n", "/bin/bash\ntrue\n"]);
+});

@@ -27,7 +27,7 @@ loaded_by_build() {
 idle_in_build() {
   local classes
   # A lambda's class is named after the one that holds it.
-  cat "$WATCH"/work-*.log* 2>/dev/null | sed -E 's/(\$\$Lambda| ).*//' >"$WATCH/work"
+  cat "$WATCH"/work-*.log* 2>/dev/null | sed -E 's/([$][$]Lambda| ).*//' >"$WATCH/work"
   for classes in "$WATCH"/*.classes; do
     if [ -f "$classes" ] && ! grep -qxFf "$classes" "$WATCH/work"; then jars_of "$(basename "$classes" .classes)"; fi
   done

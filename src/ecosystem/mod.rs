@@ -375,16 +375,17 @@ pub fn interest_in(path: &str) -> Option<Interest> {
         .or_else(|| may_tell_how_tests_run(path).then_some(Interest::Hint))
 }
 
-/// Local actions, Compose files, `.env` and its examples, and the wrappers that a workflow may call.
+/// Local actions, Compose files and what they name, `.env` and its examples, and the wrappers that a workflow may call.
 fn may_tell_how_tests_run(path: &str) -> bool {
     let name = file_name(path);
     let is_likely = [".sh", ".yml", ".yaml", "file"].iter().any(|ending| name.ends_with(ending))
-        || name.starts_with(".env")
+        || path.contains(".env")
+        || name.starts_with("Dockerfile")
         || !name.contains('.');
     let by_name = crate::text::pattern!(
-        r"^(action\.ya?ml|.*compose.*\.ya?ml|\.env(\.(example|sample|template|dist))?|(GNUm|[Mm])akefile|\.?[Jj]ustfile|.*(test|check|lint|ci|start|migrat).*\.sh|(run[-_]?)?tests?|ci|check|lint)$"
+        r"^(action\.ya?ml|.*compose.*\.ya?ml|[\w.-]*\.env([.-]\w+){0,2}|Dockerfile.*|.*\.Dockerfile|.*entrypoint|(GNUm|[Mm])akefile|\.?[Jj]ustfile|.*(test|check|lint|ci|start|migrat|entrypoint).*\.sh|(run[-_]?)?tests?|ci|check|lint)$"
     );
-    is_likely && path.matches('/').count() <= 4 && by_name.is_match(name)
+    is_likely && path.matches('/').count() <= 4 && (by_name.is_match(name) || path.contains(".envs/"))
 }
 
 /// Whether the file says what some project installs.

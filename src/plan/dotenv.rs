@@ -9,29 +9,36 @@ use crate::ecosystem::{Check, Survey};
 use crate::evidence::CheckKind;
 use crate::text::pattern;
 
-const EXAMPLES: [&str; 4] = [".env.example", ".env.sample", ".env.template", ".env.dist"];
 const LONGEST_VALUE: usize = 2000;
 
 pub type Values = BTreeMap<String, String>;
 
+fn examples_of(path: &str) -> impl Iterator<Item = String> {
+    let endings = ["example", "sample", "template", "dist"].into_iter();
+    endings.flat_map(move |ending| ['.', '-'].map(|joint| format!("{path}{joint}{ending}")))
+}
+
 /// What a README tells each developer to do first.
 pub fn copying(survey: &Survey, folder: &str) -> Option<Check> {
-    let example = EXAMPLES.into_iter().find(|name| survey.has(&inside(folder, name)))?;
+    let example = examples_of(".env").find(|name| survey.has(&inside(folder, name)))?;
     let check = Check::new(
         &format!("copy {example}"),
         CheckKind::Setup,
         format!("cp {example} .env"),
-        inside(folder, example),
+        inside(folder, &example),
     );
     (!survey.has(&inside(folder, ".env"))).then_some(check)
 }
 
 /// Those of the folder's `.env`, or else of its example; with that file's path.
 pub fn values(survey: &Survey, folder: &str) -> (String, Values) {
-    let mut files = [".env"]
-        .into_iter()
-        .chain(EXAMPLES)
-        .filter_map(|name| survey.texts.get_key_value(&inside(folder, name)));
+    values_of(survey, &inside(folder, ".env"))
+}
+
+/// The same for a file of any name.
+pub fn values_of(survey: &Survey, path: &str) -> (String, Values) {
+    let paths = [path.to_owned()].into_iter().chain(examples_of(path));
+    let mut files = paths.filter_map(|path| survey.texts.get_key_value(&path));
     let Some((path, text)) = files.next() else { return Default::default() };
     let mut values = Values::new();
     for found in pattern!(r#"(?m)^[ \t]*(?:export )?(\w+)[ \t]*=[ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(\S*))"#)

@@ -2,6 +2,7 @@
 
 mod compose;
 mod config;
+mod dockerfile;
 mod dotenv;
 mod own_checks;
 mod services;

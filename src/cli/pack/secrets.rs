@@ -11,12 +11,13 @@ fn name_of(path: &Path) -> &str {
 /// For a file that git does not track. One that it tracks is as public as the code, and tests may need it.
 pub fn is_secret_file(path: &Path) -> bool {
     let is_secret = pattern!(
-        r"(?x)^( .*\.env(\..+)? | \.envrc | \.dev\.vars(\..+)? | \.netrc | \.pgpass | \.pypirc | \.git-credentials
+        r"(?x)^( .*\.env([._-].+)? | \.envrc | \.dev\.vars(\..+)? | \.netrc | \.pgpass | \.pypirc | \.git-credentials
   | (credentials|secrets?)\.(json|toml|ya?ml) | id_(rsa|ecdsa|ed25519) )$"
     );
-    let is_template = pattern!(r"\.(example|sample|template|dist|test|[cm]?[jt]sx?|py)$");
-    let in_secret_folder =
-        path.iter().any(|part| [".ssh", ".aws", ".gnupg"].iter().any(|folder| part == *folder));
+    let is_template = pattern!(r"[._-](example|sample|template|dist|test)$|\.([cm]?[jt]sx?|py)$");
+    let in_secret_folder = path
+        .iter()
+        .any(|part| [".ssh", ".aws", ".gnupg", ".envs", ".secrets"].iter().any(|folder| part == *folder));
     in_secret_folder || (is_secret.is_match(name_of(path)) && !is_template.is_match(name_of(path)))
 }
 

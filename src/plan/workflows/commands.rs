@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::expressions::text_of;
 use super::jobs::{Job, Variables, Work};
+use super::own_containers::Inside;
 use crate::ecosystem::paths::{beside, inside, relative};
 use crate::text::{pattern, quote, squeezed};
 
@@ -27,11 +28,21 @@ pub struct Command<'a> {
     /// The script that it cannot be taken out of, as for a loop or a condition.
     pub script: Option<&'a str>,
     pub is_filled: bool,
+    /// The container of the repository's own that it runs in.
+    pub inside: Option<Rc<Inside>>,
 }
 
 /// The simple commands of a script, without the words of its loops and conditions.
 pub fn split(script: &str) -> Vec<String> {
     let script = script.replace("\\\n", " ");
+    // What a container's shell is given stays one word.
+    let script = pattern!(r#"\bdocker\b.*? \S*sh -\w*c ("[^"]*"|'[^']*')"#).replace_all(
+        &script,
+        |found: &Captures| {
+            let (start, inner) = found[0].split_at(found[0].len() - found[1].len());
+            format!("{start}{}", pattern!(r"&&|\n").replace_all(inner, ";"))
+        },
+    );
     let parts = pattern!(r#"(?:"(?:[^"\\]|\\.)*"|'[^'\n]*'|[^\n;&"']|>&|&>|["']|&[^&\n]|&$)+"#);
     let lines = script.lines().filter(|line| !line.trim_start().starts_with('#'));
     let parts = lines.flat_map(|line| line.split("&&")).flat_map(|line| parts.find_iter(line));
@@ -116,6 +127,7 @@ pub fn of(job: &Job) -> Vec<Command<'_>> {
                     text: pattern!(r"( 2>&1)? \| tee \S+$| 2>&1$").replace(rest, "").into_owned(),
                     script: (!is_straight).then_some(text),
                     is_filled: *is_filled || (is_straight && !part.contains("${{")),
+                    inside: None,
                 });
             }
         }
@@ -169,12 +181,13 @@ impl Command<'_> {
             true => String::new(),
             false => format!("cd {}\n", quote(&format!("./{}", relative(project_folder, &self.folder)))),
         };
-        format!("{change_folder}{variables}{assigned}{}", text.trim_end())
+        let prelude = self.inside.as_ref().map_or("", |inside| &inside.prelude);
+        format!("{change_folder}{prelude}{variables}{assigned}{}", text.trim_end())
     }
 }
 
 /// A workflow's value of these would undo what the harness has set up, or colour the logs.
-fn is_the_sandboxes(name: &str) -> bool {
+pub fn is_the_sandboxes(name: &str) -> bool {
     pattern!(
         r"COLOR|^(TWINRUN_.*|PATH|HOME|VIRTUAL_ENV|UV_(PYTHON|PROJECT_ENVIRONMENT|SYSTEM_PYTHON|CACHE_DIR)|POETRY_(VIRTUALENVS|CACHE).*|CARGO_(HOME|TARGET_DIR)|GO(PATH|CACHE|MODCACHE)|JAVA_HOME|BUNDLE_PATH|GRADLE_USER_HOME)$"
     )

@@ -4,13 +4,15 @@ use super::commands::{Command, split};
 use super::expressions::text_of;
 use super::jobs::{Job, Work};
 use super::wrappers::commands_below;
+use crate::ecosystem::paths::file_name;
 use crate::ecosystem::{Ecosystem, Located, Survey, Wanted};
 use crate::plan::compose;
 use crate::plan::services::{Described, Port};
 use crate::text::pattern;
 
-/// Any of the versions that these jobs run on. `None` if one of them takes the newest, or names none.
-pub fn toolchain(jobs: &[&Job], ecosystem: &dyn Ecosystem) -> Option<Wanted> {
+/// Any of the versions that these jobs run on. `None` if one of them takes the newest, or names none. `base`
+/// is what the container of their tests is built on.
+pub fn toolchain(jobs: &[&Job], base: Option<&str>, ecosystem: &dyn Ecosystem) -> Option<Wanted> {
     let language = ecosystem.toolchain_name().to_lowercase().replace(".js", "");
     let mut versions = Vec::new();
     for job in jobs {
@@ -26,9 +28,14 @@ pub fn toolchain(jobs: &[&Job], ecosystem: &dyn Ecosystem) -> Option<Wanted> {
             Work::Action { with, .. } => with.get(&format!("{language}-version")).map(text_of),
             Work::Script { .. } => None,
         });
-        let by_image = || Some(job.container.as_ref()?.strip_prefix(&format!("{language}:"))?.to_owned());
-        let version = by_action.or_else(by_image)?;
-        match pattern!(r"^v?(\d+(?:\.\d+)*)(?:\.x)*(?:-(?:slim|alpine|bookworm|bullseye|trixie).*)?$")
+        let by_image = |image: &str| {
+            let image =
+                file_name(image.split('@').next()?).replace("uv:python", "python:").replace("golang", "go");
+            Some(image.strip_prefix(&format!("{language}:"))?.to_owned())
+        };
+        let version =
+            base.map_or_else(|| by_action.or_else(|| by_image(job.container.as_ref()?)), by_image)?;
+        match pattern!(r"^v?(\d+(?:\.\d+)*)(?:\.x)*(?:-(?:slim|alpine|buster|bookworm|bullseye|trixie).*)?$")
             .captures(version.trim())
         {
             // `3.x` is the newest Python.

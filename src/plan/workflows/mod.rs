@@ -8,6 +8,7 @@ mod front_end;
 mod jobs;
 mod left_out;
 mod matrix;
+mod own_containers;
 mod purposes;
 mod roles;
 #[cfg(test)]
@@ -91,6 +92,28 @@ impl Entry {
 /// `packages` are those that the change moves.
 pub fn read(survey: &Survey, located: &Located, packages: &[String]) -> Reading {
     let (jobs, is_whole) = jobs::jobs(survey);
+    let mut reading = read_jobs(&jobs, commands::of, survey, located, packages);
+    // A sandbox is less like a container than like GitHub's runner, so tests that run on the runner come first.
+    if reading.count(CheckKind::Test) == 0 && survey.texts.keys().any(|path| path.contains("compose")) {
+        let opened = |job| own_containers::opened(commands::of(job), survey);
+        let other = read_jobs(&jobs, opened, survey, located, packages);
+        if other.count(CheckKind::Test) > 0 {
+            reading = other;
+        }
+    }
+    if !is_whole {
+        reading.passed_over.push("the rest of the workflows, which are too large to read".to_owned());
+    }
+    reading
+}
+
+fn read_jobs<'a>(
+    jobs: &'a [Job],
+    commands_of: impl Fn(&'a Job) -> Vec<Command<'a>>,
+    survey: &Survey,
+    located: &Located,
+    packages: &[String],
+) -> Reading {
     let (mut reading, mut of_other_jobs) = (Reading::default(), Vec::new());
     let (mut variants, mut known, mut testing) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     let (mut begun, mut checked) = (BTreeSet::new(), BTreeSet::new());
@@ -100,9 +123,9 @@ pub fn read(survey: &Survey, located: &Located, packages: &[String]) -> Reading 
     in_order.sort_by_cached_key(|job| {
         (environment::lacks_a_server(job), !environment::is_for_one_of(job, packages))
     });
-    let mut has_other_tests = false;
+    let (mut has_other_tests, mut base) = (false, None);
     for job in in_order {
-        let commands = commands::of(job);
+        let commands = commands_of(job);
         let roles = commands.iter().map(|command| (command, roles::role_of(command, located, survey)));
         let mut roles = roles::settled(roles.collect());
         // One entry of a matrix is enough, but for the commands that only another has.
@@ -135,8 +158,13 @@ pub fn read(survey: &Survey, located: &Located, packages: &[String]) -> Reading 
         );
         let is_first_test_job =
             roles.iter().any(|(_, role)| role.tests()) && testing.insert((&job.file, &job.name));
+        let container =
+            roles.iter().find_map(|(command, role)| command.inside.clone().filter(|_| role.tests()));
+        base = base.or(container.as_ref().map(|inside| inside.base.clone()));
         if roles.iter().any(|(_, role)| matches!(role, Role::Check(..) | Role::PassedOver)) {
-            let by_apt = commands.iter().flat_map(|command| super::system::installed_by(&command.text));
+            let texts = commands.iter().map(|command| &command.text);
+            let texts = texts.chain(container.iter().flat_map(|inside| &inside.built_by));
+            let by_apt = texts.flat_map(|text| super::system::installed_by(text));
             reading.by_apt.extend(by_apt.take(MOST_APT_PACKAGES).map(str::to_owned));
             reading.job_seconds =
                 reading.job_seconds.max(job.minutes.map(|minutes| minutes.saturating_mul(60)));
@@ -145,17 +173,17 @@ pub fn read(survey: &Survey, located: &Located, packages: &[String]) -> Reading 
         let is_taken = reading.take(job, entry, &roles, located, survey);
         if is_first_test_job || is_taken {
             let own = if is_taken { &mut reading.services } else { &mut of_other_jobs };
-            own.extend(environment::services(job, &commands, located, survey));
+            own.extend(match &container {
+                Some(inside) => inside.servers.clone(),
+                None => environment::services(job, &commands, located, survey),
+            });
         }
     }
     // The project's own tests run in the place of those, and may need the same.
     reading.services.extend(of_other_jobs);
-    if !is_whole {
-        reading.passed_over.push("the rest of the workflows, which are too large to read".to_owned());
-    }
     let testing: Vec<&Job> = jobs.iter().filter(|job| testing.contains(&(&job.file, &job.name))).collect();
     Reading {
-        toolchain: environment::toolchain(&testing, located.ecosystem),
+        toolchain: environment::toolchain(&testing, base.as_deref(), located.ecosystem),
         has_test_job: !testing.is_empty(),
         ..reading
     }

@@ -10,14 +10,15 @@ use crate::ecosystem::paths::{beside, inside};
 use crate::text::pattern;
 
 const MOST_WRAPPERS: usize = 20;
+const DEEPEST_VARIABLE: usize = 3;
 
-/// The commands below a wrapper, at any depth. `None` for any other command, or where a part cannot be read.
+/// The commands below a wrapper, at any depth and in their order. `None` for any other command, or where a part cannot be read.
 pub fn commands_below(command: &str, folder: &str, survey: &Survey) -> Option<Vec<String>> {
     let (mut pending, mut seen, mut found) = (vec![command.to_owned()], BTreeSet::new(), Vec::new());
     while let Some(next) = pending.pop() {
         match wrapped_by(without_assignments(&next).1, folder, survey) {
             Some(_) if seen.len() >= MOST_WRAPPERS => return None,
-            Some(inner) if seen.insert(next.clone()) => pending.extend(inner?),
+            Some(inner) if seen.insert(next.clone()) => pending.extend(inner?.into_iter().rev()),
             Some(_) => {}
             None => found.push(without_assignments(&next).1.to_owned()),
         }
@@ -75,19 +76,26 @@ fn recipe(program: &str, file: &str, target: &str) -> Option<Vec<String>> {
     let needs = lines.find_map(needs_of)?;
     let body = lines.take_while(|line| line.starts_with([' ', '\t', '#']) || line.is_empty());
     let calls = needs.split('#').next()?.split_whitespace().map(|needed| format!("{program} {needed}"));
+    let body = body.take(50).map(|line| line.trim().trim_start_matches(['@', '-', '+']));
+    let body: Vec<_> = body.map(|line| filled_in(line, program, &file, DEEPEST_VARIABLE)).collect();
+    Some(calls.chain(split(&body.join("\n"))).collect())
+}
+
+/// With the values that the file gives its variables.
+fn filled_in(text: &str, program: &str, file: &str, depth: usize) -> String {
     let value_of = |found: &Captures| {
         let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
         let value = file.lines().find_map(|line| {
-            let rest =
-                line.strip_prefix(name)?.trim_start().trim_start_matches([':', '?']).strip_prefix('=')?;
+            let rest = line.trim_start_matches("export ").strip_prefix(name)?;
+            let rest = rest.trim_start().trim_start_matches([':', '?']).strip_prefix('=')?;
             Some(crate::text::clip(rest.trim().trim_matches('"'), 200))
         });
-        if name == "MAKE" { program.to_owned() } else { value.unwrap_or_default() }
+        let looked_up = pattern!(r"^\$\(shell (?:command -v|which) (\w+)[^)]*\)$");
+        match value.filter(|_| depth > 0) {
+            _ if name == "MAKE" => program.to_owned(),
+            Some(value) => filled_in(&looked_up.replace(&value, "$1"), program, file, depth - 1),
+            None => String::new(),
+        }
     };
-    let variable = pattern!(r"\$[({](\w+)[)}]|\{\{ *(\w+) *\}\}");
-    let body: Vec<_> = body
-        .take(50)
-        .map(|line| variable.replacen(line.trim().trim_start_matches(['@', '-', '+']), 10, &value_of))
-        .collect();
-    Some(calls.chain(split(&body.join("\n"))).collect())
+    pattern!(r"\$[({](\w+)[)}]|\{\{ *(\w+) *\}\}").replacen(text, 3 * depth + 1, value_of).into_owned()
 }
