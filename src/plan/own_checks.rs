@@ -1,6 +1,6 @@
 //! The project's own checks, where its workflows lack a kind of check or may leave tests unrun.
 
-use super::workflows::{Reading, Surroundings, as_run, spelling};
+use super::workflows::{Reading, Surroundings, as_run, is_other_work, spelling};
 use crate::ecosystem::{Check, Located};
 use crate::evidence::CheckKind;
 
@@ -39,8 +39,9 @@ fn lacking(reading: &Reading, checks: &[Check], located: &Located) -> Vec<Check>
     // Tests that were passed over, or never named, must not go unrun, so the project's own then run as well.
     let mut runners =
         reading.test_commands.iter().filter(|one| project.recognise(one) == Some(CheckKind::Test)).peekable();
-    let names_parts = runners.peek().is_some() && runners.all(|one| project.tests_a_part(one));
-    let is_whole = reading.passed_over.is_empty() && !names_parts;
+    let names_parts =
+        runners.peek().is_some() && runners.all(|one| project.tests_a_part(one) && !one.contains(" $"));
+    let is_whole = reading.passed_over.iter().all(|one| is_other_work(one)) && !names_parts;
     let is_covered = |check: &Check| {
         checks.iter().any(|known| known.kind == check.kind)
             && (is_whole || check.kind != CheckKind::Test || reading.covers(&check.command))

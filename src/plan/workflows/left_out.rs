@@ -1,7 +1,7 @@
 //! The test commands of a workflow that do not run here, and whose tests may therefore go unrun.
 
 use super::commands::Command;
-use super::purposes::may_fail;
+use super::purposes::{is_other_work, may_fail};
 use super::wrappers::commands_below;
 use crate::ecosystem::paths::{below, beside, file_name, inside};
 use crate::ecosystem::{Located, Survey};
@@ -51,12 +51,6 @@ impl LeftOut {
         };
         !self.paths.is_empty() && self.paths.iter().all(|path| covered.iter().any(|one| meets(path, one)))
     }
-}
-
-/// Whether the project's own tests are no stand-in for it.
-pub(super) fn is_other_work(command: &str) -> bool {
-    pattern!(r"\b(playwright|cypress|selenium|karma|wdio|puppeteer|browsers?|e2e|deploy|publish|bench\w*)\b")
-        .is_match(command)
 }
 
 /// The words that may be paths to run, each without a test's name or a pattern at its end.

@@ -25,6 +25,7 @@ use commands::Command;
 pub use expressions::text_of;
 use jobs::Job;
 pub use left_out::LeftOut;
+pub use purposes::is_other_work;
 use roles::Role;
 
 const MOST_TEST_COMMANDS: usize = 20;
@@ -236,7 +237,7 @@ impl Reading {
                 Role::PassedOver => {
                     if command.folder == folder
                         && !command.text.contains("docker")
-                        && !left_out::is_other_work(&command.text)
+                        && !is_other_work(&command.text)
                     {
                         let set_up =
                             set_up.iter().map(|(_, check)| check.clone()).take(MOST_SET_UP_STEPS).collect();

@@ -1,5 +1,7 @@
 //! What a simple command seems to be for, by its text alone.
 
+use std::borrow::Cow;
+
 use crate::ecosystem::Located;
 use crate::text::pattern;
 
@@ -90,18 +92,26 @@ pub fn is_no_preparation(command: &str) -> bool {
 
 /// That language's packages are not installed in this project's sandbox.
 pub fn is_of_another_language(command: &str, located: &Located) -> bool {
-    let language = match command.split(' ').next().unwrap_or_default() {
+    // A container's command comes after Docker's own words.
+    let mut words =
+        command.split([' ', '"', '\'', ';']).take(if command.starts_with("docker") { 50 } else { 1 });
+    words.find_map(|program| is_at_home(program, located)) == Some(false)
+}
+
+/// `None` for a program of no language.
+fn is_at_home(program: &str, located: &Located) -> Option<bool> {
+    let language = match program {
         "npm" | "npx" | "pnpm" | "yarn" | "bun" | "bunx" | "node" => "a.js",
         "python" | "python3" | "uv" | "poetry" | "pdm" | "pipenv" | "pytest" | "py.test" | "coverage"
         | "tox" => "a.py",
-        "mvn" | "./mvnw" => return located.ecosystem.name() != "maven",
-        "gradle" | "./gradlew" => return located.ecosystem.name() != "gradle",
+        "mvn" | "./mvnw" => return Some(located.ecosystem.name() == "maven"),
+        "gradle" | "./gradlew" => return Some(located.ecosystem.name() == "gradle"),
         "bundle" | "bin/rails" | "rake" => "a.rb",
         "go" => "a.go",
         "cargo" => "a.rs",
-        _ => return false,
+        _ => return None,
     };
-    !located.ecosystem.is_code(language)
+    Some(located.ecosystem.is_code(language))
 }
 
 pub fn seems_to_test(command: &str) -> bool {
@@ -111,4 +121,15 @@ pub fn seems_to_test(command: &str) -> bool {
             r"^(echo|test|if|for|mkdir|cp|mv|rm|ls|cat|git|curl|sudo|chmod|go mod|cargo (check|clippy|build|fmt)|(npx )?(prettier|eslint))\b| -run[ =]'?\^\$|\b(install|sync|add)\b|\b[tn]ox( \w+)? -[es] ?(lint|typ|mypy|doc|style|flake|ruff|format|pre-commit|packag|build)[\w-]*$"
         )
         .is_match(command)
+}
+
+/// Without what it leaves out, as by `--ignore e2e`.
+pub fn picked_by(command: &str) -> Cow<'_, str> {
+    pattern!(r"(?i)(-\S*(ignore|exclude|deselect|skip)[\w-]*[ =]|\bnot |!)\S+").replace_all(command, "")
+}
+
+/// Whether the project's own tests are no stand-in for it.
+pub fn is_other_work(command: &str) -> bool {
+    pattern!(r"\b(playwright|cypress|selenium|karma|wdio|puppeteer|browsers?|e2e|deploy|publish|bench\w*)\b")
+        .is_match(&picked_by(command))
 }

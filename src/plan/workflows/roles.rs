@@ -3,7 +3,7 @@
 use super::commands::{Command, split};
 use super::purposes::{
     before_a_pipe, fetches, in_front, is_no_preparation, is_of_another_language, is_unfit, may_fail,
-    prepares, runs_own_code, seems_to_test, serves,
+    picked_by, prepares, runs_own_code, seems_to_test, serves,
 };
 use super::wrappers::commands_below;
 use super::{containers, front_end};
@@ -123,9 +123,16 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
             Role::MayPrepare(to_run())
         }
         None if !is_within || is_of_another_language(text, located) || !seems_to_test(text) => Role::None,
+        None if tests_another_language(inner.as_deref().unwrap_or_default(), located) => Role::None,
         None if drives_a_browser(text) => Role::InABrowser,
         None => Role::PassedOver,
     }
+}
+
+/// Of the commands below a wrapper.
+fn tests_another_language(commands: &[String], located: &Located) -> bool {
+    let mut tests = commands.iter().filter(|one| seems_to_test(one)).peekable();
+    tests.peek().is_some() && tests.all(|one| is_of_another_language(one, located))
 }
 
 /// For a project in another language.
@@ -171,9 +178,7 @@ fn is_in_another_project(folder: &str, located: &Located, survey: &Survey) -> bo
 pub fn settled<'c, 'a>(roles: Vec<(&'c Command<'a>, Role)>) -> Vec<(&'c Command<'a>, Role)> {
     let has_browser = roles.iter().any(|(command, _)| command.text.contains("playwright install"));
     let in_a_browser = |(command, role): (&'c Command<'a>, Role)| {
-        let picked = pattern!(r"(?i)(-\S*(ignore|exclude|deselect|skip)[\w-]*[ =]|\bnot |!)\S+")
-            .replace_all(&command.text, "");
-        let names_it = pattern!(r"(\b|_)(e2e|browser|playwright)(\b|_)").is_match(&picked);
+        let names_it = pattern!(r"(\b|_)(e2e|browser|playwright)(\b|_)").is_match(&picked_by(&command.text));
         (command, if has_browser && names_it && role.tests() { Role::InABrowser } else { role })
     };
     let roles: Vec<_> = roles.into_iter().map(in_a_browser).collect();

@@ -808,3 +808,24 @@ fn a_container_is_entered_only_for_tests_that_run_nowhere_else() {
         );
     }
 }
+
+#[test]
+fn the_projects_own_tests_stand_in_for_no_end_to_end_tests_and_none_of_another_language() {
+    let makefile = ("Makefile", "unit:\n\tgo test $$PACKAGES\ntest:\n\tgo test ./a\n");
+    for (manifest, steps, checks, passed_over) in [
+        (("go.mod", "module a"), "{ run: make unit }, { run: make e2e }", vec!["make unit"], 1),
+        (
+            PYTHON,
+            "{ run: pytest a }, { run: pytest --ignore e2e $B }",
+            vec!["pytest a", "python -m pytest"],
+            1,
+        ),
+        (NODE, "{ run: make test }, { run: docker compose run a sh -c 'pytest' }", vec!["npm test"], 0),
+        (NODE, "{ run: docker compose run a npm test }", vec!["npm test"], 1),
+    ] {
+        let routine = in_one_job(&[manifest, makefile, ("test_a.py", "")], steps);
+        let tests = routine.checks.iter().filter(|check| check.kind == CheckKind::Test);
+        assert_eq!(tests.map(|check| &check.command).collect::<Vec<_>>(), checks, "{steps}");
+        assert_eq!(routine.passed_over.len(), passed_over, "{steps}");
+    }
+}
