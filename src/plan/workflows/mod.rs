@@ -95,7 +95,7 @@ pub fn read(survey: &Survey, located: &Located, packages: &[String]) -> Reading 
     let (jobs, is_whole) = jobs::jobs(survey);
     let mut reading = read_jobs(&jobs, commands::of, survey, located, packages);
     // A sandbox is less like a container than like GitHub's runner, so tests that run on the runner come first.
-    if reading.count(CheckKind::Test) == 0 && survey.texts.keys().any(|path| path.contains("compose")) {
+    if reading.count(CheckKind::Test) == 0 && reading.has_test_job {
         let opened = |job| own_containers::opened(commands::of(job), survey);
         let other = read_jobs(&jobs, opened, survey, located, packages);
         if other.count(CheckKind::Test) > 0 {

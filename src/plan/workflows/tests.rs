@@ -731,7 +731,7 @@ const IN_COMPOSE: [(&str, &str); 8] = [
     PYTHON,
     ("src/test_a.py", ""),
     (
-        "local.compose.yml",
+        "local.yml",
         "services:
   base: &base
     build: { context: ., dockerfile: docker/Dockerfile, target: dev }
@@ -761,9 +761,9 @@ env: { LEVEL: 2, SHARD: 3, UNSEEN: 4 }
 jobs:
   a:
     steps:
-      - run: docker compose -f local.compose.yml build
+      - run: docker compose -f local.yml build
       - run: |
-          docker compose -f local.compose.yml run --rm -e SHARD -u root \\
+          docker compose -f local.yml run --rm -e SHARD -u root \\
             app sh -c \"
               python manage.py migrate && pytest -k 'a or b'
             \"";
@@ -785,19 +785,15 @@ export DATA=/work/src/data LEVEL=2 SHARD=3\nexport URL=\"postgres://${POSTGRES_U
 fn a_container_is_entered_only_for_tests_that_run_nowhere_else() {
     let makefile = (
         "Makefile",
-        "DC = docker-compose -f local.compose.yml\ntest:\n\t$(DC) up -d\n\t$(DC) exec -T app pytest -q\n",
+        "DC = docker-compose -f local.yml\ntest:\n\t$(DC) up -d\n\t$(DC) exec -T app pytest -q\n",
     );
     for (steps, last_line, is_inside) in [
         ("{ run: make test }", "pytest -q", true),
-        (
-            "{ run: docker compose run app pytest -q, env: { COMPOSE_FILE: local.compose.yml } }",
-            "pytest -q",
-            true,
-        ),
+        ("{ run: docker compose run app pytest -q, env: { COMPOSE_FILE: local.yml } }", "pytest -q", true),
         ("{ run: pytest -v }, { run: make test }", "pytest -v", false),
-        ("{ run: docker compose -f local.compose.yml run mail pytest -q }", "python -m pytest", false),
-        ("{ run: docker compose -f local.compose.yml run app pytest $UNSET }", "python -m pytest", false),
-        ("{ run: docker compose -f local.compose.yml run app pytest -q || true }", "python -m pytest", false),
+        ("{ run: docker compose -f local.yml run mail pytest -q }", "python -m pytest", false),
+        ("{ run: docker compose -f local.yml run app pytest $UNSET }", "python -m pytest", false),
+        ("{ run: docker compose -f local.yml run app pytest -q || true }", "python -m pytest", false),
     ] {
         let checks = in_one_job(&[&IN_COMPOSE[..], &[makefile]].concat(), steps).checks;
         let [Check { command, .. }] = checks.as_slice() else { panic!("{steps}") };
