@@ -33,6 +33,16 @@ describe("reach", () => {
     assert.deepEqual(levels(await run("verified", files, MS)), { ms: "needed" });
   });
 
+  test("in a large group that is seen to run, the rest are knocked out only together", slow, async () => {
+    const rest = [["left-pad", "1.2.0", "1.3.0"], ["isarray", "2.0.4", "2.0.5"], ["wrappy", "1.0.1", "1.0.2"], ["inherits", "2.0.3", "2.0.4"], ["vary", "1.1.1", "1.1.2"]];
+    const files = {
+      "package.json": manifest("node --test", { dependencies: { ms: "2.1.2", ...Object.fromEntries(rest) } }),
+      "a.test.js": `require("node:test")("a", () => void require("ms")(require("node:fs").readFileSync("node_modules/vary/index.js").length));`,
+    };
+    const receipt = await run("verified", files, MS, ...rest.map(([name, , to]) => `${name}@${to}`));
+    assert.deepEqual([levels(receipt).vary, receipt.steps.filter(({ command }) => command.includes("knock_out")).length], ["unseen", 1]);
+  });
+
   test("types are compiled against, and the compiler is a tool", slow, async () => {
     const files = npmFiles(`test("a", () => {});`, {
       "package.json": manifest("node --test", { devDependencies: { "@types/ms": "0.7.31", typescript: "5.4.5" } }),

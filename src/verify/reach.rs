@@ -23,6 +23,8 @@ use crate::text::quote_all;
 const RUNS_TO_BELIEVE: usize = 3;
 /// The budget cannot stop a trial that has begun, so this does.
 const MOST_IN_A_TRIAL: usize = 7;
+/// Telling more apart takes many runs, which are not worth the wait where they cannot change the answer.
+const MOST_TOLD_APART_IN_PASSING: usize = 4;
 
 /// What the checks showed without the packages that they were not seen to load.
 #[derive(Default)]
@@ -96,6 +98,10 @@ pub async fn knock_out(
     let as_watched = observe(steps.plan, sides, &FollowUps { knock_outs, ..FollowUps::default() });
     let Some(unseen) = packages_to_knock_out(as_watched) else { return Ok(KnockOuts::default()) };
     let mut levels: BTreeMap<_, _> = unseen.iter().map(|name| (name.clone(), Level::Unseen)).collect();
+    let is_seen_to_run =
+        |name: &String| reach_of(name, steps.plan, sides, &KnockOuts::default()).needed == Some(true);
+    let tells_apart =
+        unseen.len() <= MOST_TOLD_APART_IN_PASSING || !steps.plan.packages.iter().any(is_seen_to_run);
     let mut is_needed_as_group = false;
     // All at once first, as that settles it when none is needed.
     let (mut groups, mut tried) = (Vec::from_iter((!unseen.is_empty()).then_some(unseen.as_slice())), 0);
@@ -116,7 +122,7 @@ pub async fn knock_out(
                 levels.extend(names.iter().map(|name| (name.clone(), level)));
             } else {
                 is_needed_as_group |= level.is_needed() == Some(true);
-                groups.extend(names.chunks(names.len().div_ceil(2)));
+                groups.extend(names.chunks(names.len().div_ceil(2)).filter(|_| tells_apart));
             }
         }
     }

@@ -118,7 +118,7 @@ impl Reach {
             Level::Needed => "a check fails without it, though none was seen to load it",
             Level::Compiled => "the checks compile against it, and no test was seen to run it",
             Level::RunnerOnly => "only a test runner or another tool loads it, for itself",
-            Level::Unseen => "no check was seen to load it, and they were not tried without it",
+            Level::Unseen => "no check was seen to load it, and they were not tried without it alone",
             Level::Unused => "the checks never use it, and pass without it",
         };
         let calls =
