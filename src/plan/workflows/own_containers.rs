@@ -156,10 +156,6 @@ impl Call {
         env_files.dedup();
         let script = image.entrypoint.as_ref().filter(|_| self.has_entrypoint);
         let script = script.and_then(|script| places.text_of(&image.absolute(script)));
-        let exports = script.into_iter().flat_map(|text| text.lines()).map(str::trim_end).filter(|line| {
-            let found = pattern!(r#"^export (\w+)=("[^"`(]*"|[\w$:/@{}.-]*)$"#).captures(line);
-            found.is_some_and(|found| !is_the_sandboxes(&found[1]))
-        });
         let lines = [
             places.exporting(of_image),
             if env_files.is_empty() {
@@ -169,9 +165,22 @@ impl Call {
             },
             places.exporting(container.environment.clone().into_iter().chain(given)),
         ];
-        let lines = lines.iter().map(String::as_str).chain(exports).filter(|line| !line.is_empty());
-        lines.map(|line| format!("{line}\n")).collect()
+        let lines = lines.into_iter().chain(script.into_iter().flat_map(|text| exports_in(text)));
+        lines.filter(|line| !line.is_empty()).map(|line| format!("{line}\n")).collect()
     }
+}
+
+/// Those that a script always makes, or makes where the variable has no value, and that start no program.
+fn exports_in(script: &str) -> impl Iterator<Item = String> {
+    let export = pattern!(
+        r#"(?m)^(?:if \[+ -z "?\$\{?(\w+)\S* \]+; then\s+)?(export (\w+)=(?:"[^"`(\n]*"|[\w$:/@{}.-]*))\r?$"#
+    );
+    export.captures_iter(script).filter(|found| !is_the_sandboxes(&found[3])).map(|found| {
+        match found.get(1) {
+            Some(test) => format!("[ -n \"${{{}:-}}\" ] || {}", test.as_str(), &found[2]),
+            None => found[2].to_owned(),
+        }
+    })
 }
 
 /// A variable or a pipe must stay one.

@@ -748,7 +748,7 @@ RUN --mount=type=cache,target=/a apt-get update && apt-get install -y gettext
 COPY ./src .\nCOPY pyproject.toml .\nCOPY docker/entrypoint.sh /start\nENTRYPOINT [\"/start\"]
 FROM base AS dev\nENV MODE dev\nFROM base\nENV MODE=live",
     ),
-    ("docker/entrypoint.sh", "export URL=\"postgres://${POSTGRES_USER}@db\"\nexport WHO=$(whoami)\nexec \"$@\""),
+    ("docker/entrypoint.sh", "export URL=\"postgres://${POSTGRES_USER}@db\"\nexport WHO=$(whoami)\nif [ -z \"${A:-}\" ]; then\n  export A=1\nfi\nif b; then\n  export B=1\nfi\nexec \"$@\""),
     ("docker/db/Dockerfile", "FROM docker.io/postgres:16"),
     (".envs/.db", "POSTGRES_USER=me\nPOSTGRES_PASSWORD=pw"),
     (".env-dist", "TOKEN=never-in-a-command"),
@@ -770,7 +770,7 @@ jobs:
     let (routine, project) = routine(&[&IN_COMPOSE[..], &[(CI, workflow)]].concat());
     let prelude = "cd ./src\nexport MODE=dev
 . /opt/twinrun/env-files /work/.env-dist /work/.env /work/.envs/.db
-export DATA=/work/src/data LEVEL=2 SHARD=3\nexport URL=\"postgres://${POSTGRES_USER}@db\"\n";
+export DATA=/work/src/data LEVEL=2 SHARD=3\nexport URL=\"postgres://${POSTGRES_USER}@db\"\n[ -n \"${A:-}\" ] || export A=1\n";
     let commands: Vec<&str> = routine.checks.iter().map(|check| check.command.as_str()).collect();
     assert_eq!(
         commands,
