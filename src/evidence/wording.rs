@@ -296,9 +296,9 @@ fn sentences(
         ),
         Row::NotNeeded => say(
             &match reached(seen, |level| level == Some(Level::Idle)) {
-                Some(names) => {
-                    format!("The tests pass, but they only load {names}, and run none of its code.")
-                }
+                Some(names) => format!(
+                    "The tests pass, but the checks only load or compile against {names}, and run none of its code."
+                ),
                 None => format!(
                     "The tests pass, but no check needs {}.",
                     reached(seen, |_| true).unwrap_or_default()

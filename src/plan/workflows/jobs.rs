@@ -31,6 +31,8 @@ pub struct Job {
     pub container: Option<String>,
     /// Its `timeout-minutes`.
     pub minutes: Option<u32>,
+    /// Whether its name, or that of a job which calls it, says that it releases or deploys.
+    pub ships: bool,
     pub services: Vec<Described>,
     pub steps: Vec<Step>,
 }
@@ -220,18 +222,18 @@ impl Reader<'_> {
         };
         let outer = outer.within(workflow);
         for (name, job) in entries(workflow, "jobs") {
-            let ships = pattern!(r"(?i)deploy|publish|release|nightly|bench|fuzz|miri").is_match(name);
+            let is_no_gate = pattern!(r"(?i)nightly|bench|fuzz|miri").is_match(name);
             let matrix = job.pointer("/strategy/matrix").map_or(0, |matrix| matrix.to_string().len());
-            if ships || !self.spends(outer.weight() + 64 * matrix) || outer.skips(job) {
+            if is_no_gate || !self.spends(outer.weight() + 64 * matrix) || outer.skips(job) {
                 continue;
             }
-            let size = job.to_string().len();
+            let (size, first) = (job.to_string().len(), found.len());
             let entries = outer.with_contexts(|contexts| matrix::entries(job, contexts));
             for entry in entries.map_or(vec![None], |all| all.into_iter().map(Some).collect()) {
                 let variant = entry.as_ref().map(matrix::variant).unwrap_or_default();
                 let scope = Scope { matrix: entry.into(), ..outer.clone() };
                 if !self.spends(size + scope.weight()) {
-                    return;
+                    break;
                 }
                 let system = scope.text(job.get("runs-on")).unwrap_or_default().to_lowercase();
                 let may_fail = scope.text(job.get("continue-on-error")).is_some_and(|text| text == "true");
@@ -249,6 +251,9 @@ impl Reader<'_> {
                         ..self.job(job, scope)
                     }),
                 }
+            }
+            if pattern!(r"(?i)deploy|publish|release").is_match(name) {
+                found.iter_mut().skip(first).for_each(|job| job.ships = true);
             }
         }
     }
@@ -285,6 +290,7 @@ impl Reader<'_> {
             variant: String::new(),
             container,
             minutes,
+            ships: false,
             services,
             steps,
         }

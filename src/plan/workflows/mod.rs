@@ -92,8 +92,14 @@ impl Entry {
 
 /// `packages` are those that the change moves.
 pub fn read(survey: &Survey, located: &Located, packages: &[String]) -> Reading {
-    let (jobs, is_whole) = jobs::jobs(survey);
+    let (all, is_whole) = jobs::jobs(survey);
+    let mut jobs: Vec<&Job> = all.iter().filter(|job| !job.ships).collect();
     let mut reading = read_jobs(&jobs, commands::of, survey, located, packages);
+    // A small project may test nowhere but on its way to a release.
+    if !reading.has_test_job && jobs.len() < all.len() {
+        jobs = all.iter().collect();
+        reading = read_jobs(&jobs, commands::of, survey, located, packages);
+    }
     // A sandbox is less like a container than like GitHub's runner, so tests that run on the runner come first.
     if reading.count(CheckKind::Test) == 0 && reading.has_test_job {
         let opened = |job| own_containers::opened(commands::of(job), survey);
@@ -109,7 +115,7 @@ pub fn read(survey: &Survey, located: &Located, packages: &[String]) -> Reading 
 }
 
 fn read_jobs<'a>(
-    jobs: &'a [Job],
+    jobs: &[&'a Job],
     commands_of: impl Fn(&'a Job) -> Vec<Command<'a>>,
     survey: &Survey,
     located: &Located,
@@ -120,7 +126,7 @@ fn read_jobs<'a>(
     let (mut begun, mut checked) = (BTreeSet::new(), BTreeSet::new());
     let bare = |command: &Command| (command.folder.clone(), spelling(&command.text));
     let mut in_order: Vec<&Job> =
-        jobs.iter().filter(|job| variants.insert((&job.file, &job.name, &job.variant))).collect();
+        jobs.iter().copied().filter(|job| variants.insert((&job.file, &job.name, &job.variant))).collect();
     in_order.sort_by_cached_key(|job| {
         (environment::lacks_a_server(job), !environment::is_for_one_of(job, packages))
     });
@@ -129,6 +135,9 @@ fn read_jobs<'a>(
         let commands = commands_of(job);
         let roles = commands.iter().map(|command| (command, roles::role_of(command, located, survey)));
         let mut roles = roles::settled(roles.collect());
+        if job.ships {
+            roles.truncate(roles.iter().rposition(|(_, role)| role.tests()).map_or(0, |last| last + 1));
+        }
         // One entry of a matrix is enough, but for the commands that only another has.
         let key = |command: &Command| (&job.file, &job.name, command.folder.clone(), command.text.clone());
         roles.retain(|(command, role)| !matches!(role, Role::Check(kind, _) if *kind != CheckKind::Setup && known.contains(&key(command))));
@@ -182,7 +191,8 @@ fn read_jobs<'a>(
     }
     // The project's own tests run in the place of those, and may need the same.
     reading.services.extend(of_other_jobs);
-    let testing: Vec<&Job> = jobs.iter().filter(|job| testing.contains(&(&job.file, &job.name))).collect();
+    let testing: Vec<&Job> =
+        jobs.iter().copied().filter(|job| testing.contains(&(&job.file, &job.name))).collect();
     Reading {
         toolchain: environment::toolchain(&testing, base.as_deref(), located.ecosystem),
         has_test_job: !testing.is_empty(),

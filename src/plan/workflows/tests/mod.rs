@@ -1,3 +1,5 @@
+mod docker;
+
 use super::*;
 use crate::ecosystem::discover;
 use crate::ecosystem::paths::inside;
@@ -662,36 +664,6 @@ fn a_job_for_a_browser_adds_no_check() {
 }
 
 #[test]
-fn a_script_may_look_after_its_servers_with_docker() {
-    let compose = ("compose.yml", "services: { db: { image: 'postgres:16' } }");
-    for (docker, runs) in [
-        (
-            "docker compose -f compose.yml up -d db\ndocker compose exec -T db pg_isready\ndocker compose down",
-            true,
-        ),
-        ("docker run -d -p 5432:5432 postgres:16", true),
-        ("docker compose up -d\ndocker compose exec app ./migrate", false),
-        ("docker compose up --exit-code-from app", false),
-        ("docker run --rm postgres:16 psql -d app -f a.sql", false),
-    ] {
-        let script = format!("{docker}\nnpm run test:unit");
-        let routine = in_one_job(&[NODE, compose, ("ci-test.sh", &script)], "{ run: sh ci-test.sh }");
-        assert_eq!(
-            outline(&routine),
-            [if runs { "test: PATH=/opt/twinrun/no-docker:$PATH sh ci-test.sh" } else { "test: npm test" }],
-            "{docker}"
-        );
-        assert!(!runs || routine.services.running.len() == 1, "{docker}");
-    }
-    let manifest = ("package.json", r#"{ "scripts": { "pretest": "docker-compose up -d", "test": "a" } }"#);
-    for steps in ["{ run: npm test }", ""] {
-        let routine = in_one_job(&[manifest, compose], steps);
-        assert_eq!(outline(&routine), ["test: PATH=/opt/twinrun/no-docker:$PATH npm test"]);
-        assert_eq!(routine.services.running.len(), 1);
-    }
-}
-
-#[test]
 fn a_matrix_of_databases_gives_the_entry_for_an_upgraded_driver_and_the_servers_of_each_test() {
     let of = |test: &str, package: &str| {
         let workflow = format!(
@@ -727,84 +699,6 @@ fn a_makefile_may_look_a_program_up_and_build_one_variable_from_another() {
     assert_eq!(outline(&routine), ["test: make test"]);
 }
 
-const IN_COMPOSE: [(&str, &str); 8] = [
-    PYTHON,
-    ("src/test_a.py", ""),
-    (
-        "local.yml",
-        "services:
-  base: &base
-    build: { context: ., dockerfile: docker/Dockerfile, target: dev }
-    env_file: [.env, { path: .envs/.db }]
-    environment: { LEVEL: '${LEVEL:-1}', ABSENT: , DATA: /app/data }
-  app: { <<: *base, depends_on: [db] }
-  db: { build: docker/db, env_file: .envs/.db, ports: ['5433:5432'] }
-  mail: { image: mailpit }",
-    ),
-    (
-        "docker/Dockerfile",
-        "ARG VERSION=3.12\r\nFROM python:${VERSION}-slim AS base\r\nENV PIP_USER=1 \\\r\n  # why\r\n  MODE=base\r\nWORKDIR /app
-RUN --mount=type=cache,target=/a apt-get update && apt-get install -y gettext
-COPY ./src .\nCOPY pyproject.toml .\nCOPY docker/entrypoint.sh /start\nENTRYPOINT [\"/start\"]
-FROM base AS dev\nENV MODE dev\nFROM base\nENV MODE=live",
-    ),
-    ("docker/entrypoint.sh", "export URL=\"postgres://${POSTGRES_USER}@db\"\nexport WHO=$(whoami)\nif [ -z \"${A:-}\" ]; then\n  export A=1\nfi\nif b; then\n  export B=1\nfi\nexec \"$@\""),
-    ("docker/db/Dockerfile", "FROM docker.io/postgres:16"),
-    (".envs/.db", "POSTGRES_USER=me\nPOSTGRES_PASSWORD=pw"),
-    (".env-dist", "TOKEN=never-in-a-command"),
-];
-
-#[test]
-fn tests_in_a_container_of_the_repository_get_its_folder_variables_and_servers() {
-    let workflow = "on: push
-env: { LEVEL: 2, SHARD: 3, UNSEEN: 4 }
-jobs:
-  a:
-    steps:
-      - run: docker compose -f local.yml build
-      - run: |
-          docker compose -f local.yml run --rm -e SHARD -u root \\
-            app sh -c \"
-              python manage.py migrate && pytest -k 'a or b'
-            \"";
-    let (routine, project) = routine(&[&IN_COMPOSE[..], &[(CI, workflow)]].concat());
-    let prelude = "cd ./src\nexport MODE=dev
-. /opt/twinrun/env-files /work/.env-dist /work/.env /work/.envs/.db
-export DATA=/work/src/data LEVEL=2 SHARD=3\nexport URL=\"postgres://${POSTGRES_USER}@db\"\n[ -n \"${A:-}\" ] || export A=1\n";
-    let commands: Vec<&str> = routine.checks.iter().map(|check| check.command.as_str()).collect();
-    assert_eq!(
-        commands,
-        [format!("{prelude}python manage.py migrate"), format!("{prelude}pytest -k 'a or b'")]
-    );
-    assert_eq!(servers(&routine), ["postgresql=16 me:pw@db:5432/"]);
-    assert_eq!(project.toolchain.unwrap().version, "3.12");
-    assert!(routine.system[0].starts_with("gettext") && routine.passed_over.is_empty());
-}
-
-#[test]
-fn a_container_is_entered_only_for_tests_that_run_nowhere_else() {
-    let makefile = (
-        "Makefile",
-        "DC = docker-compose -f local.yml\ntest:\n\t$(DC) up -d\n\t$(DC) exec -T app pytest -q\n",
-    );
-    for (steps, last_line, is_inside) in [
-        ("{ run: make test }", "pytest -q", true),
-        ("{ run: docker compose run app pytest -q, env: { COMPOSE_FILE: local.yml } }", "pytest -q", true),
-        ("{ run: pytest -v }, { run: make test }", "pytest -v", false),
-        ("{ run: docker compose -f local.yml run mail pytest -q }", "python -m pytest", false),
-        ("{ run: docker compose -f local.yml run app pytest $UNSET }", "python -m pytest", false),
-        ("{ run: docker compose -f local.yml run app pytest -q || true }", "python -m pytest", false),
-    ] {
-        let checks = in_one_job(&[&IN_COMPOSE[..], &[makefile]].concat(), steps).checks;
-        let [Check { command, .. }] = checks.as_slice() else { panic!("{steps}") };
-        assert_eq!(
-            (command.lines().last().unwrap(), command.contains("MODE=dev")),
-            (last_line, is_inside),
-            "{steps}"
-        );
-    }
-}
-
 #[test]
 fn the_projects_own_tests_stand_in_for_no_end_to_end_tests_and_none_of_another_language() {
     let makefile = ("Makefile", "unit:\n\tgo test $$PACKAGES\ntest:\n\tgo test ./a\n");
@@ -823,5 +717,29 @@ fn the_projects_own_tests_stand_in_for_no_end_to_end_tests_and_none_of_another_l
         let tests = routine.checks.iter().filter(|check| check.kind == CheckKind::Test);
         assert_eq!(tests.map(|check| &check.command).collect::<Vec<_>>(), checks, "{steps}");
         assert_eq!(routine.passed_over.len(), passed_over, "{steps}");
+    }
+}
+
+#[test]
+fn a_job_that_ships_counts_up_to_its_last_test_if_no_other_job_tests() {
+    let release = "release: { services: { db: { image: 'postgres:16' } },
+        steps: [{ run: npx prisma migrate deploy }, { run: 'npm run test:unit' }, { run: npx eslint . }, { run: npm publish }] }";
+    let calls = "deploy: { uses: ./.github/workflows/ship.yml }";
+    let called = format!("on: workflow_call\njobs: {{ {} }}", release.replace("release", "a"));
+    let tested = "a: { steps: [{ run: npm test }] }";
+    let its_own = vec!["npx prisma migrate deploy", "npm run test:unit"];
+    for (jobs, expected) in [
+        (release.to_owned(), its_own.clone()),
+        (calls.to_owned(), its_own),
+        (format!("{release}, {tested}"), vec!["npm test"]),
+        (format!("{calls}, {tested}"), vec!["npm test"]),
+        ("publish: { steps: [{ run: npx eslint . }, { run: npm publish }] }".to_owned(), vec!["npm test"]),
+    ] {
+        let workflow = format!("on: push\njobs: {{ {jobs} }}");
+        let called = (".github/workflows/ship.yml", if jobs.contains("uses") { called.as_str() } else { "" });
+        let (routine, _) = routine(&[NODE, (CI, &workflow), called]);
+        let checks = routine.checks.iter().filter(|check| check.kind != CheckKind::Build);
+        assert_eq!(checks.map(|check| &check.command).collect::<Vec<_>>(), expected, "{jobs}");
+        assert_eq!(routine.services.running.len(), expected.len() - 1, "{jobs}");
     }
 }
