@@ -18,7 +18,7 @@ const TYPECHECK_SCRIPTS: &[&str] = &[
     "tsc",
 ];
 const BROWSER_DRIVERS: &str = "puppeteer puppeteer-core jest-puppeteer playwright playwright-core @playwright/test \
-    selenium-webdriver webdriverio detox @vitest/browser @vitest/browser-playwright";
+    selenium-webdriver webdriverio @wdio/cli nightwatch testcafe detox @vitest/browser @vitest/browser-playwright";
 const RUNNERS: [(&str, &str); 3] = [("vitest", "vitest run"), ("jest", "jest"), ("mocha", "mocha")];
 
 pub struct Chooser<'a> {
@@ -206,7 +206,10 @@ pub fn recognise(command: &str, root: &Manifest, has_members: bool) -> Option<Ch
 /// Whatever its name, such a script runs tests, unless it rewrites their snapshots.
 fn only_starts_a_runner(script: &str) -> bool {
     pattern!(
-        r"^((cross-env |env-cmd )?(\w+=\S+ )*)(jest|vitest|mocha|node --test|bun (--bun )?test)( [^&|;]*)?$"
+        r"(?x)^((cross-env\ |env-cmd\ |dotenv(\ -[ec]\ \S+)*\ --\ )?(\w+=\S+\ )*)
+          (jest | vitest | mocha | ava | tap | cucumber-js | bun\ (--bun\ )?test
+            | (node|tsx)(\ (--import|--require|--loader|-r)\ \S+|\ --\S+)*\ --test)
+          (\ [^&|;]*)?$"
     )
     .is_match(script.trim())
         && !pattern!(r" (-u|--update\S*|--test-update\S*|bench)( |$)").is_match(script)

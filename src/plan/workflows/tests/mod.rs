@@ -743,3 +743,23 @@ fn a_job_that_ships_counts_up_to_its_last_test_if_no_other_job_tests() {
         assert_eq!(routine.services.running.len(), expected.len() - 1, "{jobs}");
     }
 }
+
+#[test]
+fn end_to_end_tests_run_if_a_plain_runner_starts_them_and_nothing_drives_a_browser() {
+    for (script, dependency, runs) in [
+        ("A=1 cucumber-js --exit", "supertest", true),
+        ("dotenv -e .env.test -- jest -i", "supertest", true),
+        ("node --env-file=.env --import tsx --test e2e", "supertest", true),
+        ("tsx --test e2e/a.ts", "supertest", true),
+        ("ava e2e", "supertest", true),
+        ("cucumber-js", "nightwatch", false),
+        ("ava --update-snapshots", "supertest", false),
+        ("node serve.js --test", "supertest", false),
+        ("taplo check", "supertest", false),
+    ] {
+        let manifest = serde_json::json!({ "scripts": { "test": "a", "test:e2e": script }, "devDependencies": { dependency: "1" } });
+        let routine = in_one_job(&[("package.json", &manifest.to_string())], "{ run: 'npm run test:e2e' }");
+        let is_taken = routine.checks.iter().any(|check| check.command == "npm run test:e2e");
+        assert_eq!((is_taken, routine.passed_over.is_empty()), (runs, runs), "{script}");
+    }
+}
