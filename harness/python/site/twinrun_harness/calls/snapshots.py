@@ -259,6 +259,7 @@ def _object_taker(
     )
     has_text, has_label = (key in members and not is_lazy and declared is None for key in ("__str__", "__repr__"))
     is_array = type(members.get("tolist")) is MethodDescriptorType and "nbytes" in members
+    managed = {key for key, member in members.items() if key not in slots and _is_a_setter(member)}
 
     def as_a_value(taking: _Snapshot, value: Any, depth: int) -> object:
         if is_array:
@@ -284,12 +285,20 @@ def _object_taker(
             taken["label"] = taking.text(label[:1000], 1)
         if label or facts.read_fields or facts.snapshots_taken <= _WHOLE_SNAPSHOTS:
             fields = _fields(value, slots)
+            # A descriptor may wrap what it stores when that is first read, so a wrapper tells only that it was.
+            for key in managed.intersection(fields):
+                if origins.facts_of(type(fields[key])).package:
+                    del fields[key]
             if facts.snapshots_taken > _WHOLE_SNAPSHOTS:
                 fields = {key: one for key, one in fields.items() if key in facts.read_fields or _may_show(label, one)}
             taken["fields"] = taking.entries(fields, min(depth, _OBJECT_DEPTH + is_value))
         return taken
 
     return take
+
+
+def _is_a_setter(member: object) -> bool:
+    return any("__set__" in _members(base) for base in _mro(type(member)))
 
 
 def _may_show(label: str | None, field: object) -> bool:
