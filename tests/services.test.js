@@ -129,13 +129,15 @@ class T(unittest.TestCase):
 test("tests that CI runs in the repository's own container get its variables and its database", slow, async () => {
   await verify("verified", project({
     "app/requirements.txt": "six==1.16.0\npg8000\n",
-    "app/Dockerfile": "FROM python:3.11-slim\nWORKDIR /srv\nENV FROM_IMAGE=1\nCOPY . .\n",
+    "app/Dockerfile": "FROM python:3.11-slim\nWORKDIR /app\nENV FROM_IMAGE=1\nCOPY . .\nRUN mkdir -p /vol/media\n",
     "compose.yml": { services: { web: { build: "app", env_file: ".env", environment: ["HOST=db"] }, db: { image: "postgres:16", env_file: ".env", ports: ["5433:5432"] } } },
     ".env.example": "\uFEFFPOSTGRES_PASSWORD=pw # why\r\nWORDS=\"${POSTGRES_PASSWORD} $(id)\"",
     "app/test_a.py": `import os, pg8000, six, unittest
 class T(unittest.TestCase):
     def test_a(self):
         assert (os.environ["FROM_IMAGE"], six.ensure_str(os.environ["WORDS"])) == ("1", "pw $(id)")
+        open("/vol/media/kept", "w").write(open("/app/Dockerfile").read())
+        assert not os.path.exists("/code")
         pg8000.connect("postgres", host=os.environ["HOST"], password=os.environ["POSTGRES_PASSWORD"]).close()\n`,
     ...workflow({ steps: [{ run: "cp .env.example .env" }, { run: "docker compose run --rm web sh -c 'true && python -m unittest'" }] }),
   }), SIX);

@@ -43,6 +43,8 @@ pub struct Observations {
     pub unbuilt: BTreeSet<String>,
     /// The workflows' test commands that did not run, and that no check made up for.
     pub unrun_commands: BTreeSet<String>,
+    /// Those that did not run, and that may test more than the checks did.
+    pub further_tests: BTreeSet<String>,
     /// The requests that the before side's install was refused, if it failed.
     pub refused_before: Vec<String>,
 }

@@ -159,7 +159,7 @@ fn needed<'c, 'a>(seen: &Observations) -> Proof<'c, 'a, Needed> {
     if seen.is_dependant || seen.is_needed_as_group || needs().any(|needed| needed == Some(true)) {
         Ok(Needed)
     } else if needs().all(|needed| needed == Some(false)) {
-        Err(Row::NotNeeded)
+        Err(if seen.further_tests.is_empty() { Row::NotNeeded } else { Row::MayBeNeededElsewhere })
     } else {
         Err(Row::ReachNotMeasured)
     }

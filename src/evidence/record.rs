@@ -63,6 +63,9 @@ pub struct ProjectRecord {
     /// The workflows' test commands that did not run, and that no check made up for.
     #[serde(default)]
     unrun_commands: BTreeSet<String>,
+    /// Those that did not run, and that may test more than the checks did.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    further_tests: BTreeSet<String>,
     /// The requests that the before side's install was refused, if it failed.
     #[serde(default)]
     refused_before: Vec<String>,
@@ -185,6 +188,7 @@ impl ProjectRecord {
             calls: seen.calls.clone(),
             unbuilt: seen.unbuilt.clone(),
             unrun_commands: seen.unrun_commands.clone(),
+            further_tests: seen.further_tests.clone(),
             refused_before: seen.refused_before.clone(),
         })
     }
@@ -213,6 +217,7 @@ impl ProjectRecord {
             calls: self.calls.clone(),
             unbuilt: self.unbuilt.clone(),
             unrun_commands: self.unrun_commands.clone(),
+            further_tests: self.further_tests.clone(),
             refused_before: self.refused_before.clone(),
         };
         match format {

@@ -48,6 +48,8 @@ pub enum Row<'c, 'a> {
     CallUnsettled,
     Unbuilt,
     UnrunCommands,
+    /// No check needs a package, but tests that did not run may.
+    MayBeNeededElsewhere,
     NotNeeded,
     AllStillPass(Proofs),
     OnlyBuilds,
@@ -227,6 +229,7 @@ impl Row<'_, '_> {
             | Self::CallUnsettled
             | Self::Unbuilt
             | Self::UnrunCommands
+            | Self::MayBeNeededElsewhere
             | Self::NoTestsFound(_)
             | Self::Unsteady(_)
             | Self::Swapped(_)

@@ -179,6 +179,16 @@ fn sentences(
                 "Name the commands that should run here under `checks` in {CONFIG}. `twinrun plan --yaml` prints the present ones."
             ),
         ),
+        Row::MayBeNeededElsewhere => say(
+            &format!(
+                "The tests that ran do not need {}, but the workflows also test with {}, which did not run.",
+                reached(seen, |_| true).unwrap_or_default(),
+                named(&seen.further_tests)
+            ),
+            &format!(
+                "See whether those tests pass in your CI, or name a command for them under `checks` in {CONFIG}."
+            ),
+        ),
         Row::InstallTimedOut => say(
             "The install ran out of time after the upgrade.",
             &format!("Run again, or raise `timeouts.install` in {CONFIG}."),

@@ -66,6 +66,11 @@ pub fn containers(survey: &Survey, folder: &str, files: &[&str], given: &Values)
 }
 
 impl Container {
+    /// One that no Compose file describes.
+    pub fn built(name: &str, build: (Image, String)) -> Self {
+        Self { name: name.to_owned(), build: Some(build), ..Self::default() }
+    }
+
     fn add(&mut self, service: &Value, file: &str, values: &Values, survey: &Survey) {
         let text = |value: &Value| dotenv::expand(&text_of(value), values);
         let list = |key| match service.get(key) {

@@ -1,6 +1,8 @@
 //! What a Dockerfile says of the surroundings in which its commands run.
 
 use super::dotenv::{self, Values};
+use crate::ecosystem::Survey;
+use crate::ecosystem::paths::{beside, inside};
 use crate::text::{pattern, squeezed};
 
 const MOST_INSTRUCTIONS: usize = 500;
@@ -18,6 +20,50 @@ pub struct Image {
     pub runs: Vec<String>,
     pub entrypoint: Option<String>,
     arguments: Values,
+}
+
+/// A `docker build`. Its paths are the repository's.
+pub struct Build {
+    tags: Vec<String>,
+    context: String,
+    file: String,
+    target: String,
+}
+
+impl Build {
+    pub fn read(command: &str, folder: &str) -> Option<Self> {
+        let rest = pattern!(r"^(?:sudo )?docker (?:buildx |image )?build (.*)").captures(command)?;
+        let is_switch = pattern!(r"^(-q|--(quiet|load|pull|push|rm|force-rm|no-cache))$");
+        let (mut words, mut options, mut context) = (shlex::split(&rest[1])?.into_iter(), Vec::new(), None);
+        while let Some(word) = words.next() {
+            match word.split_once('=') {
+                _ if !word.starts_with('-') => context = Some(word),
+                Some((flag, value)) => options.push((flag.to_owned(), value.to_owned())),
+                None if is_switch.is_match(&word) => {}
+                None => options.push((word, words.next()?)),
+            }
+        }
+        let values = |flags: [&'static str; 2]| {
+            options.iter().filter(move |(flag, _)| flags.contains(&&**flag)).map(|(_, value)| value.clone())
+        };
+        let near = |path: &str| beside(&inside(folder, "."), path);
+        let context = near(&context?);
+        Some(Self {
+            tags: values(["-t", "--tag"]).collect(),
+            file: values(["-f", "--file"]).next().map_or(inside(&context, "Dockerfile"), |file| near(&file)),
+            target: values(["--target"; 2]).next().unwrap_or_default(),
+            context,
+        })
+    }
+
+    pub fn makes(&self, image: &str) -> bool {
+        self.tags.iter().any(|tag| tag.trim_end_matches(":latest") == image.trim_end_matches(":latest"))
+    }
+
+    /// The image, and the folder of its context.
+    pub fn read_in(&self, survey: &Survey) -> (Image, String) {
+        (read(survey.texts.get(&self.file).map_or("", String::as_str), &self.target), self.context.clone())
+    }
 }
 
 /// The stage named `target`, or else the last.
@@ -72,6 +118,6 @@ impl Image {
     /// Of a path in the container, as its commands would read it.
     pub fn absolute(&self, path: &str) -> String {
         let from = if path.starts_with('/') { "" } else { &self.workdir };
-        format!("/{}", crate::ecosystem::paths::beside("", &format!("{from}/{path}")))
+        format!("/{}", beside("", &format!("{from}/{path}")))
     }
 }

@@ -18,12 +18,14 @@ use crate::receipt::Side;
 pub fn observe(plan: &Plan, sides: &Sides, asked: &FollowUps) -> Observations {
     let [was, is] = [Side::Before, Side::After].map(|side| sides.unapplied_patches(plan, side));
     let checks = sides.results(plan);
+    let (unrun_commands, further_tests) = unrun_and_further(plan, sides, &checks);
     Observations {
         label: plan.label.clone(),
         before_install: sides.installs.before.ending,
         after_install: sides.installs.after.ending,
         refused_before: sides.installs.before.refused.clone(),
-        unrun_commands: unrun_commands(plan, sides, &checks),
+        unrun_commands,
+        further_tests,
         checks,
         allowances: Allowances { moves_runner: moves_runner(plan, sides), ..sides.runs.allowances.clone() },
         packages: plan
@@ -48,10 +50,15 @@ pub fn observe(plan: &Plan, sides: &Sides, asked: &FollowUps) -> Observations {
     }
 }
 
-/// The workflows' test commands that did not run, and whose tests no check reported.
-fn unrun_commands(plan: &Plan, sides: &Sides, checks: &[CheckResults]) -> BTreeSet<String> {
-    if plan.left_out.is_empty() {
-        return BTreeSet::new();
+/// Of the workflows' test commands that did not run: those whose tests no check reported, and all that are not
+/// known to be made up for.
+fn unrun_and_further(
+    plan: &Plan,
+    sides: &Sides,
+    checks: &[CheckResults],
+) -> (BTreeSet<String>, BTreeSet<String>) {
+    if plan.passed_over.is_empty() && plan.left_out.is_empty() {
+        return Default::default();
     }
     let cases = checks.iter().filter_map(|check| check.before.first()).flat_map(|first| first.tests.cases());
     let files: BTreeSet<&str> = cases.map(|case| case.file.as_str()).collect();
@@ -61,8 +68,12 @@ fn unrun_commands(plan: &Plan, sides: &Sides, checks: &[CheckResults]) -> BTreeS
         covered.push("");
     }
     covered.extend(sides.installs.untouched.iter().map(String::as_str));
-    let unrun = plan.left_out.iter().filter(|one| !one.is_covered_by(&covered));
-    unrun.map(|one| crate::text::clip(&one.command, 80).replace('`', "'")).collect()
+    let (made_up_for, unrun): (Vec<_>, Vec<_>) =
+        plan.left_out.iter().partition(|one| one.is_covered_by(&covered));
+    let further =
+        plan.passed_over.iter().filter(|one| !made_up_for.iter().any(|known| known.command == **one));
+    let shown = |command: &String| crate::text::clip(command, 80).replace('`', "'");
+    (unrun.iter().map(|one| shown(&one.command)).collect(), further.map(shown).collect())
 }
 
 /// Whether a runner that the checks use, or one that an upgraded package brings, has moved.

@@ -326,6 +326,19 @@ fn tests_of_the_workflows_that_did_not_run_prevent_verified() {
 }
 
 #[test]
+fn tests_of_the_workflows_that_did_not_run_prevent_not_exercised() {
+    let further = |seen| Observations { further_tests: set("cypress"), ..seen };
+    expect(&further(passing()), Verified);
+    for level in [Level::Unused, Level::Idle] {
+        let mut seen = passing();
+        seen.packages.iter_mut().for_each(|package| package.reach = Some(level));
+        expect(&seen, NotExercised);
+        let replayed = ProjectRecord::of(&further(seen)).unwrap().observations(RECORD_FORMAT).unwrap();
+        assert!(expect(&replayed, Unverified).reason.contains("`cypress`, which did not run"));
+    }
+}
+
+#[test]
 fn a_groups_direct_packages_that_did_not_run_are_named_first() {
     let mut seen = passing();
     let unused =

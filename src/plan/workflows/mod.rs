@@ -5,6 +5,7 @@ mod containers;
 mod environment;
 mod expressions;
 mod front_end;
+mod functions;
 mod jobs;
 mod left_out;
 mod matrix;
@@ -183,10 +184,8 @@ fn read_jobs<'a>(
         let is_taken = reading.take(job, entry, &roles, located, survey);
         if is_first_test_job || is_taken {
             let own = if is_taken { &mut reading.services } else { &mut of_other_jobs };
-            own.extend(match &container {
-                Some(inside) => inside.servers.clone(),
-                None => environment::services(job, &commands, located, survey),
-            });
+            let composed = container.and_then(|inside| inside.servers.clone());
+            own.extend(composed.unwrap_or_else(|| environment::services(job, &commands, located, survey)));
         }
     }
     // The project's own tests run in the place of those, and may need the same.

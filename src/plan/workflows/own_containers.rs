@@ -1,6 +1,7 @@
 //! The commands that a job runs in a container of the repository's own, as in `docker compose run app pytest`. The
 //! sandbox stands for that container.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::commands::{Command, is_the_sandboxes, split, without_assignments};
@@ -9,47 +10,55 @@ use super::wrappers::commands_below;
 use crate::ecosystem::Survey;
 use crate::ecosystem::paths::{beside, file_name, inside};
 use crate::plan::compose::{self, Container};
-use crate::plan::dockerfile::Image;
+use crate::plan::dockerfile::{Build, Image};
 use crate::plan::dotenv::{self, Values};
 use crate::plan::services::Described;
 use crate::text::{pattern, quote, quote_all};
 
 /// Each reads the Compose files anew.
 const MOST_CALLS: usize = 12;
+const MOST_PLACES: usize = 20;
 
 /// What the container gives a command.
 pub struct Inside {
     /// The lines that set its variables.
     pub prelude: String,
-    pub servers: Vec<Described>,
+    /// `None` unless Compose starts it.
+    pub servers: Option<Vec<Described>>,
     /// The image that it is built on.
     pub base: String,
     /// The simple commands that build it.
     pub built_by: Vec<String>,
 }
 
-/// A `docker compose run` or `exec`.
+/// A `docker compose run` or `exec`, or a `docker run`.
 #[derive(Default)]
 struct Call {
+    is_composed: bool,
     files: Vec<String>,
+    env_files: Vec<String>,
+    /// Each as `SOURCE:TARGET`.
+    volumes: Vec<String>,
     /// Each as `NAME=VALUE`, or as the name of one of the job's own.
     variables: Vec<String>,
     workdir: Option<String>,
     has_entrypoint: bool,
+    /// Or the image's name.
     service: String,
     script: String,
 }
 
 /// `commands`, with what each runs in such a container in its place.
 pub fn opened<'a>(commands: Vec<Command<'a>>, survey: &Survey) -> Vec<Command<'a>> {
-    let (mut all, mut calls) = (Vec::new(), 0..MOST_CALLS);
+    let (mut all, mut calls, mut built) = (Vec::new(), 0..MOST_CALLS, Vec::new());
     for command in commands {
         let below = commands_below(&command.text, &command.folder, survey);
         let texts = below.unwrap_or_else(|| vec![command.text.clone()]);
         let parts = texts.into_iter().map(|text| {
             let part = Command { text, ..command.clone() };
             let call = Call::read(&part.text).filter(|_| calls.next().is_some());
-            call.and_then(|call| call.commands(&part, survey)).unwrap_or_else(|| vec![part])
+            built.extend(Build::read(&part.text, &part.folder).filter(|_| calls.next().is_some()));
+            call.and_then(|call| call.commands(&part, &built, survey)).unwrap_or_else(|| vec![part])
         });
         let parts: Vec<Command> = parts.flatten().collect();
         all.extend(if parts.iter().any(|part| part.inside.is_some()) { parts } else { vec![command] });
@@ -59,11 +68,12 @@ pub fn opened<'a>(commands: Vec<Command<'a>>, survey: &Survey) -> Vec<Command<'a
 
 impl Call {
     fn read(command: &str) -> Option<Self> {
-        let rest = pattern!(r"^(?:sudo )?docker[ -]compose (.*)").captures(command)?;
+        let rest = pattern!(r"^(?:sudo )?docker(?:[ -](compose)| container)? (.*)").captures(command)?;
         let takes_a_value = pattern!(
-            r"^(-[efpuvwl]|--(file|env|env-file|project-name|project-directory|profile|user|volume|workdir|name|label|entrypoint|publish))$"
+            r"^(-[efpuvwl]|--(file|env|env-file|project-name|project-directory|profile|user|volume|workdir|name|label|entrypoint|publish|net|network|link|platform|add-host))$"
         );
-        let (mut words, mut call, mut verb) = (shlex::split(&rest[1])?.into_iter(), Self::default(), None);
+        let (mut words, mut verb) = (shlex::split(&rest[2])?.into_iter(), None);
+        let mut call = Self { is_composed: rest.get(1).is_some(), ..Self::default() };
         call.service = loop {
             let word = words.next()?;
             let (flag, value) = match word.split_once('=').filter(|_| word.starts_with("--")) {
@@ -75,6 +85,8 @@ impl Call {
                 "-f" | "--file" => call.files.push(value),
                 "-e" | "--env" => call.variables.push(value),
                 "-w" | "--workdir" => call.workdir = Some(value),
+                "-v" | "--volume" => call.volumes.push(value),
+                "--env-file" if verb.is_some() => call.env_files.push(value),
                 "-d" | "--detach" => return None,
                 "--entrypoint" if !value.is_empty() => return None,
                 _ if flag.starts_with('-') => {}
@@ -96,15 +108,17 @@ impl Call {
     }
 
     /// `None` unless the repository builds the service.
-    fn commands<'a>(&self, outer: &Command<'a>, survey: &Survey) -> Option<Vec<Command<'a>>> {
+    fn commands<'a>(
+        &self,
+        outer: &Command<'a>,
+        built: &[Build],
+        survey: &Survey,
+    ) -> Option<Vec<Command<'a>>> {
         let of_job: Values =
             outer.variables.iter().map(|(name, value)| (name.clone(), text_of(value))).collect();
-        let mut files: Vec<&str> = self.files.iter().map(String::as_str).collect();
-        if files.is_empty() {
-            files.extend(of_job.get("COMPOSE_FILE").into_iter().flat_map(|names| names.split(':')));
-        }
-        let all = compose::containers(survey, &outer.folder, &files, &of_job);
-        let container = all.iter().find(|one| one.name == self.service && one.described(survey).is_none())?;
+        let mut all = self.containers(&outer.folder, built, &of_job, survey);
+        let own = all.iter().position(|one| one.name == self.service && one.described(survey).is_none())?;
+        let container = &self.with_its_own_files(all.remove(own), &outer.folder);
         let (image, context) = container.build.as_ref()?;
         let places = Places { mounts: container.mounts(), survey };
         let workdir = self.workdir.as_ref().or(container.working_dir.as_ref()).unwrap_or(&image.workdir);
@@ -115,7 +129,9 @@ impl Call {
         let servers = servers.filter(|one| Described::is_known_image(&one.image));
         let within = Rc::new(Inside {
             prelude: self.prelude(container, image, &of_job, &places),
-            servers: servers.map(|one| Described { ports: Vec::new(), ..one }).collect(),
+            servers: self
+                .is_composed
+                .then(|| servers.map(|one| Described { ports: Vec::new(), ..one }).collect()),
             base: image.base.clone(),
             built_by: image.runs.iter().flat_map(|script| split(script)).collect(),
         });
@@ -140,6 +156,30 @@ impl Call {
         Some(commands).filter(|commands| !commands.is_empty())
     }
 
+    fn containers(&self, folder: &str, built: &[Build], of_job: &Values, survey: &Survey) -> Vec<Container> {
+        if !self.is_composed {
+            let build = built.iter().rfind(|build| self.has_entrypoint && build.makes(&self.service));
+            return Vec::from_iter(build.map(|build| Container::built(&self.service, build.read_in(survey))));
+        }
+        let mut files: Vec<&str> = self.files.iter().map(String::as_str).collect();
+        if files.is_empty() {
+            files.extend(of_job.get("COMPOSE_FILE").into_iter().flat_map(|names| names.split(':')));
+        }
+        compose::containers(survey, folder, &files, of_job)
+    }
+
+    fn with_its_own_files(&self, mut container: Container, folder: &str) -> Container {
+        let near = |path: &str| beside(&inside(folder, "."), path);
+        let mount =
+            pattern!(r"^(?:\$\(pwd\)|`pwd`|\$\{?(?:PWD|GITHUB_WORKSPACE)\}?|/work|\.)(/[^:]*)?:(/[^:]*)");
+        let mounts = self.volumes.iter().filter_map(|volume| mount.captures(volume));
+        container.volumes.extend(mounts.map(|found| {
+            (near(&format!(".{}", found.get(1).map_or("", |rest| rest.as_str()))), found[2].to_owned())
+        }));
+        container.env_files.extend(self.env_files.iter().map(|file| near(file)));
+        container
+    }
+
     /// In Compose's order: the image, the `env_file`s, the service, the command, and last what the entrypoint exports.
     fn prelude(&self, container: &Container, image: &Image, of_job: &Values, places: &Places) -> String {
         let of_image = image.variables.clone().into_iter().filter(|(name, _)| !is_for_the_build(name));
@@ -157,6 +197,7 @@ impl Call {
         let script = image.entrypoint.as_ref().filter(|_| self.has_entrypoint);
         let script = script.and_then(|script| places.text_of(&image.absolute(script)));
         let lines = [
+            places.making(image),
             places.exporting(of_image),
             if env_files.is_empty() {
                 String::new()
@@ -218,6 +259,21 @@ impl Places<'_> {
         };
         let alone = self.mounts.iter().rfind(is_named_so).map(|(source, _)| source.clone());
         self.survey.texts.get(&alone.or_else(|| self.in_repository(path))?)
+    }
+
+    /// The line that makes the container's folders, for code that names them.
+    fn making(&self, image: &Image) -> String {
+        let targets = self.mounts.iter().map(|(_, target)| format!("/{}", beside("", target)));
+        let linked = targets.filter_map(|path| Some(format!("{path}=/work/{}", self.in_repository(&path)?)));
+        let commands = image.runs.iter().flat_map(|script| split(script));
+        let made: Vec<String> =
+            commands.filter_map(|one| shlex::split(one.strip_prefix("mkdir ")?)).flatten().collect();
+        let made = made.iter().filter(|word| !word.starts_with('-')).map(|path| image.absolute(path));
+        let is_the_systems = pattern!(r"^/(=|$|(s?bin|etc|home|lib|opt|root|run|tmp|usr|var)\b)");
+        let mut all: Vec<String> = linked.collect::<BTreeSet<_>>().into_iter().chain(made).collect();
+        all.retain(|place| !is_the_systems.is_match(place));
+        all.truncate(MOST_PLACES);
+        if all.is_empty() { String::new() } else { format!("/opt/twinrun/places {}", quote_all(all)) }
     }
 
     /// A path into the repository becomes the sandbox's.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use regex_lite::Captures;
 
 use super::commands::{split, without_assignments};
+use super::functions::commands_of_task;
 use crate::ecosystem::Survey;
 use crate::ecosystem::paths::{beside, inside};
 use crate::text::pattern;
@@ -55,7 +56,10 @@ fn wrapped_by(command: &str, folder: &str, survey: &Survey) -> Option<Option<Vec
     let is_shell = |text: &&String| script.get(1).is_some() || pattern!(r"^#!.*sh\b").is_match(text);
     match text(path).filter(is_shell) {
         None if path.ends_with(".sh") => Some(None),
-        text => text.map(|text| Some(split(text))),
+        text => text.map(|text| {
+            let arguments = command.strip_prefix(&script[0]).unwrap_or_default();
+            Some(commands_of_task(text, arguments).unwrap_or_else(|| split(text)))
+        }),
     }
 }
 

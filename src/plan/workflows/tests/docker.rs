@@ -49,7 +49,7 @@ const IN_COMPOSE: [(&str, &str); 8] = [
     (
         "docker/Dockerfile",
         "ARG VERSION=3.12\r\nFROM python:${VERSION}-slim AS base\r\nENV PIP_USER=1 \\\r\n  # why\r\n  MODE=base\r\nWORKDIR /app
-RUN --mount=type=cache,target=/a apt-get update && apt-get install -y gettext
+RUN --mount=type=cache,target=/a apt-get update && apt-get install -y gettext && mkdir -p /vol/media /var/a
 COPY ./src .\nCOPY pyproject.toml .\nCOPY docker/entrypoint.sh /start\nENTRYPOINT [\"/start\"]
 FROM base AS dev\nENV MODE dev\nFROM base\nENV MODE=live",
     ),
@@ -73,7 +73,7 @@ jobs:
               python manage.py migrate && pytest -k 'a or b'
             \"";
     let (routine, project) = routine(&[&IN_COMPOSE[..], &[(CI, workflow)]].concat());
-    let prelude = "cd ./src\nexport MODE=dev
+    let prelude = "cd ./src\n/opt/twinrun/places /app=/work/src /vol/media\nexport MODE=dev
 . /opt/twinrun/env-files /work/.env-dist /work/.env /work/.envs/.db
 export DATA=/work/src/data LEVEL=2 SHARD=3\nexport URL=\"postgres://${POSTGRES_USER}@db\"\n[ -n \"${A:-}\" ] || export A=1\n";
     let commands: Vec<&str> = routine.checks.iter().map(|check| check.command.as_str()).collect();
@@ -92,15 +92,28 @@ fn a_container_is_entered_only_for_tests_that_run_nowhere_else() {
         "Makefile",
         "DC = docker-compose -f local.yml\ntest:\n\t$(DC) up -d\n\t$(DC) exec -T app pytest -q\n",
     );
+    let tasks =
+        ("run", "#!/bin/sh\ntest() {\n  docker compose -f local.yml run app pytest \"$@\"\n}\n\"$@\"");
     for (steps, last_line, is_inside) in [
         ("{ run: make test }", "pytest -q", true),
         ("{ run: docker compose run app pytest -q, env: { COMPOSE_FILE: local.yml } }", "pytest -q", true),
+        (
+            "{ run: docker build --target dev -f docker/Dockerfile -t a . && docker run --rm a:latest pytest -q }",
+            "pytest -q",
+            true,
+        ),
+        (
+            "{ run: docker build -f docker/Dockerfile -t a . && docker run --rm b pytest -q }",
+            "python -m pytest",
+            false,
+        ),
+        ("{ run: ./run test -q }", "pytest -q", true),
         ("{ run: pytest -v }, { run: make test }", "pytest -v", false),
         ("{ run: docker compose -f local.yml run mail pytest -q }", "python -m pytest", false),
         ("{ run: docker compose -f local.yml run app pytest $UNSET }", "python -m pytest", false),
         ("{ run: docker compose -f local.yml run app pytest -q || true }", "python -m pytest", false),
     ] {
-        let checks = in_one_job(&[&IN_COMPOSE[..], &[makefile]].concat(), steps).checks;
+        let checks = in_one_job(&[&IN_COMPOSE[..], &[makefile, tasks]].concat(), steps).checks;
         let [Check { command, .. }] = checks.as_slice() else { panic!("{steps}") };
         assert_eq!(
             (command.lines().last().unwrap(), command.contains("MODE=dev")),
