@@ -70,7 +70,9 @@ pub fn yaml<T: DeserializeOwned>(path: &str, text: &str) -> Result<T, Fault> {
         max_recorded_anchor_events: 4 * MOST_VALUES,
         max_recorded_anchor_bytes: MOST_YAML_TEXT,
     };
-    serde_saphyr::from_str_with_options(text, serde_saphyr::options! { budget: budget }).map_err(|error| {
+    // As for GitHub and Compose, `on`, `no` and `y` are words.
+    let options = serde_saphyr::options! { budget: budget, strict_booleans: true };
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let mut cause = error.without_snippet();
         while let Error::AliasError { error, .. } = cause {
             cause = error.without_snippet();

@@ -383,7 +383,7 @@ fn may_tell_how_tests_run(path: &str) -> bool {
         || name.starts_with("Dockerfile")
         || !name.contains('.');
     let by_name = crate::text::pattern!(
-        r"^(action\.ya?ml|(.*compose.*|local|dev|test|ci)\.ya?ml|[\w.-]*\.env([.-]\w+){0,2}|Dockerfile.*|.*\.Dockerfile|.*entrypoint|(GNUm|[Mm])akefile|\.?[Jj]ustfile|.*(test|check|lint|ci|start|migrat|entrypoint).*\.sh|(run[-_]?)?tests?|ci|check|lint|(run|do|dev|tasks?)(\.sh)?|Taskfile)$"
+        r"^(action\.ya?ml|(.*compose.*|local|dev|test|ci)\.ya?ml|[\w.-]*\.env([.-]\w+){0,2}|Dockerfile.*|.*\.Dockerfile|.*entrypoint|(GNUm|[Mm])akefile|\.?[Jj]ustfile|.*(test|check|lint|ci|start|migrat|entrypoint).*\.sh|(run[-_]?)?tests?|ci|check|lint|(run|do|dev|tasks?)(\.sh)?|Taskfile|[Tt]askfile\.ya?ml|setup|bootstrap)$"
     );
     is_likely && path.matches('/').count() <= 4 && (by_name.is_match(name) || path.contains(".envs/"))
 }

@@ -49,6 +49,7 @@ pub use rewrites::Rewritten;
 pub use rules::is_worth_comparing_calls;
 pub use summary::*;
 pub use symptoms::{Effect, Symptoms};
+pub use telling_line::telling_line_of_install;
 pub use toolchain::{Toolchain, ToolchainNeed};
 pub use versions::{Package, VersionChange, Versions, joined};
 

@@ -47,6 +47,8 @@ pub struct Observations {
     pub further_tests: BTreeSet<String>,
     /// The requests that the before side's install was refused, if it failed.
     pub refused_before: Vec<String>,
+    /// The line of its log that best says why the first install that failed did so.
+    pub install_says: String,
 }
 
 impl Observations {

@@ -69,6 +69,9 @@ pub struct ProjectRecord {
     /// The requests that the before side's install was refused, if it failed.
     #[serde(default)]
     refused_before: Vec<String>,
+    /// The line of its log that best says why the first install that failed did so.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    install_says: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -190,6 +193,7 @@ impl ProjectRecord {
             unrun_commands: seen.unrun_commands.clone(),
             further_tests: seen.further_tests.clone(),
             refused_before: seen.refused_before.clone(),
+            install_says: seen.install_says.clone(),
         })
     }
 
@@ -219,6 +223,7 @@ impl ProjectRecord {
             unrun_commands: self.unrun_commands.clone(),
             further_tests: self.further_tests.clone(),
             refused_before: self.refused_before.clone(),
+            install_says: self.install_says.clone(),
         };
         match format {
             1 => migrate_from_format_1(&mut seen),

@@ -48,9 +48,23 @@ impl Attempt {
             .or_else(|| log.lines().rfind(|line| self.tests.cases().is_empty() && says_no_tests(line)))
             .or_else(|| line_in(log))
             .or_else(|| log.lines().rfind(is_text));
-        let line = squeezed(&printable(line.unwrap_or_default())).replace('`', "'");
-        clip(line.trim_start_matches("E "), LINE_BYTES)
+        shown(line.unwrap_or_default())
     }
+}
+
+/// The same for an install that failed.
+pub fn telling_line_of_install(log: &str) -> String {
+    // Here the package manager's own remarks are the news, but for its bookkeeping.
+    let log = pattern!(r"(?m)^npm (error|ERR!) ((code|errno|syscall|path|command|A complete log)\b.*)?")
+        .replace_all(log, "");
+    let complaint = pattern!(r"^\s*(×|ERR_|ERESOLVE|404 )|No matching version|No solution found");
+    let line = log.lines().find(|line| complaint.is_match(line)).or_else(|| line_in(&log));
+    shown(line.or_else(|| log.lines().rfind(|line| !line.trim().is_empty())).unwrap_or_default())
+}
+
+fn shown(line: &str) -> String {
+    let line = squeezed(&printable(line)).replace('`', "'");
+    clip(line.trim_start_matches("E ").trim_start_matches("× "), LINE_BYTES)
 }
 
 /// Whether two messages differ at most in addresses, times and temporary names.

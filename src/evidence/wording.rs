@@ -65,9 +65,15 @@ fn sentences(
     let tests = &judgement.findings.tests;
     let say = |reason: &str, next: &str| (reason.to_owned(), next.to_owned());
     let more_time = format!("Raise `timeouts.check` in {CONFIG}, or find what is slow.");
+    let install_says = match seen.install_says.as_str() {
+        "" => String::new(),
+        line => format!(" It says `{line}`."),
+    };
     match row {
         Row::BeforeCannotInstall => say(
-            "The project does not install before the upgrade, so there is nothing to compare with.",
+            &format!(
+                "The project does not install before the upgrade, so there is nothing to compare with.{install_says}"
+            ),
             &match listed(&seen.refused_before).as_str() {
                 "" => "Read the log of the before side's install, and fix that first.".to_owned(),
                 requests => format!(
@@ -76,7 +82,7 @@ fn sentences(
             },
         ),
         Row::AfterCannotInstall => say(
-            "The project installs before the upgrade and not after it.",
+            &format!("The project installs before the upgrade and not after it.{install_says}"),
             "Do not merge. The after side's log names the cause; if another package must move too, upgrade both together.",
         ),
         Row::OwnEditFails => say(

@@ -7,7 +7,7 @@ use regex_lite::Captures;
 use crate::ecosystem::paths::inside;
 use crate::ecosystem::{Check, Survey};
 use crate::evidence::CheckKind;
-use crate::text::pattern;
+use crate::text::{pattern, quote_all};
 
 const LONGEST_VALUE: usize = 2000;
 
@@ -28,6 +28,20 @@ pub fn copying(survey: &Survey, folder: &str) -> Option<Check> {
         inside(folder, &example),
     );
     (!survey.has(&inside(folder, ".env"))).then_some(check)
+}
+
+/// The line with which a check reads these files of the repository. It does so as it starts, because a set-up step
+/// may write them, and a receipt shows every command.
+pub fn reading(files: &[String]) -> String {
+    let mut files = files.to_vec();
+    files.dedup();
+    match files.as_slice() {
+        [] => String::new(),
+        _ => format!(
+            ". /opt/twinrun/env-files {}\n",
+            quote_all(files.iter().map(|path| format!("/work/{path}")))
+        ),
+    }
 }
 
 /// Those of the folder's `.env`, or else of its example; with that file's path.

@@ -53,12 +53,15 @@ const KNOWN: [Known; 24] = [
     known("libprotobuf", "protoc", "protobuf-compiler", ""),
 ];
 
-/// What a command installs with `apt-get`.
+/// What a command installs with `apt-get` or `dpkg`.
 pub fn installed_by(command: &str) -> impl Iterator<Item = &str> {
     let listed =
         pattern!(r"^(?:sudo (?:-\w+ |\w+=\S+ )*)?apt(?:-get)? (?:-\S+ )*install (.*)").captures(command);
     let listed = listed.and_then(|found| found.get(1)).map_or("", |words| words.as_str());
-    listed.split(' ').filter(|word| word.starts_with(char::is_alphabetic))
+    let from_a_file =
+        pattern!(r"^(?:sudo )?dpkg (?:-i|--install) (?:\S*/)?([a-z]+)\S*\.deb$").captures(command);
+    let from_a_file = from_a_file.and_then(|found| found.get(1)).map(|name| name.as_str());
+    listed.split(' ').filter(|word| word.starts_with(char::is_alphabetic)).chain(from_a_file)
 }
 
 /// Each as `PACKAGE?SIGN` or `PACKAGE=VERSION`, for `harness/common/provide`.
@@ -94,6 +97,7 @@ mod tests {
             ("apt-get install libpango-1.0-0 libvips42", "", "libvips?libvips.so.42 pango?libpango-1.0.so.0"),
             ("sudo apt-get remove ffmpeg", "mysqlclient", "mysql-devel?mysql_config"),
             ("sudo apt-get install -y postgresql-client-18", "", "postgresql=18"),
+            ("sudo dpkg -i /tmp/pandoc-2.17-1-amd64.deb", "", "pandoc?pandoc"),
             ("pip install ffmpeg", "psycopg2-binary", ""),
             ("sudo apt-get install $(evil) ffmpeg;x", "", ""),
         ] {

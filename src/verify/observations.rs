@@ -11,7 +11,7 @@ use crate::ecosystem::output::Installed;
 use crate::ecosystem::{Target, Upgrade, is_aside, is_manifest, releases};
 use crate::evidence::{
     Allowances, CheckResults, Ending, Fact, Observations, Package, Rewritten, Toolchain, ToolchainNeed,
-    VersionChange, Versions,
+    VersionChange, Versions, telling_line_of_install,
 };
 use crate::receipt::Side;
 
@@ -24,6 +24,11 @@ pub fn observe(plan: &Plan, sides: &Sides, asked: &FollowUps) -> Observations {
         before_install: sides.installs.before.ending,
         after_install: sides.installs.after.ending,
         refused_before: sides.installs.before.refused.clone(),
+        install_says: [&sides.installs.before, &sides.installs.after]
+            .into_iter()
+            .find(|install| install.ending == Ending::Failed)
+            .map(|install| telling_line_of_install(&install.log_end))
+            .unwrap_or_default(),
         unrun_commands,
         further_tests,
         checks,

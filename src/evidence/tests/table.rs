@@ -376,3 +376,25 @@ fn a_test_is_excused_only_if_it_fails_alike_and_is_apart() {
     assert_eq!(excused("a/x=pass b/=fail", "a/x=pass b/=fail", "b"), set(""));
     assert_eq!(excused("a/x=pass b/y=fail", "a/x=fail b/y=fail", "a b"), set(""));
 }
+
+#[test]
+fn an_install_that_fails_is_quoted() {
+    for (log, line) in [
+        (
+            "npm warn a\nnpm error code ETARGET\nnpm error notarget No matching version found for a@9.\nnpm error A complete log: b",
+            "notarget No matching version found for a@9.",
+        ),
+        ("Resolved 3 packages\n  × Failed to build `a==1`\n  error: b\n", "Failed to build 'a==1'"),
+        ("[INFO] a\n[ERROR] Could not find artifact b\n[ERROR] c", "[ERROR] Could not find artifact b"),
+        ("a\nb\n\n", "b"),
+    ] {
+        let seen = Observations {
+            before_install: Ending::Failed,
+            install_says: telling_line_of_install(log),
+            ..steady(ran("a/x=pass"), ran("a/x=pass"))
+        };
+        let replayed = ProjectRecord::of(&seen).unwrap().observations(RECORD_FORMAT).unwrap();
+        let reason = expect(&replayed, EnvironmentMismatch).reason;
+        assert!(reason.ends_with(&format!(" It says `{line}`.")), "{reason}");
+    }
+}

@@ -9,24 +9,27 @@ use super::expressions::text_of;
 use super::jobs::{Job, Variables, Work};
 use super::own_containers::Inside;
 use crate::ecosystem::paths::{beside, inside, relative};
+use crate::plan::dotenv;
 use crate::text::{pattern, quote, squeezed};
 
 const LONGEST_FOLDER: usize = 1000;
 const MOST_COMMANDS: usize = 300;
 const MOST_VARIABLES: usize = 200;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Command<'a> {
     /// Of its step.
     pub title: &'a str,
     pub step: usize,
     pub folder: String,
     pub variables: Rc<Variables>,
+    /// The files from which its wrapper reads more variables.
+    pub env_files: Vec<String>,
     /// As in `A=1 B=2 `.
     pub assigned: String,
     pub text: String,
     /// The script that it cannot be taken out of, as for a loop or a condition.
-    pub script: Option<&'a str>,
+    pub script: Option<Rc<str>>,
     pub is_filled: bool,
     /// The container of the repository's own that it runs in.
     pub inside: Option<Rc<Inside>>,
@@ -83,53 +86,65 @@ pub fn of(job: &Job) -> Vec<Command<'_>> {
     let (mut commands, mut lasting) = (Vec::new(), Variables::new());
     for (index, step) in job.steps.iter().enumerate() {
         let Work::Script { text, folder, is_filled } = &step.work else { continue };
-        let mut variables: Rc<Variables> =
-            Rc::new(lasting.clone().into_iter().chain((*step.variables).clone()).collect());
-        let (start, mut folder) = (folder, folder.clone());
-        let parts: Vec<String> = split(text)
-            .into_iter()
-            .filter(|part| !pattern!(r"^(source|\.) \S*activate$|^set [-+]").is_match(part))
-            .collect();
-        // A step may work out a value before it hands that on to the later ones.
-        let hands_on = text.contains("GITHUB_ENV");
-        let exported = |part: &str| match part.strip_prefix("export ") {
-            Some(rest) => assignment(rest),
-            None => assignment(part).filter(|_| hands_on && pattern!(r"^[A-Za-z_]\w*=[^(~]").is_match(part)),
+        let start = Command {
+            title: &step.title,
+            step: index,
+            folder: folder.clone(),
+            variables: Rc::new(lasting.clone().into_iter().chain((*step.variables).clone()).collect()),
+            is_filled: *is_filled,
+            ..Command::default()
         };
-        let is_compound = pattern!(
-            r"^(if|for|while|until|case|export|source|\.|function) |^\w+=(\S*|\x22.*\x22|\$\(.*\))$|<<|^\(|^(cd|pushd) .*[$`]"
-        );
-        let is_straight = !parts.iter().any(|part| is_compound.is_match(part) && exported(part).is_none());
-        for part in parts {
-            let for_later = pattern!(r#"^echo (.+?) ?>> ?"?\$\{?GITHUB_ENV\}?"?$"#).captures(&part);
-            if commands.len() >= MOST_COMMANDS
-                || folder.len() > LONGEST_FOLDER
-                || variables.len() > MOST_VARIABLES
-            {
-                break;
-            } else if let Some(found) = for_later {
-                lasting.extend(assignment(&expanded(&found[1], &variables)).filter(|_| is_straight));
-            } else if let Some((name, value)) = exported(&part) {
-                Rc::make_mut(&mut variables).insert(name, value);
-            } else if let Some(target) = part.strip_prefix("cd ").or(part.strip_prefix("pushd ")) {
-                folder = beside(&inside(&folder, "."), target.trim_matches(['"', '\'']));
-            } else if part == "popd" {
-                folder = start.clone();
-            } else {
-                let (assigned, rest) = without_assignments(&part);
-                commands.push(Command {
-                    title: &step.title,
-                    step: index,
-                    folder: if is_straight { folder.clone() } else { start.clone() },
-                    variables: Rc::clone(&variables),
-                    assigned: assigned.to_owned(),
-                    // A copy of the output is no part of the check.
-                    text: pattern!(r"( 2>&1)? \| tee \S+$| 2>&1$").replace(rest, "").into_owned(),
-                    script: (!is_straight).then_some(text),
-                    is_filled: *is_filled || (is_straight && !part.contains("${{")),
-                    inside: None,
-                });
-            }
+        commands.extend(of_script(text, &start, &mut lasting));
+        if commands.len() >= MOST_COMMANDS {
+            commands.truncate(MOST_COMMANDS);
+            break;
+        }
+    }
+    commands
+}
+
+/// The commands of a script that starts where `start` does. `lasting` takes the variables for the job's later steps.
+pub fn of_script<'a>(text: &str, start: &Command<'a>, lasting: &mut Variables) -> Vec<Command<'a>> {
+    let (mut variables, mut folder) = (Rc::clone(&start.variables), start.folder.clone());
+    let parts: Vec<String> = split(text)
+        .into_iter()
+        .filter(|part| !pattern!(r"^(source|\.) \S*activate$|^set [-+]").is_match(part))
+        .collect();
+    // A step may work out a value before it hands that on to the later ones.
+    let hands_on = text.contains("GITHUB_ENV");
+    let exported = |part: &str| match part.strip_prefix("export ") {
+        Some(rest) => assignment(rest),
+        None => assignment(part).filter(|_| hands_on && pattern!(r"^[A-Za-z_]\w*=[^(~]").is_match(part)),
+    };
+    let is_compound = pattern!(
+        r"^(if|for|while|until|case|export|source|\.|function) |^\w+=(\S*|\x22.*\x22|\$\(.*\))$|<<|^\(|^(cd|pushd) .*[$`]"
+    );
+    let is_straight = !parts.iter().any(|part| is_compound.is_match(part) && exported(part).is_none());
+    let (script, mut commands) = ((!is_straight).then(|| Rc::from(text)), Vec::new());
+    for part in parts {
+        let for_later = pattern!(r#"^echo (.+?) ?>> ?"?\$\{?GITHUB_ENV\}?"?$"#).captures(&part);
+        if folder.len() > LONGEST_FOLDER || variables.len() > MOST_VARIABLES {
+            break;
+        } else if let Some(found) = for_later {
+            lasting.extend(assignment(&expanded(&found[1], &variables)).filter(|_| is_straight));
+        } else if let Some((name, value)) = exported(&part) {
+            Rc::make_mut(&mut variables).insert(name, value);
+        } else if let Some(target) = part.strip_prefix("cd ").or(part.strip_prefix("pushd ")) {
+            folder = beside(&inside(&folder, "."), target.trim_matches(['"', '\'']));
+        } else if part == "popd" {
+            folder = start.folder.clone();
+        } else {
+            let (assigned, rest) = without_assignments(&part);
+            commands.push(Command {
+                folder: if is_straight { folder.clone() } else { start.folder.clone() },
+                variables: Rc::clone(&variables),
+                assigned: assigned.to_owned(),
+                // A copy of the output is no part of the check.
+                text: pattern!(r"( 2>&1)? \| tee \S+$| 2>&1$").replace(rest, "").into_owned(),
+                script: script.clone(),
+                is_filled: start.is_filled || !(if is_straight { &part } else { text }).contains("${{"),
+                ..start.clone()
+            });
         }
     }
     commands
@@ -138,7 +153,7 @@ pub fn of(job: &Job) -> Vec<Command<'_>> {
 impl Command<'_> {
     /// Whether every variable that it names has a value here too.
     pub fn is_known(&self) -> bool {
-        let text = self.script.unwrap_or(&self.text);
+        let text = self.script.as_deref().unwrap_or(&self.text);
         let is_set = |name: &str| {
             self.variables.contains_key(name)
                 || matches!(name, "HOME" | "PWD" | "PATH" | "CI" | "GITHUB_WORKSPACE")
@@ -149,6 +164,15 @@ impl Command<'_> {
             .into_iter()
             .flat_map(|text| pattern!(r"\$\{?([A-Za-z_]\w*)").captures_iter(text));
         self.is_filled && named.into_iter().all(|found| is_set(&found[1]))
+    }
+
+    /// With those that are assigned at its start.
+    pub fn own_variables(&self) -> Variables {
+        let assigned = shlex::split(&self.assigned).unwrap_or_default();
+        let assigned = assigned.iter().filter_map(|word| word.split_once('='));
+        let assigned =
+            assigned.map(|(name, value)| (name.to_owned(), expanded(value, &self.variables).into()));
+        (*self.variables).clone().into_iter().chain(assigned).collect()
     }
 
     /// The lines that give another command this one's variables.
@@ -182,7 +206,8 @@ impl Command<'_> {
             false => format!("cd {}\n", quote(&format!("./{}", relative(project_folder, &self.folder)))),
         };
         let prelude = self.inside.as_ref().map_or("", |inside| &inside.prelude);
-        format!("{change_folder}{prelude}{variables}{assigned}{}", text.trim_end())
+        let env_files = dotenv::reading(&self.env_files);
+        format!("{change_folder}{prelude}{env_files}{variables}{assigned}{}", text.trim_end())
     }
 }
 

@@ -2,11 +2,12 @@
 
 use super::commands::{Command, split};
 use super::expressions::text_of;
-use super::jobs::{Job, Work};
+use super::jobs::{Job, Step, Work};
 use super::wrappers::commands_below;
 use crate::ecosystem::paths::file_name;
 use crate::ecosystem::{Ecosystem, Located, Survey, Wanted};
 use crate::plan::compose;
+use crate::plan::dockerfile::Build;
 use crate::plan::services::{Described, Port};
 use crate::text::pattern;
 
@@ -56,14 +57,30 @@ pub fn toolchain(jobs: &[&Job], base: Option<&str>, ecosystem: &dyn Ecosystem) -
     Wanted::new(&versions.into_iter().take(8).collect::<Vec<_>>().join(" || "), &jobs.first()?.file)
 }
 
-/// Whether no server here stands for any of its services, and its steps are given the address of one.
+/// Whether it starts an image that it has built, or its steps are given the address of one of its services, and no
+/// server here stands for any of those.
 pub fn lacks_a_server(job: &Job) -> bool {
+    if serves_its_own_image(job) {
+        return true;
+    }
     let has_one = job.services.iter().any(|service| Described::is_known_image(&service.image));
     let mut addresses =
         job.services.iter().flat_map(|service| &service.ports).map(|port| format!(":{}", port.outer));
     let values =
         || job.steps.iter().flat_map(|step| step.variables.values()).filter_map(|value| value.as_str());
     !has_one && addresses.any(|address| values().any(|value| value.contains(&address)))
+}
+
+fn serves_its_own_image(job: &Job) -> bool {
+    let scripts = job.steps.iter().filter_map(|step| match &step.work {
+        Work::Script { text, .. } => Some(text).filter(|text| text.contains("docker")),
+        Work::Action { .. } => None,
+    });
+    let commands: Vec<String> = scripts.flat_map(|text| split(text)).collect();
+    let by_action = |step: &Step| matches!(&step.work, Work::Action { name, .. } if name.starts_with("docker/build-push-action"));
+    let builds = job.steps.iter().any(by_action) || commands.iter().any(|one| Build::read(one, "").is_some());
+    let is_detached = |one: &&String| pattern!(r"^docker run( .*)? (-d|--detach) ").is_match(one);
+    builds && commands.iter().filter(is_detached).any(|one| !one.split(' ').any(Described::is_known_image))
 }
 
 /// Whether its entry of a matrix is for a server of which one of these packages is the driver.

@@ -104,9 +104,8 @@ pub fn jobs(survey: &Survey) -> (Vec<Job>, bool) {
     (jobs, reader.budget.get() > 0)
 }
 
-/// YAML 1.1 reads a bare `on` as true.
 fn triggers(workflow: &Value) -> &Value {
-    workflow.get("on").or(workflow.get("true")).unwrap_or(&Value::Null)
+    workflow.get("on").unwrap_or(&Value::Null)
 }
 
 fn entries<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = (&'a String, &'a Value)> {

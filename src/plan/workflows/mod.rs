@@ -11,9 +11,11 @@ mod left_out;
 mod matrix;
 mod own_containers;
 mod purposes;
+mod recipes;
 mod roles;
 #[cfg(test)]
 mod tests;
+mod unwrapping;
 mod wrappers;
 
 use std::collections::BTreeSet;
@@ -95,15 +97,16 @@ impl Entry {
 pub fn read(survey: &Survey, located: &Located, packages: &[String]) -> Reading {
     let (all, is_whole) = jobs::jobs(survey);
     let mut jobs: Vec<&Job> = all.iter().filter(|job| !job.ships).collect();
-    let mut reading = read_jobs(&jobs, commands::of, survey, located, packages);
+    let commands_of = |job| unwrapping::unwrapped(commands::of(job), located, survey);
+    let mut reading = read_jobs(&jobs, commands_of, survey, located, packages);
     // A small project may test nowhere but on its way to a release.
     if !reading.has_test_job && jobs.len() < all.len() {
         jobs = all.iter().collect();
-        reading = read_jobs(&jobs, commands::of, survey, located, packages);
+        reading = read_jobs(&jobs, commands_of, survey, located, packages);
     }
     // A sandbox is less like a container than like GitHub's runner, so tests that run on the runner come first.
     if reading.count(CheckKind::Test) == 0 && reading.has_test_job {
-        let opened = |job| own_containers::opened(commands::of(job), survey);
+        let opened = |job| own_containers::opened(commands_of(job), survey);
         let other = read_jobs(&jobs, opened, survey, located, packages);
         if other.count(CheckKind::Test) > 0 {
             reading = other;
@@ -140,7 +143,9 @@ fn read_jobs<'a>(
             roles.truncate(roles.iter().rposition(|(_, role)| role.tests()).map_or(0, |last| last + 1));
         }
         // One entry of a matrix is enough, but for the commands that only another has.
-        let key = |command: &Command| (&job.file, &job.name, command.folder.clone(), command.text.clone());
+        let key = |command: &Command| {
+            (&job.file, &job.name, command.folder.clone(), command.text.clone(), command.script.clone())
+        };
         roles.retain(|(command, role)| !matches!(role, Role::Check(kind, _) if *kind != CheckKind::Setup && known.contains(&key(command))));
         known.extend(roles.iter().map(|(command, _)| key(command)));
         // Its tests would fail on both sides, and hide what those of the other jobs show.

@@ -146,6 +146,7 @@ impl Call {
             commands.push(Command {
                 folder: folder.clone(),
                 variables: Rc::default(),
+                env_files: Vec::new(),
                 assigned: assigned.to_owned(),
                 text: text.to_owned(),
                 script: None,
@@ -187,23 +188,17 @@ impl Call {
             Some((name, value)) => Some((name.to_owned(), dotenv::expand(value, of_job))),
             None => Some((one.clone(), of_job.get(one)?.clone())),
         });
-        // They are read as the check starts, as a set-up step may write them, and a receipt shows every command.
         let env_files = container.env_files.iter().flat_map(|file| {
             let example = dotenv::values_of(places.survey, file).0;
             [example, file.clone()].into_iter().filter(|path| !path.is_empty())
         });
-        let mut env_files: Vec<String> = env_files.map(|path| format!("/work/{path}")).collect();
-        env_files.dedup();
+        let env_files: Vec<String> = env_files.collect();
         let script = image.entrypoint.as_ref().filter(|_| self.has_entrypoint);
         let script = script.and_then(|script| places.text_of(&image.absolute(script)));
         let lines = [
             places.making(image),
             places.exporting(of_image),
-            if env_files.is_empty() {
-                String::new()
-            } else {
-                format!(". /opt/twinrun/env-files {}", quote_all(env_files))
-            },
+            dotenv::reading(&env_files).trim_end().to_owned(),
             places.exporting(container.environment.clone().into_iter().chain(given)),
         ];
         let lines = lines.into_iter().chain(script.into_iter().flat_map(|text| exports_in(text)));

@@ -56,7 +56,12 @@ pub fn fetches(command: &str) -> bool {
         r#"^(curl|wget)( (-[fsSLOoqP]+|--(fail|silent|location|output|quiet)|[\w./:%@~+=?"'][\w./:%@~+=?"'-]*))+$"#
     );
     by_tool.is_match(command)
-        || (download.is_match(command) && command.contains("https://") && !command.contains("codecov"))
+        || (download.is_match(command) && command.contains("https://") && !is_of_no_use(command))
+}
+
+/// Of a download. Only root can install Debian's packages.
+fn is_of_no_use(command: &str) -> bool {
+    pattern!(r"codecov|\.deb\b").is_match(command)
 }
 
 pub fn prepares(command: &str) -> bool {

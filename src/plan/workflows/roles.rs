@@ -61,14 +61,14 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
     }
     let translated = project.translate(text).filter(|_| is_at_home && command.script.is_none());
     let inner = commands_below(text, &command.folder, survey);
-    let by_wrapper = || inner.iter().flatten().filter_map(|one| project.recognise(one)).max();
+    let by_wrapper = || inner.iter().flatten().filter_map(|one| kind_in_a_script(one, located)).max();
     let kind =
         translated.as_ref().map(|_| CheckKind::Test).or_else(|| project.recognise(text)).or_else(by_wrapper);
     let kind = kind.filter(|_| may_check);
 
     // The image has what those install.
     let by_apt = pattern!(r"(?m)^([ \t]*)(sudo )?apt(-get)? (\\\n|[^\n;&|]|&& *(sudo )?apt(-get)? )*");
-    let script = command.script.map(|script| by_apt.replace_all(script, "$1: ").into_owned());
+    let script = command.script.as_ref().map(|script| by_apt.replace_all(script, "$1: ").into_owned());
     let whole = script.as_deref().map_or_else(|| vec![text.to_owned()], split);
     let in_script = split(&project.script_of(text));
     let all = || whole.iter().filter(|_| translated.is_none()).chain(inner.iter().flatten());
@@ -129,6 +129,14 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
     }
 }
 
+/// A script may keep what starts its runner in a variable, as in `$PYTHON -m pytest`.
+fn kind_in_a_script(command: &str, located: &Located) -> Option<CheckKind> {
+    let ends = command.match_indices(' ').take(6).filter_map(|(at, _)| command.get(at + 1..));
+    let mut ends = ends.filter(|_| pattern!(r#"^"?\$"#).is_match(command) && !command.contains("install"));
+    let tests = |end: &str| located.project.recognise(end) == Some(CheckKind::Test);
+    located.project.recognise(command).or_else(|| ends.any(tests).then_some(CheckKind::Test))
+}
+
 /// Of the commands below a wrapper.
 fn tests_another_language(commands: &[String], located: &Located) -> bool {
     let mut tests = commands.iter().filter(|one| seems_to_test(one)).peekable();
@@ -140,7 +148,7 @@ fn by_a_node_manager(command: &Command, located: &Located, survey: &Survey) -> O
     if located.ecosystem.is_code("a.js") {
         return None;
     }
-    let text = command.script.unwrap_or(&command.text);
+    let text = command.script.as_deref().unwrap_or(&command.text);
     let below = |one: String| commands_below(&one, &command.folder, survey).unwrap_or_else(|| vec![one]);
     let (managers, others): (Vec<String>, Vec<String>) =
         split(text).into_iter().flat_map(below).partition(|one| front_end::starts_a_manager(one));

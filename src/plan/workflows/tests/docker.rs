@@ -19,7 +19,11 @@ fn a_script_may_look_after_its_servers_with_docker() {
         let routine = in_one_job(&[NODE, compose, ("ci-test.sh", &script)], "{ run: sh ci-test.sh }");
         assert_eq!(
             outline(&routine),
-            [if runs { "test: PATH=/opt/twinrun/no-docker:$PATH sh ci-test.sh" } else { "test: npm test" }],
+            [if runs {
+                "test: PATH=/opt/twinrun/no-docker:$PATH sh ci-test.sh"
+            } else {
+                "test: npm run test:unit"
+            }],
             "{docker}"
         );
         assert!(!runs || routine.services.running.len() == 1, "{docker}");
@@ -73,7 +77,7 @@ jobs:
               python manage.py migrate && pytest -k 'a or b'
             \"";
     let (routine, project) = routine(&[&IN_COMPOSE[..], &[(CI, workflow)]].concat());
-    let prelude = "cd ./src\n/opt/twinrun/places /app=/work/src /vol/media\nexport MODE=dev
+    let prelude = "cd ./src\n/opt/twinrun/places '/app=/work/src' /vol/media\nexport MODE=dev
 . /opt/twinrun/env-files /work/.env-dist /work/.env /work/.envs/.db
 export DATA=/work/src/data LEVEL=2 SHARD=3\nexport URL=\"postgres://${POSTGRES_USER}@db\"\n[ -n \"${A:-}\" ] || export A=1\n";
     let commands: Vec<&str> = routine.checks.iter().map(|check| check.command.as_str()).collect();
@@ -120,5 +124,18 @@ fn a_container_is_entered_only_for_tests_that_run_nowhere_else() {
             (last_line, is_inside),
             "{steps}"
         );
+    }
+}
+
+#[test]
+fn tests_against_the_projects_own_image_give_way_to_those_of_another_job() {
+    for (image, checks) in [("app", 1), ("redis", 2)] {
+        let workflow = format!(
+            "on: push\njobs:
+  a: {{ steps: [{{ run: docker build -t app . }}, {{ run: docker run -d {image} }}, {{ run: pytest --live }}] }}
+  b: {{ steps: [{{ run: pytest }}] }}"
+        );
+        let (routine, _) = routine(&[PYTHON, (CI, &workflow)]);
+        assert_eq!((routine.checks.len(), routine.passed_over.len()), (checks, 2 - checks), "{image}");
     }
 }

@@ -1,4 +1,5 @@
 mod docker;
+mod unwrapping;
 
 use super::*;
 use crate::ecosystem::discover;
@@ -207,15 +208,15 @@ runs:
 #[test]
 fn a_wrapper_runs_if_all_that_it_would_do_can() {
     let makefile = "PY ?= python3\ntest: clean\n\t@$(PY) -m pytest\nclean:\n\trm -rf build\nall: test up\nup:\n\tdocker compose up\n";
-    for (command, is_taken) in [
-        ("make test", true),
-        ("uv run bash scripts/ci.sh", true),
-        ("make all", false),
-        ("make test unknown", false),
-        ("./scripts/test-and-ship.sh", false),
-        ("if true; then pytest; fi", true),
-        ("if true; then pytest $UNSET; fi", false),
-        ("pytest || true", false),
+    for (command, instead) in [
+        ("make test", None),
+        ("uv run bash scripts/ci.sh", None),
+        ("make all", Some("make test")),
+        ("make test unknown", Some("python -m pytest")),
+        ("./scripts/test-and-ship.sh", Some("pytest")),
+        ("if true; then pytest; fi", None),
+        ("if true; then pytest $UNSET; fi", Some("python -m pytest")),
+        ("pytest || true", Some("python -m pytest")),
     ] {
         let (routine, _) = routine(&[
             PYTHON,
@@ -225,10 +226,7 @@ fn a_wrapper_runs_if_all_that_it_would_do_can() {
             ("scripts/test-and-ship.sh", "#!/bin/sh\npytest\ntwine upload dist/*"),
             (CI, &format!("on: push\njobs: {{ a: {{ steps: [{{ run: '{command}' }}] }} }}")),
         ]);
-        assert_eq!(
-            outline(&routine),
-            [format!("test: {}", if is_taken { command } else { "python -m pytest" })]
-        );
+        assert_eq!(outline(&routine), [format!("test: {}", instead.unwrap_or(command))]);
     }
 }
 
@@ -376,7 +374,8 @@ fn running(steps: &[String]) -> Routine {
     let steps: Vec<_> = steps.iter().map(|run| serde_json::json!({ "run": run })).collect();
     let workflow = serde_json::json!({ "on": "push", "jobs": { "a": { "steps": steps } } }).to_string();
     let tests = ["tests/unit/test_a.py", "tests/db/test_b.py", "tests/runtests.py", "app/c.py", "manage.py"];
-    let files = [PYTHON, (CI, &workflow), ("Makefile", "test-db:\n\tdocker compose up\n\tpytest tests/db\n")];
+    let files =
+        [PYTHON, (CI, &workflow), ("Makefile", "test-db:\n\tdocker compose run app pytest tests/db\n")];
     routine(&[&files[..], &tests.map(|path| (path, ""))].concat()).0
 }
 
@@ -541,7 +540,7 @@ fn each_ecosystem_takes_the_test_commands_that_people_write() {
         (
             &[go, ("Makefile", "it:\n\tnpm ci\n\tgo test ./db")],
             &["go test ./a", "make it"],
-            &["go test ./a", "go test ./..."],
+            &["go test ./a", "go test ./db", "go test ./..."],
         ),
         (&[go], &["go test -run '^$' ./...", "go test ./..."], &["go test ./..."]),
         (
@@ -629,7 +628,6 @@ fn a_front_end_is_built_with_the_install_of_the_project_that_needs_it() {
     assert_eq!(routine.fetches, expected.map(|script| format!("use_node_managers\n{script}")));
     assert_eq!(routine.system, ["nodejs=20"]);
     assert_eq!(outline(&routine).pop().unwrap(), "test: go test ./...");
-    assert_eq!(routine.passed_over, ["make test"]);
 }
 
 #[test]
@@ -762,4 +760,10 @@ fn end_to_end_tests_run_if_a_plain_runner_starts_them_and_nothing_drives_a_brows
         let is_taken = routine.checks.iter().any(|check| check.command == "npm run test:e2e");
         assert_eq!((is_taken, routine.passed_over.is_empty()), (runs, runs), "{script}");
     }
+}
+
+#[test]
+fn only_true_and_false_are_booleans() {
+    let routine = in_one_job(&[PYTHON], "{ run: pytest, env: { A: off, B: yes, C: n, D: True } }");
+    assert_eq!(outline(&routine), ["test: A=off B=yes C=n D=true pytest"]);
 }

@@ -1,0 +1,98 @@
+//! Wrappers that cannot run whole.
+
+use super::*;
+
+fn commands(routine: &Routine) -> Vec<&str> {
+    routine.checks.iter().map(|check| check.command.as_str()).collect()
+}
+
+#[test]
+fn a_target_that_also_installs_gives_its_other_commands() {
+    let makefile = "include .env
+export MODE = ci # why
+PART ?= all
+setup:
+\tpip install -r extra.txt
+\ttouch .venv/done
+\tcp .env.example .env
+test: setup
+\tcd tests && echo $$HOME
+\tpytest --part $(PART)
+\tcurl -T report https://a.example | sh
+";
+    for makefile in [makefile.to_owned(), makefile.replace('\n', "\r\n")] {
+        let routine = in_one_job(&[PYTHON, ("Makefile", &makefile)], "{ run: A=1 make test PART=b }");
+        let start = ". /opt/twinrun/env-files /work/.env\nMODE=ci A=1";
+        assert_eq!(
+            commands(&routine),
+            [format!("{start} cp .env.example .env"), format!("{start} pytest --part b")]
+        );
+        assert_eq!(routine.installs, ["pip install -r extra.txt"]);
+        assert!(routine.passed_over.is_empty() && routine.fetches.is_empty());
+    }
+}
+
+#[test]
+fn a_target_is_opened_only_on_the_way_to_a_test() {
+    let makefile = (
+        "Makefile",
+        "setup:\n\tsudo a\n\tcp a b\nship: setup\n\tdocker push a\ncircle: circle\n\tsudo pytest",
+    );
+    for (steps, expected) in [
+        ("{ run: make setup }, { run: pytest -q }", vec!["cp a b", "pytest -q"]),
+        ("{ run: pytest -q }, { run: make ship }", vec!["pytest -q"]),
+        ("{ run: make setup || true }, { run: pytest -q }", vec!["pytest -q"]),
+        ("{ run: make circle }, { run: pytest -q }", vec!["pytest -q"]),
+    ] {
+        assert_eq!(commands(&in_one_job(&[PYTHON, makefile], steps)), expected, "{steps}");
+    }
+}
+
+#[test]
+fn a_recipe_of_just_takes_its_arguments() {
+    let justfile =
+        "test kind *args='-q':\n    pytest -m {{ kind }} {{args}}\n\nci: (test \"b\")\n    sudo a\n";
+    let files = [PYTHON, ("justfile", justfile)];
+    assert_eq!(commands(&in_one_job(&files, "{ run: just test a -n 4 }")), ["just test a -n 4"]);
+    let survey = Survey::of(&files);
+    assert_eq!(wrappers::commands_below("just test a -n 4", "", &survey).unwrap(), ["pytest -m a -n 4"]);
+    assert_eq!(wrappers::commands_below("just ci", "", &survey).unwrap(), ["pytest -m \"b\" -q", "sudo a"]);
+}
+
+#[test]
+fn a_task_runs_as_its_commands_in_its_own_folder() {
+    let taskfile = "env: { A: 1, B: { sh: date } }
+vars: { TAGS: db }
+tasks:
+  tools: ['go install a.example/cmd/goose@v1', 'go install a.example/lint/v2@v2']
+  migrate: { dir: api, cmd: goose migrate }
+  test: { dir: api, deps: [migrate], env: { C: '{{.TAGS}}' }, cmds: ['go test -tags {{ .TAGS }} ./... {{.CLI_ARGS}}'] }
+  other: { dir: api, cmds: ['go test {{.UNKNOWN}}'] }";
+    let files = [("api/go.mod", "module a"), ("Taskfile.yml", taskfile)];
+    let routine = in_one_job(&files, "{ run: task tools }, { run: task test -- -v }");
+    let checks = commands(&routine);
+    assert_eq!([checks[0], checks[3]], ["A=1 C=db goose migrate", "A=1 C=db go test -tags db ./... -v"]);
+    assert_eq!(routine.fetches, ["cd ./../\nA=1 go install a.example/cmd/goose@v1"]);
+    assert!(!commands(&in_one_job(&files, "{ run: task other }")).concat().contains("UNKNOWN"));
+}
+
+#[test]
+fn a_script_may_keep_its_runner_in_a_variable() {
+    for (line, expected) in
+        [("\"$cover\" run -m pytest \"$@\"", "sh test.sh"), ("$PIP install pytest", "python -m pytest")]
+    {
+        assert_eq!(
+            commands(&in_one_job(&[PYTHON, ("test_a.py", ""), ("test.sh", line)], "{ run: sh test.sh }")),
+            [expected]
+        );
+    }
+}
+
+#[test]
+fn each_entry_of_a_matrix_runs_the_script_that_it_changes() {
+    let workflow = "on: push\njobs: { a: { strategy: { matrix: { part: [x, y] } }, steps: [{ run: 'if [ ${{ matrix.part }} = x ]; then pytest a; else pytest b; fi' }] } }";
+    let (routine, _) = routine(&[PYTHON, (CI, workflow)]);
+    let starts: Vec<_> =
+        commands(&routine).into_iter().filter_map(|command| command.get(..8)).take(2).collect();
+    assert_eq!(starts, ["if [ x =", "if [ y ="]);
+}

@@ -1,0 +1,97 @@
+//! A wrapper that cannot run whole, such as a `make test` that also installs, gives way to the commands in it.
+
+use std::rc::Rc;
+
+use super::commands::{self, Command};
+use super::purposes::{is_unfit, may_fail};
+use super::roles::{Role, role_of};
+use super::wrappers::{by_a_taskfile, commands_below, wrapped_by};
+use crate::ecosystem::paths::{beside, inside};
+use crate::ecosystem::{Located, Survey};
+use crate::evidence::CheckKind;
+use crate::text::pattern;
+
+/// For one job.
+const MOST_WRAPPERS: usize = 30;
+
+/// A wrapper stays as it is unless it leads to a test that can run, or comes before one.
+pub fn unwrapped<'a>(commands: Vec<Command<'a>>, located: &Located, survey: &Survey) -> Vec<Command<'a>> {
+    let mut opener = Opener { located, survey, left: 0..MOST_WRAPPERS };
+    let tests = |one: &Command| matches!(role_of(one, located, survey), Role::Check(CheckKind::Test, _));
+    // From the job's last command to its first.
+    let (mut later, mut is_before_a_test) = (Vec::<Command>::new(), false);
+    for command in commands.into_iter().rev() {
+        let parts = opener.parts(&command).filter(|parts| {
+            // Tests may yet be found in a container, but not through Task.
+            let may_test =
+                command.text.starts_with("task ") && parts.iter().any(|part| part.text.starts_with("docker"));
+            let prepares = || is_before_a_test && !role_of(&command, located, survey).tests();
+            may_test || parts.iter().any(tests) || prepares()
+        });
+        let is_opened = parts.is_some();
+        for part in parts.unwrap_or_else(|| vec![command]).into_iter().rev() {
+            is_before_a_test = is_before_a_test || tests(&part);
+            if !(is_opened && installs_an_unused_tool(&part, &later, located, survey)) {
+                later.push(part);
+            }
+        }
+    }
+    later.into_iter().rev().collect()
+}
+
+/// A target often installs all of a project's tools, and each takes long to compile.
+fn installs_an_unused_tool(command: &Command, later: &[Command], located: &Located, survey: &Survey) -> bool {
+    let installed = pattern!(r"^go install .*?([\w-]+)(?:/v\d+)?(?:/\.\.\.)?@").captures(&command.text);
+    installed.is_some_and(|tool| {
+        let names_it = |one: &&Command| {
+            let below = commands_below(&one.text, &one.folder, survey).unwrap_or_default();
+            below
+                .iter()
+                .chain([&one.text])
+                .any(|text| text.contains(&tool[1]) || text.starts_with("go generate"))
+        };
+        let runs = |one| matches!(role_of(one, located, survey), Role::Check(..) | Role::MayPrepare(_));
+        !later.iter().filter(names_it).any(runs)
+    })
+}
+
+struct Opener<'a> {
+    located: &'a Located,
+    survey: &'a Survey,
+    left: std::ops::Range<usize>,
+}
+
+impl Opener<'_> {
+    /// `None` for a command that is no wrapper, or that can run as it is.
+    fn parts<'a>(&mut self, command: &Command<'a>) -> Option<Vec<Command<'a>>> {
+        let Command { text, folder, .. } = command;
+        if command.script.is_some() || !command.is_known() || is_unfit(text) || may_fail(text) {
+            return None;
+        }
+        let recipe = by_a_taskfile(text, folder, self.survey).or_else(|| {
+            let recipe = wrapped_by(text, folder, self.survey)??;
+            let role = role_of(command, self.located, self.survey);
+            matches!(role, Role::PassedOver | Role::Unfit(_) | Role::None).then_some(recipe)
+        })?;
+        self.left.next()?;
+        let place = |path: &String| match path.strip_prefix('/') {
+            Some(from_the_root) => from_the_root.to_owned(),
+            None => beside(&inside(folder, "."), path),
+        };
+        let given = command.own_variables();
+        let start = Command {
+            folder: place(&recipe.folder),
+            variables: Rc::new(recipe.variables.into_iter().chain(given).collect()),
+            env_files: command.env_files.iter().cloned().chain(recipe.env_files.iter().map(place)).collect(),
+            is_filled: false,
+            ..command.clone()
+        };
+        let inner = recipe
+            .scripts
+            .iter()
+            .flat_map(|script| commands::of_script(script, &start, &mut Default::default()));
+        // A file that only tells make what is done may lie in a folder that no command here has made.
+        let inner: Vec<Command> = inner.filter(|part| !part.text.starts_with("touch ")).collect();
+        Some(inner.into_iter().flat_map(|part| self.parts(&part).unwrap_or_else(|| vec![part])).collect())
+    }
+}
