@@ -140,7 +140,7 @@ package_folder() {
 
 # What `rewind` leaves in place.
 # shellcheck disable=SC2034
-CACHES=(~/.cache/{uv,pypoetry/artifacts} ~/.local/share/uv/tools "$UV_TOOL_BIN_DIR")
+CACHES=(/var/twinrun/compiled ~/.cache/{uv,pypoetry/artifacts} ~/.local/share/uv/tools "$UV_TOOL_BIN_DIR")
 
 # The lists of releases, and the wheels built from folders.
 drop_stale_caches() { rm -rf ~/.cache/uv/{simple,flat-index}-v* ~/.cache/uv/sdists-v*/{editable,path}; }

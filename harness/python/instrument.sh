@@ -4,6 +4,8 @@
 for site in "$VIRTUAL_ENV"/lib/*/site-packages; do
   printf '%s\n' /opt/twinrun/ecosystem/site 'import twinrun_harness.startup' >"$site/twinrun.pth"
 done
+mkdir -p /var/twinrun/compiled
+export TWINRUN_COMPILED=/var/twinrun/compiled/module
 # `uv run` would put the locked versions back.
 export UV_NO_SYNC=1 UV_OFFLINE=1
 mkdir -p /var/twinrun/step/managers

@@ -7,20 +7,25 @@ import gc
 import io
 import marshal
 import os
+import sys
+from _imp import source_hash
 from importlib.machinery import SourceFileLoader
-from zlib import crc32
 
 from twinrun_harness.calls import entropy, origins, recorder, running
 from twinrun_harness.calls.log import FOLDER, log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import CodeType
     from typing import Any
 
-# For the other processes of this check.
-_CACHE = f"{FOLDER}.python-{__import__('sys').hexversion}"
-_replace, _open = os.replace, io.FileIO
+    # The code, its sites, the packages that it imports, and the package that each module it names was taken for.
+    Made = tuple[CodeType, list[str], dict[str, bool], dict[str, str]]
+
+# For other processes, later checks and later runs.
+_CACHE = f"{os.environ.get('TWINRUN_COMPILED', FOLDER)}.{sys.implementation.cache_tag}-{sys.hexversion}-{sys.flags.optimize}"
+_replace, _open, _process_id = os.replace, io.FileIO, os.getpid
 _entropy = entropy.install(os.environ["TWINRUN_SEED"]) if "TWINRUN_SEED" in os.environ else None
 
 
@@ -31,7 +36,7 @@ def _note(sites: list[str], imported: dict[str, bool]) -> None:
         running.imported[package] = running.imported.get(package, False) or is_for_effect
 
 
-def _rewritten(tree: Any, file: str, source: bytes) -> tuple[CodeType, list[str], dict[str, bool]]:
+def _rewritten(tree: Any, file: str, source: bytes) -> Made:
     from twinrun_harness.calls.rewriting import Rewriter
 
     rewriter, collects = Rewriter(file, source), gc.isenabled()
@@ -43,24 +48,36 @@ def _rewritten(tree: Any, file: str, source: bytes) -> tuple[CodeType, list[str]
         if collects:
             gc.enable()
     whole_file = f"{file[len(origins.ROOT) :]}\t0\t0\t\t"
-    return code, [whole_file, *rewriter.sites], rewriter.imported
+    return code, [whole_file, *rewriter.sites], rewriter.imported, rewriter.packages
 
 
-def _code_of(file: str) -> CodeType:
+def _kept(path: str) -> Made | None:
+    """None too if a module that it names has passed to another package."""
+    try:
+        with _open(path) as stream:
+            made: Made = marshal.loads(stream.readall())  # noqa: S302
+    except FileNotFoundError:
+        return None
+    return made if all(origins.of_import(module) == package for module, package in made[3].items()) else None
+
+
+def _code_of(file: str, prepare: Callable[[Any, bytes], object] | None = None, preparer: str = "") -> CodeType:
+    """`prepare` changes the tree first, in a way that depends on nothing but `preparer`."""
     with _open(file) as stream:
         source = stream.readall()
-    kept = f"{_CACHE}-{crc32(file.encode())}-{crc32(source)}-{len(source)}"
-    try:
-        with _open(kept) as stream:
-            made = marshal.loads(stream.readall())  # noqa: S302
-    except FileNotFoundError:
-        made = _rewritten(__import__("ast").parse(source, file), file, source)
-        with _open(f"{kept}-{id(made)}", "w") as stream:
+    path = f"{_CACHE}-{source_hash(0, f'{file}:{preparer}:'.encode() + source).hex()}"
+    made = _kept(path)
+    if made is None:
+        tree = __import__("ast").parse(source, file)
+        if prepare:
+            prepare(tree, source)
+        made = _rewritten(tree, file, source)
+        draft = f"{path}-{_process_id()}-{id(made)}"
+        with _open(draft, "w") as stream:
             stream.write(marshal.dumps(made))
-        _replace(f"{kept}-{id(made)}", kept)
-    code: CodeType = made[0]
-    _note(*made[1:])
-    return code
+        _replace(draft, path)
+    _note(made[1], made[2])
+    return made[0]
 
 
 def install() -> None:
@@ -91,12 +108,11 @@ def install_in_pytest() -> None:
     def rewrite_test(path: Any, config: Any) -> Any:
         if origins.of_file[str(path)] == origins.OWN:
             try:
-                source = path.read_bytes()
-                tree = __import__("ast").parse(source, str(path))
-                hooks.rewrite_asserts(tree, source, str(path), config)
-                code, *found = _rewritten(tree, str(path), source)
-                _note(*found)  # type: ignore[arg-type]
-                return os.stat(path), code
+                return os.stat(path), _code_of(
+                    str(path),
+                    lambda tree, source: hooks.rewrite_asserts(tree, source, str(path), config),
+                    f"{hooks.PYTEST_TAG} {config.getini('enable_assertion_pass_hook')}",
+                )
             except (SyntaxError, RecursionError, OSError, Warning):
                 pass
             except Exception as error:

@@ -93,6 +93,8 @@ class Rewriter:
         # Where a call names a package, and which packages are imported at all and for their effect.
         self.sites: list[str] = []
         self.imported: dict[str, bool] = {}
+        # Of each module that it names. The result depends on nothing else that is installed.
+        self.packages: dict[str, str] = {}
 
     def visit(self, node: Any) -> Any:
         if type(node) is list:
@@ -110,8 +112,11 @@ class Rewriter:
         mark = crc32(b"\n".join(self._lines[node.lineno - 1 : last_line or node.lineno]))
         return f"{self._file}\t{node.lineno}\t{mark}\t{name}\t{package}"
 
+    def _package_of(self, module: str) -> str:
+        return self.packages.setdefault(module, origins.of_import(module))
+
     def _bind(self, node: Any, name: str, module: str) -> str:
-        package = origins.of_import(module)
+        package = self._package_of(module)
         self._imports[name] = module
         if package in origins.NO_PACKAGE:
             return ""
@@ -142,7 +147,7 @@ class Rewriter:
         first, *rest = _dotted(node.func)
         if (first in _TELL_NOTHING and not rest) or (first.startswith("@py") and rest):
             return None
-        package = origins.of_import(".".join([self._imports[first], *rest])) if first in self._imports else ""
+        package = self._package_of(".".join([self._imports[first], *rest])) if first in self._imports else ""
         site = self._site(node, _last_name(node.func), "" if package in origins.NO_PACKAGE else package)
         if package not in origins.NO_PACKAGE:
             self.sites.append(site)
