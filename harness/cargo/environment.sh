@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Read by every step. Builds stay out of /work, and without debug data they are a fraction of the size.
-export CARGO_TARGET_DIR=/var/twinrun/target CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false
+export CARGO_TARGET_DIR=/var/twinrun/target CARGO_INCREMENTAL=0 CARGO_PROFILE_{DEV,TEST}_DEBUG=false
 export CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS=fallback CARGO_TERM_PROGRESS_WHEN=never
 # For what a workflow gets with `cargo install`.
 export PATH=$PATH:$HOME/.cargo/bin

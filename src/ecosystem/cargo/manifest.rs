@@ -58,6 +58,10 @@ fn version_of<'a>(key: &str, value: &'a mut Item) -> Option<(String, &'a mut Ite
 }
 
 impl Manifest {
+    pub fn has_a_test_profile(&self) -> bool {
+        self.document.get("profile").is_some_and(|profiles| profiles.get("test").is_some())
+    }
+
     /// The root's, and those of its workspace: the listed members, and what they depend on by path.
     pub fn read_all(survey: &Survey) -> Result<Vec<Self>, Fault> {
         let Some(root) = Self::read(survey, MANIFEST)? else { return Ok(Vec::new()) };

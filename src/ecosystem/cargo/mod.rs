@@ -195,11 +195,14 @@ impl Project for CargoProject {
     }
 
     fn checks(&self) -> Vec<Check> {
+        // Or the tests, and each rerun of them, would compile every dependency again.
+        let profile =
+            if self.manifests.iter().any(Manifest::has_a_test_profile) { " --profile test" } else { "" };
         vec![
             Check::new(
                 "build",
                 CheckKind::Build,
-                "cargo build --workspace --tests --examples",
+                format!("cargo build --workspace --tests --examples{profile}"),
                 "Cargo's defaults",
             ),
             Check::new("test", CheckKind::Test, "cargo test --workspace", "Cargo's defaults"),

@@ -113,3 +113,12 @@ fn turns_on_the_features_that_use_an_optional_crate() {
         ["cargo", "test", "--features", "p/wire,p/plain", "--workspace"]
     );
 }
+
+#[test]
+fn the_build_has_the_profile_of_the_tests() {
+    for (profile, expected) in [("test", true), ("test.package.a", true), ("release", false)] {
+        let text = format!("[package]\nname = 'a'\n[profile.{profile}]\nopt-level = 1");
+        let project = Cargo.detect(&Survey::of(&[("Cargo.toml", &text)])).unwrap().unwrap();
+        assert_eq!(project.checks()[0].command.ends_with(" --profile test"), expected, "{profile}");
+    }
+}
