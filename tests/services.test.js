@@ -149,3 +149,12 @@ test("a check has a shell, and is told of GitHub's runner only if its tests ask"
   const { steps } = await verify("verified", repository(base, { ...UPGRADE, "test.md": "GITHUB_ACTIONS" }), ["--base", "base"], NO_EXTRAS);
   assert.deepEqual(["before", "after"].map((side) => steps.find(({ id }) => id === `${side}/told/1`).log), ["/bin/bash\n", "/bin/bash\ntrue\n"]);
 });
+
+test("an application that names a build backend, and is no package, is tested from its folder", slow, async () => {
+  await verify("verified", project({
+    "pyproject.toml": `[project]\nname = "site"\nversion = "1"\ndependencies = ["six==1.16.0"]\n[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n`,
+    "Taskfile.yml": { env: { WORD: "a" }, tasks: { test: { cmds: ["python -m unittest"] } } },
+    "test_a.py": `import os, six, unittest\nclass T(unittest.TestCase):\n    def test_a(self): assert six.ensure_str(os.environ["WORD"]) == "a"\n`,
+    ...workflow({ steps: [{ run: "task test" }] }),
+  }), SIX);
+});

@@ -26,6 +26,12 @@ or_without_root() {
   { "$@" 2>&1 | tee "$log"; [ "${PIPESTATUS[0]}" = 0 ]; } ||
     { grep -q 'No file/folder found for package' "$log" && "$@" --no-root; }
 }
+# An application may name a build backend, and still be no package that the backend can find.
+install_itself() {
+  local log=/var/twinrun/step/itself.log
+  { uv pip install --no-deps -e . 2>&1 | tee "$log"; [ "${PIPESTATUS[0]}" = 0 ]; } ||
+    tr -s '[:space:]' ' ' <"$log" | grep -qE 'Unable to determine which files to ship|Multiple top-level (packages|modules) discovered|No file/folder found for'
+}
 # With the versions of its own dependencies that it was released with.
 use_pdm() { use_tool pdm 'pdm[locked]>=2,<3'; }
 use_pipenv() { use_tool pipenv 'pipenv>=2023'; }
@@ -93,7 +99,7 @@ tidy_requirements() { python3 -IS /opt/twinrun/ecosystem/tidy_requirements.py "$
 without_pins() { sed -E 's/^([^ #;=]+)==[^ ;]+/\1/' "$@"; }
 pins_in() { grep -hoE '^[^ #;]+==[^ ;]+( *;[^#\]*)?' "$@" || true; }
 
-export -f use_tool use_poetry or_without_root use_pdm use_pipenv install_pipfile_lock move_in_pipfile_lock add_tools
+export -f use_tool use_poetry or_without_root install_itself use_pdm use_pipenv install_pipfile_lock move_in_pipfile_lock add_tools
 export -f add_implied_setuptools running_python set_line use_environment pretend_version tidy_requirements without_pins pins_in
 
 toolchain_version() { python3 -IS -V | cut -d' ' -f2; }

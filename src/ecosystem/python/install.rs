@@ -155,7 +155,7 @@ fn install_project(manifests: &Manifests, selection: &Selection) -> String {
             || manifests.texts.contains_key("setup.py")
             || manifests.has_src_folder
     });
-    let itself = if is_package { format!("\n{version}uv pip install --no-deps -e .") } else { String::new() };
+    let itself = if is_package { format!("\n{version}install_itself") } else { String::new() };
     format!("use_environment\nuv pip install --no-deps -r {RESOLVED}{itself}")
 }
 

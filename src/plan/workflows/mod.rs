@@ -105,7 +105,7 @@ pub fn read(survey: &Survey, located: &Located, packages: &[String]) -> Reading 
         reading = read_jobs(&jobs, commands_of, survey, located, packages);
     }
     // A sandbox is less like a container than like GitHub's runner, so tests that run on the runner come first.
-    if reading.count(CheckKind::Test) == 0 && reading.has_test_job {
+    if reading.count(CheckKind::Test) == 0 {
         let opened = |job| own_containers::opened(commands_of(job), survey);
         let other = read_jobs(&jobs, opened, survey, located, packages);
         if other.count(CheckKind::Test) > 0 {

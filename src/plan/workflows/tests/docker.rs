@@ -139,3 +139,14 @@ fn tests_against_the_projects_own_image_give_way_to_those_of_another_job() {
         assert_eq!((routine.checks.len(), routine.passed_over.len()), (checks, 2 - checks), "{image}");
     }
 }
+
+#[test]
+fn a_container_may_hold_a_project_below_the_folder_of_its_job() {
+    let files = [
+        ("api/requirements.txt", "pytest"),
+        ("api/Dockerfile", "FROM python\nWORKDIR /srv\nENV A=1\nCOPY . ."),
+        ("compose.yml", "services: { web: { build: api } }"),
+    ];
+    let routine = in_one_job(&files, "{ run: docker compose run web pytest }");
+    assert_eq!(outline(&routine), ["test: export A=1\npytest"]);
+}
