@@ -3,7 +3,7 @@ FROM docker.io/library/debian:bookworm-slim
 # The C compiler is for cgo.
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      ca-certificates curl gcc git libc6-dev python3 unzip \
+      ca-certificates curl gcc git locales libc6-dev python3 unzip \
  && rm -rf /var/lib/apt/lists/*
 
 # Debian's Go is too old for most modules. This is the archive that `go` itself fetches, pinned by digest.

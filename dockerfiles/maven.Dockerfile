@@ -4,7 +4,7 @@ FROM docker.io/library/debian:bookworm-slim
 RUN mkdir -p /usr/share/man/man1 \
  && apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      ca-certificates git maven openjdk-17-jdk-headless python3 \
+      ca-certificates git locales maven openjdk-17-jdk-headless python3 \
  && rm -rf /var/lib/apt/lists/*
 
 COPY common/ /opt/twinrun/

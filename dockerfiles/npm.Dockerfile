@@ -3,7 +3,7 @@ FROM docker.io/library/debian:bookworm-slim
 # Compilers and Python are for packages that build native code as they install. Audits need Python and valgrind.
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      build-essential ca-certificates curl git python3 valgrind \
+      build-essential ca-certificates curl git locales python3 valgrind \
  && rm -rf /var/lib/apt/lists/*
 
 # Debian's Node.js is older than current test runners accept. Both archives are pinned by digest.

@@ -14,7 +14,7 @@ const WASM = "wasm32-unknown-unknown";
 const isRoot = process.getuid?.() === 0;
 
 /** @type {(program: string) => boolean} */
-const has = (program) => (process.env.PATH ?? "").split(delimiter).some((folder) => existsSync(join(folder, program)));
+const has = (program) => (process.env.PATH ?? "").split(delimiter).some((folder) => existsSync(resolve(folder, program)));
 
 /** @type {(message: string) => never} */
 function fail(message) {
@@ -43,7 +43,7 @@ async function onceFor(file, stamp, install) {
 
 /**
  * It blocks, as only one apt-get can run at a time.
- * @param {Record<string, string>} packages Debian's package for each program.
+ * @param {Record<string, string>} packages Debian's package for each program, or for a path that it makes.
  */
 function systemPackages(packages) {
   const missing = Object.entries(packages).flatMap(([program, name]) => (has(program) ? [] : name));
@@ -156,7 +156,7 @@ function rubyLinter() {
 }
 
 async function testFixtures() {
-  systemPackages({ chromium: "chromium", git: "git", ip: "iproute2", mmdebstrap: "mmdebstrap", newuidmap: "uidmap", valgrind: "valgrind" });
+  systemPackages({ chromium: "chromium", git: "git", ip: "iproute2", mmdebstrap: "mmdebstrap", newuidmap: "uidmap", valgrind: "valgrind", "/usr/share/i18n/locales": "locales" });
   // The samples run on this machine's toolchains.
   if (!has("go")) fail("install Go 1.21 or later first, from https://go.dev/dl");
   systemPackages({ javac: "openjdk-17-jdk-headless", mvn: "maven" });

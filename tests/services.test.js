@@ -158,3 +158,14 @@ test("an application that names a build backend, and is no package, is tested fr
     ...workflow({ steps: [{ run: "task test" }] }),
   }), SIX);
 });
+
+for (const [image, order] of [["postgres:10.8", "aB"], ["postgres:16", "aB"], ["postgres:16-alpine", "Ba"]]) {
+  test(`${image} knows time zones, and sorts text as ${order}`, slow, async () => {
+    const sql = "set timezone = 'Asia/Tokyo'; select string_agg(x, '' order by x) from unnest(array['a', 'B']) x";
+    await verify("verified", project({
+      "package.json": manifest(),
+      "a.test.js": nodeTest(`test("sql", () => assert.match(require("node:child_process").execSync(\`psql -At -h localhost -U postgres -c "${sql}"\`).toString(), /^${order}$/m));`),
+      ...workflow({ services: { db: { image } }, steps: [{ run: "npm test" }] }),
+    }), MS);
+  });
+}

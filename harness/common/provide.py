@@ -14,6 +14,7 @@ import os
 import platform
 import re
 import shutil
+import subprocess
 import sys
 import urllib.parse
 import urllib.request
@@ -109,10 +110,19 @@ def lend_compilers(prefix: Path) -> None:
             link.symlink_to(found)
 
 
+def add_english(prefix: Path) -> None:
+    """The locale of PostgreSQL's image, where this image has its sources. `services.py` looks for it."""
+    (prefix / "locales").mkdir()
+    if shutil.which("localedef") and Path("/usr/share/i18n/locales/en_US").exists():
+        subprocess.run(["localedef", "-i", "en_US", "-f", "UTF-8", prefix / "locales/en_US.utf8"], check=True)
+
+
 async def provide(rattler: Any, gateway: Any, wanted: str) -> None:
     is_toolchain = " " in wanted
     first, *beside = wanted.split("+")
     name, _, version = first.partition(" " if is_toolchain else "=")
+    # Its older builds read the time zones from their own folder, and do not ask for them.
+    beside += ["tzdata"] if name == "postgresql" else []
     listed = await gateway.query(["conda-forge"], [rattler.Platform.current(), "noarch"], [name], recursive=False)
     texts = {str(record.version) for records in listed for record in records}
     releases = {numbers(text): text for text in texts if re.fullmatch(r"[\d.]+", text)}
@@ -135,6 +145,8 @@ async def provide(rattler: Any, gateway: Any, wanted: str) -> None:
             link_system(prefix)
         else:
             link_programs(name, prefix)
+        if name == "postgresql":
+            add_english(prefix)
         builds = sorted(f"build\t{record.file_name}\t{record.sha256.hex()}\n" for record in records)
         (prefix / "twinrun.facts").write_text(f"provided\t{wanted}\t{releases[choice]}\n" + "".join(builds))
         print(f"{name} {releases[choice]}")

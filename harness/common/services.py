@@ -42,6 +42,7 @@ class Service:
     root_password: str
     database: str
     scripts: list[str]
+    sorts_as_english: bool
 
     @property
     def folder(self) -> Path:
@@ -67,6 +68,7 @@ class Service:
                     "PATH": f"{self.prefix}/bin:/usr/bin:/bin",
                     "HOME": str(self.folder),
                     "LANG": "C.UTF-8",
+                    "LOCPATH": f"{self.prefix}/locales",
                     **variables,
                 },
                 start_new_session=True,
@@ -105,7 +107,9 @@ def postgres(service: Service, is_new: bool) -> None:
         method = "md5" if 0 < int(service.version or 0) < FIRST_WITH_SCRAM else "scram-sha-256"
         (service.folder / "password").write_text(service.password)
         auth = [f"--auth-host={method}", "--pwfile=password"] if service.needs_password else ["--auth-host=trust"]
-        service.must("initdb", "-N", "--auth-local=trust", *auth, "--encoding=UTF8", "-U", service.user, "-D", "data")
+        is_english = service.sorts_as_english and (service.prefix / "locales/en_US.utf8").exists()
+        text_as = ["--encoding=UTF8", f"--locale={'en_US.utf8' if is_english else 'C.UTF-8'}"]
+        service.must("initdb", "-N", "--auth-local=trust", *auth, *text_as, "-U", service.user, "-D", "data")
     # A step that was killed leaves it, with an id that another process may have now.
     (service.data / "postmaster.pid").unlink(missing_ok=True)
     login = ["-h", "/tmp", "-p", str(service.port), "-U", service.user]

@@ -68,6 +68,8 @@ pub struct Service {
     pub root_password: String,
     pub database: String,
     pub scripts: Vec<String>,
+    /// As PostgreSQL's images do, but for those on Alpine, which sort text by its bytes.
+    pub sorts_as_english: bool,
     #[serde(skip)]
     pub image: String,
     #[serde(skip)]
@@ -255,6 +257,9 @@ impl Described {
             root_password: root_password.unwrap_or_default(),
             database: setting(pattern!("_(DB|DATABASE|VHOST)$"), false).unwrap_or_default(),
             scripts: self.scripts.iter().take(10).cloned().collect(),
+            sorts_as_english: !tag.contains("alpine")
+                && !setting(pattern!("_INITDB_ARGS$"), false)
+                    .is_some_and(|words| pattern!(r"collate|locale").is_match(&words)),
             image: self.image.clone(),
             origin: self.origin.clone(),
         })
