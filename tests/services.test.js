@@ -40,6 +40,9 @@ for (const [name, upgrade] of Object.entries(SAMPLES)) {
 
 for (const [image, port, client, use] of [
   ["mysql:8.4", 3306, "pymysql==1.1.1\ncryptography", `import pymysql; pymysql.connect(host="own", user="me", password="pw", database="app").cursor().execute("create table a (b int)")`],
+  ["mysql:5.7", 3306, "pymysql==1.1.1", `import pymysql; c = pymysql.connect(host="own", user="me", password="pw").cursor(); c.execute("select hour(convert_tz('2020-01-01', 'UTC', 'Asia/Tokyo')), @@character_set_server, plugin from mysql.user where user = 'me'"); assert c.fetchone() == (9, "utf8mb4", "mysql_native_password")`],
+  ["postgis/postgis:15-3.4", 5432, "pg8000", `import pg8000.native; pg8000.native.Connection("me", host="own", password="pw", database="app").run("create extension if not exists postgis")`],
+  ["mongo", 27017, "pymongo==4.10.1", `import pymongo; pymongo.MongoClient("mongodb://me:pw@own/app").app.a.insert_one({"_id": 1})`],
   ["redis:7", 6380, "redis==5.2.1", `import redis; assert redis.Redis("own", 6380, password="pw").incr("a") == 1`],
   ["valkey/valkey", 6379, "redis==5.2.1", `import redis; assert redis.Redis("own", password="pw").incr("a") == 1`],
   ["mongo:7", 27017, "pymongo==4.10.1", `import pymongo; pymongo.MongoClient("mongodb://me:pw@own/app").app.a.insert_one({"_id": 1})`],
@@ -169,3 +172,15 @@ for (const [image, order] of [["postgres:10.8", "aB"], ["postgres:16", "aB"], ["
     }), MS);
   });
 }
+
+test("MongoDB is a replica set where the workflow asks for one", slow, async () => {
+  await verify("verified", project({
+    "requirements.txt": "six==1.16.0\npymongo==4.10.1",
+    "test_a.py": `import pymongo, six, unittest
+class T(unittest.TestCase):
+    def test_a(self):
+        client = pymongo.MongoClient("mongodb://localhost/?replicaSet=rs0")
+        client.start_session().with_transaction(lambda session: client.a.b.insert_one({"_id": six.ensure_str("a")}, session=session))\n`,
+    ...workflow({ steps: [{ uses: "supercharge/mongodb-github-action@1", with: { "mongodb-version": "7.0", "mongodb-replica-set": "rs0" } }, { run: "mkdir made" }, { run: "python -m unittest" }] }),
+  }), SIX);
+});

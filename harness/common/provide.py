@@ -129,9 +129,11 @@ async def provide(rattler: Any, gateway: Any, wanted: str) -> None:
     choices = in_range(list(releases), version) if is_toolchain else nearest(list(releases), numbers(version))
     prefix = folder_for(wanted)
     failure: Exception = LookupError("conda-forge has no such version")
-    for choice in choices[:TRIES]:
+    exact = [f"=={releases[choice]}" for choice in choices[:TRIES]]
+    # An extension is built for only some releases of its server.
+    for bound in [*exact, f"{version}.*", "*"] if "+" in wanted else exact:
         try:
-            specs = [f"{name} =={releases[choice]}", *beside]
+            specs = [f"{name} {bound.lstrip('.')}", *beside]
             system = rattler.VirtualPackage.detect()
             records = await rattler.solve(["conda-forge"], specs, gateway=gateway, virtual_packages=system)
             await rattler.install(records, target_prefix=prefix, cache_dir=Path("cache").resolve(), show_progress=False)
@@ -148,8 +150,9 @@ async def provide(rattler: Any, gateway: Any, wanted: str) -> None:
         if name == "postgresql":
             add_english(prefix)
         builds = sorted(f"build\t{record.file_name}\t{record.sha256.hex()}\n" for record in records)
-        (prefix / "twinrun.facts").write_text(f"provided\t{wanted}\t{releases[choice]}\n" + "".join(builds))
-        print(f"{name} {releases[choice]}")
+        [release] = [record.version for record in records if record.name.normalized == name]
+        (prefix / "twinrun.facts").write_text(f"provided\t{wanted}\t{release}\n" + "".join(builds))
+        print(f"{name} {release}")
         return
     raise failure
 

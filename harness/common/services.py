@@ -43,6 +43,8 @@ class Service:
     database: str
     scripts: list[str]
     sorts_as_english: bool
+    has_old_logins: bool
+    replica_set: str
 
     @property
     def folder(self) -> Path:
@@ -122,11 +124,21 @@ def postgres(service: Service, is_new: bool) -> None:
         service.run("psql", *login, "-d", database, text=text)
 
 
+def time_zones(service: Service) -> bytes:
+    """The SQL with which MySQL's image teaches it their names. It would misread conda-forge's shorter files."""
+    command = [service.prefix / "bin/mysql_tzinfo_to_sql", Path("/usr/share/zoneinfo")]
+    return subprocess.run(command, capture_output=True, check=False).stdout
+
+
 def mysql(service: Service, is_new: bool) -> None:
     def quoted(text: str) -> str:
         return "'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 
     common = ["--no-defaults", f"--datadir={service.data}", "--innodb-use-native-aio=0", "--innodb-flush-method=nosync"]
+    # Some of conda-forge's builds start with a character set that has no emoji.
+    common.append("--character-set-server=utf8mb4")
+    if service.has_old_logins:
+        common += ["--loose-default-authentication-plugin=mysql_native_password", "--loose-mysql-native-password=ON"]
     if is_new:
         service.must("mysqld", *common, "--initialize-insecure")
     is_root = service.user in ("", "root")
@@ -149,6 +161,8 @@ def mysql(service: Service, is_new: bool) -> None:
     # As after an image's health check: some clients can log in only once the server has cached the password.
     if not is_root:
         service.run("mysqladmin", *client[:3], f"--user={service.user}", f"--password={service.password}", "ping")
+    if is_new:
+        service.run("mysql", *client, "--database=mysql", text=time_zones(service))
     for text in service.sql_files() if is_new else []:
         service.run("mysql", *client, f"--database={service.database or 'mysql'}", text=text)
 
@@ -172,15 +186,27 @@ def bson(fields: dict[str, str | list[dict[str, str]]]) -> bytes:
     return struct.pack("<i", len(body) + 5) + body + b"\0"
 
 
+def ask_mongo(service: Service, fields: dict[str, str | list[dict[str, str]]], database: str = "admin") -> bytes:
+    """The package has no shell."""
+    command = bson({**fields, "$db": database})
+    with socket.create_connection(("127.0.0.1", service.port), timeout=START_SECONDS) as connection:
+        connection.sendall(struct.pack("<iiiiIB", len(command) + 21, 1, 0, 2013, 0, 0) + command)
+        return connection.recv(4096)
+
+
 def add_mongo_user(service: Service) -> None:
-    # The package has no shell. A client may name either database to log in at.
+    # A client may name either database to log in at.
     for database in {"admin", service.database or "admin"}:
         roles = [{"role": "root", "db": "admin"}]
-        command = bson({"createUser": service.user, "pwd": service.password, "roles": roles, "$db": database})
-        with socket.create_connection(("127.0.0.1", service.port), timeout=START_SECONDS) as connection:
-            connection.sendall(struct.pack("<iiiiIB", len(command) + 21, 1, 0, 2013, 0, 0) + command)
-            if b"\x01ok\0" + struct.pack("<d", 1) not in connection.recv(4096):
-                raise RuntimeError("it refused the user")
+        answer = ask_mongo(service, {"createUser": service.user, "pwd": service.password, "roles": roles}, database)
+        if b"\x01ok\0" + struct.pack("<d", 1) not in answer:
+            raise RuntimeError("it refused the user")
+
+
+def leads_its_set(service: Service) -> bool:
+    # Only the first time does this do anything.
+    ask_mongo(service, {"replSetInitiate": ""})
+    return b"\x08ismaster\0\x01" in ask_mongo(service, {"isMaster": ""})
 
 
 def mongo(service: Service, is_new: bool) -> None:
@@ -192,7 +218,14 @@ def mongo(service: Service, is_new: bool) -> None:
         add_mongo_user(service)
         first.terminate()
         first.wait(START_SECONDS)
-    service.serve(service.spawn("mongod", *settings, "--auth" if service.needs_password else "--noauth"))
+    if service.replica_set:
+        # It would wait for its clients to find another member before it stops.
+        if not service.version.startswith(("3", "4")):
+            settings.append("--setParameter=shutdownTimeoutMillisForSignaledShutdown=0")
+        process = service.spawn("mongod", *settings, f"--replSet={service.replica_set}")
+        service.serve(process, lambda: leads_its_set(service))
+    else:
+        service.serve(service.spawn("mongod", *settings, "--auth" if service.needs_password else "--noauth"))
 
 
 def rabbitmq(service: Service, _is_new: bool) -> None:

@@ -14,6 +14,8 @@ use super::service::Service;
 use crate::sandbox::CERTIFICATES;
 use crate::text::sha256;
 
+const PROCESSORS: &str = "/sys/devices/system/cpu/possible";
+
 /// The scaffold's folder. Commands that need the same one share it, as no overlay writes to a lower layer.
 pub fn scaffold(
     service: &Service,
@@ -28,6 +30,8 @@ pub fn scaffold(
         None => "nameserver 192.0.2.1\noptions attempts:1 timeout:1\n".to_owned(),
     };
     let mut files = BTreeMap::from([("/etc/hosts".into(), hosts), ("/etc/resolv.conf".into(), resolver)]);
+    // A sandbox has no `/sys`, and programs with Google's allocator, such as MongoDB, abort without this file.
+    files.extend(fs::read_to_string(PROCESSORS).map(|text| (PROCESSORS.into(), text)));
     if let Some(rules) = network {
         files.extend(service.registries.files.clone());
         files.insert(PathBuf::from(CERTIFICATES), rules.trusted_inside());

@@ -70,6 +70,10 @@ pub struct Service {
     pub scripts: Vec<String>,
     /// As PostgreSQL's images do, but for those on Alpine, which sort text by its bytes.
     pub sorts_as_english: bool,
+    /// Whether MySQL lets users log in as it did before version 8, which is all that some clients can.
+    pub has_old_logins: bool,
+    /// The name of MongoDB's, which transactions need. Empty for none.
+    pub replica_set: String,
     #[serde(skip)]
     pub image: String,
     #[serde(skip)]
@@ -241,9 +245,17 @@ impl Described {
         let password = setting(password, false).or(required).unwrap_or_default();
         let is_trusting =
             setting(pattern!("_HOST_AUTH_METHOD$"), false).is_some_and(|method| method == "trust");
+        let is_old_mysql = server == Server::Mysql && (version.starts_with('5') || name == "mariadb");
+        let in_command = pattern!(r#"--replSet[=", ]+([\w-]+)"#).captures(&self.command);
+        let replica_set = in_command.map(|found| found[1].to_owned());
         Some(Service {
             server,
-            packages: format!("{package}={version}{beside}"),
+            // conda-forge has no older MySQL, and later ones have dropped more of it.
+            packages: format!("{package}={}{beside}", if is_old_mysql { "8.0" } else { &version }),
+            has_old_logins: is_old_mysql || pattern!(r"mysql.native.password").is_match(&self.command),
+            replica_set: replica_set
+                .or(setting(pattern!("_REPLICA_SET(_NAME)?$"), false))
+                .unwrap_or_default(),
             version,
             host: Some(&*self.host)
                 .filter(|host| pattern!(r"^[A-Za-z][\w-]{0,62}$").is_match(host))

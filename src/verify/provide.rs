@@ -52,7 +52,9 @@ pub async fn starting_image(
             if let Some(service) =
                 plan.services.running.iter().find(is_lacking).filter(|_| !plan.services.is_guessed)
             {
-                let (image, log) = (&service.image, last_lines(&finished.log, 4));
+                let sign = format!("cannot get {}:", service.packages);
+                let cause = finished.log.lines().find(|line| line.contains(&sign));
+                let (image, log) = (&service.image, last_lines(cause.unwrap_or(&finished.log), 4));
                 return Err(
                     Fault::infrastructure(format!("the service `{image}` cannot be had:\n{log}")).into()
                 );
