@@ -23,7 +23,25 @@ jobs:
 const CONFIG: &str = "timeouts:\n  check: 60\nchecks:\n  - name: test\n    run: make test\n";
 
 /// The kinds of file that no sample has. Each project depends on `a`.
-const OTHERS: [&[(&str, &str)]; 7] = [
+const OTHERS: [&[(&str, &str)]; 8] = [
+    &[
+        ("requirements.txt", "a==1\npytest\n"),
+        (
+            ".github/workflows/wrapped.yml",
+            "on: push\njobs: { a: { steps: [{ run: \"make set A=1\\njust test -q\\ntask test -- a\\n./run test\\ndocker build -t a .\\ndocker run -v $PWD:/app a pytest\" }] } }",
+        ),
+        ("Makefile", "export A ?= $(B)\ninclude .env\nset: other\n\t@pip install $(A)\nother:\n\tcp a $$B\n"),
+        (
+            "justfile",
+            "test *args='-v': (other 'a')\n  #!/bin/sh\n  pytest {{ args }}\nother b:\n  sudo {{b}}\n",
+        ),
+        (
+            "Taskfile.yml",
+            "vars: { A: b }\ntasks: { a: ['cp {{.A}} c'], test: { dir: ., deps: [a], cmds: ['pytest {{.CLI_ARGS}}'] } }",
+        ),
+        ("run", "#!/bin/sh\nA=${A:-b}\ntest() {\n  pytest \"$@\" $A\n}\n\"$@\"\n"),
+        ("Dockerfile", "FROM python:3\nWORKDIR /app\nCOPY . .\nRUN mkdir -p /vol/a\n"),
+    ],
     &[
         (
             "package.json",

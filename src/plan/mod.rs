@@ -44,7 +44,7 @@ impl Routine {
         let mut reading = workflows::read(survey, project, packages);
         let mut checks = config.checks_for(project);
         let is_configured = !checks.is_empty();
-        let is_guessed = !reading.has_test_job && !is_configured;
+        let is_guessed = !reading.says_what_tests_need() && !is_configured;
         if is_configured {
             reading.passed_over.clear();
             reading.left_out.clear();

@@ -246,12 +246,17 @@ impl Described {
         let is_trusting =
             setting(pattern!("_HOST_AUTH_METHOD$"), false).is_some_and(|method| method == "trust");
         let is_old_mysql = server == Server::Mysql && (version.starts_with('5') || name == "mariadb");
+        // conda-forge has no older MySQL, and its PostgreSQL 9 has no extensions.
+        let usable = match (server, version.as_str()) {
+            _ if is_old_mysql => "8.0",
+            (Server::Postgres, "9") => "10",
+            (_, version) => version,
+        };
         let in_command = pattern!(r#"--replSet[=", ]+([\w-]+)"#).captures(&self.command);
         let replica_set = in_command.map(|found| found[1].to_owned());
         Some(Service {
             server,
-            // conda-forge has no older MySQL, and later ones have dropped more of it.
-            packages: format!("{package}={}{beside}", if is_old_mysql { "8.0" } else { &version }),
+            packages: format!("{package}={usable}{beside}"),
             has_old_logins: is_old_mysql || pattern!(r"mysql.native.password").is_match(&self.command),
             replica_set: replica_set
                 .or(setting(pattern!("_REPLICA_SET(_NAME)?$"), false))

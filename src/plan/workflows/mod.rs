@@ -6,6 +6,7 @@ mod environment;
 mod expressions;
 mod front_end;
 mod functions;
+mod job_by_job;
 mod jobs;
 mod left_out;
 mod matrix;
@@ -26,6 +27,7 @@ use crate::evidence::CheckKind;
 use crate::text::{clip, pattern};
 use commands::Command;
 pub use expressions::text_of;
+use job_by_job::read_jobs;
 use jobs::Job;
 pub use left_out::LeftOut;
 pub use purposes::is_other_work;
@@ -35,7 +37,6 @@ const MOST_TEST_COMMANDS: usize = 20;
 const MOST_OF_ANOTHER_KIND: usize = 6;
 const MOST_LEFT_OUT: usize = 100;
 const MOST_SET_UP_STEPS: usize = 12;
-const MOST_APT_PACKAGES: usize = 100;
 const LONGEST_COMMAND: usize = 10_000;
 const LONGEST_NAME: usize = 36;
 
@@ -66,7 +67,9 @@ pub struct Reading {
     pub toolchain: Option<Wanted>,
     pub services: Vec<Described>,
     /// Whether some job tests the project, however it does.
-    pub has_test_job: bool,
+    has_test_job: bool,
+    /// Whether such a job calls Compose.
+    uses_compose: bool,
 }
 
 /// What a job gives a test command.
@@ -118,92 +121,6 @@ pub fn read(survey: &Survey, located: &Located, packages: &[String]) -> Reading 
     reading
 }
 
-fn read_jobs<'a>(
-    jobs: &[&'a Job],
-    commands_of: impl Fn(&'a Job) -> Vec<Command<'a>>,
-    survey: &Survey,
-    located: &Located,
-    packages: &[String],
-) -> Reading {
-    let (mut reading, mut of_other_jobs) = (Reading::default(), Vec::new());
-    let (mut variants, mut known, mut testing) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-    let (mut begun, mut checked) = (BTreeSet::new(), BTreeSet::new());
-    let bare = |command: &Command| (command.folder.clone(), spelling(&command.text));
-    let mut in_order: Vec<&Job> =
-        jobs.iter().copied().filter(|job| variants.insert((&job.file, &job.name, &job.variant))).collect();
-    in_order.sort_by_cached_key(|job| {
-        (environment::lacks_a_server(job), !environment::is_for_one_of(job, packages))
-    });
-    let (mut has_other_tests, mut base) = (false, None);
-    for job in in_order {
-        let commands = commands_of(job);
-        let roles = commands.iter().map(|command| (command, roles::role_of(command, located, survey)));
-        let mut roles = roles::settled(roles.collect());
-        if job.ships {
-            roles.truncate(roles.iter().rposition(|(_, role)| role.tests()).map_or(0, |last| last + 1));
-        }
-        // One entry of a matrix is enough, but for the commands that only another has.
-        let key = |command: &Command| {
-            (&job.file, &job.name, command.folder.clone(), command.text.clone(), command.script.clone())
-        };
-        roles.retain(|(command, role)| !matches!(role, Role::Check(kind, _) if *kind != CheckKind::Setup && known.contains(&key(command))));
-        known.extend(roles.iter().map(|(command, _)| key(command)));
-        // Its tests would fail on both sides, and hide what those of the other jobs show.
-        if !environment::lacks_a_server(job) {
-            has_other_tests |= roles.iter().any(|(_, role)| matches!(role, Role::Check(CheckKind::Test, _)));
-        } else if has_other_tests {
-            for (command, _) in
-                roles.extract_if(.., |(_, role)| matches!(role, Role::Check(CheckKind::Test, _)))
-            {
-                reading.pass_over(command, || LeftOut::by_its_paths(command, located, survey));
-            }
-        }
-        // What a job builds only for a browser need not be built twice, though its variables differ.
-        if roles.iter().any(|(_, role)| matches!(role, Role::InABrowser))
-            && !roles.iter().any(|(_, role)| role.tests())
-        {
-            roles.retain(|(command, role)| {
-                !matches!(role, Role::Check(kind, _) if *kind != CheckKind::Setup && checked.contains(&bare(command)))
-            });
-        }
-        checked.extend(
-            roles
-                .iter()
-                .filter(|(_, role)| matches!(role, Role::Check(..)))
-                .map(|(command, _)| bare(command)),
-        );
-        let is_first_test_job =
-            roles.iter().any(|(_, role)| role.tests()) && testing.insert((&job.file, &job.name));
-        let container =
-            roles.iter().find_map(|(command, role)| command.inside.clone().filter(|_| role.tests()));
-        base = base.or(container.as_ref().map(|inside| inside.base.clone()));
-        if roles.iter().any(|(_, role)| matches!(role, Role::Check(..) | Role::PassedOver)) {
-            let texts = commands.iter().map(|command| &command.text);
-            let texts = texts.chain(container.iter().flat_map(|inside| &inside.built_by));
-            let by_apt = texts.flat_map(|text| super::system::installed_by(text));
-            reading.by_apt.extend(by_apt.take(MOST_APT_PACKAGES).map(str::to_owned));
-            reading.job_seconds =
-                reading.job_seconds.max(job.minutes.map(|minutes| minutes.saturating_mul(60)));
-        }
-        let entry = if begun.insert((&job.file, &job.name)) { Entry::First } else { Entry::Further };
-        let is_taken = reading.take(job, entry, &roles, located, survey);
-        if is_first_test_job || is_taken {
-            let own = if is_taken { &mut reading.services } else { &mut of_other_jobs };
-            let composed = container.and_then(|inside| inside.servers.clone());
-            own.extend(composed.unwrap_or_else(|| environment::services(job, &commands, located, survey)));
-        }
-    }
-    // The project's own tests run in the place of those, and may need the same.
-    reading.services.extend(of_other_jobs);
-    let testing: Vec<&Job> =
-        jobs.iter().copied().filter(|job| testing.contains(&(&job.file, &job.name))).collect();
-    Reading {
-        toolchain: environment::toolchain(&testing, base.as_deref(), located.ecosystem),
-        has_test_job: !testing.is_empty(),
-        ..reading
-    }
-}
-
 /// The same for the spellings of one command.
 pub fn spelling(command: &str) -> String {
     let python = pattern!(
@@ -218,6 +135,12 @@ pub fn spelling(command: &str) -> String {
 impl Reading {
     fn count(&self, kind: CheckKind) -> usize {
         self.checks.iter().filter(|check| check.kind == kind).count()
+    }
+
+    /// A job that tests only through Docker, in a way that cannot be read, says no more than none does.
+    pub fn says_what_tests_need(&self) -> bool {
+        let is_hidden = self.uses_compose && self.count(CheckKind::Test) == 0 && self.services.is_empty();
+        self.has_test_job && !is_hidden
     }
 
     fn has(&self, command: &str) -> bool {

@@ -34,6 +34,11 @@ pub enum Role {
 }
 
 impl Role {
+    /// Whether it is a check that does more than prepare others.
+    pub fn judges(&self) -> bool {
+        matches!(self, Self::Check(kind, _) if *kind != CheckKind::Setup)
+    }
+
     /// Whether or not it can here.
     pub fn tests(&self) -> bool {
         matches!(self, Self::Check(CheckKind::Test, _) | Self::PassedOver)

@@ -13,10 +13,11 @@ use crate::text::pattern;
 
 /// For one job.
 const MOST_WRAPPERS: usize = 30;
+const MOST_PARTS: usize = 300;
 
 /// A wrapper stays as it is unless it leads to a test that can run, or comes before one.
 pub fn unwrapped<'a>(commands: Vec<Command<'a>>, located: &Located, survey: &Survey) -> Vec<Command<'a>> {
-    let mut opener = Opener { located, survey, left: 0..MOST_WRAPPERS };
+    let mut opener = Opener { located, survey, wrappers_left: MOST_WRAPPERS, parts_left: MOST_PARTS };
     let tests = |one: &Command| matches!(role_of(one, located, survey), Role::Check(CheckKind::Test, _));
     // From the job's last command to its first.
     let (mut later, mut is_before_a_test) = (Vec::<Command>::new(), false);
@@ -58,7 +59,8 @@ fn installs_an_unused_tool(command: &Command, later: &[Command], located: &Locat
 struct Opener<'a> {
     located: &'a Located,
     survey: &'a Survey,
-    left: std::ops::Range<usize>,
+    wrappers_left: usize,
+    parts_left: usize,
 }
 
 impl Opener<'_> {
@@ -73,7 +75,7 @@ impl Opener<'_> {
             let role = role_of(command, self.located, self.survey);
             matches!(role, Role::PassedOver | Role::Unfit(_) | Role::None).then_some(recipe)
         })?;
-        self.left.next()?;
+        self.wrappers_left = self.wrappers_left.checked_sub(1)?;
         let place = |path: &String| match path.strip_prefix('/') {
             Some(from_the_root) => from_the_root.to_owned(),
             None => beside(&inside(folder, "."), path),
@@ -91,7 +93,9 @@ impl Opener<'_> {
             .iter()
             .flat_map(|script| commands::of_script(script, &start, &mut Default::default()));
         // A file that only tells make what is done may lie in a folder that no command here has made.
-        let inner: Vec<Command> = inner.filter(|part| !part.text.starts_with("touch ")).collect();
+        let inner: Vec<Command> =
+            inner.filter(|part| !part.text.starts_with("touch ")).take(MOST_PARTS + 1).collect();
+        self.parts_left = self.parts_left.checked_sub(inner.len())?;
         Some(inner.into_iter().flat_map(|part| self.parts(&part).unwrap_or_else(|| vec![part])).collect())
     }
 }

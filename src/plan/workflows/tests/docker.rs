@@ -118,7 +118,8 @@ fn a_container_is_entered_only_for_tests_that_run_nowhere_else() {
         ("{ run: docker compose -f local.yml run app pytest -q || true }", "python -m pytest", false),
     ] {
         let checks = in_one_job(&[&IN_COMPOSE[..], &[makefile, tasks]].concat(), steps).checks;
-        let [Check { command, .. }] = checks.as_slice() else { panic!("{steps}") };
+        let tests: Vec<&Check> = checks.iter().filter(|check| check.kind == CheckKind::Test).collect();
+        let [Check { command, .. }] = tests.as_slice() else { panic!("{steps}") };
         assert_eq!(
             (command.lines().last().unwrap(), command.contains("MODE=dev")),
             (last_line, is_inside),
@@ -148,5 +149,19 @@ fn a_container_may_hold_a_project_below_the_folder_of_its_job() {
         ("compose.yml", "services: { web: { build: api } }"),
     ];
     let routine = in_one_job(&files, "{ run: docker compose run web pytest }");
-    assert_eq!(outline(&routine), ["test: export A=1\npytest"]);
+    assert_eq!(outline(&routine), ["test: /opt/twinrun/places '/srv=/work/api'\nexport A=1\npytest"]);
+}
+
+#[test]
+fn tests_that_hide_behind_compose_get_its_servers_and_the_example_of_its_variables() {
+    let files = [
+        PYTHON,
+        ("test_a.py", ""),
+        (".env.example", "A=1"),
+        ("compose.yml", "services: { db: { image: 'postgres:9.6' } }"),
+    ];
+    let routine = in_one_job(&files, "{ run: docker compose run $SERVICE pytest }");
+    assert_eq!(outline(&routine), ["copy .env.example: cp .env.example .env", "test: python -m pytest"]);
+    assert_eq!(servers(&routine), ["postgresql=10 postgres:@db:5432/"]);
+    assert_eq!(outline(&in_one_job(&files, "{ run: pytest $PART }")), ["test: python -m pytest"]);
 }
