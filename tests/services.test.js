@@ -184,3 +184,12 @@ class T(unittest.TestCase):
     ...workflow({ steps: [{ uses: "supercharge/mongodb-github-action@1", with: { "mongodb-version": "7.0", "mongodb-replica-set": "rs0" } }, { run: "mkdir made" }, { run: "python -m unittest" }] }),
   }), SIX);
 });
+
+test("a job that upgrades setuptools out of habit keeps what the project imports from it", slow, async () => {
+  await verify("verified", project({
+    "requirements.txt": "six==1.16.0",
+    "test_a.py": `import pkg_resources, six, unittest\nclass T(unittest.TestCase):\n    def test_a(self): assert six.ensure_str(pkg_resources.safe_name("a")) == "a"\n`,
+    ".python-version": "3.11",
+    ...workflow({ steps: [{ run: "pip install --upgrade pip setuptools" }, { run: "python -m unittest" }] }),
+  }), SIX);
+});

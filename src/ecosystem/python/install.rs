@@ -123,6 +123,10 @@ pub fn install(manifests: &Manifests, needs: &Needs) -> String {
     // Without a lockfile, they are among what was resolved.
     let is_locked = manifests.manager != Manager::Uv || manifests.has_lockfile_or_members();
     let tools = quote_all(selection.added.iter().filter(|_| is_locked).chain(&selection.tools));
+    // CI asks for the newest out of habit, and that has lost what older packages import.
+    if tools.split(' ').any(|tool| tool == "setuptools") {
+        command += "\nadd_implied_setuptools";
+    }
     if !tools.is_empty() {
         command += &format!("\nadd_tools {tools}");
     }
