@@ -31,6 +31,8 @@ pub struct Command<'a> {
     /// The script that it cannot be taken out of, as for a loop or a condition.
     pub script: Option<Rc<str>>,
     pub is_filled: bool,
+    /// Of a wrapper that follows its own commands, as some of those may test in a way that is not known.
+    pub may_hide_tests: bool,
     /// The container of the repository's own that it runs in.
     pub inside: Option<Rc<Inside>>,
 }
@@ -105,10 +107,13 @@ pub fn of(job: &Job) -> Vec<Command<'_>> {
 
 /// The commands of a script that starts where `start` does. `lasting` takes the variables for the job's later steps.
 pub fn of_script<'a>(text: &str, start: &Command<'a>, lasting: &mut Variables) -> Vec<Command<'a>> {
+    // The install's own environment stands for one that the job makes, and is first on the `PATH`.
+    let text = pattern!(r"(?m)^([ \t]*)(source|\.) \S*env/bin/activate\b").replace_all(text, "$1:");
+    let text = &*pattern!(r"(?m)(^|\s)(?:\./)?\.?v?env/bin/").replace_all(&text, "$1");
     let (mut variables, mut folder) = (Rc::clone(&start.variables), start.folder.clone());
     let parts: Vec<String> = split(text)
         .into_iter()
-        .filter(|part| !pattern!(r"^(source|\.) \S*activate$|^set [-+]").is_match(part))
+        .filter(|part| !pattern!(r"^(source|\.) \S*activate$|^set [-+]|^:$").is_match(part))
         .collect();
     // A step may work out a value before it hands that on to the later ones.
     let hands_on = text.contains("GITHUB_ENV");
@@ -117,7 +122,7 @@ pub fn of_script<'a>(text: &str, start: &Command<'a>, lasting: &mut Variables) -
         None => assignment(part).filter(|_| hands_on && pattern!(r"^[A-Za-z_]\w*=[^(~]").is_match(part)),
     };
     let is_compound = pattern!(
-        r"^(if|for|while|until|case|export|source|\.|function) |^\w+=(\S*|\x22.*\x22|\$\(.*\))$|<<|^\(|^(cd|pushd) .*[$`]"
+        r"^(if|for|while|until|case|export|source|\.|function) |^[\w:.-]+ ?\(\)|^\w+=(\S*|\x22.*\x22|\$\(.*\))$|<<|^\(|^(cd|pushd) .*[$`]"
     );
     let is_straight = !parts.iter().any(|part| is_compound.is_match(part) && exported(part).is_none());
     let (script, mut commands) = ((!is_straight).then(|| Rc::from(text)), Vec::new());

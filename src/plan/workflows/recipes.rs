@@ -1,5 +1,8 @@
 //! What one target of a Makefile, a justfile or a Taskfile does.
 
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+
 use regex_lite::Captures;
 use serde_json::Value;
 
@@ -19,6 +22,10 @@ pub struct Recipe {
     pub folder: String,
     pub variables: Variables,
     pub env_files: Vec<String>,
+    /// Whether the scripts only tell what kind of work it does, and may differ from what it would run.
+    pub is_rough: bool,
+    /// The variables that were taken for unset, and would change the scripts.
+    pub assumed_unset: BTreeSet<String>,
 }
 
 /// `program` is `make` or `just`, and `words` are its arguments.
@@ -28,24 +35,29 @@ pub fn of_targets(program: &str, file: &str, words: &[&str]) -> Option<Recipe> {
         words.iter().partition(|word| pattern!(r"^\w+=").is_match(word));
     let targets: Vec<&str> =
         words.into_iter().filter(|word| !pattern!(r"^-[js]\d*$").is_match(word)).collect();
-    let reader = Targets { program, file: &format!("{}\n{file}", given.join("\n").replace('=', " = ")) };
+    let (is_rough, assumed_unset) = Default::default();
+    let reader = Targets { program, file: &file, given: &given, is_rough, assumed_unset };
     let (first, rest) = targets.split_first()?;
     let scripts = match reader.header(first)?.0.as_slice() {
         [] => targets.iter().map(|target| reader.scripts(target, &[])).collect::<Option<Vec<_>>>()?.concat(),
         _ => reader.scripts(first, rest)?,
     };
+    let (is_rough, assumed_unset) = (reader.is_rough.get(), reader.assumed_unset.take());
     let exported = pattern!(r"(?m)^export (\w+) *[:?]?=").captures_iter(&file).take(MOST_LINES);
     let exported = exported.map(|found| {
-        (found[1].to_owned(), reader.filled_in(&format!("{{{{{}}}}}", &found[1]), &[], DEEPEST_VARIABLE))
+        reader.is_rough.set(false);
+        let value = reader.filled_in(&format!("{{{{{}}}}}", &found[1]), &[], DEEPEST_VARIABLE);
+        (!reader.is_rough.get() && !value.contains(['$', '"'])).then(|| (found[1].to_owned(), value))
     });
-    // A value that is worked out as the file is read is not known.
-    let plain = exported.filter(|(_, value)| !value.contains(['(', '`', '$', '"']));
+    let plain = exported.flatten();
     let loads_dotenv =
         pattern!(r"(?m)^(set dotenv-load( := true)?|-?include (\./)?\.env)\s*$").is_match(&file);
     Some(Recipe {
         scripts,
         variables: plain.map(|(name, value)| (name, value.into())).collect(),
         env_files: Vec::from_iter(loads_dotenv.then(|| ".env".to_owned())),
+        is_rough,
+        assumed_unset,
         ..Recipe::default()
     })
 }
@@ -53,13 +65,20 @@ pub fn of_targets(program: &str, file: &str, words: &[&str]) -> Option<Recipe> {
 struct Targets<'a> {
     program: &'a str,
     file: &'a str,
+    /// On the command line, each as `NAME=VALUE`.
+    given: &'a [&'a str],
+    is_rough: Cell<bool>,
+    assumed_unset: RefCell<BTreeSet<String>>,
 }
 
 impl<'a> Targets<'a> {
+    fn doubt_if(&self, condition: bool) {
+        self.is_rough.set(self.is_rough.get() || condition);
+    }
+
     /// A target's parameters, what it needs, and the lines after those.
     fn header(&self, target: &str) -> Option<(Vec<&'a str>, &'a str, std::str::Lines<'a>)> {
-        let mut lines = self.file.lines();
-        let (words, needs) = lines.find_map(|line| {
+        let rule = |line: &'a str| {
             let (head, needs) = line
                 .split_once(':')
                 .filter(|(_, rest)| !rest.starts_with('=') && !line.starts_with([' ', '\t', '#']))?;
@@ -71,8 +90,34 @@ impl<'a> Targets<'a> {
                     .filter(|(name, _)| **name == target)
                     .map(|(_, rest)| (rest.to_vec(), needs)),
             }
-        })?;
+        };
+        let mut lines = self.file.lines();
+        let (words, needs) = lines.find_map(rule)?;
+        self.doubt_if(lines.clone().any(|line| rule(line).is_some()) || needs.contains(['=', ';']));
         Some((words, needs, lines))
+    }
+
+    /// What the command line or the file gives it.
+    fn value_of(&self, name: &str) -> Option<String> {
+        if let Some(value) = self.given.iter().find_map(|one| one.strip_prefix(name)?.strip_prefix('=')) {
+            return Some(value.to_owned());
+        }
+        let mut all = self.file.lines().filter_map(|line| {
+            let rest = line.trim_start().trim_start_matches("export ").strip_prefix(name)?;
+            pattern!(r"^ *([:?+!]*)=(.*?)(?: #.*)?$").captures(rest)
+        });
+        let first = all.next();
+        if first.as_ref().is_none_or(|found| &found[1] == "?") {
+            self.assumed_unset.borrow_mut().insert(name.to_owned());
+            let may_be_set = pattern!(r"(?m)^(-?include|import) ").is_match(self.file)
+                || pattern!(r"^(CURDIR|PWD|HOME|PATH|SHELL|USER|CI|RM|CC|GITHUB_\w+)$").is_match(name);
+            self.doubt_if(may_be_set && first.is_none());
+        }
+        let found = first?;
+        let is_computed =
+            self.program == "just" && !pattern!(r#"^ *("[^"]*"|'[^']*') *$"#).is_match(&found[2]);
+        self.doubt_if(all.next().is_some() || found[1].contains(['+', '!']) || is_computed);
+        Some(clip(found[2].trim().trim_matches(['"', '\'']), LONGEST_VALUE))
     }
 
     fn scripts(&self, target: &str, arguments: &[&str]) -> Option<Vec<String>> {
@@ -92,11 +137,18 @@ impl<'a> Targets<'a> {
         let bound: Vec<(&str, String)> = bound.collect();
         let needs = pattern!(r"\(([\w-]+ [^)]*)\)|([^\s&|]+)").captures_iter(needs.split('#').next()?);
         let calls = needs.filter_map(|found| found.get(1).or(found.get(2)));
-        let mut scripts: Vec<String> =
-            calls.map(|needed| format!("{} {}", self.program, needed.as_str())).collect();
-        let body = lines.take_while(|line| line.starts_with([' ', '\t', '#']) || line.is_empty());
-        let body = body.take(MOST_LINES).map(|line| line.trim().trim_start_matches(['@', '-', '+']));
+        let call = |needed: &str| format!("{} {needed} {}", self.program, self.given.join(" "));
+        let mut scripts: Vec<String> = calls.map(|needed| call(needed.as_str())).collect();
+        let is_of_the_body = |line: &&str| line.starts_with([' ', '\t', '#']) || line.is_empty();
+        let next = lines.clone().take(MOST_LINES).find(|line| !is_of_the_body(line));
+        let is_long = next.is_none() && lines.clone().nth(MOST_LINES).is_some();
+        self.doubt_if(
+            is_long || next.is_some_and(|line| pattern!(r"^(ifn?(def|eq)|else|endif)\b").is_match(line)),
+        );
+        let body = lines.take_while(is_of_the_body).take(MOST_LINES);
+        let body = body.map(|line| line.trim().trim_start_matches(['@', '-', '+']));
         let body: Vec<String> = body.map(|line| self.filled_in(line, &bound, DEEPEST_VARIABLE)).collect();
+        self.doubt_if(!self.given.is_empty() && body.iter().any(|line| line.contains("make ")));
         match body.first() {
             Some(first) if first.starts_with("#!") => scripts.push(body.join("\n")),
             _ => scripts.extend(body),
@@ -110,23 +162,26 @@ impl<'a> Targets<'a> {
             let Some(name) = found.get(1).or(found.get(2)).map(|name| name.as_str()) else {
                 return if self.program == "make" { "$" } else { "$$" }.to_owned();
             };
-            let value = self.file.lines().find_map(|line| {
-                let rest = line.trim_start_matches("export ").strip_prefix(name)?;
-                let rest = rest.trim_start().trim_start_matches([':', '?']).strip_prefix('=')?;
-                Some(clip(rest.split(" #").next()?.trim().trim_matches('"'), LONGEST_VALUE))
-            });
             let looked_up = pattern!(r"^\$\(shell (?:command -v|which) (\w+)[^)]*\)$");
-            match (bound.iter().find(|(parameter, _)| *parameter == name), value.filter(|_| depth > 0)) {
-                (Some((_, argument)), _) => argument.clone(),
-                _ if name == "MAKE" => self.program.to_owned(),
-                _ if self.program == "just" && found.get(1).is_some() => found[0].to_owned(),
-                (_, Some(value)) => self.filled_in(&looked_up.replace(&value, "$1"), &[], depth - 1),
-                (_, None) => String::new(),
+            match bound.iter().find(|(parameter, _)| *parameter == name) {
+                Some((_, argument)) => argument.clone(),
+                None if name == "MAKE" => self.program.to_owned(),
+                None if self.program == "just" && found.get(1).is_some() => found[0].to_owned(),
+                None => {
+                    self.doubt_if(depth == 0);
+                    let value = self.value_of(name).filter(|_| depth > 0);
+                    value.map_or_else(String::new, |value| {
+                        self.filled_in(&looked_up.replace(&value, "$1"), &[], depth - 1)
+                    })
+                }
             }
         };
-        let filled =
-            pattern!(r"\$\$|\$[({](\w+)[)}]|\{\{ *(\w+) *\}\}").replacen(text, 3 * depth + 1, value_of);
-        filled.replace("$(shell ", "$(")
+        let reference = pattern!(r"\$\$|\$[({](\w+)[)}]|\{\{ *(\w+) *\}\}");
+        let (most, rest) = (3 * depth + 1, reference.replace_all(text, ""));
+        // Functions, and make's automatic variables.
+        let has_more = rest.contains("{{") || (self.program == "make" && rest.contains('$'));
+        self.doubt_if(has_more || reference.find_iter(text).count() > most);
+        reference.replacen(text, most, value_of).into_owned()
     }
 }
 
@@ -134,9 +189,11 @@ impl<'a> Targets<'a> {
 pub fn of_tasks(file: &Value, words: &[&str]) -> Option<Recipe> {
     let (names, passed_on) =
         words.split_at(words.iter().position(|word| *word == "--").unwrap_or(words.len()));
-    let names: Vec<&str> = names.iter().copied().filter(|word| !word.starts_with('-')).collect();
-    let [name] = names.as_slice() else {
-        let calls = names.iter().map(|name| format!("task {name}"));
+    if names.iter().any(|word| word.starts_with('-') || word.contains('=')) {
+        return None;
+    }
+    let [name] = names else {
+        let calls = names.iter().map(|name| format!("task {name} {}", passed_on.join(" ")));
         return Some(Recipe { scripts: calls.collect(), ..Recipe::default() });
     };
     let task = file.get("tasks")?.get(name)?;
@@ -145,11 +202,13 @@ pub fn of_tasks(file: &Value, words: &[&str]) -> Option<Recipe> {
         |key| of_both(key).filter_map(Value::as_object).flatten().filter(|(_, value)| !value.is_object());
     let filled_in = |text: &Value| {
         let value_of = |found: &Captures| match table("vars").rfind(|(name, _)| **name == found[1]) {
-            Some((_, value)) => clip(&text_of(value), LONGEST_VALUE),
+            Some((_, value)) if !text_of(value).contains("{{") => clip(&text_of(value), LONGEST_VALUE),
             None if &found[1] == "CLI_ARGS" => passed_on.get(1..).unwrap_or_default().join(" "),
-            None if matches!(&found[1], "ROOT_DIR" | "TASKFILE_DIR") => ".".to_owned(),
+            None if matches!(&found[1], "ROOT_DIR" | "TASKFILE_DIR") && task.get("dir").is_none() => {
+                ".".to_owned()
+            }
             // As in a workflow, which marks the command as one that cannot be known.
-            None => format!("${}", &found[0]),
+            _ => format!("${}", &found[0]),
         };
         pattern!(r"\{\{ *\.?([^{}]*?) *\}\}").replacen(&text_of(text), 10, value_of).into_owned()
     };
@@ -159,13 +218,17 @@ pub fn of_tasks(file: &Value, words: &[&str]) -> Option<Recipe> {
     };
     let call = |item: &Value| format!("task {}", filled_in(item.get("task").unwrap_or(item)));
     let commands = items(task.get("cmds").or(task.get("cmd")).or(Some(task)));
+    let needed = items(task.get("deps"));
+    let is_special = |one: &Value| ["platforms", "for", "if"].iter().any(|key| one.get(key).is_some());
+    let is_rough = is_special(task)
+        || commands.iter().chain(&needed).any(|item| is_special(item) || item.get("vars").is_some());
     let commands = commands.iter().filter_map(|item| match item.get("task") {
         Some(_) => Some(call(item)),
         None => item.get("cmd").or(Some(item).filter(|item| item.is_string())).map(filled_in),
     });
     let variables = table("env").take(MOST_LINES).map(|(name, value)| (name.clone(), filled_in(value)));
     Some(Recipe {
-        scripts: items(task.get("deps")).iter().map(call).chain(commands).collect(),
+        scripts: needed.iter().map(call).chain(commands).collect(),
         folder: task.get("dir").map(filled_in).unwrap_or_default(),
         variables: variables
             .filter(|(_, value)| !value.contains("${{"))
@@ -175,5 +238,7 @@ pub fn of_tasks(file: &Value, words: &[&str]) -> Option<Recipe> {
             .flat_map(|files| items(Some(files)))
             .map(|file| filled_in(&file))
             .collect(),
+        is_rough,
+        assumed_unset: BTreeSet::new(),
     })
 }

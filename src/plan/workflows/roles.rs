@@ -48,6 +48,9 @@ impl Role {
 pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
     let (project, ecosystem, folder) = (&located.project, located.ecosystem, located.folder.as_str());
     let (text, is_at_home) = (command.text.as_str(), command.folder == folder);
+    if command.may_hide_tests {
+        return Role::PassedOver;
+    }
     if let Some(head) = without_its_pipe(command)
         && let role @ Role::Check(CheckKind::Test, _) = role_of(&head, located, survey)
     {
@@ -90,7 +93,9 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
     };
     // A script may look after its servers, if it does more than that.
     let cannot_run = |one: &str| is_unfit(one) && !(one != text && containers::only_serves(one));
+    let needs_task = text.starts_with("task ") && project.recognise(text).is_none();
     let is_fit = command.is_known()
+        && !needs_task
         && !all()
             .any(|one| cannot_run(one) || installs(one) || hides_a_check(one) || is_of_the_front_end(one));
     let to_run = || {

@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use super::commands::{self, Command};
-use super::purposes::{is_unfit, may_fail};
+use super::containers::only_serves;
+use super::purposes::{is_of_another_language, is_unfit, may_fail};
 use super::roles::{Role, role_of};
 use super::wrappers::{by_a_taskfile, commands_below, wrapped_by};
 use crate::ecosystem::paths::{beside, inside};
@@ -18,26 +19,51 @@ const MOST_PARTS: usize = 300;
 /// A wrapper stays as it is unless it leads to a test that can run, or comes before one.
 pub fn unwrapped<'a>(commands: Vec<Command<'a>>, located: &Located, survey: &Survey) -> Vec<Command<'a>> {
     let mut opener = Opener { located, survey, wrappers_left: MOST_WRAPPERS, parts_left: MOST_PARTS };
-    let tests = |one: &Command| matches!(role_of(one, located, survey), Role::Check(CheckKind::Test, _));
+    let role = |one: &Command| role_of(one, located, survey);
+    let tests = |one: &Command| matches!(role(one), Role::Check(CheckKind::Test, _));
     // From the job's last command to its first.
     let (mut later, mut is_before_a_test) = (Vec::<Command>::new(), false);
     for command in commands.into_iter().rev() {
         let parts = opener.parts(&command).filter(|parts| {
-            // Tests may yet be found in a container, but not through Task.
-            let may_test =
-                command.text.starts_with("task ") && parts.iter().any(|part| part.text.starts_with("docker"));
-            let prepares = || is_before_a_test && !role_of(&command, located, survey).tests();
-            may_test || parts.iter().any(tests) || prepares()
+            // Only its commands can run a task's linter, or lead to tests in a container.
+            let is_of_use = |part: &Command| part.text.starts_with("docker") || role(part).judges();
+            (command.text.starts_with("task ") && parts.iter().any(is_of_use))
+                || parts.iter().any(tests)
+                || (is_before_a_test && !role(&command).tests())
         });
-        let is_opened = parts.is_some();
-        for part in parts.unwrap_or_else(|| vec![command]).into_iter().rev() {
+        let Some(parts) = parts else {
+            is_before_a_test = is_before_a_test || tests(&command);
+            later.push(command);
+            continue;
+        };
+        if let Some(first) = parts.iter().position(tests)
+            && parts
+                .iter()
+                .enumerate()
+                .any(|(index, part)| may_test(part, &role(part), index < first, located))
+        {
+            later.push(Command { may_hide_tests: true, ..command });
+        }
+        for part in parts.into_iter().rev() {
             is_before_a_test = is_before_a_test || tests(&part);
-            if !(is_opened && installs_an_unused_tool(&part, &later, located, survey)) {
+            if !installs_an_unused_tool(&part, &later, located, survey) {
                 later.push(part);
             }
         }
     }
     later.into_iter().rev().collect()
+}
+
+/// Whether a command among a wrapper's tests does not run, and is not known to do something else.
+fn may_test(command: &Command, role: &Role, is_before_them: bool, located: &Located) -> bool {
+    let is_plumbing = pattern!(
+        r"^(echo|printf|rm|mkdir|ls|cat|chmod|touch|sleep|exit|true|test|\[+|curl|wget|git|twine|codecov|coveralls)( |$)|\bcoverage (erase|combine|report|xml|html)\b|^go tool cover|\b(install|sync|venv)\b"
+    );
+    let is_unknown = matches!(role, Role::None) || (matches!(role, Role::MayPrepare(_)) && !is_before_them);
+    is_unknown
+        && !is_plumbing.is_match(&command.text)
+        && !only_serves(&command.text)
+        && !is_of_another_language(&command.text, located)
 }
 
 /// A target often installs all of a project's tools, and each takes long to compile.
@@ -75,12 +101,15 @@ impl Opener<'_> {
             let role = role_of(command, self.located, self.survey);
             matches!(role, Role::PassedOver | Role::Unfit(_) | Role::None).then_some(recipe)
         })?;
+        let given = command.own_variables();
+        if recipe.is_rough || recipe.assumed_unset.iter().any(|name| given.contains_key(name)) {
+            return None;
+        }
         self.wrappers_left = self.wrappers_left.checked_sub(1)?;
         let place = |path: &String| match path.strip_prefix('/') {
             Some(from_the_root) => from_the_root.to_owned(),
             None => beside(&inside(folder, "."), path),
         };
-        let given = command.own_variables();
         let start = Command {
             folder: place(&recipe.folder),
             variables: Rc::new(recipe.variables.into_iter().chain(given).collect()),
@@ -93,8 +122,9 @@ impl Opener<'_> {
             .iter()
             .flat_map(|script| commands::of_script(script, &start, &mut Default::default()));
         // A file that only tells make what is done may lie in a folder that no command here has made.
-        let inner: Vec<Command> =
-            inner.filter(|part| !part.text.starts_with("touch ")).take(MOST_PARTS + 1).collect();
+        let is_a_stamp =
+            |part: &Command| text.starts_with("make ") && pattern!(r"^touch \S*/").is_match(&part.text);
+        let inner: Vec<Command> = inner.filter(|part| !is_a_stamp(part)).take(MOST_PARTS + 1).collect();
         self.parts_left = self.parts_left.checked_sub(inner.len())?;
         Some(inner.into_iter().flat_map(|part| self.parts(&part).unwrap_or_else(|| vec![part])).collect())
     }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use regex_lite::NoExpand;
+
 use super::commands::{split, without_assignments};
 use super::functions::commands_of_task;
 use super::recipes::{self, Recipe};
@@ -55,13 +57,13 @@ pub fn wrapped_by(command: &str, folder: &str, survey: &Survey) -> Option<Option
         None if path.ends_with(".sh") => Some(None),
         text => text.map(|text| {
             let arguments = command.strip_prefix(&script[0]).unwrap_or_default();
-            Some(match commands_of_task(text, arguments) {
-                Some(scripts) => Recipe { scripts, ..Recipe::default() },
-                None => of_one(
-                    pattern!(r#""\$\{?@\}?"|\$\{?@\}?"#)
-                        .replacen(text, 5, regex_lite::NoExpand(arguments))
-                        .into_owned(),
-                ),
+            let whole = pattern!(r#""\$\{?@\}?"|\$\{?@\}?"#).replacen(text, 5, NoExpand(arguments));
+            Some(Recipe {
+                // It has functions, or looks at its arguments or at where it lies.
+                is_rough: pattern!(r"(?m)^\s*(function |[\w:.-]+ *\(\))|\$\{?([\d*#@]|BASH_SOURCE)")
+                    .is_match(&whole),
+                scripts: commands_of_task(text, arguments).unwrap_or_else(|| vec![whole.into_owned()]),
+                ..Recipe::default()
             })
         }),
     }

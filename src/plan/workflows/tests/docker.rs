@@ -18,12 +18,8 @@ fn a_script_may_look_after_its_servers_with_docker() {
         let script = format!("{docker}\nnpm run test:unit");
         let routine = in_one_job(&[NODE, compose, ("ci-test.sh", &script)], "{ run: sh ci-test.sh }");
         assert_eq!(
-            outline(&routine),
-            [if runs {
-                "test: PATH=/opt/twinrun/no-docker:$PATH sh ci-test.sh"
-            } else {
-                "test: npm run test:unit"
-            }],
+            [outline(&routine).pop().unwrap()],
+            [if runs { "test: PATH=/opt/twinrun/no-docker:$PATH sh ci-test.sh" } else { "test: npm test" }],
             "{docker}"
         );
         assert!(!runs || routine.services.running.len() == 1, "{docker}");

@@ -96,3 +96,60 @@ fn each_entry_of_a_matrix_runs_the_script_that_it_changes() {
         commands(&routine).into_iter().filter_map(|command| command.get(..8)).take(2).collect();
     assert_eq!(starts, ["if [ x =", "if [ y ="]);
 }
+
+fn with_makefile(rest: &str, run: &str) -> Routine {
+    let makefile = format!("deps:\n\tpip install -r requirements.txt\n{rest}\n");
+    in_one_job(&[PYTHON, ("test_a.py", ""), ("Makefile", &makefile)], &format!("{{ run: {run} }}"))
+}
+
+#[test]
+fn a_wrapper_with_a_command_that_is_not_understood_is_still_passed_over() {
+    for last in ["python runtests.py", "python -m behave", "$(MAKE) -C other"] {
+        let routine = with_makefile(&format!("test: deps\n\tpytest unit\n\t{last}"), "make test");
+        assert_eq!(commands(&routine).pop(), Some("python -m pytest"), "{last}");
+        assert_eq!(routine.passed_over, ["make test"]);
+    }
+    for last in
+        ["{ task: 'db:all' }", "{ task: run, vars: { DIR: db } }", "{ cmd: pytest b, platforms: [windows] }"]
+    {
+        let taskfile = format!("tasks: {{ ci: ['pytest unit', {last}], run: 'pytest {{{{.DIR}}}}' }}");
+        let routine =
+            in_one_job(&[PYTHON, ("test_a.py", ""), ("Taskfile.yml", &taskfile)], "{ run: task ci }");
+        assert_eq!(commands(&routine).pop(), Some("python -m pytest"), "{last}");
+    }
+}
+
+#[test]
+fn a_target_that_make_might_read_otherwise_is_not_opened() {
+    for (rest, run) in [
+        ("test: deps\n\tpytest a\nifdef CI\n\tpytest b\nendif", "make test"),
+        ("test: deps\n\tpytest a\ntest: db", "make test"),
+        ("T = a\nT += b\ntest: deps\n\tpytest $(T)", "make test"),
+        ("ifeq (a,b)\n  T = a\nelse\n  T = b\nendif\ntest: deps\n\tpytest $(T)", "make test"),
+        ("T ?= a\ntest: deps\n\tpytest $(T)", "T=b make test"),
+        ("test: deps\n\tpytest $(CURDIR)/a", "make test"),
+        ("include a.mk\ntest: deps\n\tpytest $(T)", "make test"),
+        ("test: deps\n\tpytest $(addprefix a/,b)", "make test"),
+        ("test: deps\n\tpytest $<", "make test"),
+    ] {
+        let routine = with_makefile(rest, run);
+        assert!(
+            commands(&routine).concat().ends_with("python -m pytest") && routine.checks.len() == 1,
+            "{rest}"
+        );
+        assert_eq!(routine.passed_over, ["make test"]);
+    }
+    let routine = with_makefile("T = a\ntest: deps run\nrun:\n\tpytest $(T)", "make test T=b");
+    assert_eq!(commands(&routine), ["make run T=b"]);
+    let routine = with_makefile("V = .venv\ntest: deps\n\t$(V)/bin/pytest -q $(MORE)", "make test");
+    assert_eq!(commands(&routine), ["pytest -q"]);
+}
+
+#[test]
+fn a_script_with_functions_or_arguments_is_not_opened() {
+    for script in ["ship() {\n  curl -O https://a.example/b\n}\npytest a", "pytest \"$1\""] {
+        let script = format!("pip install a\n{script}");
+        let routine = in_one_job(&[PYTHON, ("test_a.py", ""), ("ci.sh", &script)], "{ run: sh ci.sh b }");
+        assert_eq!((commands(&routine), routine.fetches.len()), (vec!["python -m pytest"], 0), "{script}");
+    }
+}
