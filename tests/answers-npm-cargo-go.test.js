@@ -259,3 +259,10 @@ describe("what the harness notes", () => {
     assert.deepEqual(await factsOf("/opt/twinrun/packages apart m/a m/b m/c", ["apart"], files, side("v0.9.1")), ["apart m/c"]);
   });
 });
+
+test("without a lockfile, the before side is below the bound that a bot raises", slow, async () => {
+  const wanting = (range) => ({ "package.json": manifest("node --test", { dependencies: { ms: range } }) });
+  const folder = repository({ ...wanting("^2.0.0"), ".npmrc": "package-lock=false", "a.test.js": PASSING }, wanting("^2.1.3"));
+  const { upgrades } = await verify("verified", folder, ["--base", "base"]);
+  assert.deepEqual(upgrades.map(({ from, to }) => [from, to]), [["2.1.2", "2.1.3"]]);
+});

@@ -49,6 +49,8 @@ struct NpmProject {
     has_lockfile: bool,
     /// The packages for which the lockfile does not hold.
     unlocked: Vec<String>,
+    /// The packages that are resolved to a release below a version.
+    floors: Vec<Upgrade>,
 }
 
 impl Ecosystem for Npm {
@@ -111,6 +113,7 @@ impl Ecosystem for Npm {
         Ok(Some(Box::new(NpmProject {
             has_lockfile: survey.has(manager.lockfile),
             unlocked: Vec::new(),
+            floors: Vec::new(),
             manager,
             settings,
             root,
@@ -178,6 +181,19 @@ impl Ecosystem for Npm {
 
 fn update_command<'a>(names: impl Iterator<Item = &'a String>, habits: &Habits) -> String {
     format!("npm update {LOCK_ONLY}{} -- {}", habits.flags, quote_all(names))
+}
+
+/// The lines that lock these packages below their versions. The next resolve keeps those that the manifest allows.
+fn holding_below(floors: &[Upgrade], habits: &Habits) -> String {
+    if floors.is_empty() {
+        return String::new();
+    }
+    let below = quote_all(floors.iter().map(|Upgrade { name, version }| format!("{name}@<{version}")));
+    let copy = "/var/twinrun/step/package.json";
+    format!(
+        "cp package.json {copy}\nnpm install {LOCK_ONLY}{} -- {below} || true\ncp {copy} package.json\n",
+        habits.flags
+    )
 }
 
 impl NpmProject {
@@ -250,7 +266,16 @@ impl Project for NpmProject {
         } else {
             String::new()
         };
-        (!self.has_lockfile).then(|| self.manager.relock(&habits) + &update)
+        let relock = self.manager.relock(&habits);
+        (!self.has_lockfile).then(|| holding_below(&self.floors, &habits) + &relock + &update)
+    }
+
+    fn hold_below(&mut self, floors: &[Upgrade]) -> bool {
+        let is_own_name = |floor: &Upgrade| !self.dependencies.aliases.contains_key(&floor.name);
+        let can =
+            self.manager.tool == Tool::Npm && self.workspaces.is_empty() && floors.iter().all(is_own_name);
+        self.floors = if can { floors.to_vec() } else { Vec::new() };
+        can
     }
 
     fn resolved_file(&self) -> Option<&'static str> {

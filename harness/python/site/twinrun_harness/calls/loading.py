@@ -23,8 +23,9 @@ if TYPE_CHECKING:
     # The code, its sites, the packages that it imports, and the package that each module it names was taken for.
     Made = tuple[CodeType, list[str], dict[str, bool], dict[str, str]]
 
+_PYTHON = f"{sys.implementation.name}-{sys.hexversion}"
 # For other processes, later checks and later runs.
-_CACHE = f"{os.environ.get('TWINRUN_COMPILED', FOLDER)}.{sys.implementation.cache_tag}-{sys.hexversion}-{sys.flags.optimize}"
+_CACHE = f"{os.environ.get('TWINRUN_COMPILED', FOLDER)}.{_PYTHON}-{sys.flags.optimize}"
 _replace, _open, _process_id = os.replace, io.FileIO, os.getpid
 _entropy = entropy.install(os.environ["TWINRUN_SEED"]) if "TWINRUN_SEED" in os.environ else None
 
