@@ -185,9 +185,9 @@ class T(unittest.TestCase):
   }), SIX);
 });
 
-test("a job that upgrades setuptools out of habit keeps what the project imports from it", slow, async () => {
+test("a setuptools that the project did not choose has what the project imports from it", slow, async () => {
   await verify("verified", project({
-    "requirements.txt": "six==1.16.0",
+    "requirements.txt": "six==1.16.0\nzope.deprecation==4.4.0",
     "test_a.py": `import pkg_resources, six, unittest\nclass T(unittest.TestCase):\n    def test_a(self): assert six.ensure_str(pkg_resources.safe_name("a")) == "a"\n`,
     ".python-version": "3.11",
     ...workflow({ steps: [{ run: "pip install --upgrade pip setuptools" }, { run: "python -m unittest" }] }),

@@ -68,12 +68,20 @@ add_tools() {
   done
 }
 
-# Before Python 3.12 every environment had setuptools, so packages import it without declaring it. This is that release.
+# add_implied_setuptools [replace]: before Python 3.12 every environment had setuptools, so packages import its
+# pkg_resources without declaring it. With `replace`, a release without that gives way, as pip would have kept the old one.
 add_implied_setuptools() {
   local site
   for site in "$VIRTUAL_ENV"/lib/python3.{?,10,11}/site-packages; do
-    if [ -d "$site" ] && [ ! -d "$site/setuptools" ] &&
-      grep -rqE --include='*.py' --exclude-dir={pip,node_modules} '^(import|from) pkg_resources' "$site" .; then add_tools setuptools==65.5.1; fi
+    [[ -d $site && ! -d $site/pkg_resources ]] || continue
+    grep -rqE --include='*.py' --exclude-dir={pip,setuptools,node_modules} '^(import|from) pkg_resources' "$site" . || continue
+    if [ ! -d "$site/setuptools" ]; then
+      add_tools setuptools==65.5.1
+    elif [[ -n ${1:-} && ${TWINRUN_PACKAGES:-} != *'"setuptools"'* ]]; then
+      uv pip install 'setuptools<80.9'
+      # But not against a package that needs a later one.
+      if uv pip check 2>&1 | grep -q 'requires .setuptools'; then uv pip install --upgrade setuptools; fi
+    fi
   done
 }
 

@@ -123,14 +123,13 @@ pub fn install(manifests: &Manifests, needs: &Needs) -> String {
     // Without a lockfile, they are among what was resolved.
     let is_locked = manifests.manager != Manager::Uv || manifests.has_lockfile_or_members();
     let tools = quote_all(selection.added.iter().filter(|_| is_locked).chain(&selection.tools));
-    // CI asks for the newest out of habit, and that has lost what older packages import.
-    if tools.split(' ').any(|tool| tool == "setuptools") {
-        command += "\nadd_implied_setuptools";
-    }
     if !tools.is_empty() {
         command += &format!("\nadd_tools {tools}");
     }
-    command += "\nadd_implied_setuptools";
+    let is_chosen = manifests.locked.is_some()
+        || manifests.declares("setuptools")
+        || manifests.texts.values().any(|text| pattern!(r"(?mi)^setuptools *[=<>~]").is_match(text));
+    command += if is_chosen { "\nadd_implied_setuptools" } else { "\nadd_implied_setuptools replace" };
     // Only PDM can run its scripts, whoever installs the project.
     let has_scripts = manifests.setting(&["tool", "pdm", "scripts"]).is_some();
     if has_scripts && manifests.manager != Manager::Pdm && selection.asked.managers.contains("pdm") {

@@ -18,7 +18,10 @@ fn set_up(files: &[(&str, &str)], installs: &[&str], check: &str) -> String {
     let installs: Vec<String> = installs.iter().map(|one| (*one).to_owned()).collect();
     let checks = [Check::new("test", CheckKind::Test, check, "")];
     let needs = Needs { packages: &["moved".to_owned()], checks: &checks, installs: &installs };
-    let install = project.install(&needs).replace("\nadd_implied_setuptools", "");
+    let install = project
+        .install(&needs)
+        .replace("\nadd_implied_setuptools replace", "")
+        .replace("\nadd_implied_setuptools", "");
     (project.resolve(&needs, &[]).unwrap_or_default() + "\n" + &install).replace('\'', "")
 }
 
