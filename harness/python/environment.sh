@@ -20,17 +20,15 @@ use_poetry() {
     true
   use_tool poetry "${wanted[@]}"
 }
+# logged COMMAND…: runs it, and keeps its output for `it_said PATTERN`, which reads that as one line.
+logged() { "$@" 2>&1 | tee /var/twinrun/step/said; return "${PIPESTATUS[0]}"; }
+it_said() { tr -s '[:space:]' ' ' </var/twinrun/step/said | grep -qE "$1"; }
 # or_without_root COMMAND…: Poetry 1 let a project that is no package pass, and Poetry 2 fails on it.
-or_without_root() {
-  local log=/var/twinrun/step/poetry.log
-  { "$@" 2>&1 | tee "$log"; [ "${PIPESTATUS[0]}" = 0 ]; } ||
-    { grep -q 'No file/folder found for package' "$log" && "$@" --no-root; }
-}
+or_without_root() { logged "$@" || { it_said 'No file/folder found for package' && "$@" --no-root; }; }
 # An application may name a build backend, and still be no package that the backend can find.
 install_itself() {
-  local log=/var/twinrun/step/itself.log
-  { uv pip install --no-deps -e . 2>&1 | tee "$log"; [ "${PIPESTATUS[0]}" = 0 ]; } ||
-    tr -s '[:space:]' ' ' <"$log" | grep -qE 'Unable to determine which files to ship|Multiple top-level (packages|modules) discovered|No file/folder found for'
+  logged uv pip install --no-deps -e . ||
+    it_said 'Unable to determine which files to ship|Multiple top-level (packages|modules) discovered|No file/folder found for'
 }
 # With the versions of its own dependencies that it was released with.
 use_pdm() { use_tool pdm 'pdm[locked]>=2,<3'; }
@@ -107,7 +105,8 @@ tidy_requirements() { python3 -IS /opt/twinrun/ecosystem/tidy_requirements.py "$
 without_pins() { sed -E 's/^([^ #;=]+)==[^ ;]+/\1/' "$@"; }
 pins_in() { grep -hoE '^[^ #;]+==[^ ;]+( *;[^#\]*)?' "$@" || true; }
 
-export -f use_tool use_poetry or_without_root install_itself use_pdm use_pipenv install_pipfile_lock move_in_pipfile_lock add_tools
+export -f use_tool use_poetry logged it_said or_without_root install_itself use_pdm use_pipenv install_pipfile_lock
+export -f move_in_pipfile_lock add_tools
 export -f add_implied_setuptools running_python set_line use_environment pretend_version tidy_requirements without_pins pins_in
 
 toolchain_version() { python3 -IS -V | cut -d' ' -f2; }

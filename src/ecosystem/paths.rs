@@ -42,6 +42,11 @@ pub fn beside(file: &str, relative: &str) -> String {
     parts.join("/")
 }
 
+/// The path that `relative` names from `folder`.
+pub fn from_folder(folder: &str, relative: &str) -> String {
+    beside(&inside(folder, "."), relative)
+}
+
 pub fn inside(folder: &str, name: &str) -> String {
     if folder.is_empty() || name.is_empty() { format!("{folder}{name}") } else { format!("{folder}/{name}") }
 }

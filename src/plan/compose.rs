@@ -6,7 +6,7 @@ use super::dockerfile::{self, Image};
 use super::dotenv::{self, Values};
 use super::services::{Described, Port};
 use super::workflows::text_of;
-use crate::ecosystem::paths::{beside, inside};
+use crate::ecosystem::paths::{beside, from_folder, inside};
 use crate::ecosystem::{Survey, formats};
 
 const MOST_SERVICES: usize = 50;
@@ -44,7 +44,7 @@ pub fn containers(survey: &Survey, folder: &str, files: &[&str], given: &Values)
     };
     let paths: Vec<String> = match files {
         [] => ["", ".override"].into_iter().filter_map(first).collect(),
-        _ => files.iter().take(5).map(|file| beside(&inside(folder, "."), file)).collect(),
+        _ => files.iter().take(5).map(|file| from_folder(folder, file)).collect(),
     };
     let (_, mut values) = dotenv::values(survey, folder);
     values.extend(given.clone());
@@ -81,7 +81,7 @@ impl Container {
             let context = build.get("context").or(Some(build).filter(|build| build.is_string()));
             let context = beside(file, &context.map(text).unwrap_or_default());
             let name = build.get("dockerfile").map_or("Dockerfile".to_owned(), text);
-            let written = survey.texts.get(&beside(&inside(&context, "."), &name));
+            let written = survey.texts.get(&from_folder(&context, &name));
             let target = build.get("target").map(text).unwrap_or_default();
             self.build = Some((dockerfile::read(written.map_or("", String::as_str), &target), context));
         }
@@ -148,10 +148,7 @@ impl Container {
     /// The repository's paths that it holds, each with its place there. A later one hides an earlier.
     pub fn mounts(&self) -> Vec<(String, String)> {
         let copies = self.build.iter().flat_map(|(image, context)| {
-            image
-                .copies
-                .iter()
-                .map(|(source, target)| (beside(&inside(context, "."), source), target.clone()))
+            image.copies.iter().map(|(source, target)| (from_folder(context, source), target.clone()))
         });
         copies.chain(self.volumes.clone()).collect()
     }

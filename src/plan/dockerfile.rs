@@ -2,7 +2,7 @@
 
 use super::dotenv::{self, Values};
 use crate::ecosystem::Survey;
-use crate::ecosystem::paths::{beside, inside};
+use crate::ecosystem::paths::{beside, from_folder, inside};
 use crate::text::{pattern, squeezed};
 
 const MOST_INSTRUCTIONS: usize = 500;
@@ -46,7 +46,7 @@ impl Build {
         let values = |flags: [&'static str; 2]| {
             options.iter().filter(move |(flag, _)| flags.contains(&&**flag)).map(|(_, value)| value.clone())
         };
-        let near = |path: &str| beside(&inside(folder, "."), path);
+        let near = |path: &str| from_folder(folder, path);
         let context = near(&context?);
         Some(Self {
             tags: values(["-t", "--tag"]).collect(),

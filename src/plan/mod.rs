@@ -72,7 +72,9 @@ impl Routine {
             None if is_guessed => Services::guessed(survey, &project.folder, dependencies),
             None => Services::needed(services),
         };
-        let mut system = system::wanted(&by_apt, dependencies);
+        // npm has packages of the same names, which need no library.
+        let built_against = Some(dependencies).filter(|_| !project.ecosystem.is_code("a.js"));
+        let mut system = system::wanted(&by_apt, built_against);
         system.extend(node.map(|version| format!("nodejs={version}")));
         let check_seconds = config.check_seconds(job_seconds);
         Self { checks, passed_over, left_out, installs, fetches, toolchain, services, system, check_seconds }

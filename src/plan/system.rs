@@ -65,13 +65,13 @@ pub fn installed_by(command: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Each as `PACKAGE?SIGN` or `PACKAGE=VERSION`, for `harness/common/provide`.
-pub fn wanted(by_apt: &BTreeSet<String>, dependencies: &Dependencies) -> Vec<String> {
+pub fn wanted(by_apt: &BTreeSet<String>, dependencies: Option<&Dependencies>) -> Vec<String> {
     let is_installed = |name: &str| {
         by_apt.iter().any(|given| pattern!(r"[-.\d]+(t64)?$|=.*").replace(given, "") == name || given == name)
     };
+    let is_declared = |name: &str| dependencies.is_some_and(|all| all.declared.contains_key(name));
     let is_wanted = |one: &&Known| {
-        one.apt.split(' ').any(is_installed)
-            || one.needed_by.split_whitespace().any(|name| dependencies.declared.contains_key(name))
+        one.apt.split(' ').any(is_installed) || one.needed_by.split_whitespace().any(is_declared)
     };
     // It may be newer than the server.
     let client =
@@ -106,7 +106,7 @@ mod tests {
                 ..Dependencies::default()
             };
             let by_apt = installed_by(command).map(str::to_owned).collect();
-            assert_eq!(wanted(&by_apt, &dependencies).join(" "), expected, "{command}");
+            assert_eq!(wanted(&by_apt, Some(&dependencies)).join(" "), expected, "{command}");
         }
     }
 }

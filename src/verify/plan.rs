@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::test_files::TestFiles;
-use crate::ecosystem::paths::{below, beside, inside};
+use crate::ecosystem::paths::{below, from_folder};
 use crate::ecosystem::{Check, Edit, Located, Needs, Survey, Target, Upgrade};
 use crate::engine::StepName;
 use crate::evidence::Allowances;
@@ -273,6 +273,6 @@ impl Plan {
 
 fn edit_for(base: &Located, upgrades: &[Upgrade], needs: &Needs) -> Result<Edit, Fault> {
     let mut edit = base.project.upgrade(upgrades, needs)?;
-    edit.files.iter_mut().for_each(|(path, _)| *path = beside(&inside(&base.folder, "."), path));
+    edit.files.iter_mut().for_each(|(path, _)| *path = from_folder(&base.folder, path));
     Ok(edit)
 }

@@ -45,16 +45,15 @@ pub async fn starting_image(
         Exit::Code(0) => {}
         // Without its toolchain, a project runs on the image's own, and the result says so.
         exit => {
-            let is_lacking = |service: &&Service| {
-                exit != Exit::Code(EXIT_INCOMPLETE)
-                    || finished.log.contains(&format!("cannot get {}:", service.packages))
+            let cause = |service: &Service| {
+                let sign = format!("cannot get {}:", service.packages);
+                finished.log.lines().find(|line| line.contains(&sign))
             };
+            let is_lacking = |one: &&Service| exit != Exit::Code(EXIT_INCOMPLETE) || cause(one).is_some();
             if let Some(service) =
                 plan.services.running.iter().find(is_lacking).filter(|_| !plan.services.is_guessed)
             {
-                let sign = format!("cannot get {}:", service.packages);
-                let cause = finished.log.lines().find(|line| line.contains(&sign));
-                let (image, log) = (&service.image, last_lines(cause.unwrap_or(&finished.log), 4));
+                let (image, log) = (&service.image, last_lines(cause(service).unwrap_or(&finished.log), 4));
                 return Err(
                     Fault::infrastructure(format!("the service `{image}` cannot be had:\n{log}")).into()
                 );

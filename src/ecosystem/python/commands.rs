@@ -118,6 +118,7 @@ impl Call {
                 let needed = plugins.into_iter().filter(|(flag, _)| has(flag)).map(|(_, plugin)| plugin);
                 ["pytest"].into_iter().chain(needed).collect()
             }
+            "inv" | "invoke" => vec!["invoke"],
             "coverage" => {
                 let inner = self.under_coverage().map(|inner| inner.tools());
                 ["coverage"].into_iter().chain(inner.unwrap_or_default()).collect()

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::expressions::text_of;
 use super::jobs::{Job, Variables, Work};
 use super::own_containers::Inside;
-use crate::ecosystem::paths::{beside, inside, relative};
+use crate::ecosystem::paths::{from_folder, relative};
 use crate::plan::dotenv;
 use crate::text::{pattern, quote, squeezed};
 
@@ -135,7 +135,7 @@ pub fn of_script<'a>(text: &str, start: &Command<'a>, lasting: &mut Variables) -
         } else if let Some((name, value)) = exported(&part) {
             Rc::make_mut(&mut variables).insert(name, value);
         } else if let Some(target) = part.strip_prefix("cd ").or(part.strip_prefix("pushd ")) {
-            folder = beside(&inside(&folder, "."), target.trim_matches(['"', '\'']));
+            folder = from_folder(&folder, target.trim_matches(['"', '\'']));
         } else if part == "popd" {
             folder = start.folder.clone();
         } else {

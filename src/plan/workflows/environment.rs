@@ -3,7 +3,7 @@
 use super::commands::{Command, split};
 use super::expressions::text_of;
 use super::jobs::{Job, Step, Work};
-use super::wrappers::commands_below;
+use super::wrappers::simple_commands;
 use crate::ecosystem::paths::file_name;
 use crate::ecosystem::{Ecosystem, Located, Survey, Wanted};
 use crate::plan::compose;
@@ -102,7 +102,7 @@ pub fn services(job: &Job, commands: &[Command], located: &Located, survey: &Sur
         Work::Script { .. } => None,
     });
     let simple = commands.iter().flat_map(|Command { text, folder, .. }| {
-        let all = commands_below(text, folder, survey).unwrap_or_else(|| vec![text.clone()]);
+        let all = simple_commands(text, folder, survey);
         let in_script =
             split(&located.project.script_of(text)).into_iter().filter(|_| *folder == located.folder);
         all.into_iter().chain(in_script).map(move |text| (text, folder))

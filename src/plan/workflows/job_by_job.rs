@@ -6,10 +6,9 @@ use std::rc::Rc;
 use super::commands::Command;
 use super::jobs::Job;
 use super::roles::{self, Role};
-use super::wrappers::commands_below;
+use super::wrappers::with_those_below;
 use super::{Entry, LeftOut, Reading, environment, spelling};
 use crate::ecosystem::{Located, Survey};
-use crate::evidence::CheckKind;
 use crate::plan::services::Described;
 use crate::plan::system;
 use crate::text::pattern;
@@ -82,8 +81,9 @@ impl<'a> SoFar<'a> {
 
         let is_first_test_job = roles.iter().any(|(_, role)| role.tests()) && self.testing.insert(id_of(job));
         let composes = |command: &Command| {
-            let below = commands_below(&command.text, &command.folder, survey).unwrap_or_default();
-            below.iter().chain([&command.text]).any(|one| pattern!(r"\bdocker[ -]compose\b").is_match(one))
+            with_those_below(command, survey)
+                .iter()
+                .any(|one| pattern!(r"\bdocker[ -]compose\b").is_match(one))
         };
         let reading = &mut self.reading;
         reading.uses_compose |= is_first_test_job && commands.iter().any(composes);
@@ -122,11 +122,10 @@ impl<'a> SoFar<'a> {
         located: &Located,
         survey: &Survey,
     ) {
-        let is_test = |role: &Role| matches!(role, Role::Check(CheckKind::Test, _));
         if !environment::lacks_a_server(job) {
-            self.has_other_tests |= roles.iter().any(|(_, role)| is_test(role));
+            self.has_other_tests |= roles.iter().any(|(_, role)| role.runs_tests());
         } else if self.has_other_tests {
-            for (command, _) in roles.extract_if(.., |(_, role)| is_test(role)) {
+            for (command, _) in roles.extract_if(.., |(_, role)| role.runs_tests()) {
                 self.reading.pass_over(command, || LeftOut::by_its_paths(command, located, survey));
             }
         }

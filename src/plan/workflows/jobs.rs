@@ -9,7 +9,7 @@ use regex_lite::Captures;
 use serde_json::{Map, Value, json};
 
 use super::expressions::{Contexts, text_of};
-use super::matrix;
+use super::{matrix, tools};
 use crate::ecosystem::paths::{beside, inside};
 use crate::ecosystem::{Survey, formats, is_workflow};
 use crate::plan::services::{Described, Port};
@@ -115,7 +115,8 @@ fn entries<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = (&'a String,
 fn for_a_sandbox(script: &str) -> String {
     // That is how a job logs in to the runner's own server, whose socket here trusts anyone.
     let as_postgres = pattern!(r"\bsudo (?:-i )?-i?u postgres (psql|createdb|createuser)\b");
-    let script = as_postgres.replace_all(script, "PGUSER=postgres $1");
+    let script = tools::without_root(script);
+    let script = as_postgres.replace_all(&script, "PGUSER=postgres $1");
     // A secret that is made for one run may as well be the same in each. Its digits are valid as Base64 too.
     let made_up = |found: &Captures| {
         let bytes: usize = found[2].parse().unwrap_or_default();

@@ -2,8 +2,8 @@
 
 use super::commands::Command;
 use super::purposes::{is_other_work, may_fail};
-use super::wrappers::commands_below;
-use crate::ecosystem::paths::{below, beside, file_name, inside};
+use super::wrappers::with_those_below;
+use crate::ecosystem::paths::{below, file_name, from_folder};
 use crate::ecosystem::{Located, Survey};
 use crate::text::pattern;
 
@@ -23,8 +23,7 @@ impl LeftOut {
 
     /// `None` if it names no tests, so that the project's own stand for it, or is left alone on purpose.
     pub(super) fn by_its_paths(command: &Command, located: &Located, survey: &Survey) -> Option<Self> {
-        let mut all = commands_below(&command.text, &command.folder, survey).unwrap_or_default();
-        all.push(command.text.clone());
+        let all = with_those_below(command, survey);
         if may_fail(&command.text) || all.iter().any(|one| is_other_work(one)) {
             return None;
         }
@@ -40,7 +39,7 @@ impl LeftOut {
         };
         let named = all.iter().flat_map(|one| operands(one)).take(MOST_WORDS);
         let paths: Vec<String> =
-            named.map(|word| beside(&inside(&command.folder, "."), word)).filter(holds_tests).collect();
+            named.map(|word| from_folder(&command.folder, word)).filter(holds_tests).collect();
         (!paths.is_empty()).then(|| Self { command: command.text.clone(), paths })
     }
 

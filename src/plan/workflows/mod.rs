@@ -1,5 +1,6 @@
 //! Turns the jobs of a repository's GitHub workflows into a project's plan.
 
+mod coded_tasks;
 mod commands;
 mod containers;
 mod environment;
@@ -14,8 +15,10 @@ mod own_containers;
 mod purposes;
 mod recipes;
 mod roles;
+mod taskfiles;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod unwrapping;
 mod wrappers;
 

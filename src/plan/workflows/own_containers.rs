@@ -6,9 +6,9 @@ use std::rc::Rc;
 
 use super::commands::{Command, is_the_sandboxes, split, without_assignments};
 use super::expressions::text_of;
-use super::wrappers::commands_below;
+use super::wrappers::simple_commands;
 use crate::ecosystem::Survey;
-use crate::ecosystem::paths::{beside, file_name, inside};
+use crate::ecosystem::paths::{beside, file_name, from_folder};
 use crate::plan::compose::{self, Container};
 use crate::plan::dockerfile::{Build, Image};
 use crate::plan::dotenv::{self, Values};
@@ -52,9 +52,7 @@ struct Call {
 pub fn opened<'a>(commands: Vec<Command<'a>>, survey: &Survey) -> Vec<Command<'a>> {
     let (mut all, mut calls, mut built) = (Vec::new(), 0..MOST_CALLS, Vec::new());
     for command in commands {
-        let below = commands_below(&command.text, &command.folder, survey);
-        let texts = below.unwrap_or_else(|| vec![command.text.clone()]);
-        let parts = texts.into_iter().map(|text| {
+        let parts = simple_commands(&command.text, &command.folder, survey).into_iter().map(|text| {
             let part = Command { text, ..command.clone() };
             let call = Call::read(&part.text).filter(|_| calls.next().is_some());
             built.extend(Build::read(&part.text, &part.folder).filter(|_| calls.next().is_some()));
@@ -138,7 +136,7 @@ impl Call {
         let mut commands = Vec::new();
         for part in split(&self.script) {
             if let Some(target) = part.strip_prefix("cd ") {
-                let near = beside(&inside(&folder, "."), target);
+                let near = from_folder(&folder, target);
                 folder = if target.starts_with('/') { places.in_repository(target)? } else { near };
                 continue;
             }
@@ -170,7 +168,7 @@ impl Call {
     }
 
     fn with_its_own_files(&self, mut container: Container, folder: &str) -> Container {
-        let near = |path: &str| beside(&inside(folder, "."), path);
+        let near = |path: &str| from_folder(folder, path);
         let mount =
             pattern!(r"^(?:\$\(pwd\)|`pwd`|\$\{?(?:PWD|GITHUB_WORKSPACE)\}?|/work|\.)(/[^:]*)?:(/[^:]*)");
         let mounts = self.volumes.iter().filter_map(|volume| mount.captures(volume));
@@ -243,7 +241,7 @@ impl Places<'_> {
         let path = format!("{}/", beside("", path));
         self.mounts.iter().rev().filter(|(source, _)| is_folder(source)).find_map(|(source, target)| {
             let rest = path.strip_prefix(&format!("{}/", beside("", target)))?;
-            Some(beside(&inside(source, "."), rest))
+            Some(from_folder(source, rest))
         })
     }
 

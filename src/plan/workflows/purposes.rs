@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::tools;
 use crate::ecosystem::Located;
 use crate::text::pattern;
 
@@ -53,9 +54,10 @@ pub fn fetches(command: &str) -> bool {
         r"(^| )(prisma generate( --(schema|generator)\S*( \S+)?| --no-\S+)*$|playwright install( \w+)*$|spacy download|nltk\.downloader)|^go install \S+@|^cargo install .*\b(sqlx-cli|diesel_cli|sea-orm-cli|refinery_cli)\b"
     );
     let download = pattern!(
-        r#"^(curl|wget)( (-[fsSLOoqP]+|--(fail|silent|location|output|quiet)|[\w./:%@~+=?"'][\w./:%@~+=?"'-]*))+$"#
+        r#"^(curl|wget)( (-[fsSLOoqP]*-?|--(fail|silent|location|output|quiet|retry|show-error)|[\w./:%@~+=?"'$][\w./:%@~+=?"'${}-]*))+( \| tar [\w ./=-]+)?$"#
     );
     by_tool.is_match(command)
+        || tools::places_one(command)
         || (download.is_match(command) && command.contains("https://") && !is_of_no_use(command))
 }
 
@@ -74,6 +76,7 @@ pub fn prepares(command: &str) -> bool {
     )
     .is_match(command)
         && !is_about_something_else(command)
+        && !pattern!(r"^(which|type|command -v) | --?version$").is_match(command)
 }
 
 fn is_about_something_else(command: &str) -> bool {

@@ -1,18 +1,16 @@
-//! What one target of a Makefile, a justfile or a Taskfile does.
+//! What one target of a Makefile or a justfile does.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 
 use regex_lite::Captures;
-use serde_json::Value;
 
-use super::expressions::text_of;
 use super::jobs::Variables;
 use crate::text::{clip, pattern};
 
 const DEEPEST_VARIABLE: usize = 3;
-const LONGEST_VALUE: usize = 200;
-const MOST_LINES: usize = 50;
+pub const LONGEST_VALUE: usize = 200;
+pub const MOST_LINES: usize = 50;
 
 #[derive(Default)]
 pub struct Recipe {
@@ -35,17 +33,16 @@ pub fn of_targets(program: &str, file: &str, words: &[&str]) -> Option<Recipe> {
         words.iter().partition(|word| pattern!(r"^\w+=").is_match(word));
     let targets: Vec<&str> =
         words.into_iter().filter(|word| !pattern!(r"^-[js]\d*$").is_match(word)).collect();
-    let (is_rough, assumed_unset) = Default::default();
-    let reader = Targets { program, file: &file, given: &given, is_rough, assumed_unset };
+    let new_reader = || Targets { program, file: &file, given: &given, ..Targets::default() };
+    let reader = new_reader();
     let (first, rest) = targets.split_first()?;
     let scripts = match reader.header(first)?.0.as_slice() {
         [] => targets.iter().map(|target| reader.scripts(target, &[])).collect::<Option<Vec<_>>>()?.concat(),
         _ => reader.scripts(first, rest)?,
     };
-    let (is_rough, assumed_unset) = (reader.is_rough.get(), reader.assumed_unset.take());
     let exported = pattern!(r"(?m)^export (\w+) *[:?]?=").captures_iter(&file).take(MOST_LINES);
     let exported = exported.map(|found| {
-        reader.is_rough.set(false);
+        let reader = new_reader();
         let value = reader.filled_in(&format!("{{{{{}}}}}", &found[1]), &[], DEEPEST_VARIABLE);
         (!reader.is_rough.get() && !value.contains(['$', '"'])).then(|| (found[1].to_owned(), value))
     });
@@ -56,12 +53,13 @@ pub fn of_targets(program: &str, file: &str, words: &[&str]) -> Option<Recipe> {
         scripts,
         variables: plain.map(|(name, value)| (name, value.into())).collect(),
         env_files: Vec::from_iter(loads_dotenv.then(|| ".env".to_owned())),
-        is_rough,
-        assumed_unset,
+        is_rough: reader.is_rough.get(),
+        assumed_unset: reader.assumed_unset.take(),
         ..Recipe::default()
     })
 }
 
+#[derive(Default)]
 struct Targets<'a> {
     program: &'a str,
     file: &'a str,
@@ -183,62 +181,4 @@ impl<'a> Targets<'a> {
         self.doubt_if(has_more || reference.find_iter(text).count() > most);
         reference.replacen(text, most, value_of).into_owned()
     }
-}
-
-/// `words` are the arguments of `task`.
-pub fn of_tasks(file: &Value, words: &[&str]) -> Option<Recipe> {
-    let (names, passed_on) =
-        words.split_at(words.iter().position(|word| *word == "--").unwrap_or(words.len()));
-    if names.iter().any(|word| word.starts_with('-') || word.contains('=')) {
-        return None;
-    }
-    let [name] = names else {
-        let calls = names.iter().map(|name| format!("task {name} {}", passed_on.join(" ")));
-        return Some(Recipe { scripts: calls.collect(), ..Recipe::default() });
-    };
-    let task = file.get("tasks")?.get(name)?;
-    let of_both = |key| [file, task].into_iter().filter_map(move |one| one.get(key));
-    let table =
-        |key| of_both(key).filter_map(Value::as_object).flatten().filter(|(_, value)| !value.is_object());
-    let filled_in = |text: &Value| {
-        let value_of = |found: &Captures| match table("vars").rfind(|(name, _)| **name == found[1]) {
-            Some((_, value)) if !text_of(value).contains("{{") => clip(&text_of(value), LONGEST_VALUE),
-            None if &found[1] == "CLI_ARGS" => passed_on.get(1..).unwrap_or_default().join(" "),
-            None if matches!(&found[1], "ROOT_DIR" | "TASKFILE_DIR") && task.get("dir").is_none() => {
-                ".".to_owned()
-            }
-            // As in a workflow, which marks the command as one that cannot be known.
-            _ => format!("${}", &found[0]),
-        };
-        pattern!(r"\{\{ *\.?([^{}]*?) *\}\}").replacen(&text_of(text), 10, value_of).into_owned()
-    };
-    let items = |list: Option<&Value>| match list {
-        Some(Value::Array(items)) => items.iter().take(MOST_LINES).cloned().collect(),
-        one => Vec::from_iter(one.filter(|one| one.is_string()).cloned()),
-    };
-    let call = |item: &Value| format!("task {}", filled_in(item.get("task").unwrap_or(item)));
-    let commands = items(task.get("cmds").or(task.get("cmd")).or(Some(task)));
-    let needed = items(task.get("deps"));
-    let is_special = |one: &Value| ["platforms", "for", "if"].iter().any(|key| one.get(key).is_some());
-    let is_rough = is_special(task)
-        || commands.iter().chain(&needed).any(|item| is_special(item) || item.get("vars").is_some());
-    let commands = commands.iter().filter_map(|item| match item.get("task") {
-        Some(_) => Some(call(item)),
-        None => item.get("cmd").or(Some(item).filter(|item| item.is_string())).map(filled_in),
-    });
-    let variables = table("env").take(MOST_LINES).map(|(name, value)| (name.clone(), filled_in(value)));
-    Some(Recipe {
-        scripts: needed.iter().map(call).chain(commands).collect(),
-        folder: task.get("dir").map(filled_in).unwrap_or_default(),
-        variables: variables
-            .filter(|(_, value)| !value.contains("${{"))
-            .map(|(name, value)| (name, value.into()))
-            .collect(),
-        env_files: of_both("dotenv")
-            .flat_map(|files| items(Some(files)))
-            .map(|file| filled_in(&file))
-            .collect(),
-        is_rough,
-        assumed_unset: BTreeSet::new(),
-    })
 }

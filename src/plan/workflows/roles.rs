@@ -5,8 +5,8 @@ use super::purposes::{
     before_a_pipe, fetches, in_front, is_no_preparation, is_of_another_language, is_unfit, may_fail,
     picked_by, prepares, runs_own_code, seems_to_test, serves,
 };
-use super::wrappers::commands_below;
-use super::{containers, front_end};
+use super::wrappers::{commands_below, simple_commands};
+use super::{coded_tasks, containers, front_end, tools};
 use crate::ecosystem::paths::{below, folder_of, folders_above};
 use crate::ecosystem::{Located, Survey, is_manifest};
 use crate::evidence::CheckKind;
@@ -39,9 +39,13 @@ impl Role {
         matches!(self, Self::Check(kind, _) if *kind != CheckKind::Setup)
     }
 
+    pub fn runs_tests(&self) -> bool {
+        matches!(self, Self::Check(CheckKind::Test, _))
+    }
+
     /// Whether or not it can here.
     pub fn tests(&self) -> bool {
-        matches!(self, Self::Check(CheckKind::Test, _) | Self::PassedOver)
+        self.runs_tests() || matches!(self, Self::PassedOver)
     }
 }
 
@@ -55,6 +59,9 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
         && let role @ Role::Check(CheckKind::Test, _) = role_of(&head, located, survey)
     {
         return role;
+    }
+    if let Some(text) = coded_tasks::testing(command, located, survey) {
+        return Role::Check(CheckKind::Test, text);
     }
     if let Some(role) = by_a_node_manager(command, located, survey) {
         return role;
@@ -106,6 +113,8 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
         pattern!(r"\b(playwright|cypress)\b|\btest:system\b").is_match(one)
             || in_script.iter().any(|inner| pattern!(r"\b(playwright test|cypress run)\b").is_match(inner))
     };
+    // A container has a working directory of its own.
+    let may_enter_it = text.starts_with("docker") && below(&command.folder, folder).is_some();
     let is_plain = before_a_pipe(text) == text && in_front(text).is_none();
     match kind {
         // A pipe, an `||` or an `&` would hide its failure.
@@ -132,7 +141,12 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
         {
             Role::MayPrepare(to_run())
         }
-        None if !is_within || is_of_another_language(text, located) || !seems_to_test(text) => Role::None,
+        None if !(is_within || may_enter_it)
+            || is_of_another_language(text, located)
+            || !seems_to_test(text) =>
+        {
+            Role::None
+        }
         None if tests_another_language(inner.as_deref().unwrap_or_default(), located) => Role::None,
         None if drives_a_browser(text) => Role::InABrowser,
         None => Role::PassedOver,
@@ -159,7 +173,7 @@ fn by_a_node_manager(command: &Command, located: &Located, survey: &Survey) -> O
         return None;
     }
     let text = command.script.as_deref().unwrap_or(&command.text);
-    let below = |one: String| commands_below(&one, &command.folder, survey).unwrap_or_else(|| vec![one]);
+    let below = |one: String| simple_commands(&one, &command.folder, survey);
     let (managers, others): (Vec<String>, Vec<String>) =
         split(text).into_iter().flat_map(below).partition(|one| front_end::starts_a_manager(one));
     let scripts: Vec<String> =
@@ -192,6 +206,16 @@ fn is_in_another_project(folder: &str, located: &Located, survey: &Survey) -> bo
     })
 }
 
+/// What a step does to files between a download and putting it in place must happen in that order.
+fn unpack_with_the_downloads(step: &mut [(&Command, Role)]) {
+    let last = step.iter().rposition(|(command, _)| tools::places_one(&command.text)).unwrap_or(0);
+    for (command, role) in step.iter_mut().take(last).skip_while(|(_, role)| !matches!(role, Role::Fetch)) {
+        if command.script.is_none() && command.is_known() && tools::only_moves_files(&command.text) {
+            *role = Role::Fetch;
+        }
+    }
+}
+
 /// What a job's commands are, once it is known which of them come before its tests. None stays in doubt.
 pub fn settled<'c, 'a>(roles: Vec<(&'c Command<'a>, Role)>) -> Vec<(&'c Command<'a>, Role)> {
     let has_browser = roles.iter().any(|(command, _)| command.text.contains("playwright install"));
@@ -199,7 +223,8 @@ pub fn settled<'c, 'a>(roles: Vec<(&'c Command<'a>, Role)>) -> Vec<(&'c Command<
         let names_it = pattern!(r"(\b|_)(e2e|browser|playwright)(\b|_)").is_match(&picked_by(&command.text));
         (command, if has_browser && names_it && role.tests() { Role::InABrowser } else { role })
     };
-    let roles: Vec<_> = roles.into_iter().map(in_a_browser).collect();
+    let mut roles: Vec<_> = roles.into_iter().map(in_a_browser).collect();
+    roles.chunk_by_mut(|(one, _), (next, _)| one.step == next.step).for_each(unpack_with_the_downloads);
     let last_test = roles.iter().rposition(|(_, role)| role.tests()).unwrap_or(0);
     let settle = |(index, (command, role))| match role {
         Role::MayPrepare(_) | Role::FrontEnd(_) if index >= last_test => None,

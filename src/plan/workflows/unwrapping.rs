@@ -6,10 +6,9 @@ use super::commands::{self, Command};
 use super::containers::only_serves;
 use super::purposes::{is_of_another_language, is_unfit, may_fail};
 use super::roles::{Role, role_of};
-use super::wrappers::{by_a_taskfile, commands_below, wrapped_by};
-use crate::ecosystem::paths::{beside, inside};
+use super::wrappers::{by_a_taskfile, with_those_below, wrapped_by};
+use crate::ecosystem::paths::from_folder;
 use crate::ecosystem::{Located, Survey};
-use crate::evidence::CheckKind;
 use crate::text::pattern;
 
 /// For one job.
@@ -19,39 +18,42 @@ const MOST_PARTS: usize = 300;
 /// A wrapper stays as it is unless it leads to a test that can run, or comes before one.
 pub fn unwrapped<'a>(commands: Vec<Command<'a>>, located: &Located, survey: &Survey) -> Vec<Command<'a>> {
     let mut opener = Opener { located, survey, wrappers_left: MOST_WRAPPERS, parts_left: MOST_PARTS };
-    let role = |one: &Command| role_of(one, located, survey);
-    let tests = |one: &Command| matches!(role(one), Role::Check(CheckKind::Test, _));
+    let with_role = |one: Command<'a>| {
+        let role = role_of(&one, located, survey);
+        (one, role)
+    };
     // From the job's last command to its first.
-    let (mut later, mut is_before_a_test) = (Vec::<Command>::new(), false);
-    for command in commands.into_iter().rev() {
-        let parts = opener.parts(&command).filter(|parts| {
+    let (mut later, mut is_before_a_test) = (Vec::<(Command, Role)>::new(), false);
+    for (command, role) in commands.into_iter().rev().map(with_role) {
+        let parts = opener.parts(&command).map(|parts| parts.into_iter().map(with_role).collect::<Vec<_>>());
+        let parts = parts.filter(|parts| {
             // Only its commands can run a task's linter, or lead to tests in a container.
-            let is_of_use = |part: &Command| part.text.starts_with("docker") || role(part).judges();
+            let is_of_use = |(part, role): &(Command, Role)| part.text.starts_with("docker") || role.judges();
             (command.text.starts_with("task ") && parts.iter().any(is_of_use))
-                || parts.iter().any(tests)
-                || (is_before_a_test && !role(&command).tests())
+                || parts.iter().any(|(_, role)| role.runs_tests())
+                || (is_before_a_test && !role.tests())
         });
         let Some(parts) = parts else {
-            is_before_a_test = is_before_a_test || tests(&command);
-            later.push(command);
+            is_before_a_test |= role.runs_tests();
+            later.push((command, role));
             continue;
         };
-        if let Some(first) = parts.iter().position(tests)
+        if let Some(first) = parts.iter().position(|(_, role)| role.runs_tests())
             && parts
                 .iter()
                 .enumerate()
-                .any(|(index, part)| may_test(part, &role(part), index < first, located))
+                .any(|(index, (part, role))| may_test(part, role, index < first, located))
         {
-            later.push(Command { may_hide_tests: true, ..command });
+            later.push(with_role(Command { may_hide_tests: true, ..command }));
         }
-        for part in parts.into_iter().rev() {
-            is_before_a_test = is_before_a_test || tests(&part);
-            if !installs_an_unused_tool(&part, &later, located, survey) {
-                later.push(part);
+        for (part, role) in parts.into_iter().rev() {
+            is_before_a_test |= role.runs_tests();
+            if !installs_an_unused_tool(&part, &later, survey) {
+                later.push((part, role));
             }
         }
     }
-    later.into_iter().rev().collect()
+    later.into_iter().rev().map(|(command, _)| command).collect()
 }
 
 /// Whether a command among a wrapper's tests does not run, and is not known to do something else.
@@ -67,18 +69,13 @@ fn may_test(command: &Command, role: &Role, is_before_them: bool, located: &Loca
 }
 
 /// A target often installs all of a project's tools, and each takes long to compile.
-fn installs_an_unused_tool(command: &Command, later: &[Command], located: &Located, survey: &Survey) -> bool {
+fn installs_an_unused_tool(command: &Command, later: &[(Command, Role)], survey: &Survey) -> bool {
     let installed = pattern!(r"^go install .*?([\w-]+)(?:/v\d+)?(?:/\.\.\.)?@").captures(&command.text);
     installed.is_some_and(|tool| {
-        let names_it = |one: &&Command| {
-            let below = commands_below(&one.text, &one.folder, survey).unwrap_or_default();
-            below
-                .iter()
-                .chain([&one.text])
-                .any(|text| text.contains(&tool[1]) || text.starts_with("go generate"))
-        };
-        let runs = |one| matches!(role_of(one, located, survey), Role::Check(..) | Role::MayPrepare(_));
-        !later.iter().filter(names_it).any(runs)
+        let running = later.iter().filter(|(_, role)| matches!(role, Role::Check(..) | Role::MayPrepare(_)));
+        !running
+            .flat_map(|(one, _)| with_those_below(one, survey))
+            .any(|text| text.contains(&tool[1]) || text.starts_with("go generate"))
     })
 }
 
@@ -108,7 +105,7 @@ impl Opener<'_> {
         self.wrappers_left = self.wrappers_left.checked_sub(1)?;
         let place = |path: &String| match path.strip_prefix('/') {
             Some(from_the_root) => from_the_root.to_owned(),
-            None => beside(&inside(folder, "."), path),
+            None => from_folder(folder, path),
         };
         let start = Command {
             folder: place(&recipe.folder),

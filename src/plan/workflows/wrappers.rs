@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use regex_lite::NoExpand;
 
-use super::commands::{split, without_assignments};
+use super::commands::{Command, split, without_assignments};
 use super::functions::commands_of_task;
 use super::recipes::{self, Recipe};
-use crate::ecosystem::paths::{beside, folders_above, inside};
+use super::taskfiles;
+use crate::ecosystem::paths::{folders_above, from_folder, inside};
 use crate::ecosystem::{Survey, formats};
 use crate::text::pattern;
 
@@ -29,9 +30,18 @@ pub fn commands_below(command: &str, folder: &str, survey: &Survey) -> Option<Ve
     (!seen.is_empty()).then_some(found)
 }
 
+/// The commands below a wrapper that can be read, or else the command itself.
+pub fn simple_commands(command: &str, folder: &str, survey: &Survey) -> Vec<String> {
+    commands_below(command, folder, survey).unwrap_or_else(|| vec![command.to_owned()])
+}
+
+pub fn with_those_below(Command { text, folder, .. }: &Command, survey: &Survey) -> Vec<String> {
+    commands_below(text, folder, survey).into_iter().flatten().chain([text.clone()]).collect()
+}
+
 /// `None` unless it is a wrapper that a sandbox has the program for, and then `None` if it cannot be read.
 pub fn wrapped_by(command: &str, folder: &str, survey: &Survey) -> Option<Option<Recipe>> {
-    let text = |path: &str| survey.texts.get(&beside(&inside(folder, "."), path));
+    let text = |path: &str| survey.texts.get(&from_folder(folder, path));
     let of_one = |script: String| Recipe { scripts: vec![script], ..Recipe::default() };
     let command = pattern!(r"^(uv|poetry|pdm|pipenv) run (--\S+ )*|^bundle exec ").replace(command, "");
     if let Some(found) = pattern!(r"^(?:go)?dotenv ((?:-[fe] \S+ )*)(?:-- )?(\w.*)").captures(&command) {
@@ -78,8 +88,8 @@ pub fn by_a_taskfile(command: &str, folder: &str, survey: &Survey) -> Option<Rec
             ["Taskfile.yml", "Taskfile.yaml", "taskfile.yml", "taskfile.yaml"].map(|name| inside(home, name));
         Some((home, paths.iter().find_map(|path| survey.texts.get_key_value(path))?))
     })?;
-    let recipe = recipes::of_tasks(&formats::yaml(path, text).ok()?, &words)?;
-    let in_repository = |path: &String| format!("/{}", beside(&inside(home, "."), path));
+    let recipe = taskfiles::of_tasks(&formats::yaml(path, text).ok()?, &words)?;
+    let in_repository = |path: &String| format!("/{}", from_folder(home, path));
     Some(Recipe {
         folder: in_repository(&recipe.folder),
         env_files: recipe.env_files.iter().map(in_repository).collect(),

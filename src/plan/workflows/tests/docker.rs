@@ -146,6 +146,8 @@ fn a_container_may_hold_a_project_below_the_folder_of_its_job() {
     ];
     let routine = in_one_job(&files, "{ run: docker compose run web pytest }");
     assert_eq!(outline(&routine), ["test: /opt/twinrun/places '/srv=/work/api'\nexport A=1\npytest"]);
+    let unread = "docker compose run $SERVICE pytest";
+    assert_eq!(in_one_job(&files, &format!("{{ run: {unread} }}")).passed_over, [unread]);
 }
 
 #[test]

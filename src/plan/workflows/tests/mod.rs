@@ -1,10 +1,16 @@
+mod coded_tasks;
 mod docker;
+mod tools;
 mod unwrapping;
 
 use super::*;
 use crate::ecosystem::discover;
 use crate::ecosystem::paths::inside;
 use crate::plan::{Config, Routine};
+
+fn commands(routine: &Routine) -> Vec<&str> {
+    routine.checks.iter().map(|check| check.command.as_str()).collect()
+}
 
 fn chosen(workflow: &str) -> Vec<(String, CheckKind)> {
     chosen_in("", workflow)

@@ -2,10 +2,6 @@
 
 use super::*;
 
-fn commands(routine: &Routine) -> Vec<&str> {
-    routine.checks.iter().map(|check| check.command.as_str()).collect()
-}
-
 #[test]
 fn a_target_that_also_installs_gives_its_other_commands() {
     let makefile = "include .env

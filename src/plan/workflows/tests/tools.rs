@@ -1,0 +1,36 @@
+//! Programs that a job downloads.
+
+use super::*;
+
+#[test]
+fn a_downloaded_program_is_unpacked_and_put_on_the_path_with_the_install() {
+    for (script, expected) in [
+        (
+            "curl -L https://a.example/m.tgz | tar xvz; sudo mv m.linux /usr/bin/migrate; which migrate",
+            "curl -L https://a.example/m.tgz | tar xvz; mv m.linux BIN/migrate",
+        ),
+        (
+            "wget -qO- https://a.example/m.tgz | sudo tar -xz -C /usr/local/bin m",
+            "wget -qO- https://a.example/m.tgz | tar -xz -C BIN m",
+        ),
+        (
+            "curl -O https://a.example/m.zip; unzip m.zip; chmod +x m; sudo install -m 755 m /usr/local/bin/",
+            "curl -O https://a.example/m.zip; unzip m.zip; chmod +x m; install -m 755 m BIN/",
+        ),
+        (
+            "sudo curl -fsSL -o /usr/local/bin/m https://a.example/m; sudo chmod +x /usr/local/bin/m; m --version",
+            "curl -fsSL -o BIN/m https://a.example/m; chmod +x BIN/m",
+        ),
+        ("curl -L https://a.example/m.sh | sh; sudo cp /usr/bin/a /etc/a", ""),
+    ] {
+        let routine = in_one_job(&[PYTHON], &format!("{{ run: '{script}' }}, {{ run: pytest }}"));
+        assert_eq!(routine.fetches.join("; "), expected.replace("BIN", "/home/twinrun/.local/bin"));
+        assert_eq!(commands(&routine), ["pytest"]);
+    }
+}
+
+#[test]
+fn a_driver_in_javascript_needs_no_library() {
+    let manifest = ("package.json", r#"{ "dependencies": { "mysql2": "3" }, "scripts": { "test": "a" } }"#);
+    assert_eq!(in_one_job(&[manifest], "{ run: npm test }").system, Vec::<String>::new());
+}
