@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { useGemServer } from "./support/gems.js";
+import { GROUPS } from "./support/groups.js";
 import { project, slow, step, verify } from "./support/processes.js";
 import { IS_NEW, MS, SIX, manifest } from "./support/projects.js";
 
@@ -42,3 +43,12 @@ for (const [runner, files, upgrade, options] of [
     assert.deepEqual([exits("before"), exits("after"), step(receipt, "after/test/2")], [[0, 0, 0], [1, 1, 1], undefined]);
   });
 }
+
+test("Go builds only the packages with tests in doubt", slow, async () => {
+  const { files, culprit } = GROUPS.go;
+  const checks = [{ name: "test", run: "go test -coverpkg ./... ./... -timeout 5m" }];
+  const other = `package other\nimport "testing"\nfunc TestOther(t *testing.T) {}`;
+  const receipt = await verify("regression", project({ ...files, "other/a_test.go": other, ".github/twinrun.yml": { checks } }), culprit);
+  const builtOther = (id) => step(receipt, id).log.includes("example.com/a/other");
+  assert.deepEqual([builtOther("before/test/1"), builtOther("before/test, tests in doubt/1")], [true, false]);
+});

@@ -38,6 +38,19 @@ test("another upgrade reuses the before side, but is never blamed on its word", 
   assert.ok(step(broken, "before/test, tests in doubt/1"));
 });
 
+test("a call that differs once keeps the before side, and one that differs each time does not", slow, async () => {
+  const code = `const text = require("node:fs").readFileSync("package.json", "utf8");
+    exports.word = () => require("ms")((text.includes("2.0.5") && !process.env.TWINRUN_ONLY) || text.includes("2.1.3") ? "2s" : "1s");`;
+  const dependencies = { ms: "2.1.2", "is-number": "6.0.0", isarray: "2.0.4" };
+  const tests = `require("is-number")(1); require("isarray")([]); test("word", () => assert.ok(require("./a.js").word()));`;
+  const folder = project(npmFiles(tests, { "a.js": code, "package.json": manifest("node --test", { dependencies }), ...unique() }));
+  await verify("verified", folder, "is-number@7.0.0", ON);
+  const once = await verify("verified", folder, "isarray@2.0.5", ON);
+  assert.deepEqual([isReused(once), once.steps.filter(({ name }) => name.endsWith("calls in doubt")).map(({ side }) => side)], [true, Array(4).fill("after")]);
+  const changed = await verify("behaviour_changed", folder, MS, ON);
+  assert.deepEqual([isReused(changed), Boolean(step(changed, "both/rewind/1"))], [false, true]);
+});
+
 test("a changed file or mode, a failing before side and `--fresh` each make it run again", async () => {
   const folder = project({ "package.json": manifest("sh check"), check: `${LOAD} && echo '# pass 1'`, ...unique() });
   const reuses = async (evidence, ...flags) => Boolean(step(await verify(evidence, folder, ["--upgrade", MS, ...flags], ON), "both/rewind/1"));

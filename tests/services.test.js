@@ -193,3 +193,30 @@ test("a setuptools that the project did not choose has what the project imports 
     ...workflow({ steps: [{ run: "pip install --upgrade pip setuptools" }, { run: "python -m unittest" }] }),
   }), SIX);
 });
+
+test("a program that the job downloads and installs as root is on the PATH of its tests", slow, async () => {
+  const download = "curl -L https://registry.npmjs.org/json/-/json-11.0.0.tgz | tar xz\nchmod +x package/lib/json.js\nsudo mv package/lib/json.js /usr/local/bin/pick";
+  await verify("verified", project({
+    "package.json": manifest(),
+    "a.test.js": nodeTest(`test("picks", () => assert.equal(require("node:child_process").execSync("pick a", { input: '{"a":1}' }).toString(), "1\\n"));`),
+    ...workflow({ steps: [{ run: download }, { run: "npm test" }] }),
+  }), MS);
+});
+
+for (const [runner, files, steps] of [
+  ["Invoke", { "tasks.py": `from invoke import task\n\n@task\ndef check(c):\n    c.run("WORD=a python -m unittest")\n` }, ["pip install invoke", "invoke check"]],
+  ["gulp", {
+    "package.json": { devDependencies: { gulp: "5.0.0" } },
+    "gulpfile.js": `exports.check = () => require("node:child_process").spawn("env", ["WORD=a", "python", "-m", "unittest"], { stdio: "inherit" });`,
+  }, ["npm install --global gulp-cli", "npm install", "gulp check"]],
+]) {
+  test(`tests that a task of ${runner} starts are compared one by one`, slow, async () => {
+    const { tests } = await verify("regression", project({
+      ...files,
+      "requirements.txt": "six==1.16.0",
+      "test_a.py": `import os, six, unittest\nclass T(unittest.TestCase):\n    def test_a(self): assert os.environ["WORD"] == "a"\n    def test_b(self): assert six.__version__ == "1.16.0"\n`,
+      ...workflow({ steps: steps.map((run) => ({ run })) }),
+    }), SIX, NO_EXTRAS);
+    assert.deepEqual([tests.broken.length, tests.passing_on_both], [1, 1]);
+  });
+}

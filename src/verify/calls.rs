@@ -29,11 +29,11 @@ pub async fn compare_calls(
     let Some((_, suffix)) = after.label.as_ref().filter(|_| after.calls.is_some()) else {
         return Ok(Default::default());
     };
+    if sides.runs.reused_from_ms.is_some() {
+        return Ok(compare_with_kept(steps, sides).await?.unwrap_or_default());
+    }
     let compare = async {
-        let is_worth_it = is_worth_comparing_calls(&observe(plan, sides, &FollowUps::default()));
-        let Some(mut inquiry) = is_worth_it.then(|| open(plan, sides, repaired)).flatten() else {
-            return Ok(Default::default());
-        };
+        let Some(mut inquiry) = open(plan, sides, repaired) else { return Ok(Default::default()) };
         let mut number = 0;
         while let Some(rerun) = inquiry.next_rerun() {
             number += 1;
@@ -54,9 +54,33 @@ pub async fn compare_calls(
     steps.runner.once(&format!("compared calls/{}{suffix}", plan.label), Box::pin(compare)).await
 }
 
-/// Whether the first runs differ, which a kept before side cannot look into.
-pub fn any_call_differs(plan: &Plan, sides: &Sides) -> bool {
-    open(plan, sides, &BTreeSet::new()).is_some_and(|inquiry| inquiry.next_rerun().is_some())
+/// Only the after side can run again. `None` when that does not clear every difference.
+pub async fn compare_with_kept(
+    steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
+    sides: &Sides,
+) -> Result<Option<(Option<Calls>, Noise)>, Halt> {
+    let compare = async {
+        let Some(mut inquiry) = open(steps.plan, sides, &BTreeSet::new()) else {
+            return Ok(Some(Default::default()));
+        };
+        let mut number = 0;
+        while let Some(rerun) = inquiry.next_rerun() {
+            // The before side costs no more than a whole check.
+            if rerun.tests.is_none() {
+                return Ok(None);
+            }
+            number += 1;
+            let after = (Side::After, compared_after(sides));
+            let calls = Box::pin(run_again(steps, sides, after, &rerun, ", by itself", number)).await?;
+            let seen = inquiry.read(calls.as_deref().map(recording).unwrap_or_default());
+            if !inquiry.take_of_the_after_side(&rerun, &seen) {
+                return Ok(None);
+            }
+        }
+        let (calls, noise) = inquiry.close();
+        Ok(calls.suspects.is_empty().then_some((Some(calls), noise)))
+    };
+    steps.runner.once(&format!("compared with kept calls/{}", steps.plan.label), Box::pin(compare)).await
 }
 
 /// Base's tests make the calls that the before side made.
@@ -65,6 +89,9 @@ fn compared_after(sides: &Sides) -> &SideRuns {
 }
 
 fn open(plan: &Plan, sides: &Sides, repaired: &BTreeSet<String>) -> Option<Inquiry> {
+    if !is_worth_comparing_calls(&observe(plan, sides, &FollowUps::default())) {
+        return None;
+    }
     let [before, after] = [&sides.runs.before, compared_after(sides)].map(|runs| runs.calls.as_deref());
     let (before, after) = (recording(before?), recording(after?));
     let reach = || plan.packages.iter().map(|name| reach_of(name, plan, sides, &KnockOuts::default()));

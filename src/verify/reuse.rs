@@ -10,7 +10,7 @@
 use std::collections::BTreeSet;
 
 use super::Plan;
-use super::calls::any_call_differs;
+use super::calls::compare_with_kept;
 use super::checks::{check_both, first_checks, with_base_tests};
 use super::confirm::confirm;
 use super::install::{
@@ -62,7 +62,10 @@ pub async fn run_on_kept(
     (read.deprecations, read.hosts) = (kept.deprecations, kept.hosts);
     let installs = Installs::new(plan, Some(&start), read, after);
     let sides = Box::pin(check_against_kept(steps, installs, &last, &kept.checks, kept.noise)).await?;
-    if !sides.runs.after.is_empty() && nothing_differs(plan, &sides) && !any_call_differs(plan, &sides) {
+    if !sides.runs.after.is_empty()
+        && nothing_differs(plan, &sides)
+        && Box::pin(compare_with_kept(steps, &sides)).await?.is_some()
+    {
         require_comparable(plan, &sides.installs.before, &sides.installs.after)?;
         for step in kept.steps {
             runner.journal.publish(&Update::Step(Step { reused: true, cost_usd: None, ..step }))?;

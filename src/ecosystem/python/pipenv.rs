@@ -32,6 +32,12 @@ pub fn declared(pipfile: &Table) -> Vec<(Section, String)> {
     lines
 }
 
+/// Of a project that is installed from another file, which is often an export of the Pipfile without its tools.
+pub fn in_unread_pipfile(manifests: &Manifests) -> Vec<Requirement> {
+    let pipfile: Table = formats::toml(PIPFILE, manifests.text(PIPFILE)).unwrap_or_default();
+    declared(&pipfile).iter().filter_map(|(_, line)| Requirement::parse(line)).collect()
+}
+
 fn line_for(name: &str, entry: &Value) -> String {
     let field = |key: &str| entry.get(key).and_then(Value::as_str);
     let extras =

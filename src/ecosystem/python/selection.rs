@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::commands::Call;
 use super::manifests::{Declaration, Manager, Manifests, ROOT_FILES, Section, with_includes};
+use super::pipenv;
 use super::requirement::{Requirement, canonical_name};
 use super::workflow::Asked;
 use crate::ecosystem::{Needs, file_name};
@@ -67,11 +68,14 @@ impl<'m> Selection<'m> {
         let beside_lockfile = (manifests.declarations.iter())
             .filter(|place| known.contains(&place.file) && !manifests.is_read(place))
             .map(|place| place.requirement.clone());
-        let is_for_pdm = manifests.manager != Manager::Pdm && self.asked.managers.contains("pdm");
-        let for_pdm = manifests.for_development_with_pdm().filter(|_| is_for_pdm);
+        let only_ci_uses = |manager, name| manifests.manager != manager && self.asked.managers.contains(name);
+        let for_pdm = manifests.for_development_with_pdm().filter(|_| only_ci_uses(Manager::Pdm, "pdm"));
+        let for_pipenv =
+            only_ci_uses(Manager::Pipenv, "pipenv").then(|| pipenv::in_unread_pipfile(manifests));
         let named: Vec<Requirement> = (self.asked.tools.iter().cloned())
             .chain(beside_lockfile)
             .chain(for_pdm.filter_map(|(_, written)| Requirement::parse(written)))
+            .chain(for_pipenv.into_iter().flatten())
             .chain(implied)
             .collect();
         for tool in named.into_iter().filter(|tool| !needs.packages.contains(&tool.name)) {

@@ -57,6 +57,10 @@ fn installs_the_extras_groups_and_tools_that_ci_does() {
         [("requirements.txt", "a"), ("requirements/local.txt", "b"), ("requirements/production.txt", "c")];
     let command = set_up(&lists, &["pip install -r ./requirements/local.txt"], "x");
     assert!(command.contains("compile requirements.txt requirements/local.txt --quiet"), "{command}");
+    let exported =
+        [("requirements.txt", "a==1"), ("Pipfile", "[packages]\na = '*'\n[dev-packages]\nb = '~=4.0'")];
+    assert!(set_up(&exported, &["pipenv install --dev"], "x").ends_with("\nadd_tools b~=4.0"));
+    assert!(!set_up(&exported, &["pip install -r requirements.txt"], "x").contains("add_tools"));
     let groups =
         "[tool.poetry.group.ci.dependencies]\na = '1'\n[tool.poetry.group.docs.dependencies]\nb = '1'";
     let command = set_up(&[("pyproject.toml", groups)], &["poetry install --with ci,gone"], "x");

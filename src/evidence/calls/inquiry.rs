@@ -252,6 +252,14 @@ impl Inquiry {
         }
     }
 
+    /// For a before side that cannot run again, and is taken to repeat itself. So only what does not come back is
+    /// cleared. False once a difference has come back, which takes both sides to explain.
+    pub fn take_of_the_after_side(&mut self, rerun: &Rerun, after: &Sighting) -> bool {
+        let parts = self.suspects.keys().map(|test| (test.clone(), BTreeSet::new())).collect();
+        self.take(rerun, &Sighting { parts, is_empty: false, crash: None }, Some(after));
+        self.suspects.values().flatten().all(|(_, suspect)| suspect.differing == 1)
+    }
+
     /// Of each test it keeps the first suspect of each place, and the confirmed ones first.
     pub fn close(self) -> (Calls, Noise) {
         let mut tests: Vec<Vec<Suspect>> = Vec::new();

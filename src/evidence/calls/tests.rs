@@ -628,3 +628,18 @@ fn noise_that_one_upgrade_met_is_known_to_the_next() {
     let next = |steady| opened(Edits::default(), run(0, "a"), &run(7, steady)).knowing(&noise).next_rerun();
     assert_eq!((next("a").is_some(), next("b").is_some()), (false, true));
 }
+
+#[test]
+fn the_after_side_alone_clears_only_a_difference_that_never_comes_back() {
+    let run = |is_other: bool| recorded(gives(json!(is_other)));
+    for again_in in 1..=5 {
+        let (mut inquiry, mut number) = (opened(Edits::default(), run(false), &run(true)), 0);
+        while let Some(rerun) = inquiry.next_rerun() {
+            number += 1;
+            if !inquiry.take_of_the_after_side(&rerun, &inquiry.read(run(number == again_in))) {
+                break;
+            }
+        }
+        assert_eq!((number, inquiry.close().0.suspects.is_empty()), (again_in.min(4), again_in == 5));
+    }
+}
