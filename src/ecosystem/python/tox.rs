@@ -34,16 +34,22 @@ pub fn translate(command: &str, manifests: &Manifests) -> Option<String> {
     if words.first().is_some_and(|action| matches!(action.as_str(), "run" | "r" | "run-parallel" | "p")) {
         words = words.get(1..)?;
     }
-    let mut names = Vec::new();
+    let (mut names, mut config) = (Vec::new(), None);
     while !words.is_empty() {
-        let takes_value = |option: &str| matches!(option, "-e" | "--skip-missing-interpreters" | "--colored");
+        let takes_value = |option: &str| {
+            matches!(option, "-e" | "-c" | "--conf" | "--skip-missing-interpreters" | "--colored")
+        };
         match next_option(&mut words, takes_value)? {
+            (option, file) if matches!(&*option, "-c" | "--conf") => config = Some(file),
             (option, list) if option == "-e" => names.extend(list.split(',').map(str::to_owned)),
             (option, _) if takes_value(&option) => {}
             (option, _)
                 if pattern!(r"^(-[vqpr]+|--(skip-pkg-install|parallel.*|recreate))$").is_match(&option) => {}
             _ => return None,
         }
+    }
+    if config.is_some_and(|file| !is_the_only_config(file.trim_start_matches("./"), manifests)) {
+        return None;
     }
     let settings = settings(manifests)?;
     if names.is_empty() {
@@ -71,6 +77,13 @@ pub fn translate(command: &str, manifests: &Manifests) -> Option<String> {
         [one] => Some(one.clone()),
         several => Some(format!("(\n{}\n)", several.join("\n)\n(\n"))),
     }
+}
+
+/// Then tox reads the same without being told to.
+fn is_the_only_config(file: &str, manifests: &Manifests) -> bool {
+    let has_settings =
+        |name: &&str| pattern!(r"\[(testenv|tool\.tox|env[._])").is_match(manifests.text(name));
+    ["tox.ini", "tox.toml", "setup.cfg", PYPROJECT].into_iter().filter(has_settings).eq([file])
 }
 
 fn settings(manifests: &Manifests) -> Option<Settings> {

@@ -113,6 +113,10 @@ fn runs_what_tox_would_and_installs_what_that_needs() {
     let command = set_up(&files, &[], &script);
     assert!(command.ends_with("--extra=fast\nadd_tools pytest coverage==7.1 e f<2 g"), "{command}");
     assert!(project(&files).translate("tox -- -x 'a b'").unwrap().contains("$b' -x 'a b'\n"));
+    assert_eq!(
+        project(&files).translate("tox -c ./tox.ini"),
+        Some(project(&files).translate("tox").unwrap())
+    );
     for command in ["tox -e style", "tox -e odd", "tox -e 'a b'", "tox -c other.ini", "tox -m test", "nox"] {
         assert_eq!(project(&files).translate(command), None, "{command}");
     }

@@ -126,7 +126,7 @@ pub fn seems_to_test(command: &str) -> bool {
     pattern!(r"\b(tests?|r?spec|pytest|unittest|tox|nox|jest|vitest|mocha|nextest|verify|e2e)\b|^(\S+ )?[^\s=]*_tests?\b|^\S+ coverage$")
         .is_match(command)
         && !pattern!(
-            r"^(echo|test|if|for|mkdir|cp|mv|rm|ls|cat|git|curl|sudo|chmod|go mod|cargo (check|clippy|build|fmt)|(npx )?(prettier|eslint))\b| -run[ =]'?\^\$|\b(install|sync|add)\b|\b[tn]ox( \w+)? -[es] ?(lint|typ|mypy|doc|style|flake|ruff|format|pre-commit|packag|build)[\w-]*$"
+            r"^(echo|test|if|for|mkdir|cp|mv|rm|ls|cat|git|curl|sudo|chmod|go mod|coverage (report|xml|html|combine)|cargo (check|clippy|build|fmt)|(npx )?(prettier|eslint))\b| -run[ =]'?\^\$|\b(install|sync|add)\b|\b[tn]ox( \w+)? -[es] ?(lint|typ|mypy|doc|style|flake|ruff|format|pre-commit|packag|build)[\w-]*$"
         )
         .is_match(command)
 }

@@ -133,7 +133,8 @@ impl<'a> Targets<'a> {
             (name.trim_start_matches(['*', '+', '$']), value)
         });
         let bound: Vec<(&str, String)> = bound.collect();
-        let needs = pattern!(r"\(([\w-]+ [^)]*)\)|([^\s&|]+)").captures_iter(needs.split('#').next()?);
+        let needs = self.without_sources(needs.split('#').next()?);
+        let needs = pattern!(r"\(([\w-]+ [^)]*)\)|([^\s&|]+)").captures_iter(&needs);
         let calls = needs.filter_map(|found| found.get(1).or(found.get(2)));
         let call = |needed: &str| format!("{} {needed} {}", self.program, self.given.join(" "));
         let mut scripts: Vec<String> = calls.map(|needed| call(needed.as_str())).collect();
@@ -152,6 +153,25 @@ impl<'a> Targets<'a> {
             _ => scripts.extend(body),
         }
         Some(scripts)
+    }
+
+    /// What a target needs, without the files that no rule makes: they only tell make when to run it.
+    fn without_sources(&self, needs: &str) -> String {
+        if self.program != "make" {
+            return needs.to_owned();
+        }
+        let listed = pattern!(r"\$\((wildcard|shell (find|git ls-files)) .*\)");
+        let needs = self.filled_in(needs, &[], DEEPEST_VARIABLE);
+        let needs = listed.replace(&needs, "");
+        let has_patterns = pattern!(r"(?m)^[^\s:=]*%[^:=\n]*:").is_match(self.file);
+        let is_source =
+            |word: &&str| word.contains(['.', '/']) && !has_patterns && self.header(word).is_none();
+        needs
+            .split_whitespace()
+            .take(MOST_LINES)
+            .filter(|word| !is_source(word))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// With the values that the file gives its variables.

@@ -219,8 +219,13 @@ fn unpack_with_the_downloads(step: &mut [(&Command, Role)]) {
 /// What a job's commands are, once it is known which of them come before its tests. None stays in doubt.
 pub fn settled<'c, 'a>(roles: Vec<(&'c Command<'a>, Role)>) -> Vec<(&'c Command<'a>, Role)> {
     let has_browser = roles.iter().any(|(command, _)| command.text.contains("playwright install"));
+    let has_one_test = roles.iter().filter(|(_, role)| role.tests()).count() == 1;
     let in_a_browser = |(command, role): (&'c Command<'a>, Role)| {
-        let names_it = pattern!(r"(\b|_)(e2e|browser|playwright)(\b|_)").is_match(&picked_by(&command.text));
+        let picked = picked_by(&command.text);
+        // Some test of the job needs the browser that it installs.
+        let names_it = pattern!(r"(\b|_)(e2e|browser|playwright)(\b|_)").is_match(&picked)
+            || (has_one_test
+                && pattern!(r"(\b|_)(integ(ration)?|ui|functional|acceptance)(\b|_)").is_match(&picked));
         (command, if has_browser && names_it && role.tests() { Role::InABrowser } else { role })
     };
     let mut roles: Vec<_> = roles.into_iter().map(in_a_browser).collect();

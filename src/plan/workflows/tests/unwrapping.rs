@@ -45,6 +45,21 @@ fn a_target_is_opened_only_on_the_way_to_a_test() {
 }
 
 #[test]
+fn a_target_may_need_files_and_the_targets_that_a_variable_lists() {
+    for (start, needs, expected) in [
+        ("", "setup.py a/b.py", Some("pytest")),
+        ("ALL := $(shell find a | grep -E '.py$$')", "$(ALL)", Some("pytest")),
+        ("ALL = made.txt\nmade.txt:\n\tsudo a", "$(ALL)", Some("sudo a; pytest")),
+        ("%.mo: %.po\n\tsudo a", "a.mo", None),
+        ("", "$(addsuffix -db,a)", None),
+    ] {
+        let survey = Survey::of(&[("Makefile", &format!("{start}\ntest: {needs}\n\tpytest"))]);
+        let below = wrappers::commands_below("make test", "", &survey).map(|all| all.join("; "));
+        assert_eq!(below.as_deref(), expected, "{needs}");
+    }
+}
+
+#[test]
 fn a_recipe_of_just_takes_its_arguments() {
     let justfile =
         "test kind *args='-q':\n    pytest -m {{ kind }} {{args}}\n\nci: (test \"b\")\n    sudo a\n";
