@@ -164,3 +164,16 @@ test("a call is found again in a file that the head edits", slow, async () => {
   const head = { "package.json": manifest("node --test", { dependencies: { ms: "2.1.3", "is-number": "6.0.0" } }), "lib.js": `// Moved.\n${WEEKS["lib.js"]}` };
   assert.deepEqual(places(await verify("behaviour_changed", repository(WEEKS, head), ["--base", "base", "--head", "head"])), ["lib.js:3"]);
 });
+
+test("the calls in Django's workers belong to their tests, which then run again alone", slow, async () => {
+  const suite = (name, body) => `class ${name}(SimpleTestCase):\n    def test_it(self): ${body}\n`;
+  const receipt = await verify("behaviour_changed", project({
+    "requirements.txt": "six==1.16.0\ndjango==4.2.16\n",
+    "settings.py": `SECRET_KEY = "a"\n`,
+    "app.py": `import six\ndef word(): return six.ensure_str("a" if six.__version__ == "1.16.0" else "b")\n`,
+    "test_app.py": `import app\nfrom django.test import SimpleTestCase\n${suite("A", "app.word()")}${suite("B", "pass")}${suite("C", "pass")}`,
+    ".github/twinrun.yml": { checks: [{ name: "test", run: "python -m django test --settings settings --parallel 2" }] },
+  }), SIX);
+  assert.deepEqual([...new Set(receipt.changed_calls.map((call) => call.test))], ["test_app.py::A::test_it"]);
+  assert.match(receipt.steps.find(({ name }) => name.endsWith("calls in doubt")).log, /Ran 1 test /);
+});

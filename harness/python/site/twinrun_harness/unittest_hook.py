@@ -12,7 +12,7 @@ from unittest.result import TestResult
 from unittest.runner import TextTestRunner
 from unittest.suite import BaseTestSuite
 
-from twinrun_harness.report import TestReport, begin_test, is_ignored, is_passed_over, worse
+from twinrun_harness.report import IS_RECORDED, TestReport, begin_test, is_ignored, is_passed_over, worse
 
 _STATUS_BY_METHOD = {
     "addSuccess": "passed",
@@ -87,7 +87,29 @@ def _narrow(suite: Any) -> None:
             _narrow(test)
 
 
+def _follow_djangos_workers() -> None:
+    """With `--parallel`, the runner's own result hears of a test only after another process has run it."""
+    start, stop = TestResult.startTest, TestResult.stopTest
+
+    def is_in_a_worker(result: TestResult) -> bool:
+        return any(kind.__name__ == "RemoteTestResult" for kind in type(result).__mro__)
+
+    def start_test(self: TestResult, test: TestCase) -> None:
+        if is_in_a_worker(self):
+            begin_test(*_identify(test))
+        start(self, test)
+
+    def stop_test(self: TestResult, test: TestCase) -> None:
+        stop(self, test)
+        if is_in_a_worker(self):
+            begin_test()
+
+    TestResult.startTest, TestResult.stopTest = start_test, stop_test  # type: ignore[method-assign]
+
+
 def install() -> None:
+    if IS_RECORDED:
+        _follow_djangos_workers()
     original_run = TextTestRunner.run
 
     @functools.wraps(original_run)
