@@ -3,7 +3,7 @@
 use super::commands::{Command, split};
 use super::purposes::{
     before_a_pipe, fetches, in_front, is_no_preparation, is_of_another_language, is_unfit, may_fail,
-    picked_by, prepares, runs_own_code, seems_to_test, serves,
+    picked_by, prepares, runs_an_installed_program, runs_own_code, seems_to_test, serves,
 };
 use super::wrappers::{commands_below, simple_commands};
 use super::{coded_tasks, containers, front_end, tools};
@@ -135,7 +135,7 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
         None if is_fit
             && is_plain
             && command.script.is_none()
-            && runs_own_code(text, inner.is_some())
+            && (runs_own_code(text, inner.is_some()) || runs_an_installed_program(text, located, survey))
             && !is_of_another_language(text, located)
             && !all().chain(&in_script).any(|one| seems_to_test(one) || is_no_preparation(one)) =>
         {

@@ -1,4 +1,4 @@
-//! Programs that a job downloads.
+//! Programs that a job downloads or installs.
 
 use super::*;
 
@@ -33,4 +33,28 @@ fn a_downloaded_program_is_unpacked_and_put_on_the_path_with_the_install() {
 fn a_driver_in_javascript_needs_no_library() {
     let manifest = ("package.json", r#"{ "dependencies": { "mysql2": "3" }, "scripts": { "test": "a" } }"#);
     assert_eq!(in_one_job(&[manifest], "{ run: npm test }").system, Vec::<String>::new());
+}
+
+#[test]
+fn an_installed_program_that_runs_before_the_tests_may_prepare_them() {
+    for (run, is_taken) in [
+        ("uv run site translations compile", true),
+        ("python -m site.cli init", true),
+        ("flask assets make", true),
+        ("my-site init", true),
+        ("other-site init", false),
+        ("uv run bandit -r .", false),
+        ("python -m pip list", false),
+        ("poetry run site --version", false),
+        ("uv run site deploy", false),
+        ("npx semantic init", false),
+    ] {
+        let files = [PYTHON, ("src/my_site/__init__.py", "")];
+        let first = in_one_job(&files, &format!("{{ run: {run} }}, {{ run: pytest }}"));
+        assert_eq!(commands(&first), if is_taken { vec![run, "pytest"] } else { vec!["pytest"] });
+        assert_eq!(
+            commands(&in_one_job(&files, &format!("{{ run: pytest }}, {{ run: {run} }}"))),
+            ["pytest"]
+        );
+    }
 }
