@@ -136,16 +136,20 @@ impl Manifest {
         let tables = (DEPENDENCY_KEYS.iter().map(std::slice::from_ref))
             .chain(overrides.iter().copied())
             .chain(catalogs.iter().map(Vec::as_slice));
-        let tables = tables
-            .filter_map(|keys| keys.iter().try_fold(root.clone(), |outer, key| outer.object_value(key)));
+        let tables = tables.filter_map(|keys| {
+            Some((keys, keys.iter().try_fold(root.clone(), |outer, key| outer.object_value(key))?))
+        });
         let mut missing: BTreeMap<&String, &String> =
             forced.iter().map(|(key, range)| (key, range)).collect();
-        for entry in tables.flat_map(|table| table.properties()) {
+        for (keys, entry) in tables.flat_map(|(keys, table)| std::iter::repeat(keys).zip(table.properties()))
+        {
             let Some(name) = entry.name().and_then(|name| name.decoded_value().ok()) else { continue };
             let old = entry.value().and_then(|old| old.as_string_lit()?.decoded_value().ok());
             let forced = missing.remove(&name).cloned();
             if let Some(new) = old.and_then(|old| rewrite(&name, &old).or(forced)) {
-                entry.set_value(new.into());
+                // A peer takes only a range, and pnpm refuses a tag such as `latest` there.
+                let is_tag = crate::text::pattern!(r"^[A-Za-z][A-Za-z][\w.-]*$").is_match(&new);
+                entry.set_value(if is_tag && keys == ["peerDependencies"] { "*" } else { &new }.into());
             }
         }
         if let Some([table]) = overrides.first() {

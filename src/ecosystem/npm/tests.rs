@@ -339,6 +339,8 @@ fn a_member_on_another_line_stays_and_so_does_such_a_transitive_copy() {
     let project = project(json!({ "workspaces": ["a", "b"] }), &members);
     let moved = json!({ "devDependencies": { "ms": "2.1.3" }, "peerDependencies": { "ms": "2.1.3" } });
     assert_eq!(asking(&*project, "ms@2.1.3").1, [moved]);
+    let tagged = json!({ "devDependencies": { "ms": "latest" }, "peerDependencies": { "ms": "*" } });
+    assert_eq!(asking(&*project, "ms@latest").1.last(), Some(&tagged));
     assert_eq!(asking(&*project, "t@1.0.1").1[0]["overrides"], json!({ "t@1": "1.0.1" }));
     let targets: Vec<_> = upgrades(&["ms@2.1.3", "t@1.0.1"]).iter().map(|one| project.target(one)).collect();
     assert_eq!(Target::kept_copies(&targets), "ms 0.7\nt 2");
