@@ -46,7 +46,7 @@ for (const [runner, files, upgrade, options] of [
 
 test("Go builds only the packages with tests in doubt", slow, async () => {
   const { files, culprit } = GROUPS.go;
-  const checks = [{ name: "test", run: "go test -coverpkg ./... ./... -timeout 5m" }];
+  const checks = [{ name: "test", run: "go test -run . -coverpkg ./... ./... -timeout 5m" }];
   const other = `package other\nimport "testing"\nfunc TestOther(t *testing.T) {}`;
   const receipt = await verify("regression", project({ ...files, "other/a_test.go": other, ".github/twinrun.yml": { checks } }), culprit);
   const builtOther = (id) => step(receipt, id).log.includes("example.com/a/other");

@@ -11,7 +11,9 @@ narrow_to_tests_in_doubt() {
   until [[ ${arguments[first]} =~ ^(\.|"${module:-.}")(/|$) ]]; do
     case ${arguments[first]/#--/-} in
     -args | -C | -C=*) return ;;
-    -coverpkg | -o | -outputdir | -*profile | -trace | -modfile | -overlay | -pkgdir | -exec | -toolexec) first=$((first + 2)) ;;
+    -run | -skip | -bench | -fuzz | -list | -coverpkg | -o | -outputdir | -*profile | -trace | -modfile | -overlay | -pkgdir | -exec | -toolexec)
+      first=$((first + 2))
+      ;;
     *) first=$((first + 1)) ;;
     esac
     [ "$first" -lt ${#arguments[@]} ] || return

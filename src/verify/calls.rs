@@ -15,6 +15,7 @@ use crate::ecosystem::output::recording;
 use crate::engine::{Halt, Journal, StepName};
 use crate::evidence::calls::{Calls, Edits, Inquiry, Noise, Rerun, RerunOf, Setting, Subjects};
 use crate::evidence::{Level, is_worth_comparing_calls};
+use crate::fault::Fault;
 use crate::receipt::Side;
 use crate::sandbox::Sandbox;
 use crate::source::Source;
@@ -30,7 +31,8 @@ pub async fn compare_calls(
         return Ok(Default::default());
     };
     if sides.runs.reused_from_ms.is_some() {
-        return Ok(compare_with_kept(steps, sides).await?.unwrap_or_default());
+        let lost = || Fault::loss("the calls no longer agree with the kept before side's").into();
+        return compare_with_kept(steps, sides).await?.ok_or_else(lost);
     }
     let compare = async {
         let Some(mut inquiry) = open(plan, sides, repaired) else { return Ok(Default::default()) };
@@ -65,7 +67,7 @@ pub async fn compare_with_kept(
         };
         let mut number = 0;
         while let Some(rerun) = inquiry.next_rerun() {
-            // The before side costs no more than a whole check.
+            // A whole check would cost as much as running the before side.
             if rerun.tests.is_none() {
                 return Ok(None);
             }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::commands::Command;
+use super::commands::{Command, split};
 use super::purposes::is_unfit;
 use crate::ecosystem::paths::from_folder;
 use crate::ecosystem::{Located, Survey};
@@ -13,9 +13,9 @@ use crate::text::pattern;
 const GULP_FILES: [&str; 3] = ["gulpfile.js", "gulpfile.mjs", "gulpfile.cjs"];
 const INVOKE_FILES: [&str; 1] = ["tasks.py"];
 const MOST_DEFINITIONS: usize = 30;
-const MOST_WORDS: usize = 300;
+const MOST_STRINGS: usize = 200;
 /// Where a command ends is not known. This is enough for `coverage run -p manage.py test`.
-const WORDS_OF_A_COMMAND: usize = 6;
+const STRINGS_OF_A_COMMAND: usize = 6;
 
 /// The text to run, for a command that starts tests through such a task.
 pub fn testing(command: &Command, located: &Located, survey: &Survey) -> Option<String> {
@@ -29,31 +29,24 @@ pub fn testing(command: &Command, located: &Located, survey: &Survey) -> Option<
     let text_of = |name: &str| survey.texts.get(&from_folder(&command.folder, name));
     let tasks = || found[3].split(' ').filter(|word| word.starts_with(char::is_alphabetic));
     let of_tasks = |files: &[&str]| code_of(tasks(), files.iter().find_map(|name| text_of(name))?);
-    let (code, language) = match found.get(2) {
-        Some(script) => (text_of(script.as_str())?.clone(), "a.py"),
-        None if &found[1] == "gulp" => (of_tasks(&GULP_FILES)?, ""),
-        None => (of_tasks(&INVOKE_FILES)?, "a.py"),
+    let is_python = located.ecosystem.is_code("a.py");
+    let code = match found.get(2) {
+        Some(script) => text_of(script.as_str()).filter(|_| is_python)?.clone(),
+        None if &found[1] == "gulp" => of_tasks(&GULP_FILES)
+            .filter(|_| text_of("package.json").is_some_and(|text| text.contains("\"gulp\"")))?,
+        None => of_tasks(&INVOKE_FILES).filter(|_| is_python)?,
     };
-    let words = quoted_words(&code);
-    let all = words.join(" ");
-    let tests = (language.is_empty() || located.ecosystem.is_code(language))
-        && !is_unfit(&all)
-        && !pattern!(r"\b(install|sync)\b").is_match(&all)
-        && starts_a_runner(&code, &words, located);
-    // A job installs gulp's command for the whole machine, and the project has the same.
-    tests.then(|| pattern!(r"^gulp ").replace(&command.text, "npx gulp ").into_owned())
-}
-
-fn starts_a_runner(code: &str, words: &[&str], located: &Located) -> bool {
+    let commands = commands_in(&code)?;
     let by_a_call = pattern!(
         r#"\bpytest\.main\(|\b(get_runner|DiscoverRunner|TextTestRunner)\(|(call_command|execute_from_command_line)\([^)]*["']test["']"#
     );
-    let from = |start: usize| {
-        words.iter().skip(start).take(WORDS_OF_A_COMMAND).copied().collect::<Vec<_>>().join(" ")
-    };
-    by_a_call.is_match(code)
-        || (0..words.len().min(MOST_WORDS))
-            .any(|start| located.project.recognise(&from(start)) == Some(CheckKind::Test))
+    let tests = by_a_call.is_match(&code)
+        || commands.iter().any(|one| located.project.recognise(one) == Some(CheckKind::Test));
+    let does_more = pattern!(r"\b(install|sync|release)\b");
+    let is_fit = !commands.iter().chain([&command.text]).any(|one| is_unfit(one) || does_more.is_match(one))
+        && !code.contains("warn=True");
+    // A job installs gulp's command for the whole machine, and the project has the same.
+    (tests && is_fit).then(|| pattern!(r"^gulp ").replace(&command.text, "npx gulp ").into_owned())
 }
 
 /// That of the tasks' definitions, and of those that they name, at any depth.
@@ -72,7 +65,7 @@ fn code_of<'t>(tasks: impl Iterator<Item = &'t str>, file: &str) -> Option<Strin
     while let Some(next) = wanted.pop().filter(|_| found.len() <= MOST_DEFINITIONS) {
         let Some(code) = named.remove(&next) else { continue };
         // Quotes hold a task's name only where gulp puts tasks together. Elsewhere they hold a command's words.
-        let is_composed = pattern!(r"\b(series|parallel)\(").is_match(&code);
+        let is_composed = pattern!(r"\b(series|parallel)\(|\btask\([^,]*,\s*\[").is_match(&code);
         let names =
             pattern!(r#"["']([\w:-]+)["']|\bf["']|"[^"\n]*"|'[^'\n]*'|\.\w+|(\w+)"#).captures_iter(&code);
         let names = names.filter_map(|found| found.get(1).filter(|_| is_composed).or(found.get(2)));
@@ -84,7 +77,8 @@ fn code_of<'t>(tasks: impl Iterator<Item = &'t str>, file: &str) -> Option<Strin
 
 /// Each statement that starts at the margin, with its decorators, and without comments or docstrings.
 fn top_level(file: &str) -> Vec<String> {
-    let file = pattern!(r#"(?m)^[ \t]*(?:(?s:/\*.*?\*/|""".*?""")|(?:#|//).*)"#).replace_all(file, "");
+    let file = pattern!(r#"(?m)^[ \t]*(?:(?s:/\*.*?\*/)|(?:#|//).*)|(:)\s*\n[ \t]*(?s:""".*?""")"#)
+        .replace_all(file, "$1");
     let (mut pieces, mut is_decorated) = (Vec::<String>::new(), false);
     for line in file.lines() {
         if line.starts_with(|first: char| first.is_alphabetic() || first == '@') {
@@ -98,8 +92,13 @@ fn top_level(file: &str) -> Vec<String> {
     pieces
 }
 
-/// A command is one string, or a list of its words.
-fn quoted_words(code: &str) -> Vec<&str> {
-    let strings = pattern!(r#""[^"\n]*"|'[^'\n]*'|`[^`]*`"#).find_iter(code);
-    strings.flat_map(|text| text.as_str().trim_matches(['"', '\'', '`']).split_whitespace()).collect()
+/// What may be commands: those in each string, and those that it starts as the first in a list of words. `None` past a limit.
+fn commands_in(code: &str) -> Option<Vec<String>> {
+    let code = pattern!(r"(?m)\b(print|log)\(.*|\bhelp=.*").replace_all(code, "");
+    let strings = pattern!(r#"(?s:""".*?""")|"[^"\n]*"|'[^'\n]*'|`[^`]*`"#).find_iter(&code);
+    let strings: Vec<&str> = strings.map(|text| text.as_str().trim_matches(['"', '\'', '`'])).collect();
+    let from =
+        |start| strings.iter().skip(start).take(STRINGS_OF_A_COMMAND).copied().collect::<Vec<_>>().join(" ");
+    (strings.len() <= MOST_STRINGS)
+        .then(|| (0..strings.len()).flat_map(|start| split(&from(start))).collect())
 }

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use super::tools;
 use crate::ecosystem::paths::inside;
 use crate::ecosystem::{Located, Survey};
 use crate::text::pattern;
@@ -58,7 +57,6 @@ pub fn fetches(command: &str) -> bool {
         r#"^(curl|wget)( (-[fsSLOoqP]*-?|--(fail|silent|location|output|quiet|retry|show-error)|[\w./:%@~+=?"'$][\w./:%@~+=?"'${}-]*))+( \| tar [\w ./=-]+)?$"#
     );
     by_tool.is_match(command)
-        || tools::places_one(command)
         || (download.is_match(command) && command.contains("https://") && !is_of_no_use(command))
 }
 
@@ -92,22 +90,28 @@ pub fn runs_own_code(command: &str, is_read: bool) -> bool {
             .is_match(command)
 }
 
-/// Whether it starts a program that comes with the project's packages, or the project's own Python package.
-pub fn runs_an_installed_program(command: &str, located: &Located, survey: &Survey) -> bool {
+/// Whether it has one of the project's packages, or the project's own program, make something.
+pub fn makes_with_a_program(command: &str, located: &Located, survey: &Survey) -> bool {
     let by_starter = pattern!(
-        r"^((uv|poetry|pdm|pipenv) run|(bundle|pnpm) exec|npx|python3? -m|flask|django-admin) \S|^(\./)?bin/\w"
+        r"^((uv|poetry|pdm|pipenv) run|(bundle|pnpm) exec|npx|python3? -m|flask|django-admin) |^(\./)?bin/\w"
+    );
+    let makes = pattern!(
+        r"\w [^ ]*\b(compile|init|build|setup|create|make|load|prepare|gen|upgrade|bootstrap|populate|collect)"
     );
     let package = command.split(' ').next().unwrap_or_default().replace('-', "_");
     let has_package =
         |start: &str| survey.has(&inside(&located.folder, &format!("{start}{package}/__init__.py")));
-    by_starter.is_match(command)
-        || (located.ecosystem.is_code("a.py") && ["", "src/"].into_iter().any(has_package))
+    (by_starter.is_match(command)
+        || (located.ecosystem.is_code("a.py") && ["", "src/"].into_iter().any(has_package)))
+        && makes.is_match(command)
+        && !is_other_work(command)
+        && !pattern!(r"-m build|\b(pip|sphinx|mkdocs|vercel|netlify|wrangler)\b").is_match(command)
 }
 
 /// It judges the code, installs, or makes what no test needs.
 pub fn is_no_preparation(command: &str) -> bool {
     is_about_something_else(command)
-        || pattern!(r"(?i)lint|check|valid|audit|format|fmt|prettier|\bvet\b|mypy|flake8|ruff|clippy|tsc\b|knip|secur|licen[cs]e|bench|release|deploy|publish|upload|clean|dist\b|pack|install|download|\bsync\b|\btidy\b|\bdiff\b|\bget\b|GOOS=|--version|-m build|\b(pip|black|isort|pyright|ty|bandit|safety|sphinx|mkdocs|vulture|\w*spell|biome)\b")
+        || pattern!(r"(?i)lint|check|valid|audit|format|fmt|prettier|\bvet\b|mypy|flake8|ruff|clippy|tsc\b|knip|secur|licen[cs]e|bench|release|deploy|publish|upload|clean|dist\b|pack|install|download|\bsync\b|\btidy\b|\bdiff\b|\bget\b|GOOS=")
             .is_match(command)
 }
 

@@ -27,13 +27,25 @@ pub struct Recipe {
 }
 
 /// `program` is `make` or `just`, and `words` are its arguments.
-pub fn of_targets(program: &str, file: &str, words: &[&str]) -> Option<Recipe> {
+pub fn of_targets(
+    program: &str,
+    file: &str,
+    words: &[&str],
+    has_file: &dyn Fn(&str) -> bool,
+) -> Option<Recipe> {
     let file = file.replace("\\\n", " ");
     let (given, words): (Vec<&str>, Vec<&str>) =
         words.iter().partition(|word| pattern!(r"^\w+=").is_match(word));
     let targets: Vec<&str> =
         words.into_iter().filter(|word| !pattern!(r"^-[js]\d*$").is_match(word)).collect();
-    let new_reader = || Targets { program, file: &file, given: &given, ..Targets::default() };
+    let new_reader = || Targets {
+        program,
+        file: &file,
+        given: &given,
+        has_file,
+        is_rough: Cell::default(),
+        assumed_unset: RefCell::default(),
+    };
     let reader = new_reader();
     let (first, rest) = targets.split_first()?;
     let scripts = match reader.header(first)?.0.as_slice() {
@@ -59,12 +71,12 @@ pub fn of_targets(program: &str, file: &str, words: &[&str]) -> Option<Recipe> {
     })
 }
 
-#[derive(Default)]
 struct Targets<'a> {
     program: &'a str,
     file: &'a str,
     /// On the command line, each as `NAME=VALUE`.
     given: &'a [&'a str],
+    has_file: &'a dyn Fn(&str) -> bool,
     is_rough: Cell<bool>,
     assumed_unset: RefCell<BTreeSet<String>>,
 }
@@ -155,23 +167,18 @@ impl<'a> Targets<'a> {
         Some(scripts)
     }
 
-    /// What a target needs, without the files that no rule makes: they only tell make when to run it.
+    /// What a target needs, without the repository's files that no rule makes: they only tell make when to run it.
     fn without_sources(&self, needs: &str) -> String {
-        if self.program != "make" {
+        // A rule or a variable could then be other than it seems.
+        if self.program != "make"
+            || pattern!(r"(?m)^-?include |^[^\s:=#]*[%$][^:=\n]*:|\+=").is_match(self.file)
+        {
             return needs.to_owned();
         }
-        let listed = pattern!(r"\$\((wildcard|shell (find|git ls-files)) .*\)");
         let needs = self.filled_in(needs, &[], DEEPEST_VARIABLE);
-        let needs = listed.replace(&needs, "");
-        let has_patterns = pattern!(r"(?m)^[^\s:=]*%[^:=\n]*:").is_match(self.file);
-        let is_source =
-            |word: &&str| word.contains(['.', '/']) && !has_patterns && self.header(word).is_none();
-        needs
-            .split_whitespace()
-            .take(MOST_LINES)
-            .filter(|word| !is_source(word))
-            .collect::<Vec<_>>()
-            .join(" ")
+        let needs = pattern!(r"\$\((wildcard|shell (find|git ls-files)) [^()]*\)").replace_all(&needs, "");
+        let is_source = |word: &&str| (self.has_file)(word) && self.header(word).is_none();
+        needs.split_whitespace().filter(|word| !is_source(word)).collect::<Vec<_>>().join(" ")
     }
 
     /// With the values that the file gives its variables.

@@ -2,8 +2,8 @@
 
 use super::commands::{Command, split};
 use super::purposes::{
-    before_a_pipe, fetches, in_front, is_no_preparation, is_of_another_language, is_unfit, may_fail,
-    picked_by, prepares, runs_an_installed_program, runs_own_code, seems_to_test, serves,
+    before_a_pipe, fetches, in_front, is_no_preparation, is_of_another_language, is_unfit,
+    makes_with_a_program, may_fail, picked_by, prepares, runs_own_code, seems_to_test, serves,
 };
 use super::wrappers::{commands_below, simple_commands};
 use super::{coded_tasks, containers, front_end, tools};
@@ -18,11 +18,11 @@ pub enum Role {
     Install,
     /// It starts a server in the background, or waits for one.
     Serve,
-    /// It downloads something, and so runs with the install.
+    /// It downloads something or puts that in place, and so runs with the install.
     Fetch,
     /// It installs or builds JavaScript for a project in another language, with this text.
     FrontEnd(String),
-    /// It runs the repository's own code, with this text, and so may prepare the tests that follow it.
+    /// It runs the repository's own code or one of its programs, with this text, and so may prepare the tests that follow it.
     MayPrepare(String),
     /// It seems to run tests, but cannot run here.
     PassedOver,
@@ -135,7 +135,7 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
         None if is_fit
             && is_plain
             && command.script.is_none()
-            && (runs_own_code(text, inner.is_some()) || runs_an_installed_program(text, located, survey))
+            && (runs_own_code(text, inner.is_some()) || makes_with_a_program(text, located, survey))
             && !is_of_another_language(text, located)
             && !all().chain(&in_script).any(|one| seems_to_test(one) || is_no_preparation(one)) =>
         {
@@ -206,13 +206,12 @@ fn is_in_another_project(folder: &str, located: &Located, survey: &Survey) -> bo
     })
 }
 
-/// What a step does to files between a download and putting it in place must happen in that order.
-fn unpack_with_the_downloads(step: &mut [(&Command, Role)]) {
-    let last = step.iter().rposition(|(command, _)| tools::places_one(&command.text)).unwrap_or(0);
-    for (command, role) in step.iter_mut().take(last).skip_while(|(_, role)| !matches!(role, Role::Fetch)) {
-        if command.script.is_none() && command.is_known() && tools::only_moves_files(&command.text) {
-            *role = Role::Fetch;
-        }
+/// Of a command and those after it that only move files. If they put a download on the `PATH`, they go with it.
+fn unpack_with_the_download(commands: &mut [(&Command, Role)]) {
+    if let Some(((_, Role::Fetch), rest)) = commands.split_first_mut()
+        && let Some(last) = rest.iter().rposition(|(command, _)| tools::places_one(&command.text))
+    {
+        rest.iter_mut().take(last + 1).for_each(|(_, role)| *role = Role::Fetch);
     }
 }
 
@@ -220,16 +219,19 @@ fn unpack_with_the_downloads(step: &mut [(&Command, Role)]) {
 pub fn settled<'c, 'a>(roles: Vec<(&'c Command<'a>, Role)>) -> Vec<(&'c Command<'a>, Role)> {
     let has_browser = roles.iter().any(|(command, _)| command.text.contains("playwright install"));
     let has_one_test = roles.iter().filter(|(_, role)| role.tests()).count() == 1;
+    let names_only_outer_tests =
+        pattern!(r"(pytest|run|test)( -\S+)* \S*(integ|functional|acceptance)\S*( -\S+)*$");
     let in_a_browser = |(command, role): (&'c Command<'a>, Role)| {
         let picked = picked_by(&command.text);
         // Some test of the job needs the browser that it installs.
         let names_it = pattern!(r"(\b|_)(e2e|browser|playwright)(\b|_)").is_match(&picked)
-            || (has_one_test
-                && pattern!(r"(\b|_)(integ(ration)?|ui|functional|acceptance)(\b|_)").is_match(&picked));
+            || (has_one_test && names_only_outer_tests.is_match(&picked));
         (command, if has_browser && names_it && role.tests() { Role::InABrowser } else { role })
     };
     let mut roles: Vec<_> = roles.into_iter().map(in_a_browser).collect();
-    roles.chunk_by_mut(|(one, _), (next, _)| one.step == next.step).for_each(unpack_with_the_downloads);
+    let only_moves_files =
+        |one: &Command| one.script.is_none() && one.is_known() && tools::only_moves_files(&one.text);
+    roles.chunk_by_mut(|_, (next, _)| only_moves_files(next)).for_each(unpack_with_the_download);
     let last_test = roles.iter().rposition(|(_, role)| role.tests()).unwrap_or(0);
     let settle = |(index, (command, role))| match role {
         Role::MayPrepare(_) | Role::FrontEnd(_) if index >= last_test => None,

@@ -26,7 +26,7 @@ pub fn without_root(script: &str) -> Cow<'_, str> {
 }
 
 pub fn places_one(command: &str) -> bool {
-    only_moves_files(command) && command.contains(FOLDER)
+    command.contains(FOLDER)
 }
 
 pub fn only_moves_files(command: &str) -> bool {

@@ -56,8 +56,9 @@ pub fn wrapped_by(command: &str, folder: &str, survey: &Survey) -> Option<Option
             &["justfile", "Justfile", ".justfile"]
         };
         let words: Vec<&str> = found[2].split_whitespace().collect();
+        let has_file = |path: &str| survey.has(&from_folder(folder, path));
         let file = names.iter().find_map(|name| text(name));
-        return Some(file.and_then(|file| recipes::of_targets(&found[1], file, &words)));
+        return Some(file.and_then(|file| recipes::of_targets(&found[1], file, &words, &has_file)));
     }
     let script =
         pattern!(r"^(?:(?:ba)?sh (?:-\w+ )*([\w./-]+)|([\w.-]*/[\w./-]+))(?: |$)").captures(&command)?;

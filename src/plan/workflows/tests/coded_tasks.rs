@@ -36,7 +36,25 @@ def fresh(c):
 
 @task
 def docs(c):
-    c.run("mkdocs build")
+    print("pytest is not run")
+    c.run("echo nor is pytest here")
+
+@task(unit_tests)
+def tag(c):
+    c.run("git push --tags")
+
+@task
+def long(c):
+    c.run(
+        """
+        docker compose up -d
+        """
+    )
+    c.run("pytest")
+
+@task
+def lenient(c):
+    c.run("pytest", warn=True)
 "#;
 
 #[test]
@@ -47,6 +65,9 @@ fn a_task_of_invoke_runs_if_it_tests_and_needs_nothing_more() {
         ("invoke live", false),
         ("invoke fresh", false),
         ("invoke docs", false),
+        ("invoke tag", false),
+        ("invoke long", false),
+        ("invoke lenient", false),
         ("invoke ci live", false),
         ("invoke missing", false),
         ("invoke ci || true", false),
@@ -55,6 +76,7 @@ fn a_task_of_invoke_runs_if_it_tests_and_needs_nothing_more() {
             let routine =
                 in_one_job(&[PYTHON, ("test_a.py", ""), ("tasks.py", &tasks)], &format!("{{ run: {run} }}"));
             assert_eq!(commands(&routine), [if is_taken { run } else { DEFAULT }], "{run}");
+            assert_eq!(crate::ecosystem::paths::mentions_file(commands(&routine)[0], "tasks.py"), is_taken);
         }
     }
 }
@@ -73,11 +95,24 @@ function check(done) {
 function ship() { exec("aws s3 sync a b"); }
 gulp.task("test", check);
 gulp.task("all", gulp.series("test", ship));
+gulp.task("old", ["all"], check);
 export const ci = gulp.series("test");
 "#;
-    let files = [PYTHON, ("test_a.py", ""), ("gulpfile.js", gulpfile)];
-    for (task, expected) in [("test", "npx gulp test"), ("ci", "npx gulp ci"), ("all", DEFAULT)] {
-        let routine = in_one_job(&files, &format!("{{ run: npm install }}, {{ run: gulp {task} }}"));
+    let files = [
+        PYTHON,
+        ("test_a.py", ""),
+        ("gulpfile.js", gulpfile),
+        ("package.json", r#"{ "devDependencies": { "gulp": "5" } }"#),
+    ];
+    for (task, expected) in
+        [("test", "npx gulp test"), ("ci", "npx gulp ci"), ("all", DEFAULT), ("old", DEFAULT)]
+    {
+        let workflow =
+            format!("on: push\njobs: {{ a: {{ steps: [{{ run: npm install }}, {{ run: gulp {task} }}] }} }}");
+        let survey = Survey::of(&[&files[..], &[(CI, &workflow)]].concat());
+        let python =
+            discover(&survey).projects.into_iter().find(|one| one.ecosystem.name() == "python").unwrap();
+        let routine = Routine::of(&survey, &Config::default(), &python, &[]);
         assert_eq!(commands(&routine), [expected]);
         if expected != DEFAULT {
             assert_eq!(routine.fetches, ["use_node_managers\nnpm install"]);

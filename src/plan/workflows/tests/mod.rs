@@ -657,6 +657,7 @@ fn a_job_for_a_browser_adds_no_check() {
     };
     let (checks, fetches, passed_over) = of(PYTHON, "{ run: pytest }", "{ run: pytest tests_e2e }");
     assert_eq!([checks, fetches, passed_over], [vec!["test: pytest"], vec![], vec!["pytest tests_e2e"]]);
+    assert_eq!(of(PYTHON, "{ run: pytest }", "{ run: pytest unit integration }").0.len(), 2);
     assert_eq!(of(PYTHON, "{ run: pytest }", "{ run: pytest integ_tests }").0, ["test: pytest"]);
     assert_eq!(of(PYTHON, "{ run: pytest }", "{ run: pytest integration }, { run: pytest e2e }").0.len(), 2);
     let node =

@@ -21,12 +21,23 @@ fn a_downloaded_program_is_unpacked_and_put_on_the_path_with_the_install() {
             "sudo curl -fsSL -o /usr/local/bin/m https://a.example/m; sudo chmod +x /usr/local/bin/m; m --version",
             "curl -fsSL -o BIN/m https://a.example/m; chmod +x BIN/m",
         ),
+        (
+            "wget https://a.example/m.tgz' }, { run: 'tar xf m.tgz' }, { run: 'sudo cp m /usr/bin",
+            "wget https://a.example/m.tgz; tar xf m.tgz; cp m BIN",
+        ),
         ("curl -L https://a.example/m.sh | sh; sudo cp /usr/bin/a /etc/a", ""),
     ] {
         let routine = in_one_job(&[PYTHON], &format!("{{ run: '{script}' }}, {{ run: pytest }}"));
         assert_eq!(routine.fetches.join("; "), expected.replace("BIN", "/home/twinrun/.local/bin"));
         assert_eq!(commands(&routine), ["pytest"]);
     }
+}
+
+#[test]
+fn a_program_that_the_job_builds_is_put_on_the_path_after_that() {
+    let steps = "{ run: go build -o a ./cmd/a }, { run: sudo mv a /usr/local/bin }, { run: go test ./... }";
+    let routine = in_one_job(&[("go.mod", "module a")], steps);
+    assert_eq!(commands(&routine)[..2], ["go build -o a ./cmd/a", "mv a /home/twinrun/.local/bin"]);
 }
 
 #[test]
@@ -44,7 +55,9 @@ fn an_installed_program_that_runs_before_the_tests_may_prepare_them() {
         ("my-site init", true),
         ("other-site init", false),
         ("uv run bandit -r .", false),
-        ("python -m pip list", false),
+        ("python -m build", false),
+        ("uv run mkdocs build", false),
+        ("uv run autopep8 -i -r .", false),
         ("poetry run site --version", false),
         ("uv run site deploy", false),
         ("npx semantic init", false),

@@ -51,9 +51,17 @@ fn a_target_may_need_files_and_the_targets_that_a_variable_lists() {
         ("ALL := $(shell find a | grep -E '.py$$')", "$(ALL)", Some("pytest")),
         ("ALL = made.txt\nmade.txt:\n\tsudo a", "$(ALL)", Some("sudo a; pytest")),
         ("%.mo: %.po\n\tsudo a", "a.mo", None),
+        ("$(OUT)/b.py:\n\tsudo a", "a/b.py", None),
+        ("include other.mk", "$(OTHER)", None),
+        ("", "db/up", None),
+        ("up:\n\tsudo a", "$(wildcard *.py) up $(wildcard *.txt)", Some("sudo a; pytest")),
         ("", "$(addsuffix -db,a)", None),
     ] {
-        let survey = Survey::of(&[("Makefile", &format!("{start}\ntest: {needs}\n\tpytest"))]);
+        let survey = Survey::of(&[
+            ("Makefile", &format!("{start}\ntest: {needs}\n\tpytest")),
+            ("setup.py", ""),
+            ("a/b.py", ""),
+        ]);
         let below = wrappers::commands_below("make test", "", &survey).map(|all| all.join("; "));
         assert_eq!(below.as_deref(), expected, "{needs}");
     }
