@@ -264,12 +264,15 @@ impl Project for GoProject {
     }
 
     fn compile_as_tested(&self, check: &mut Check, tests: &[String]) {
-        // That flag changes how every package is compiled.
-        if check.kind != CheckKind::Test
-            && tests.iter().any(|test| pattern!(r"^go test .*-race( |$)").is_match(test))
-        {
-            check.command = pattern!(r"^go \w+").replace(&check.command, "$0 -race").into_owned();
-        }
+        // Each of these changes how nearly every package is compiled.
+        let any_has = |sign: &regex_lite::Regex| tests.iter().any(|test| sign.is_match(test));
+        let form = match check.kind {
+            CheckKind::Test => return,
+            _ if any_has(pattern!(r"^go test .*-race( |$)")) => "$0 -race",
+            _ if any_has(pattern!(r"\bCGO_ENABLED=0\b")) => "CGO_ENABLED=0 $0",
+            _ => return,
+        };
+        check.command = pattern!(r"^go \w+").replace(&check.command, form).into_owned();
     }
 
     fn tests_a_part(&self, command: &str) -> bool {

@@ -6,9 +6,11 @@ use crate::ecosystem::paths::inside;
 use crate::ecosystem::{Located, Survey};
 use crate::text::pattern;
 
-/// Up to its first `|` outside quotes.
+/// Up to its first `|` outside quotes and substitutions.
 pub fn before_a_pipe(text: &str) -> &str {
-    pattern!(r#"^(?:"[^"]*"|'[^']*'|[^|])*"#).find(text).map_or(text, |found| found.as_str())
+    pattern!(r#"^(?:"[^"]*"|'[^']*'|`[^`]*`|\$\([^()]*\)|[^|])*"#)
+        .find(text)
+        .map_or(text, |found| found.as_str())
 }
 
 /// Whether CI passes whatever the command does.

@@ -595,6 +595,17 @@ fn go_is_compiled_once_for_tests_that_look_for_races() {
 }
 
 #[test]
+fn go_may_list_the_packages_to_test_and_is_compiled_once_without_c() {
+    for list in ["$(go list ./... | grep -v b)", "`go list ./... | grep -v b`"] {
+        let routine =
+            in_one_job(&[("go.mod", "module a")], &format!("{{ run: 'CGO_ENABLED=0 go test {list}' }}"));
+        let expected = ["build ./...", "vet ./...", &format!("test {list}")]
+            .map(|rest| format!("CGO_ENABLED=0 go {rest}"));
+        assert_eq!(commands(&routine), expected);
+    }
+}
+
+#[test]
 fn the_repositorys_own_scripts_run_if_they_come_before_its_tests() {
     let scripts = r#"{ "scripts": { "test": "a", "fixtures": "node a.js", "unused": "knip", "e2e": "playwright test" } }"#;
     let files = [
