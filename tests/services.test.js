@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import { ROOT } from "../scripts/lib/paths.js";
+import { GROUPS } from "./support/groups.js";
 import { NO_EXTRAS, project, repository, slow, twinrun, verify, write } from "./support/processes.js";
 import { MS, PASSING, SIX, UPGRADE, manifest, nodeTest } from "./support/projects.js";
 import { startStack } from "./support/stack.js";
@@ -25,6 +26,19 @@ test("each side and each rerun starts from the same data, which its set-up left"
   assert.ok(steps.some(({ name, attempt }) => name.startsWith("test") && attempt > 1));
   assert.match(projects[0].services[0].server, /^postgres 16\./);
   assert.match(Object.keys(projects[0].builds).join(" "), /postgresql-16\./);
+});
+
+test("Go's reruns start with the first attempt's files and data, and with what that compiled", async () => {
+  const { files, culprit } = GROUPS.go;
+  const places = "made /tmp/made ~/made";
+  const run = `for path in ${places}; do test ! -e $path; touch $path; done; test "$(stat -c '%a %y' 'a note')" = "$(cat stamp)"; rm 'a note' stamp
+    psql -h localhost -U postgres -c 'create table once (a int)'
+    echo "stale: $(go list -f '{{.Stale}}' -deps -test . | grep -c true)"; go test ./...`;
+  const checks = [{ name: "make", kind: "setup", run: "install -m 640 /dev/null 'a note'; stat -c '%a %y' 'a note' >stamp" }, { name: "test", run }];
+  const { steps } = await verify("regression", project({ ...files, ".github/twinrun.yml": { checks, services: [{ image: "postgres:16" }] } }), culprit, NO_EXTRAS);
+  const [first, ...reruns] = steps.filter(({ side, name }) => side === "before" && name.startsWith("test"));
+  const stale = ({ log }) => Number(log.match(/^stale: (\d+)/m)[1]);
+  assert.deepEqual(reruns.map((one) => [one.exit, stale(one) < stale(first)]), Array(3).fill([0, true]));
 });
 
 for (const [name, upgrade] of Object.entries(SAMPLES)) {

@@ -17,12 +17,26 @@ pub struct Snapshot {
     history: Vec<(StepName, Command, Exit)>,
     /// Its last step took the container with it, so the next needs a new one.
     is_gone: bool,
+    /// For the next command, as its name and its value.
+    variable: Option<(&'static str, &'static str)>,
 }
 
 impl Snapshot {
     /// An image that any number of sandboxes can start from.
     pub fn of(image: ImageId) -> Self {
-        Self { origin: image.clone(), image, step_id: String::new(), history: Vec::new(), is_gone: false }
+        Self {
+            origin: image.clone(),
+            image,
+            step_id: String::new(),
+            history: Vec::new(),
+            is_gone: false,
+            variable: None,
+        }
+    }
+
+    /// Any command that starts from it gets this variable, and those after that one do not.
+    pub fn telling(&self, name: &'static str, value: &'static str) -> Self {
+        Self { variable: Some((name, value)), ..self.clone() }
     }
 
     /// Goes on from where `later` stands, without repeating its last step should the container be lost.
@@ -44,8 +58,9 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
         &self,
         snapshot: &Snapshot,
         name: StepName,
-        command: Command,
+        mut command: Command,
     ) -> Result<(Finished, Snapshot), Halt> {
+        command.env.extend(snapshot.variable.map(|(name, value)| (name.to_owned(), value.to_owned())));
         let (mut from, mut step) = (snapshot.clone(), name.clone());
         let mut has_lacked_memory = false;
         for restart in 0..TRIES {
@@ -65,7 +80,10 @@ impl<S: Sandbox, J: Journal> Runner<'_, S, J> {
                     let is_gone = exit == Exit::OutOfMemory;
                     from.history.extend((!is_gone).then_some((name, command, exit)));
                     let image = finished.outcome.image.clone();
-                    return Ok((finished, Snapshot { image, step_id: step.id(), is_gone, ..from }));
+                    return Ok((
+                        finished,
+                        Snapshot { image, step_id: step.id(), is_gone, variable: None, ..from },
+                    ));
                 }
             }
         }

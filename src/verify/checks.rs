@@ -20,6 +20,8 @@ use crate::sandbox::Sandbox;
 use crate::source::{Revision, Source};
 
 const KEPT_LOG_BYTES: usize = 8000;
+/// `harness/go/undo` says what it is for.
+const UNDO_VARIABLE: &str = "TWINRUN_UNDO";
 
 /// Runs the checks on both sides, and again until nothing is in doubt.
 pub async fn check_both(
@@ -124,9 +126,13 @@ pub async fn run_checks(
         let name = StepName { attempt: runs.attempts.len() + 1, ..name };
         let selection = if side_runs.calls.is_some() { Selection::Following } else { Selection::Opening };
         // Later attempts are not, so that a fault of the recorder cannot be blamed on the upgrade.
-        let is_recorded =
-            steps.plan.records_calls && check.kind == CheckKind::Test && runs.attempts.is_empty();
+        let is_first_test = check.kind == CheckKind::Test && runs.attempts.is_empty();
+        let is_recorded = steps.plan.records_calls && is_first_test;
         let mode = if is_recorded { Mode::Recorded(index, selection) } else { Mode::Check };
+        // Where an image cannot branch, going back to a check's end would mean running it again.
+        if is_first_test && steps.runner.sandbox.can_branch() {
+            from = from.telling(UNDO_VARIABLE, "save");
+        }
         let ran = steps.step(&from, name, mode, &[]).await?;
         let Bundle { tests, installed, mut observed, .. } = steps.bundle(&ran).await?;
         let mut attempt = attempt_of(steps.plan, check, &ran, tests);
@@ -146,6 +152,9 @@ pub async fn run_checks(
             side_runs.last = Some(ran.snapshot.image.clone());
             if observed.is_recorded {
                 side_runs.calls = steps.calls(&ran.snapshot).await?;
+            }
+            if observed.is_undoable {
+                runs.start = ran.snapshot.telling(UNDO_VARIABLE, "restore");
             }
             side_runs.observed.push(observed);
             side_runs.deprecations.extend(deprecations(&ran.finished.log));

@@ -32,7 +32,7 @@ pub struct SideRuns {
 
 #[derive(Clone)]
 pub struct CheckRuns {
-    /// What the first attempt started from.
+    /// The files that the first attempt started from, perhaps with the compiler caches that it left.
     pub start: Snapshot,
     pub attempts: Vec<Attempt>,
     /// Of the tests in doubt, by themselves.

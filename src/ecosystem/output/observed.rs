@@ -35,6 +35,8 @@ pub struct Observed {
     pub apart: BTreeSet<String>,
     /// Whether the check left calls.
     pub is_recorded: bool,
+    /// Whether its image has what it takes to go back to the files that the check started with.
+    pub is_undoable: bool,
     /// The committed build outputs that it loaded, and that nothing built again.
     pub unbuilt: BTreeSet<String>,
     /// The committed files that a check changed. `None` unless the list is whole.
@@ -108,6 +110,7 @@ impl FactReader {
                 ["rewrote", file, digest] => drop(self.rewritten.insert(file.to_owned(), digest.to_owned())),
                 ["unbuilt", file] => drop(observed.unbuilt.insert(file.to_owned())),
                 ["recorded"] => observed.is_recorded = true,
+                ["undoable"] => observed.is_undoable = true,
                 ["rewrites_listed"] => self.are_rewrites_listed = true,
                 ["packages_listed"] => self.is_listed = true,
                 ["release", name, version] => {
