@@ -148,6 +148,12 @@ test("a test that notices the recorder is judged without it", async () => {
   assert.ok(receipt.notes.some((note) => note.startsWith("Recording calls made a check fail")));
 });
 
+test("a package that reads its caller's name from the stack does not find the recorder there", slow, async () => {
+  const body = `test("named", () => assert.match(require("fastify-plugin")(() => {})[Symbol.for("fastify.display-name")], /^a\\b/));`;
+  const dependencies = { ms: "2.1.2", "fastify-plugin": "5.0.1" };
+  assert.ok(isUndisturbed(await verify("verified", project(npmFiles(body, { "package.json": manifest("node --test", { dependencies }) })), MS)));
+});
+
 const WEEKS = {
   "package.json": manifest("node --test", { dependencies: { ms: "2.0.0", "is-number": "6.0.0" } }),
   "lib.js": `const ms = require("ms");\nexports.read = (text) => ms(text) ?? 0;\nexports.is = (text) => require("is-number")(text);\n`,

@@ -11,6 +11,8 @@ const RUNNERS =
 /** Large, and loaded by runners. Where the repository imports one, its calls are known by that. */
 const TOOLS = /^(typescript|ts-node|ts-jest|tsx|esbuild|vite(-node)?|rollup|nyc|istanbul.*|@(babel|swc)\/.*|babel-.*|caniuse-lite|prettier)$/;
 const FINDS_A_CALLER = /(require\(|from ?)["'](callsites?|caller|caller-(path|callsite)|parent-module|get-caller-file)["']/;
+/** A module that does nothing else is short. In a bundle, the same signs say little of the package. @type {(text: string) => boolean} */
+const parsesItsStack = (text) => text.length < 4000 && /stackTraceLimit *=/.test(text) && /\/\^?(\\s[*+]| +)?at(\\s| )/.test(text);
 /** A shorter one may be in any package. */
 const SHORTEST_TEXT = 20;
 const { getOwnPropertyDescriptor, getOwnPropertyNames, getPrototypeOf } = Object;
@@ -51,7 +53,7 @@ function sawSource(path, text) {
   const name = ofFile(path);
   if (!isPackage(name) || TOOLS.test(name)) return;
   sources.set(path, { name, text });
-  if (FINDS_A_CALLER.test(text)) callerFinders.add(name);
+  if (FINDS_A_CALLER.test(text) || parsesItsStack(text)) callerFinders.add(name);
 }
 
 /** Such a package would take a function around it for its caller. @type {(name: string) => boolean} */
