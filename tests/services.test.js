@@ -38,7 +38,7 @@ test("Go's reruns start with the first attempt's files and data, and with what t
   const { steps } = await verify("regression", project({ ...files, ".github/twinrun.yml": { checks, services: [{ image: "postgres:16" }] } }), culprit, NO_EXTRAS);
   const [first, ...reruns] = steps.filter(({ side, name }) => side === "before" && name.startsWith("test"));
   const stale = ({ log }) => Number(log.match(/^stale: (\d+)/m)[1]);
-  assert.deepEqual(reruns.map((one) => [one.exit, stale(one) < stale(first)]), Array(3).fill([0, true]));
+  assert.deepEqual(reruns.map((one) => [one.exit, stale(one) < stale(first)]), [[0, true], [0, true], [0, true]]);
 });
 
 for (const [name, upgrade] of Object.entries(SAMPLES)) {
