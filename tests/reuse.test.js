@@ -38,15 +38,18 @@ test("another upgrade reuses the before side, but is never blamed on its word", 
   assert.ok(step(broken, "before/test, tests in doubt/1"));
 });
 
-test("a call that differs once keeps the before side, and one that differs each time does not", slow, async () => {
+test("noise that is new keeps the before side, and a call that differs each time does not", slow, async () => {
   const code = `const text = require("node:fs").readFileSync("package.json", "utf8");
-    exports.word = () => require("ms")((text.includes("2.0.5") && !process.env.TWINRUN_ONLY) || text.includes("2.1.3") ? "2s" : "1s");`;
+    const isNoisy = text.includes("2.0.5") || process.env.TWINRUN_ONLY;
+    exports.word = () => require("ms")(text.includes("2.1.3") ? "2s" : "1s");
+    exports.chance = () => require("ms")(isNoisy ? process.hrtime()[1] / 1e7 : 1);`;
   const dependencies = { ms: "2.1.2", "is-number": "6.0.0", isarray: "2.0.4" };
-  const tests = `require("is-number")(1); require("isarray")([]); test("word", () => assert.ok(require("./a.js").word()));`;
+  const tests = `require("is-number")(1); require("isarray")([]);
+    for (const name of ["word", "chance"]) test(name, () => assert.ok(require("./a.js")[name]()));`;
   const folder = project(npmFiles(tests, { "a.js": code, "package.json": manifest("node --test", { dependencies }), ...unique() }));
   await verify("verified", folder, "is-number@7.0.0", ON);
-  const once = await verify("verified", folder, "isarray@2.0.5", ON);
-  assert.deepEqual([isReused(once), once.steps.filter(({ name }) => name.endsWith("calls in doubt")).map(({ side }) => side)], [true, Array(4).fill("after")]);
+  const noisy = await verify("verified", folder, "isarray@2.0.5", ON);
+  assert.deepEqual([isReused(noisy), noisy.steps.filter(({ name }) => name.endsWith("calls in doubt")).map(({ side }) => side).sort()], [true, ["after", "before", "before"]]);
   const changed = await verify("behaviour_changed", folder, MS, ON);
   assert.deepEqual([isReused(changed), Boolean(step(changed, "both/rewind/1"))], [false, true]);
 });

@@ -1,11 +1,14 @@
 # shellcheck shell=bash
 # The files that a step may have written. It needs the options `nullglob` and `dotglob`.
 
-# list_all_but PATH…: sets `entries` to the files and folders that hold all the others.
+# list_all_but PATH…: sets `entries` to the files and folders that hold all the others. The source's archive, the provided
+# programs and the ecosystem's CACHES are never among them.
 list_all_but() {
   local folder
   entries=()
-  for folder in /work /var/twinrun "$HOME" /tmp /var/tmp; do list_in "$folder" "$@"; done
+  for folder in /work /var/twinrun "$HOME" /tmp /var/tmp; do
+    list_in "$folder" /var/twinrun/{source.tar.gz,provided} "${CACHES[@]}" "$@"
+  done
 }
 
 list_in() {

@@ -18,6 +18,7 @@ pub mod releases;
 mod restyle;
 mod stale_lock;
 mod survey;
+pub mod task_files;
 mod toolchain;
 
 use std::cmp::Ordering;
@@ -383,16 +384,12 @@ fn may_tell_how_tests_run(path: &str) -> bool {
         || name.starts_with("Dockerfile")
         || !name.contains('.');
     let by_name = crate::text::pattern!(
-        r"^(action\.ya?ml|(.*compose.*|local|dev|test|ci)\.ya?ml|[\w.-]*\.env([.-]\w+){0,2}|Dockerfile.*|.*\.Dockerfile|.*entrypoint|(GNUm|[Mm])akefile|\.?[Jj]ustfile|.*(test|check|lint|ci|start|migrat|entrypoint).*\.sh|(run[-_]?)?tests?|ci|check|lint|(run|do|dev|tasks?)(\.sh)?|Taskfile|[Tt]askfile\.ya?ml|setup|bootstrap)$"
+        r"^(action\.ya?ml|(.*compose.*|local|dev|test|ci)\.ya?ml|[\w.-]*\.env([.-]\w+){0,2}|Dockerfile.*|.*\.Dockerfile|.*entrypoint|.*(test|check|lint|ci|start|migrat|entrypoint).*\.sh|(run[-_]?)?tests?|ci|check|lint|(run|do|dev|tasks?)(\.sh)?|Taskfile|setup|bootstrap)$"
     );
     path.matches('/').count() <= 4
-        && (holds_coded_tasks(name) || (is_likely && (by_name.is_match(name) || path.contains(".envs/"))))
-}
-
-fn holds_coded_tasks(name: &str) -> bool {
-    name.starts_with("gulpfile.")
-        || name == "tasks.py"
-        || (name.starts_with("run") && name.contains("test") && name.ends_with(".py"))
+        && (task_files::may_hold_tasks(name)
+            || task_files::is_test_script(name)
+            || (is_likely && (by_name.is_match(name) || path.contains(".envs/"))))
 }
 
 /// Whether the file says what some project installs.
@@ -430,9 +427,7 @@ pub fn invalid(path: &str, error: impl std::fmt::Display) -> Fault {
 
 /// Whatever the language: test folders and task runners' files.
 fn is_always_part_of_tests(path: &str) -> bool {
-    path.rsplit('/').skip(1).any(is_test_folder)
-        || matches!(path, "Makefile" | "GNUmakefile" | "justfile")
-        || path.starts_with("gulpfile.")
+    path.rsplit('/').skip(1).any(is_test_folder) || task_files::holds_only_tasks(path)
 }
 
 fn is_test_folder(name: &str) -> bool {

@@ -71,12 +71,8 @@ pub fn relative(folder: &str, path: &str) -> String {
     }
 }
 
-/// Whether a command names this file: outright, by a pattern, or by starting the tool whose tasks it holds.
+/// Whether a command names this file: outright or by a pattern.
 pub fn mentions_file(command: &str, path: &str) -> bool {
-    // Invoke finds its tasks there without being told.
-    if path == "tasks.py" && pattern!(r"(^|\s)inv(oke)? ").is_match(command) {
-        return true;
-    }
     let is_boundary = |c: char| c.is_whitespace() || "\"'=;&|()".contains(c);
     let mut words = command.split(is_boundary).map(|word| word.trim_start_matches("./"));
     words.any(|word| word == path || (word.contains('*') && word.contains('.') && matches_glob(word, path)))

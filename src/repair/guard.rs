@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::patch::{Edited, Edits};
-use crate::ecosystem::paths::{below, beside, file_name, folder_of, inside, mentions_file, relative};
+use crate::ecosystem::paths::{below, beside, file_name, folder_of, inside, relative};
+use crate::ecosystem::task_files::is_read_by;
 use crate::ecosystem::{self, Check, Located, Survey, discover};
 use crate::text::{clip, pattern, printable};
 
@@ -106,7 +107,7 @@ impl<'a> Guard<'a> {
     fn is_part_of_tests(&self, project: &Located, path: &str) -> bool {
         let from_project = relative(&project.folder, path);
         project.is_part_of_tests(path)
-            || self.checks.iter().any(|check| mentions_file(&check.command, &from_project))
+            || self.checks.iter().any(|check| is_read_by(&check.command, &from_project))
     }
 
     pub fn edits_tests(&self, path: &str, file: &Edited) -> bool {

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Plan;
 use super::anew::{before_side_anew, with_other_manifests};
 use super::follow_ups::FollowUps;
@@ -13,12 +15,14 @@ use super::sides::Sides;
 use super::steps::{Mode, Selection, Steps};
 use crate::ecosystem::output::recording;
 use crate::engine::{Halt, Journal, StepName};
-use crate::evidence::calls::{Calls, Edits, Inquiry, Noise, Rerun, RerunOf, Setting, Subjects};
+use crate::evidence::calls::{Calls, Edits, Inquiry, Noise, Recording, Rerun, RerunOf, Setting, Subjects};
 use crate::evidence::{Level, is_worth_comparing_calls};
-use crate::fault::Fault;
 use crate::receipt::Side;
 use crate::sandbox::Sandbox;
 use crate::source::Source;
+
+/// What the steps that rerun a kept before side's tests are called by.
+const WITH_KEPT: &str = ", with the kept side";
 
 /// No calls when a side recorded nothing, or the checks have decided already. `repaired` are the files that a repair edits.
 pub async fn compare_calls(
@@ -30,25 +34,12 @@ pub async fn compare_calls(
     let Some((_, suffix)) = after.label.as_ref().filter(|_| after.calls.is_some()) else {
         return Ok(Default::default());
     };
-    if sides.runs.reused_from_ms.is_some() {
-        let lost = || Fault::loss("the calls no longer agree with the kept before side's").into();
-        return compare_with_kept(steps, sides).await?.ok_or_else(lost);
-    }
     let compare = async {
         let Some(mut inquiry) = open(plan, sides, repaired) else { return Ok(Default::default()) };
         let mut number = 0;
         while let Some(rerun) = inquiry.next_rerun() {
             number += 1;
-            let again = |side, runs| Box::pin(run_again(steps, sides, (side, runs), &rerun, suffix, number));
-            let (before, is_of_both) = (again(Side::Before, &sides.runs.before), rerun.of == RerunOf::Both);
-            let (was, is) = match is_of_both {
-                true => steps.runner.both(before, again(Side::After, after)).await?,
-                false => (before.await?, None),
-            };
-            let read =
-                |calls: Option<Rc<[u8]>>| inquiry.read(calls.as_deref().map(recording).unwrap_or_default());
-            let (was, is) = (read(was), is_of_both.then(|| read(is)));
-            inquiry.take(&rerun, &was, is.as_ref());
+            take_rerun(steps, sides, &mut inquiry, &rerun, suffix, number).await?;
         }
         let (calls, noise) = inquiry.close();
         Ok((Some(calls), noise))
@@ -56,33 +47,65 @@ pub async fn compare_calls(
     steps.runner.once(&format!("compared calls/{}{suffix}", plan.label), Box::pin(compare)).await
 }
 
-/// Only the after side can run again. `None` when that does not clear every difference.
+/// With a kept before side, whose tests in doubt run again in the image that it left. `None` unless that clears every
+/// difference.
 pub async fn compare_with_kept(
     steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
     sides: &Sides,
-) -> Result<Option<(Option<Calls>, Noise)>, Halt> {
+) -> Result<Option<Compared>, Halt> {
     let compare = async {
-        let Some(mut inquiry) = open(steps.plan, sides, &BTreeSet::new()) else {
-            return Ok(Some(Default::default()));
+        let Some(mut inquiry) = open(steps.plan, sides, &BTreeSet::new()).map(Inquiry::never_anew) else {
+            return Ok(Some(Compared { calls: None }));
         };
         let mut number = 0;
         while let Some(rerun) = inquiry.next_rerun() {
-            // A whole check would cost as much as running the before side.
-            if rerun.tests.is_none() {
+            // A whole check costs as much as a new before side, and blame needs one.
+            if rerun.tests.is_none() || inquiry.has_confirmed() {
                 return Ok(None);
             }
             number += 1;
-            let after = (Side::After, compared_after(sides));
-            let calls = Box::pin(run_again(steps, sides, after, &rerun, ", by itself", number)).await?;
-            let seen = inquiry.read(calls.as_deref().map(recording).unwrap_or_default());
-            if !inquiry.take_of_the_after_side(&rerun, &seen) {
+            if rerun.of == RerunOf::Both {
+                take_rerun(steps, sides, &mut inquiry, &rerun, WITH_KEPT, number).await?;
+                continue;
+            }
+            let before = (Side::Before, &sides.runs.before);
+            let was = Box::pin(run_again(steps, sides, before, &rerun, WITH_KEPT, number)).await?;
+            if !inquiry.renew(&rerun, unpacked(&was), &unpacked(&compared_after(sides).calls)) {
                 return Ok(None);
             }
         }
-        let (calls, noise) = inquiry.close();
-        Ok(calls.suspects.is_empty().then_some((Some(calls), noise)))
+        let calls = inquiry.close().0;
+        Ok(calls.suspects.is_empty().then_some(Compared { calls: Some(calls) }))
     };
-    steps.runner.once(&format!("compared with kept calls/{}", steps.plan.label), Box::pin(compare)).await
+    steps.runner.once(&format!("compared with the kept side/{}", steps.plan.label), Box::pin(compare)).await
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Compared {
+    pub calls: Option<Calls>,
+}
+
+fn unpacked(calls: &Option<Rc<[u8]>>) -> Recording {
+    calls.as_deref().map(recording).unwrap_or_default()
+}
+
+async fn take_rerun(
+    steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
+    sides: &Sides,
+    inquiry: &mut Inquiry,
+    rerun: &Rerun,
+    suffix: &str,
+    number: usize,
+) -> Result<(), Halt> {
+    let again = |side, runs| Box::pin(run_again(steps, sides, (side, runs), rerun, suffix, number));
+    let (before, is_of_both) = (again(Side::Before, &sides.runs.before), rerun.of == RerunOf::Both);
+    let (was, is) = match is_of_both {
+        true => steps.runner.both(before, again(Side::After, compared_after(sides))).await?,
+        false => (before.await?, None),
+    };
+    let (was, is) = (inquiry.read(unpacked(&was)), is_of_both.then(|| inquiry.read(unpacked(&is))));
+    inquiry.take(rerun, &was, is.as_ref());
+    Ok(())
 }
 
 /// Base's tests make the calls that the before side made.

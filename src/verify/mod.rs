@@ -173,12 +173,15 @@ async fn run_project(
         None => None,
     };
     let to_keep = settings.reuse.filter(|_| on_kept.is_none());
-    let mut sides = match on_kept {
-        Some(sides) => sides,
-        None => Box::pin(run_both(&steps, settings.reuse, &start)).await?,
+    let (mut sides, compared) = match on_kept {
+        Some(found) => found,
+        None => (Box::pin(run_both(&steps, settings.reuse, &start)).await?, None),
     };
     let is_disturbed = Box::pin(recorder_faults::recording_disturbs(&steps, &sides)).await?;
-    let (calls, noise) = Box::pin(calls::compare_calls(&steps, &sides, &BTreeSet::new())).await?;
+    let (calls, noise) = match compared {
+        Some(compared) => (compared.calls, sides.runs.before.noise.clone()),
+        None => Box::pin(calls::compare_calls(&steps, &sides, &BTreeSet::new())).await?,
+    };
     // Trials and later runs compare with the same calls.
     sides.runs.before.noise = noise;
     if let Some(reuse) = to_keep {

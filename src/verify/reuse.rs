@@ -10,7 +10,7 @@
 use std::collections::BTreeSet;
 
 use super::Plan;
-use super::calls::compare_with_kept;
+use super::calls::{Compared, compare_with_kept};
 use super::checks::{check_both, first_checks, with_base_tests};
 use super::confirm::confirm;
 use super::install::{
@@ -39,12 +39,12 @@ fn install_rewrote(plan: &Plan, sides: &Sides, side: Side) -> bool {
     sides.rewritten_by_install(plan, side).is_none_or(|files| !files.is_empty())
 }
 
-/// `None` when there is nothing to reuse.
+/// `None` when there is nothing to reuse. Where the kept before side stands, its calls have been compared too.
 pub async fn run_on_kept(
     steps: &Steps<'_, impl Sandbox, impl Journal, impl Source>,
     reuse: Reuse<'_>,
     toolchain: &ImageId,
-) -> Result<Option<Sides>, Halt> {
+) -> Result<Option<(Sides, Option<Compared>)>, Halt> {
     let Steps { runner, plan, .. } = *steps;
     // A later round may have been caused by the kept image itself.
     if reuse.is_fresh || !runner.is_first_round() {
@@ -64,13 +64,14 @@ pub async fn run_on_kept(
     let sides = Box::pin(check_against_kept(steps, installs, &last, &kept.checks, kept.noise)).await?;
     if !sides.runs.after.is_empty()
         && nothing_differs(plan, &sides)
-        && Box::pin(compare_with_kept(steps, &sides)).await?.is_some()
+        && let compared @ Some(_) = Box::pin(compare_with_kept(steps, &sides)).await?
     {
         require_comparable(plan, &sides.installs.before, &sides.installs.after)?;
         for step in kept.steps {
             runner.journal.publish(&Update::Step(Step { reused: true, cost_usd: None, ..step }))?;
         }
-        return Ok(Some(Sides { runs: Runs { reused_from_ms: Some(kept.at_ms), ..sides.runs }, ..sides }));
+        let runs = Runs { reused_from_ms: Some(kept.at_ms), ..sides.runs };
+        return Ok(Some((Sides { runs, ..sides }, compared)));
     }
     let sides = Box::pin(replace_before(steps, sides, &start)).await?;
     let results = sides.results(steps.plan);
@@ -81,7 +82,7 @@ pub async fn run_on_kept(
             Fault::loss("the before side passed in an earlier run, but not with that run's caches").into()
         );
     }
-    Ok(Some(sides))
+    Ok(Some((sides, None)))
 }
 
 /// Runs the after side alone. Under base's tests it runs only if it is as the kept one was.

@@ -57,7 +57,7 @@ impl SideRuns {
         Self { label: Some((side, suffix.to_owned())), ..Self::default() }
     }
 
-    /// One attempt for each check, from an earlier run. It cannot run again.
+    /// One attempt for each check, from an earlier run. Only tests with calls in doubt run again, in the image that it left.
     pub fn kept(image: &Snapshot, attempts: Vec<Attempt>) -> Self {
         let runs = |attempt| CheckRuns::new(image, vec![attempt]);
         Self { checks: attempts.into_iter().map(runs).collect(), ..Self::default() }

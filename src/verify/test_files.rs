@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Plan;
 use super::side_runs::SideRuns;
-use crate::ecosystem::paths::{below, inside, mentions_file, relative};
+use crate::ecosystem::paths::{below, inside, relative};
+use crate::ecosystem::task_files::is_read_by;
 use crate::ecosystem::{CONFIG_PATH, Check, Located, Survey, is_manifest, is_of_the_install};
 use crate::evidence::Allowances;
 use crate::receipt::Side;
@@ -31,7 +32,7 @@ impl TestFiles {
     ) -> Self {
         let is_named = |path: &str| {
             let from_project = relative(&base.folder, path);
-            checks.iter().any(|check| mentions_file(&check.command, &from_project))
+            checks.iter().any(|check| is_read_by(&check.command, &from_project))
         };
         let head_sections = head.project.test_sections();
         let edited_sections =

@@ -48,10 +48,10 @@ pub fn translate(command: &str, manifests: &Manifests) -> Option<String> {
             _ => return None,
         }
     }
-    if config.is_some_and(|file| !is_the_only_config(file.trim_start_matches("./"), manifests)) {
+    let (file, settings) = settings(manifests)?;
+    if config.is_some_and(|named| named.trim_start_matches("./") != file) {
         return None;
     }
-    let settings = settings(manifests)?;
     if names.is_empty() {
         // Which of the list's environments run is decided by the interpreter, and so cannot be told here.
         let varies = |(title, key, line): &(String, String, String)| {
@@ -79,27 +79,23 @@ pub fn translate(command: &str, manifests: &Manifests) -> Option<String> {
     }
 }
 
-/// Then tox reads the same without being told to.
-fn is_the_only_config(file: &str, manifests: &Manifests) -> bool {
-    let has_settings =
-        |name: &&str| pattern!(r"\[(testenv|tool\.tox|env[._])").is_match(manifests.text(name));
-    ["tox.ini", "tox.toml", "setup.cfg", PYPROJECT].into_iter().filter(has_settings).eq([file])
-}
-
-fn settings(manifests: &Manifests) -> Option<Settings> {
+/// With the file that they are from, which tox reads unless it is told of another.
+fn settings(manifests: &Manifests) -> Option<(&'static str, Settings)> {
     let in_pyproject = manifests.setting(&["tool", "tox"]);
     let legacy = in_pyproject.and_then(|tox| tox.get("legacy_tox_ini")?.as_str()).unwrap_or_default();
-    let ini = [manifests.text("tox.ini"), manifests.text("setup.cfg"), legacy];
-    if let Some(text) = ini.into_iter().find(|text| text.contains("[testenv")) {
+    let ini = ["tox.ini", "setup.cfg"].map(|file| (file, manifests.text(file)));
+    let mut ini = ini.into_iter().chain([(PYPROJECT, legacy)]);
+    if let Some((file, text)) = ini.find(|(_, text)| text.contains("[testenv")) {
         let text = pattern!(r"\\\r?\n\s*").replace_all(text, " ");
         let owned = |(title, key, line): (&str, &str, &str)| {
             let line = pattern!(r"\s#.*").replace(line, "");
             (title.to_owned(), key.replace('_', ""), line.trim().to_owned())
         };
-        return Some(ini_values(&text).map(owned).collect());
+        return Some((file, ini_values(&text).map(owned).collect()));
     }
     let own: toml::Table = formats::toml(PYPROJECT, manifests.text("tox.toml")).ok()?;
-    let tox = in_pyproject.and_then(Value::as_table).unwrap_or(&own);
+    let (file, tox) =
+        in_pyproject.and_then(Value::as_table).map_or(("tox.toml", &own), |tox| (PYPROJECT, tox));
     let named = tox.get("env").and_then(Value::as_table).into_iter().flatten();
     let sections = named.map(|(name, table)| (format!("testenv:{name}"), table));
     let mut settings = Settings::new();
@@ -110,7 +106,7 @@ fn settings(manifests: &Manifests) -> Option<Settings> {
             settings.extend(lines.map(|line| (title.clone(), key.replace('_', ""), line)));
         }
     }
-    Some(settings)
+    Some((file, settings))
 }
 
 fn lines_of(value: &Value) -> Option<Vec<String>> {
@@ -163,7 +159,9 @@ impl Environment {
     /// Those that a script of `translate` stands for.
     pub fn of_script(script: &str, manifests: &Manifests) -> Vec<Self> {
         let names = pattern!(r"\bTOX_ENV_NAME=(\S+)").captures_iter(script);
-        names.filter_map(|name| Self::new(name.get(1)?.as_str(), settings(manifests)?, Vec::new())).collect()
+        names
+            .filter_map(|name| Self::new(name.get(1)?.as_str(), settings(manifests)?.1, Vec::new()))
+            .collect()
     }
 
     /// `None` for a condition with braces that cannot be expanded.

@@ -49,6 +49,7 @@ pub struct Sighting {
 }
 
 pub struct Inquiry {
+    /// The before side's calls in the tests that had suspects.
     reference: Recording,
     pairer: Pairer,
     calls: Calls,
@@ -59,6 +60,8 @@ pub struct Inquiry {
     /// The checks whose runner did not run the tests that it was asked for.
     whole_checks: BTreeSet<usize>,
     rounds: usize,
+    /// How many checks made calls.
+    checks: usize,
     /// How many whole reruns left a side with no calls at all.
     empty_rounds: usize,
 }
@@ -75,7 +78,7 @@ pub struct Subjects<'s> {
 }
 
 impl Inquiry {
-    pub fn open(before: Recording, after: &Recording, setting: Setting, subjects: &Subjects) -> Self {
+    pub fn open(mut before: Recording, after: &Recording, setting: Setting, subjects: &Subjects) -> Self {
         let test_files: BTreeSet<&str> =
             before.tests.keys().filter(|test| !test.name.is_empty()).map(|test| &*test.file).collect();
         let files: BTreeSet<&str> =
@@ -126,14 +129,37 @@ impl Inquiry {
                 (!found.is_empty()).then(|| (test.clone(), found.into_iter().map(suspect).collect())),
             );
         }
+        let checks = before.tests.keys().map(|test| test.check).collect::<BTreeSet<_>>().len();
+        before.tests.retain(|test, _| suspects.contains_key(test));
         let (noise, done, whole_checks, rounds, empty_rounds) = Default::default();
-        Self { reference: before, pairer, calls, suspects, noise, done, whole_checks, rounds, empty_rounds }
+        Self {
+            reference: before,
+            pairer,
+            calls,
+            suspects,
+            noise,
+            done,
+            whole_checks,
+            rounds,
+            checks,
+            empty_rounds,
+        }
     }
 
     /// Takes what an earlier inquiry learnt of the same reference.
     pub fn knowing(mut self, noise: &Noise) -> Self {
         noise.tests().for_each(|(test, parts)| self.clear(test, parts));
         self
+    }
+
+    /// For a kept before side, which only ever clears a difference: what looks steady needs no second install to stay.
+    pub fn never_anew(mut self) -> Self {
+        self.done.extend(self.suspects.keys().map(|test| (test.check, RerunOf::BeforeAnew)));
+        self
+    }
+
+    pub fn has_confirmed(&self) -> bool {
+        self.suspects.values().flatten().any(|(_, one)| one.standing() == Standing::Confirmed)
     }
 
     fn clear(&mut self, test: &RecordedTest, noise: &BTreeSet<Part>) {
@@ -188,9 +214,8 @@ impl Inquiry {
         });
         let mut tests = tests.peekable();
         let check = tests.peek()?.check;
-        let checks = self.reference.tests.keys().map(|test| test.check).collect::<BTreeSet<_>>().len();
         let of = if self.done.contains(&(check, RerunOf::Before)) { RerunOf::Both } else { RerunOf::Before };
-        (self.rounds < most_rounds * checks).then(|| self.rerun(check, of, tests))
+        (self.rounds < most_rounds * self.checks).then(|| self.rerun(check, of, tests))
     }
 
     /// Of those of the tests that are the check's.
@@ -252,12 +277,33 @@ impl Inquiry {
         }
     }
 
-    /// For a before side that cannot run again, and is taken to repeat itself. So only what does not come back is
-    /// cleared. False once a difference has come back, which takes both sides to explain.
-    pub fn take_of_the_after_side(&mut self, rerun: &Rerun, after: &Sighting) -> bool {
-        let parts = self.suspects.keys().map(|test| (test.clone(), BTreeSet::new())).collect();
-        self.take(rerun, &Sighting { parts, is_empty: false, crash: None }, Some(after));
-        self.suspects.values().flatten().all(|(_, suspect)| suspect.differing == 1)
+    /// In the place of `take` for a check's first rerun, where the reference is from an earlier run. What differs from
+    /// that may be the day's date, and to call it noise could hide a change. So the rerun becomes its tests' reference,
+    /// and `first_after` is compared with that wherever it was in doubt. False if the rerun lacks one of them.
+    pub fn renew(&mut self, rerun: &Rerun, mut before: Recording, first_after: &Recording) -> bool {
+        self.rounds += 1;
+        self.done.insert((rerun.check, rerun.of));
+        self.asked(rerun).into_iter().all(|test| {
+            let Some(suspects) = self.suspects.get_mut(&test).filter(|all| !all.is_empty()) else {
+                return true;
+            };
+            let Some((was, is)) = before.tests.remove(&test).zip(first_after.tests.get(&test)) else {
+                return false;
+            };
+            let in_doubt: BTreeMap<&Key, bool> =
+                suspects.iter().map(|(part, one)| (&part.key, one.is_in_tests)).collect();
+            let found = self.pairer.differences(&was, is).into_iter().filter_map(|one| {
+                let is_in_tests = *in_doubt.get(&one.part.key)?;
+                // A test that runs alone has more room.
+                if one.may_be_cut && suspects.iter().all(|(part, _)| *part != one.part) {
+                    return None;
+                }
+                Some((one.part.clone(), suspect(&test, is_in_tests, one)))
+            });
+            *suspects = found.collect();
+            self.reference.tests.insert(test, was);
+            true
+        })
     }
 
     /// Of each test it keeps the first suspect of each place, and the confirmed ones first.

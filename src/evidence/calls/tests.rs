@@ -629,17 +629,30 @@ fn noise_that_one_upgrade_met_is_known_to_the_next() {
     assert_eq!((next("a").is_some(), next("b").is_some()), (false, true));
 }
 
-#[test]
-fn the_after_side_alone_clears_only_a_difference_that_never_comes_back() {
-    let run = |is_other: bool| recorded(gives(json!(is_other)));
-    for again_in in 1..=5 {
-        let (mut inquiry, mut number) = (opened(Edits::default(), run(false), &run(true)), 0);
-        while let Some(rerun) = inquiry.next_rerun() {
-            number += 1;
-            if !inquiry.take_of_the_after_side(&rerun, &inquiry.read(run(number == again_in))) {
-                break;
-            }
+/// As `inquire`, where run 0 of the before side is kept from another day. Whether all is cleared, and in how many reruns.
+fn with_kept(before: impl Fn(usize) -> Value, after: impl Fn(usize) -> Value) -> (bool, usize) {
+    let (before, after) = (|run| recorded(gives(before(run))), |run| recorded(gives(after(run))));
+    let (mut inquiry, mut runs) = (opened(Edits::default(), before(0), &after(0)).never_anew(), 0);
+    while let Some(rerun) = inquiry.next_rerun().filter(|_| !inquiry.has_confirmed()) {
+        runs += 1;
+        match rerun.of {
+            RerunOf::Before => assert!(inquiry.renew(&rerun, before(runs), &after(0))),
+            _ => inquiry.take(&rerun, &inquiry.read(before(runs)), Some(&inquiry.read(after(runs)))),
         }
-        assert_eq!((number, inquiry.close().0.suspects.is_empty()), (again_in.min(4), again_in == 5));
     }
+    (inquiry.close().0.suspects.is_empty(), runs)
+}
+
+#[test]
+fn a_kept_sides_tests_clear_noise_and_the_passing_of_time_but_no_change_behind_those() {
+    let weekday = |run| json!(if run == 0 { "Monday" } else { "Tuesday" });
+    assert_eq!(with_kept(weekday, |_| json!("Tuesday")), (true, 1));
+    assert_eq!(with_kept(weekday, |_| json!("TUESDAY")), (false, 6));
+    assert_eq!(with_kept(|run| json!(run), |run| json!(100 + run)), (true, 2));
+    assert_eq!(with_kept(|_| json!(false), |run| json!(run == 0)), (true, 5));
+    assert!(!with_kept(|_| json!(false), |run| json!(run % 2 == 0)).0);
+
+    let mut inquiry = opened(Edits::default(), recorded(gives(json!(1))), &recorded(gives(json!(2))));
+    let rerun = inquiry.next_rerun().unwrap();
+    assert!(!inquiry.renew(&rerun, Recording::default(), &recorded(gives(json!(2)))));
 }

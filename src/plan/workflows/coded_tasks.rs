@@ -6,12 +6,10 @@ use std::collections::BTreeMap;
 use super::commands::{Command, split};
 use super::purposes::is_unfit;
 use crate::ecosystem::paths::from_folder;
-use crate::ecosystem::{Located, Survey};
+use crate::ecosystem::{Located, Survey, task_files};
 use crate::evidence::CheckKind;
 use crate::text::pattern;
 
-const GULP_FILES: [&str; 3] = ["gulpfile.js", "gulpfile.mjs", "gulpfile.cjs"];
-const INVOKE_FILES: [&str; 1] = ["tasks.py"];
 const MOST_DEFINITIONS: usize = 30;
 const MOST_STRINGS: usize = 200;
 /// Where a command ends is not known. This is enough for `coverage run -p manage.py test`.
@@ -23,18 +21,21 @@ pub fn testing(command: &Command, located: &Located, survey: &Survey) -> Option<
         return None;
     }
     let started = pattern!(
-        r"^(?:(?:uv|poetry|pdm|pipenv) run |python3? -m |npx )?(gulp|inv|invoke|(?:python3? |coverage run (?:-\S+ )*|\./)(run[-_]?tests?\.py))((?: [^ |&<>]+)*)$"
+        r"^(?:(?:uv|poetry|pdm|pipenv) run |python3? -m |npx )?(gulp|inv|invoke|(?:python3? |coverage run (?:-\S+ )*|\./)([\w-]+\.py))((?: [^ |&<>]+)*)$"
     );
     let found = started.captures(&command.text)?;
     let text_of = |name: &str| survey.texts.get(&from_folder(&command.folder, name));
     let tasks = || found[3].split(' ').filter(|word| word.starts_with(char::is_alphabetic));
-    let of_tasks = |files: &[&str]| code_of(tasks(), files.iter().find_map(|name| text_of(name))?);
+    let of_tasks = || code_of(tasks(), task_files::of(&found[1]).iter().find_map(|name| text_of(name))?);
     let is_python = located.ecosystem.is_code("a.py");
     let code = match found.get(2) {
-        Some(script) => text_of(script.as_str()).filter(|_| is_python)?.clone(),
-        None if &found[1] == "gulp" => of_tasks(&GULP_FILES)
-            .filter(|_| text_of("package.json").is_some_and(|text| text.contains("\"gulp\"")))?,
-        None => of_tasks(&INVOKE_FILES).filter(|_| is_python)?,
+        Some(script) => text_of(script.as_str())
+            .filter(|_| is_python && task_files::is_test_script(script.as_str()))?
+            .clone(),
+        None if &found[1] == "gulp" => {
+            of_tasks().filter(|_| text_of("package.json").is_some_and(|text| text.contains("\"gulp\"")))?
+        }
+        None => of_tasks().filter(|_| is_python)?,
     };
     let commands = commands_in(&code)?;
     let by_a_call = pattern!(

@@ -31,14 +31,14 @@ pub fn read_jobs<'a>(
     packages: &[String],
 ) -> Reading {
     let mut variants = BTreeSet::new();
-    let mut in_order: Vec<&Job> =
-        jobs.iter().copied().filter(|job| variants.insert((id_of(job), &job.variant))).collect();
-    in_order.sort_by_cached_key(|job| {
-        (environment::lacks_a_server(job), !environment::is_for_one_of(job, packages))
+    let distinct = jobs.iter().copied().filter(|job| variants.insert((id_of(job), &job.variant)));
+    let mut in_order: Vec<_> = distinct.map(|job| (job, environment::lacks_a_server(job))).collect();
+    in_order.sort_by_cached_key(|&(job, lacks_a_server)| {
+        (lacks_a_server, !environment::is_for_one_of(job, packages))
     });
     let mut so_far = SoFar::default();
-    for job in in_order {
-        so_far.read(job, &commands_of(job), located, survey);
+    for (job, lacks_a_server) in in_order {
+        so_far.read(job, lacks_a_server, &commands_of(job), located, survey);
     }
     let SoFar { mut reading, of_other_jobs, testing, base, .. } = so_far;
     // The project's own tests run in the place of those, and may need the same.
@@ -69,14 +69,28 @@ struct SoFar<'a> {
 }
 
 impl<'a> SoFar<'a> {
-    fn read(&mut self, job: &'a Job, commands: &[Command<'a>], located: &Located, survey: &Survey) {
+    fn read(
+        &mut self,
+        job: &'a Job,
+        lacks_a_server: bool,
+        commands: &[Command<'a>],
+        located: &Located,
+        survey: &Survey,
+    ) {
         let roles = commands.iter().map(|command| (command, roles::role_of(command, located, survey)));
         let mut roles = roles::settled(roles.collect());
         if job.ships {
             roles.truncate(roles.iter().rposition(|(_, role)| role.tests()).map_or(0, |last| last + 1));
         }
         self.drop_those_of_earlier_entries(job, &mut roles);
-        self.pass_over_tests_without_a_server(job, &mut roles, located, survey);
+        if !lacks_a_server {
+            self.has_other_tests |= roles.iter().any(|(_, role)| role.runs_tests());
+        } else if self.has_other_tests {
+            // They would fail on both sides, and hide what those of the other jobs show.
+            for (command, _) in roles.extract_if(.., |(_, role)| role.runs_tests()) {
+                self.reading.pass_over(command, || LeftOut::by_its_paths(command, located, survey));
+            }
+        }
         self.drop_repeats_for_a_browser(&mut roles);
 
         let is_first_test_job = roles.iter().any(|(_, role)| role.tests()) && self.testing.insert(id_of(job));
@@ -112,23 +126,6 @@ impl<'a> SoFar<'a> {
         let key = |one: &Command| (id_of(job), one.folder.clone(), one.text.clone(), one.script.clone());
         roles.retain(|(command, role)| !(role.judges() && self.known.contains(&key(command))));
         self.known.extend(roles.iter().map(|(command, _)| key(command)));
-    }
-
-    /// They would fail on both sides, and hide what those of the other jobs show.
-    fn pass_over_tests_without_a_server(
-        &mut self,
-        job: &Job,
-        roles: &mut Roles,
-        located: &Located,
-        survey: &Survey,
-    ) {
-        if !environment::lacks_a_server(job) {
-            self.has_other_tests |= roles.iter().any(|(_, role)| role.runs_tests());
-        } else if self.has_other_tests {
-            for (command, _) in roles.extract_if(.., |(_, role)| role.runs_tests()) {
-                self.reading.pass_over(command, || LeftOut::by_its_paths(command, located, survey));
-            }
-        }
     }
 
     /// What a job builds only for a browser need not be built twice, though its variables differ.

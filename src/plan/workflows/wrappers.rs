@@ -9,7 +9,7 @@ use super::functions::commands_of_task;
 use super::recipes::{self, Recipe};
 use super::taskfiles;
 use crate::ecosystem::paths::{folders_above, from_folder, inside};
-use crate::ecosystem::{Survey, formats};
+use crate::ecosystem::{Survey, formats, task_files};
 use crate::text::pattern;
 
 const MOST_WRAPPERS: usize = 20;
@@ -50,14 +50,9 @@ pub fn wrapped_by(command: &str, folder: &str, survey: &Survey) -> Option<Option
         return Some(Some(Recipe { env_files, ..of_one(found[2].to_owned()) }));
     }
     if let Some(found) = pattern!(r"^(make|just)((?: \S+)*)$").captures(&command) {
-        let names: &[&str] = if &found[1] == "make" {
-            &["GNUmakefile", "Makefile", "makefile"]
-        } else {
-            &["justfile", "Justfile", ".justfile"]
-        };
         let words: Vec<&str> = found[2].split_whitespace().collect();
         let has_file = |path: &str| survey.has(&from_folder(folder, path));
-        let file = names.iter().find_map(|name| text(name));
+        let file = task_files::of(&found[1]).iter().find_map(|name| text(name));
         return Some(file.and_then(|file| recipes::of_targets(&found[1], file, &words, &has_file)));
     }
     let script =
@@ -85,9 +80,8 @@ pub fn by_a_taskfile(command: &str, folder: &str, survey: &Survey) -> Option<Rec
     let words: Vec<&str> = command.strip_prefix("task ")?.split(' ').collect();
     let folders: Vec<&str> = folders_above(folder).chain([folder]).collect();
     let (home, (path, text)) = folders.into_iter().rev().find_map(|home| {
-        let paths =
-            ["Taskfile.yml", "Taskfile.yaml", "taskfile.yml", "taskfile.yaml"].map(|name| inside(home, name));
-        Some((home, paths.iter().find_map(|path| survey.texts.get_key_value(path))?))
+        let mut paths = task_files::of("task").iter().map(|name| inside(home, name));
+        Some((home, paths.find_map(|path| survey.texts.get_key_value(&path))?))
     })?;
     let recipe = taskfiles::of_tasks(&formats::yaml(path, text).ok()?, &words)?;
     let in_repository = |path: &String| format!("/{}", from_folder(home, path));

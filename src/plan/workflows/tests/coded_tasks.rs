@@ -76,7 +76,7 @@ fn a_task_of_invoke_runs_if_it_tests_and_needs_nothing_more() {
             let routine =
                 in_one_job(&[PYTHON, ("test_a.py", ""), ("tasks.py", &tasks)], &format!("{{ run: {run} }}"));
             assert_eq!(commands(&routine), [if is_taken { run } else { DEFAULT }], "{run}");
-            assert_eq!(crate::ecosystem::paths::mentions_file(commands(&routine)[0], "tasks.py"), is_taken);
+            assert_eq!(crate::ecosystem::task_files::is_read_by(commands(&routine)[0], "tasks.py"), is_taken);
         }
     }
 }
