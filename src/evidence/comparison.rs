@@ -114,7 +114,11 @@ impl<'a> Comparison<'a> {
                 .map(|(_, case)| Loss::of(Change::Fails, case))
                 .collect(),
             passing_on_both: best_before.passing_in_both(best_after),
-            cause: best_after.cause(),
+            cause: match best_after.cause() {
+                // An application may turn a refused connection into an error of its own.
+                Cause::Code if check.lacks_a_service && check.kind == CheckKind::Test => Cause::LocalService,
+                cause => cause,
+            },
             why: best_after.attempt.why.clone(),
             by_counts: [best_before, best_after]
                 .iter()

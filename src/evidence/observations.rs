@@ -33,7 +33,7 @@ pub struct Observations {
     pub is_needed_as_group: bool,
     /// The project runs only because it depends by path on one that the change touches.
     pub is_dependant: bool,
-    /// It is a dependant among examples, docs or the like.
+    /// It is a dependant among examples, docs, scripts or the like.
     pub is_example: bool,
     /// The files of failing tests that were shown to import nothing which leads to an upgraded package.
     pub files_apart: BTreeSet<String>,
@@ -107,6 +107,8 @@ pub struct CheckResults {
     pub is_apart: bool,
     /// Twinrun added it to the tests that the workflows run.
     pub is_beyond_ci: bool,
+    /// Its job has a service that did not run.
+    pub lacks_a_service: bool,
     pub before: Vec<Attempt>,
     pub after: Vec<Attempt>,
     /// The after side judged by base's tests, scripts and runner config. Empty when the change edits none.

@@ -48,7 +48,7 @@ pub struct ProjectRecord {
     /// The project ran only because it depends by path on one that the change touches.
     #[serde(default)]
     is_dependant: bool,
-    /// It is a dependant among examples, docs or the like.
+    /// It is a dependant among examples, docs, scripts or the like.
     #[serde(default)]
     is_example: bool,
     /// The files of failing tests that import nothing which leads to an upgraded package.
@@ -87,6 +87,9 @@ struct CheckRecord {
     /// Twinrun added it to the tests that the workflows run.
     #[serde(default)]
     is_beyond_ci: bool,
+    /// Its job has a service that did not run.
+    #[serde(default)]
+    lacks_a_service: bool,
     attempts: Vec<AttemptRecord>,
     /// By file, how many tests passed in every whole attempt.
     always_passed: BTreeMap<String, usize>,
@@ -306,6 +309,7 @@ impl CheckRecord {
             timeout_seconds: check.timeout_seconds,
             is_apart: check.is_apart,
             is_beyond_ci: check.is_beyond_ci,
+            lacks_a_service: check.lacks_a_service,
             attempts: attempts.iter().map(|(series, attempt)| AttemptRecord::of(*series, attempt)).collect(),
             always_passed: always_passed.into_iter().map(|(file, count)| (file.to_owned(), count)).collect(),
             tests: (others.into_iter())
@@ -362,6 +366,7 @@ impl CheckRecord {
             timeout_seconds: self.timeout_seconds,
             is_apart: self.is_apart,
             is_beyond_ci: self.is_beyond_ci,
+            lacks_a_service: self.lacks_a_service,
             before: series(Series::Before)?,
             after: series(Series::After)?,
             after_with_base_tests: series(Series::AfterWithBaseTests)?,

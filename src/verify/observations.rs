@@ -48,7 +48,7 @@ pub fn observe(plan: &Plan, sides: &Sides, asked: &FollowUps) -> Observations {
         own_edit_fails: asked.own_edit_fails,
         is_needed_as_group: asked.knock_outs.is_needed_as_group,
         is_dependant: plan.is_dependant,
-        is_example: plan.is_dependant && is_aside(&plan.base.folder),
+        is_example: plan.is_dependant && (is_aside(&plan.base.folder) || holds_helpers(&plan.base.folder)),
         files_apart: asked.files_apart.clone(),
         calls: asked.calls.clone(),
         unbuilt: sides.runs.after.observed.iter().flat_map(|seen| &seen.unbuilt).cloned().collect(),
@@ -214,4 +214,9 @@ fn toolchain(plan: &Plan, sides: &Sides) -> Option<Toolchain> {
         as_wanted: wanted.is_none_or(|wanted| wanted.is_met_by(&version, project.ecosystem)),
         version,
     })
+}
+
+/// Programs for a repository's maintainers, which its CI seldom builds.
+fn holds_helpers(folder: &str) -> bool {
+    folder.split('/').any(|name| matches!(name, "scripts" | "hack"))
 }

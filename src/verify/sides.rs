@@ -57,6 +57,7 @@ impl Sides {
                 .iter()
                 .all(|runs| runs.observed.get(index).is_some_and(|seen| seen.uses.is_empty())),
             is_beyond_ci: check.is_beyond_ci,
+            lacks_a_service: plan.services.missing.iter().any(|(_, origin)| *origin == check.origin),
             before: before.attempts(index),
             after: after.attempts(index),
             after_with_base_tests: with_base_tests.attempts(index),

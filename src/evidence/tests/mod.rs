@@ -66,6 +66,7 @@ pub fn attempts(before: Vec<Attempt>, after: Vec<Attempt>) -> Observations {
     let check = CheckResults {
         is_apart: false,
         is_beyond_ci: false,
+        lacks_a_service: false,
         name: "test".into(),
         kind: CheckKind::Test,
         member: None,

@@ -366,6 +366,17 @@ fn a_linter_that_fails_alike_on_both_sides_says_nothing_of_another_package() {
 }
 
 #[test]
+fn tests_of_a_job_that_lacks_a_service_need_it_only_if_they_fail_on_both_sides() {
+    for (before, after, evidence) in
+        [("fail", "fail", NeedsLocalService), ("pass", "fail", Regression), ("pass", "pass", Verified)]
+    {
+        let mut seen = steady(ran(&format!("a/x={before}")), ran(&format!("a/x={after}")));
+        seen.checks[0].lacks_a_service = true;
+        expect(&seen, evidence);
+    }
+}
+
+#[test]
 fn a_test_is_excused_only_if_it_fails_alike_and_is_apart() {
     let excused = |before, after, apart| {
         tests_to_excuse(&Observations { files_apart: set(apart), ..steady(ran(before), ran(after)) })

@@ -256,6 +256,9 @@ impl Reading {
             let command = pattern!(r" (-(p|parallel|count|timeout|cover(mode|profile|pkg))) ")
                 .replace_all(&command, " $1=");
             let command = pattern!(r" --( --(test-threads[ =]\d+|nocapture))+$").replace(&command, "");
+            // A package that CI filters out is one that it does not mean to test.
+            let command =
+                pattern!(r"(`|\$\()go list (\./\.\.\.)[^`)]*[`)]( -run \./\.\.\.)?").replace(&command, "$2");
             // Maven's and Gradle's later phases include their tests.
             let command = pattern!(r"^((?:mvn|gradle|\./mvnw|\./gradlew)(?: -\S+)*) (?:clean )?(?:package|verify|install|build|check)\b")
                 .replace(&command, "$1 test");
@@ -309,7 +312,8 @@ fn name_from(text: &str) -> String {
         r"^((npm|pnpm|yarn|bun|uv|poetry|pdm|pipenv|bundle) (run |exec )?|npx |(ba)?sh |python3? (-m )?|--\S* |\./)+"
     );
     let text =
-        pattern!(r" --?\w[\w-]*=\D\S*| --(extra|group|with|python|package)[ =]\S+").replace_all(text, "");
+        pattern!(r" --?\w[\w-]*=\D\S*| --(extra|group|with|python|package)[ =]\S+| `[^`]*`| \$\([^)]*\)")
+            .replace_all(text, "");
     let plain = pattern!(r"[/,`\s]+").replace_all(&runner.replace(&text, ""), " ").into_owned();
     clip(crate::text::printable(&plain).trim_matches([' ', '.']), LONGEST_NAME)
 }

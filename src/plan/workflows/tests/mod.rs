@@ -597,8 +597,9 @@ fn go_is_compiled_once_for_tests_that_look_for_races() {
 #[test]
 fn go_may_list_the_packages_to_test_and_is_compiled_once_without_c() {
     for list in ["$(go list ./... | grep -v b)", "`go list ./... | grep -v b`"] {
-        let routine =
-            in_one_job(&[("go.mod", "module a")], &format!("{{ run: 'CGO_ENABLED=0 go test {list}' }}"));
+        let steps = format!("{{ run: 'CGO_ENABLED=0 go test {list}' }}, {{ run: ./api_tests.sh }}");
+        let routine = in_one_job(&[("go.mod", "module a")], &steps);
+        assert_eq!(routine.passed_over, ["./api_tests.sh"]);
         let expected = ["build ./...", "vet ./...", &format!("test {list}")]
             .map(|rest| format!("CGO_ENABLED=0 go {rest}"));
         assert_eq!(commands(&routine), expected);
