@@ -190,12 +190,12 @@ impl<'a> Comparison<'a> {
             && says_no_tests(&self.why)
     }
 
-    /// A linter, a set-up step or a check that CI does not run says nothing of a package that it does not use, when it
-    /// fails alike on both sides.
+    /// When it fails alike on both sides, a linter or a set-up step says nothing of a package that it does not use. A
+    /// check that CI does not run may never have passed.
     pub fn fails_beside_the_point(&self) -> bool {
         let CheckResults { kind, is_apart, is_beyond_ci, before, .. } = self.check;
-        (matches!(kind, CheckKind::Lint | CheckKind::Setup) || (*is_beyond_ci && *kind != CheckKind::Test))
-            && *is_apart
+        ((*is_apart && matches!(kind, CheckKind::Lint | CheckKind::Setup))
+            || (*is_beyond_ci && *kind != CheckKind::Test))
             && self.fails_on_both()
             && self.cause != Cause::Memory
             && self.before.counts.total() + self.after.counts.total() == 0

@@ -42,9 +42,8 @@ pub fn explain(row: &Row, seen: &Observations, comparisons: &Comparisons, judgem
     for own in comparisons.own.iter().filter(|own| own.fails_beside_the_point()) {
         let (name, why) = (&own.check.name, crate::text::clip(&own.why, 200).replace('`', "'"));
         let says = if why.is_empty() { String::new() } else { format!(" It says `{why}`.") };
-        judgement.notes.push(format!(
-            "The `{name}` check fails alike on both sides, and uses no upgraded package.{says}"
-        ));
+        let excuse = if own.check.is_beyond_ci { "no workflow runs it" } else { "uses no upgraded package" };
+        judgement.notes.push(format!("The `{name}` check fails alike on both sides, and {excuse}.{says}"));
     }
     judgement.notes.extend(seen.calls.iter().flat_map(|calls| of_calls::notes(calls, &comparisons.calls)));
     judgement.notes.extend(ignoring::excused_note(seen));

@@ -62,6 +62,15 @@ impl Manifest {
         self.document.get("profile").is_some_and(|profiles| profiles.get("test").is_some())
     }
 
+    /// Whether a command in its folder takes every member without being told to.
+    pub fn defaults_to_all_members(&self) -> bool {
+        self.document.get("package").is_none()
+            && self
+                .document
+                .get("workspace")
+                .is_some_and(|workspace| workspace.get("default-members").is_none())
+    }
+
     /// The root's, and those of its workspace: the listed members, and what they depend on by path.
     pub fn read_all(survey: &Survey) -> Result<Vec<Self>, Fault> {
         let Some(root) = Self::read(survey, MANIFEST)? else { return Ok(Vec::new()) };

@@ -214,7 +214,9 @@ impl Project for CargoProject {
         let is_partial = pattern!(
             r" (-p|--package|--target|--manifest-path|--no-run|--no-default-features|--doc|--test|--lib|--release|-Z)([ =]|$)"
         );
-        let is_whole = self.manifests.len() == 1 || pattern!(r" --(workspace|all)( |$)").is_match(command);
+        let is_whole = self.manifests.len() == 1
+            || self.manifests.iter().any(Manifest::defaults_to_all_members)
+            || pattern!(r" --(workspace|all)( |$)").is_match(command);
         (pattern!(r"^cargo test( |$)").is_match(command) && is_whole && !is_partial.is_match(command))
             .then_some(CheckKind::Test)
     }

@@ -21,6 +21,7 @@ struct GoProject {
     is_workspace: bool,
     lacks_checksums: bool,
     vendor_command: Option<&'static str>,
+    test_folders: BTreeSet<String>,
 }
 
 /// With the `v` that Go wants and people leave out.
@@ -106,6 +107,8 @@ impl Ecosystem for Go {
         let lacks_checksums = !is_workspace && !survey.has("go.sum");
         let vendor = if is_workspace { "go work vendor" } else { "go mod vendor" };
         let vendor_command = survey.has("vendor/modules.txt").then_some(vendor);
+        let tests = survey.paths().filter(|path| path.ends_with("_test.go") && !path.starts_with("vendor/"));
+        let test_folders = tests.map(|path| paths::folder_of(path).to_owned()).collect();
         Ok((!modules.is_empty()).then(|| {
             Box::new(GoProject {
                 modules,
@@ -114,6 +117,7 @@ impl Ecosystem for Go {
                 is_workspace,
                 lacks_checksums,
                 vendor_command,
+                test_folders,
             }) as _
         }))
     }
@@ -276,7 +280,13 @@ impl Project for GoProject {
     }
 
     fn tests_a_part(&self, command: &str) -> bool {
-        !pattern!(r" \./([\w-]+/)*\.\.\.([ )]|$)").is_match(command)
+        let named: BTreeSet<String> =
+            command.split(' ').filter(|word| word.starts_with('.')).map(|word| beside("", word)).collect();
+        let names_each = command.starts_with("go test ")
+            && !self.test_folders.is_empty()
+            && self.test_folders.is_subset(&named)
+            && !pattern!(r" -(run|skip|short)\b").is_match(command);
+        !names_each && !pattern!(r" \./([\w-]+/)*\.\.\.([ )]|$)").is_match(command)
     }
 
     fn translate(&self, command: &str) -> Option<String> {

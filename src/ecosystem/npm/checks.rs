@@ -46,7 +46,9 @@ impl Chooser<'_> {
             Vec::from_iter(self.first_script(manifest, "build", CheckKind::Build, &["build"]))
         });
         let mut typecheck = gather(&|manifest| {
-            Vec::from_iter(self.first_script(manifest, "typecheck", CheckKind::Typecheck, TYPECHECK_SCRIPTS))
+            let scripts =
+                [TYPECHECK_SCRIPTS, if only_checks_types(manifest, "check") { &["check"] } else { &[] }];
+            Vec::from_iter(self.first_script(manifest, "typecheck", CheckKind::Typecheck, &scripts.concat()))
         });
         let scripts_run_tsc = ["build", "test"].iter().any(|script| {
             is_runnable(root, script) && pattern!(r"\btsc\b").is_match(&root.script_with_callees(script))
@@ -66,7 +68,10 @@ impl Chooser<'_> {
         let mut tests = gather(&|manifest| self.tests_of(manifest));
         if tests.is_empty() {
             tests.extend(self.runner_of(root).or_else(|| match self.manager.tool {
-                Tool::Bun => bun_test(survey),
+                Tool::Bun => bun_test(
+                    survey,
+                    self.members.iter().chain([root]).any(|one| one.declares("@playwright/test")),
+                ),
                 _ => node_test(survey),
             }));
         }
@@ -98,12 +103,28 @@ impl Chooser<'_> {
         kind: CheckKind,
         scripts: &[&str],
     ) -> Option<Check> {
-        let script = scripts.iter().find(|script| is_runnable(manifest, script))?;
+        let script = scripts
+            .iter()
+            .find(|script| is_runnable(manifest, script) && !self.hands_on_in_vain(manifest, script))?;
         if manifest.folder.is_empty() && !self.members.is_empty() && only_runs_members(manifest, script) {
             return None;
         }
         let command = self.manager.run_script(script, &manifest.folder);
         Some(Check::new(name, kind, command, format!("the `{script}` script in {}", manifest.path())))
+    }
+
+    /// Whether the script starts that of one member, which cannot run here.
+    fn hands_on_in_vain(&self, manifest: &Manifest, script: &str) -> bool {
+        let to_a_member = pattern!(
+            r"^(?:(?:bun|pnpm|npm)(?: run)? (?:--filter|-F|--workspace|-w)|yarn workspace)[ =](\S+) (?:run )?([\w:-]+)$"
+        );
+        manifest.script(script).and_then(|command| to_a_member.captures(command.trim())).is_some_and(
+            |found| {
+                let is_named =
+                    |member: &&Manifest| member.field("name") == Some(&found[1]) || member.folder == found[1];
+                self.members.iter().find(is_named).is_some_and(|member| !is_runnable(member, &found[2]))
+            },
+        )
     }
 
     /// One script that runs all tests, else each that runs a part, else the runner that a watching script would start.
@@ -191,7 +212,7 @@ pub fn recognise(command: &str, root: &Manifest, has_members: bool) -> Option<Ch
         {
             None
         }
-        _ if TYPECHECK_SCRIPTS.contains(&word) => Some(CheckKind::Typecheck),
+        _ if TYPECHECK_SCRIPTS.contains(&word) || only_checks_types(root, word) => Some(CheckKind::Typecheck),
         "build" | "compile" => Some(CheckKind::Build),
         _ if pattern!(r"^(lint|eslint|oxlint)\b|^(format|fmt|prettier)[:-]check$|^check[:-]format$")
             .is_match(word) =>
@@ -215,6 +236,12 @@ fn only_starts_a_runner(script: &str) -> bool {
         && !pattern!(r" (-u|--update\S*|--test-update\S*|bench)( |$)").is_match(script)
 }
 
+/// As the `check` script of a Svelte, Vue or Astro project does, whose components tsc cannot read.
+fn only_checks_types(manifest: &Manifest, script: &str) -> bool {
+    let checker = pattern!(r"^(svelte-kit sync && )?(svelte-check|vue-tsc|astro check)( [^&|;]*)?$");
+    manifest.script(script).is_some_and(|command| checker.is_match(command.trim()))
+}
+
 fn is_runnable(manifest: &Manifest, script: &str) -> bool {
     // `npm init`'s placeholder, and commands that never end, need a browser or ship something.
     let unfit = pattern!(
@@ -224,8 +251,12 @@ fn is_runnable(manifest: &Manifest, script: &str) -> bool {
         && !unfit.is_match(&manifest.script_with_callees(script))
 }
 
-fn bun_test(survey: &Survey) -> Option<Check> {
-    let has_tests = survey.paths().any(|path| pattern!(r"[._](test|spec)\.[cm]?[jt]sx?$").is_match(path));
+fn bun_test(survey: &Survey, has_playwright: bool) -> Option<Check> {
+    let is_test = |path: &str| {
+        pattern!(r"[._](test|spec)\.[cm]?[jt]sx?$").is_match(path)
+            && !(has_playwright && path.contains(".spec."))
+    };
+    let has_tests = survey.paths().any(is_test);
     has_tests.then(|| Check::new("test", CheckKind::Test, "bun test", "the test files' names"))
 }
 

@@ -355,7 +355,7 @@ fn a_linter_that_fails_alike_on_both_sides_says_nothing_of_another_package() {
         for (is_apart, after) in [(true, "bad"), (true, "worse"), (false, "bad")] {
             let mut seen = with(kind, is_apart, failing("bad"), failing(after));
             seen.checks[1].is_beyond_ci = true;
-            let is_excused = is_apart && after == "bad" && kind != CheckKind::Test;
+            let is_excused = after == "bad" && kind != CheckKind::Test;
             expect(&seen, if is_excused { Verified } else { PreExistingFailure });
             // A build that fails is no ground for `typecheck_only`.
             (seen.checks[0].before, seen.checks[0].after) =

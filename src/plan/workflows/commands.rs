@@ -85,18 +85,18 @@ fn expanded(text: &str, variables: &Variables) -> String {
 }
 
 pub fn of(job: &Job) -> Vec<Command<'_>> {
-    let (mut commands, mut lasting) = (Vec::new(), Variables::new());
+    let mut commands = Vec::new();
     for (index, step) in job.steps.iter().enumerate() {
         let Work::Script { text, folder, is_filled } = &step.work else { continue };
         let start = Command {
             title: &step.title,
             step: index,
             folder: folder.clone(),
-            variables: Rc::new(lasting.clone().into_iter().chain((*step.variables).clone()).collect()),
+            variables: Rc::clone(&step.variables),
             is_filled: *is_filled,
             ..Command::default()
         };
-        commands.extend(of_script(text, &start, &mut lasting));
+        commands.extend(of_script(text, &start));
         if commands.len() >= MOST_COMMANDS {
             commands.truncate(MOST_COMMANDS);
             break;
@@ -105,8 +105,21 @@ pub fn of(job: &Job) -> Vec<Command<'_>> {
     commands
 }
 
-/// The commands of a script that starts where `start` does. `lasting` takes the variables for the job's later steps.
-pub fn of_script<'a>(text: &str, start: &Command<'a>, lasting: &mut Variables) -> Vec<Command<'a>> {
+/// The variables that a step's script sets for the job's later steps.
+pub fn handed_on(text: &str, variables: &Rc<Variables>) -> Variables {
+    let mut lasting = Variables::new();
+    if text.contains("GITHUB_ENV") {
+        read(text, &Command { variables: Rc::clone(variables), ..Command::default() }, &mut lasting);
+    }
+    lasting
+}
+
+/// The commands of a script that starts where `start` does.
+pub fn of_script<'a>(text: &str, start: &Command<'a>) -> Vec<Command<'a>> {
+    read(text, start, &mut Variables::new())
+}
+
+fn read<'a>(text: &str, start: &Command<'a>, lasting: &mut Variables) -> Vec<Command<'a>> {
     // The install's own environment stands for one that the job makes, and is first on the `PATH`.
     let text = pattern!(r"(?m)^([ \t]*)(source|\.) \S*env/bin/activate\b").replace_all(text, "$1:");
     let text = &*pattern!(r"(?m)(^|\s)(?:\./)?\.?v?env/bin/").replace_all(&text, "$1");

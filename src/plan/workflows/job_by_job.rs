@@ -40,12 +40,13 @@ pub fn read_jobs<'a>(
     for (job, lacks_a_server) in in_order {
         so_far.read(job, lacks_a_server, &commands_of(job), located, survey);
     }
-    let SoFar { mut reading, of_other_jobs, testing, base, .. } = so_far;
+    let SoFar { mut reading, of_other_jobs, testing, taken, checking, base, .. } = so_far;
     // The project's own tests run in the place of those, and may need the same.
     reading.services.extend(of_other_jobs);
-    let testing: Vec<&Job> = jobs.iter().copied().filter(|job| testing.contains(&id_of(job))).collect();
+    let nearest = [&taken, &testing].into_iter().find(|ids| !ids.is_empty()).unwrap_or(&checking);
+    let nearest: Vec<&Job> = jobs.iter().copied().filter(|job| nearest.contains(&id_of(job))).collect();
     Reading {
-        toolchain: environment::toolchain(&testing, base.as_deref(), located.ecosystem),
+        toolchain: environment::toolchain(&nearest, base.as_deref(), located.ecosystem),
         has_test_job: !testing.is_empty(),
         ..reading
     }
@@ -55,7 +56,10 @@ pub fn read_jobs<'a>(
 struct SoFar<'a> {
     reading: Reading,
     begun: BTreeSet<Id<'a>>,
+    /// The jobs with any check, those with tests, and those whose tests run here.
+    checking: BTreeSet<Id<'a>>,
     testing: BTreeSet<Id<'a>>,
+    taken: BTreeSet<Id<'a>>,
     /// Each job's commands, by their folder, text and script.
     known: BTreeSet<(Id<'a>, String, String, Option<Rc<str>>)>,
     /// Any job's checks, by their folder and spelling.
@@ -94,6 +98,8 @@ impl<'a> SoFar<'a> {
         self.drop_repeats_for_a_browser(&mut roles);
 
         let is_first_test_job = roles.iter().any(|(_, role)| role.tests()) && self.testing.insert(id_of(job));
+        self.checking.extend(roles.iter().any(|(_, role)| role.judges()).then(|| id_of(job)));
+        self.taken.extend(roles.iter().any(|(_, role)| role.runs_tests()).then(|| id_of(job)));
         let composes = |command: &Command| {
             with_those_below(command, survey)
                 .iter()

@@ -9,7 +9,7 @@ use regex_lite::Captures;
 use serde_json::{Map, Value, json};
 
 use super::expressions::{Contexts, text_of};
-use super::{matrix, tools};
+use super::{branches, commands, matrix, tools};
 use crate::ecosystem::paths::{beside, inside};
 use crate::ecosystem::{Survey, formats, is_workflow};
 use crate::plan::services::{Described, Port};
@@ -115,7 +115,8 @@ fn entries<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = (&'a String,
 fn for_a_sandbox(script: &str) -> String {
     // That is how a job logs in to the runner's own server, whose socket here trusts anyone.
     let as_postgres = pattern!(r"\bsudo (?:-i )?-i?u postgres (psql|createdb|createuser)\b");
-    let script = tools::without_root(script);
+    let script = branches::taken(script);
+    let script = tools::without_root(&script);
     let script = as_postgres.replace_all(&script, "PGUSER=postgres $1");
     // A secret that is made for one run may as well be the same in each. Its digits are valid as Base64 too.
     let made_up = |found: &Captures| {
@@ -222,7 +223,9 @@ impl Reader<'_> {
         };
         let outer = outer.within(workflow);
         for (name, job) in entries(workflow, "jobs") {
-            let is_no_gate = pattern!(r"(?i)nightly|bench|fuzz|miri").is_match(name);
+            // CodeQL builds only to watch the compiler.
+            let is_no_gate = pattern!(r"(?i)nightly|bench|fuzz|miri").is_match(name)
+                || job.get("steps").is_some_and(|steps| steps.to_string().contains("codeql-action/init@"));
             let matrix = job.pointer("/strategy/matrix").map_or(0, |matrix| matrix.to_string().len());
             if is_no_gate || !self.spends(outer.weight() + 64 * matrix) || outer.skips(job) {
                 continue;
@@ -282,7 +285,7 @@ impl Reader<'_> {
             services.iter().map(|service| (service.host.clone(), json!({ "ports": published(service) })));
         scope.job = json!({ "services": ports.collect::<Value>() });
         let mut steps = Vec::new();
-        self.steps(job, &scope.within(job), 0, &mut steps);
+        self.steps(job, scope.within(job), 0, &mut steps);
         let minutes = scope.text(job.get("timeout-minutes")).and_then(|minutes| minutes.parse().ok());
         Job {
             name: String::new(),
@@ -296,11 +299,19 @@ impl Reader<'_> {
         }
     }
 
-    fn steps(&self, parent: &Value, outer: &Scope, depth: usize, found: &mut Vec<Step>) {
-        let weight = outer.weight();
+    /// Gives the variables that they hand on.
+    fn steps(&self, parent: &Value, mut outer: Scope, depth: usize, found: &mut Vec<Step>) -> Variables {
+        let (mut weight, mut lasting) = (outer.weight(), Variables::new());
+        let mut hand_on = |more: Variables, outer: &mut Scope, weight: &mut usize| {
+            if !more.is_empty() {
+                Rc::make_mut(&mut outer.variables).extend(more.clone());
+                *weight = outer.weight();
+                lasting.extend(more);
+            }
+        };
         for step in parent.get("steps").and_then(Value::as_array).into_iter().flatten() {
             if !self.spends(weight) {
-                return;
+                break;
             }
             let scope = outer.within(step);
             if scope.skips(step) || scope.folder.len() > LONGEST_FOLDER {
@@ -319,7 +330,8 @@ impl Reader<'_> {
                     folder: String::new(),
                     ..scope
                 };
-                self.steps(action.get("runs").unwrap_or(&Value::Null), &inner, depth + 1, found);
+                let more = self.steps(action.get("runs").unwrap_or(&Value::Null), inner, depth + 1, found);
+                hand_on(more, &mut outer, &mut weight);
                 continue;
             } else if let Some(script) = step.get("run").and_then(Value::as_str) {
                 if scope
@@ -349,7 +361,11 @@ impl Reader<'_> {
                 Work::Action { name: uses.to_owned(), with: scope.table(step, "with") }
             };
             let title = scope.text(step.get("name")).unwrap_or_default();
+            if let Work::Script { text, .. } = &work {
+                hand_on(commands::handed_on(text, &scope.variables), &mut outer, &mut weight);
+            }
             found.push(Step { title, variables: scope.variables, work });
         }
+        lasting
     }
 }

@@ -1,5 +1,6 @@
 //! Turns the jobs of a repository's GitHub workflows into a project's plan.
 
+mod branches;
 mod coded_tasks;
 mod commands;
 mod containers;

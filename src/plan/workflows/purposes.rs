@@ -53,7 +53,7 @@ pub fn is_unfit(command: &str) -> bool {
 
 pub fn fetches(command: &str) -> bool {
     let by_tool = pattern!(
-        r"(^| )(prisma generate( --(schema|generator)\S*( \S+)?| --no-\S+)*$|playwright install( \w+)*$|spacy download|nltk\.downloader)|^go install \S+@|^cargo install .*\b(sqlx-cli|diesel_cli|sea-orm-cli|refinery_cli)\b"
+        r"(^| )(prisma generate( --(schema|generator)\S*( \S+)?| --no-\S+)*$|playwright install( \w+)*$|spacy download|nltk\.downloader)|^go install (\S+@|\w[\w-]*\.\w+/)|^cargo install .*\b(sqlx-cli|diesel_cli|sea-orm-cli|refinery_cli)\b"
     );
     let download = pattern!(
         r#"^(curl|wget)( (-[fsSLOoqP]*-?|--(fail|silent|location|output|quiet|retry|show-error)|[\w./:%@~+=?"'$][\w./:%@~+=?"'${}-]*))+( \| tar [\w ./=-]+)?$"#
@@ -68,6 +68,9 @@ fn is_of_no_use(command: &str) -> bool {
 }
 
 pub fn prepares(command: &str) -> bool {
+    // A runner may take `--migrations`.
+    let without_options = pattern!(r" --\S+").replace_all(command, "");
+    let command = if seems_to_test(&without_options) { &without_options } else { command };
     pattern!(
         r"(?x)^(cp|mv|mkdir|touch|ln|tar|unzip|psql|createdb|createuser|mysql|mysqladmin)\  | ^git\ config\ 
         | ^sed\ -i | ^(echo|printf|cat)\ .*>
@@ -142,10 +145,14 @@ fn is_at_home(program: &str, located: &Located) -> Option<bool> {
 }
 
 pub fn seems_to_test(command: &str) -> bool {
+    let of_a_container = pattern!(
+        r"^docker(?:-compose| compose)?(?: -[fp] \S+)* (?:inspect|logs|stop|rmi?|kill|down|ps|tag|push|pull|save|load|cp)\b.*|^(docker(?: buildx)? build\b.*?) (?:-t|--tag)[ =]\S+"
+    );
+    let command = &*of_a_container.replace(command, "$1");
     pattern!(r"\b(tests?|r?spec|pytest|unittest|tox|nox|jest|vitest|mocha|nextest|verify|e2e)\b|^(\S+ )?[^\s=]*_tests?\b|^\S+ coverage$")
         .is_match(command)
         && !pattern!(
-            r"^(echo|test|if|for|mkdir|cp|mv|rm|ls|cat|git|curl|sudo|chmod|go mod|coverage (report|xml|html|combine)|cargo (check|clippy|build|fmt)|(npx )?(prettier|eslint))\b| -run[ =]'?\^\$|\b(install|sync|add)\b|\b[tn]ox( \w+)? -[es] ?(lint|typ|mypy|doc|style|flake|ruff|format|pre-commit|packag|build)[\w-]*$"
+            r"^(echo|test|if|for|mkdir|cp|mv|rm|ls|cat|git|curl|sudo|chmod|sed|go mod|coverage (report|xml|html|combine)|cargo (check|clippy|build|fmt)|(npx )?(prettier|eslint))\b| -run[ =]'?\^\$|\b(install|sync|add)\b|\b[tn]ox( \w+)? -[es] ?(lint|typ|mypy|doc|style|flake|ruff|format|pre-commit|packag|build)[\w-]*$"
         )
         .is_match(command)
 }

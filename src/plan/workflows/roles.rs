@@ -128,7 +128,13 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
         {
             Role::Serve
         }
-        None if command.is_known() && command.script.is_none() && fetches(text) => Role::Fetch,
+        None if command.is_known()
+            && command.script.is_none()
+            && fetches(text)
+            && !is_of_another_language(text, located) =>
+        {
+            Role::Fetch
+        }
         None if is_fit && prepares(text) && !is_of_another_language(text, located) => {
             Role::Check(CheckKind::Setup, to_run())
         }
@@ -225,6 +231,7 @@ pub fn settled<'c, 'a>(roles: Vec<(&'c Command<'a>, Role)>) -> Vec<(&'c Command<
         let picked = picked_by(&command.text);
         // Some test of the job needs the browser that it installs.
         let names_it = pattern!(r"(\b|_)(e2e|browser|playwright)(\b|_)").is_match(&picked)
+            || pattern!(r"(?i)\bbrowser\b").is_match(command.title)
             || (has_one_test && names_only_outer_tests.is_match(&picked));
         (command, if has_browser && names_it && role.tests() { Role::InABrowser } else { role })
     };

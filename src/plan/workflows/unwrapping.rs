@@ -114,10 +114,7 @@ impl Opener<'_> {
             is_filled: false,
             ..command.clone()
         };
-        let inner = recipe
-            .scripts
-            .iter()
-            .flat_map(|script| commands::of_script(script, &start, &mut Default::default()));
+        let inner = recipe.scripts.iter().flat_map(|script| commands::of_script(script, &start));
         // A file that only tells make what is done may lie in a folder that no command here has made.
         let is_a_stamp =
             |part: &Command| text.starts_with("make ") && pattern!(r"^touch \S*/").is_match(&part.text);

@@ -1,4 +1,5 @@
 mod coded_tasks;
+mod coverage;
 mod docker;
 mod tools;
 mod unwrapping;
@@ -162,8 +163,8 @@ jobs:
     assert_eq!(
         outline(&routine),
         [
-            "Migrate: PORT=5433 KEY=none cp .env.example .env\nPORT=5433 KEY=none npm run db:migrate",
-            "test: PORT=5433 KEY=none npm run test"
+            "Migrate: KEY=none PORT=5433 cp .env.example .env\nKEY=none PORT=5433 npm run db:migrate",
+            "test: KEY=none PORT=5433 npm run test"
         ]
     );
     assert_eq!(routine.fetches, ["KEY=none npx prisma generate"]);

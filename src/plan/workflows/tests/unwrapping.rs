@@ -109,11 +109,11 @@ fn a_script_may_keep_its_runner_in_a_variable() {
 
 #[test]
 fn each_entry_of_a_matrix_runs_the_script_that_it_changes() {
-    let workflow = "on: push\njobs: { a: { strategy: { matrix: { part: [x, y] } }, steps: [{ run: 'if [ ${{ matrix.part }} = x ]; then pytest a; else pytest b; fi' }] } }";
+    let workflow = "on: push\njobs: { a: { strategy: { matrix: { part: [x, y] } }, steps: [{ run: 'if [ -f ${{ matrix.part }} ]; then pytest a; else pytest b; fi' }] } }";
     let (routine, _) = routine(&[PYTHON, (CI, workflow)]);
     let starts: Vec<_> =
-        commands(&routine).into_iter().filter_map(|command| command.get(..8)).take(2).collect();
-    assert_eq!(starts, ["if [ x =", "if [ y ="]);
+        commands(&routine).into_iter().filter_map(|command| command.get(..9)).take(2).collect();
+    assert_eq!(starts, ["if [ -f x", "if [ -f y"]);
 }
 
 fn with_makefile(rest: &str, run: &str) -> Routine {
