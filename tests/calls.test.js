@@ -183,3 +183,16 @@ test("the calls in Django's workers belong to their tests, which then run again 
   assert.deepEqual([...new Set(receipt.changed_calls.map((call) => call.test))], ["test_app.py::A::test_it"]);
   assert.match(receipt.steps.find(({ name }) => name.endsWith("calls in doubt")).log, /Ran 1 test /);
 });
+
+test("the calls in a class's set-up cost reruns of its file alone", slow, async () => {
+  const suite = (body) => `import app, unittest\nclass A(unittest.TestCase):\n    @classmethod\n    def setUpClass(cls): ${body}\n    def test_it(self): pass\n`;
+  const receipt = await verify("behaviour_changed", project({
+    "requirements.txt": "six==1.16.0\n",
+    "app.py": `import six\ndef word(): return six.ensure_str("a" if six.__version__ == "1.16.0" else "b")\n`,
+    "test_a.py": suite("app.word()"),
+    "test_b.py": suite("pass"),
+    ".github/twinrun.yml": { checks: [{ name: "test", run: "python -m unittest" }] },
+  }), SIX);
+  assert.deepEqual([...new Set(receipt.changed_calls.map((call) => call.test))], ["test_a.py::A::setUpClass"]);
+  assert.match(receipt.steps.find(({ name }) => name.endsWith("calls in doubt")).log, /Ran 1 test /);
+});

@@ -314,7 +314,11 @@ impl Reader<'_> {
                 break;
             }
             let scope = outer.within(step);
-            if scope.skips(step) || scope.folder.len() > LONGEST_FOLDER {
+            // That is how a matrix marks its experiments. A plain `true` often only puts the failure off.
+            let allowance =
+                step.get("continue-on-error").filter(|given| given.to_string().contains("matrix."));
+            let is_an_experiment = scope.text(allowance).is_some_and(|text| text == "true");
+            if is_an_experiment || scope.skips(step) || scope.folder.len() > LONGEST_FOLDER {
                 continue;
             }
             let uses = step.get("uses").and_then(Value::as_str).unwrap_or_default();

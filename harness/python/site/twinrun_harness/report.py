@@ -55,8 +55,8 @@ def note(*fields: str) -> None:
 
 
 def is_passed_over(file: str, name: str) -> bool:
-    """Whether other tests are to run by themselves."""
-    return bool(_ONLY) and f"{os.path.relpath(file or '.', '/work')}\t{name}" not in _ONLY
+    """Whether other tests or files are to run by themselves."""
+    return bool(_ONLY) and _ONLY.isdisjoint(f"{os.path.relpath(file or '.', '/work')}\t{one}" for one in (name, ""))
 
 
 def worse(status: str | None, other: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from unittest.case import TestCase
 from unittest.result import TestResult
 from unittest.runner import TextTestRunner
-from unittest.suite import BaseTestSuite
+from unittest.suite import BaseTestSuite, TestSuite
 
 from twinrun_harness.report import IS_RECORDED, TestReport, begin_test, is_ignored, is_passed_over, worse
 
@@ -87,28 +87,49 @@ def _narrow(suite: Any) -> None:
             _narrow(test)
 
 
+def _is_in_a_worker(result: TestResult) -> bool:
+    return any(kind.__name__ == "RemoteTestResult" for kind in type(result).__mro__)
+
+
 def _follow_djangos_workers() -> None:
     """With `--parallel`, the runner's own result hears of a test only after another process has run it."""
     start, stop = TestResult.startTest, TestResult.stopTest
 
-    def is_in_a_worker(result: TestResult) -> bool:
-        return any(kind.__name__ == "RemoteTestResult" for kind in type(result).__mro__)
-
     def start_test(self: TestResult, test: TestCase) -> None:
-        if is_in_a_worker(self):
+        if _is_in_a_worker(self):
             begin_test(*_identify(test))
         start(self, test)
 
     def stop_test(self: TestResult, test: TestCase) -> None:
         stop(self, test)
-        if is_in_a_worker(self):
+        if _is_in_a_worker(self):
             begin_test()
 
     TestResult.startTest, TestResult.stopTest = start_test, stop_test  # type: ignore[method-assign]
 
 
+def _follow_class_set_ups() -> None:
+    """Their calls belong to no test, and a doubt about one would cost reruns of the whole suite."""
+    set_up = TestSuite._handleClassSetUp  # type: ignore[attr-defined]
+
+    def handle(self: TestSuite, test: TestCase, result: TestResult) -> None:
+        # A suite that a test runs is that test's business.
+        is_followed = "addSuccess" in vars(result) or _is_in_a_worker(result)
+        if not is_followed or type(test) is getattr(result, "_previousTestClass", None):
+            set_up(self, test, result)
+            return
+        begin_test(_identify(test)[0], f"{type(test).__name__}::setUpClass")
+        try:
+            set_up(self, test, result)
+        finally:
+            begin_test()
+
+    TestSuite._handleClassSetUp = handle  # type: ignore[attr-defined]
+
+
 def install() -> None:
     if IS_RECORDED:
+        _follow_class_set_ups()
         _follow_djangos_workers()
     original_run = TextTestRunner.run
 

@@ -31,6 +31,14 @@ fn what_a_step_hands_on_replaces_the_jobs_variable_and_is_known_to_expressions()
 }
 
 #[test]
+fn a_step_that_an_entry_of_the_matrix_may_fail_is_left_out() {
+    let matrix = "{ include: [{ script: test, trial: false }, { script: 'test:unit', trial: true }] }";
+    let step = "{ run: 'npm run ${{ matrix.script }}', continue-on-error: '${{ matrix.trial }}' }";
+    let routine = with_jobs(&[NODE], &format!("a: {{ strategy: {{ matrix: {matrix} }}, steps: [{step}] }}"));
+    assert_eq!(tests_of(&routine), ["npm run test"]);
+}
+
+#[test]
 fn a_container_that_is_only_named_for_tests_runs_none() {
     for (command, may_test) in [
         ("docker inspect app:test", false),

@@ -78,10 +78,12 @@ class Log:
     def begin_test(self, file: str, name: str) -> str:
         """Gives the line that says so."""
         fields = [text.replace("\t", " ").replace("\n", " ").replace("\0", " ") for text in (file, name)]
+        # No runner can be asked for a class's set-up by name.
+        fields.append("file" if name.endswith("::setUpClass") else "test" if name else "no")
         self._is_in_own_test = False
-        self.write("test", *fields, "test" if name else "no")
+        self.write("test", *fields)
         self._is_in_own_test = bool(name)
-        self._first_line = "\t".join(["test", *fields, "test" if name else "no"]) + "\n"
+        self._first_line = "\t".join(["test", *fields]) + "\n"
         return self._first_line
 
     def crashed(self, error: BaseException) -> None:
