@@ -196,3 +196,14 @@ test("the calls in a class's set-up cost reruns of its file alone", slow, async 
   assert.deepEqual([...new Set(receipt.changed_calls.map((call) => call.test))], ["test_a.py::A::setUpClass"]);
   assert.match(receipt.steps.find(({ name }) => name.endsWith("calls in doubt")).log, /Ran 1 test /);
 });
+
+test("an error may leave a recorded function under branch coverage on Python 3.14", slow, async () => {
+  const receipt = await verify("verified", project({
+    ".python-version": "3.14",
+    "requirements.txt": "six==1.16.0\ncoverage==7.11.0\n",
+    "app.py": "import six\ndef word(): return six.ensure_str(1)\n",
+    "test_a.py": "import app, unittest\nclass A(unittest.TestCase):\n    def test_it(self): self.assertRaises(TypeError, app.word)\n",
+    ".github/twinrun.yml": { checks: [{ name: "test", run: "COVERAGE_CORE=sysmon coverage run --branch -m unittest" }] },
+  }), SIX);
+  assert.deepEqual(receipt.steps.filter(({ exit }) => exit), []);
+});

@@ -76,10 +76,12 @@ fn as_text(project: &Located, routine: &Routine) -> String {
     for (package, _) in system.iter().filter_map(|wanted| wanted.split_once('?')) {
         text += &format!("  From conda-forge, unless the image has it: {package}\n");
     }
-    for program in system.iter().filter(|wanted| !wanted.contains('?')) {
+    let needs = Needs { packages: &[], checks: checks.as_slice(), installs };
+    for program in
+        system.iter().filter(|wanted| !wanted.contains('?')).chain(&project.project.programs(&needs))
+    {
         text += &format!("  From conda-forge: {}\n", program.replace('=', " "));
     }
-    let needs = Needs { packages: &[], checks: checks.as_slice(), installs };
     let installs: Vec<&str> =
         installs.iter().map(String::as_str).filter(|one| project.project.is_install(one)).collect();
     let followed = if installs.is_empty() {

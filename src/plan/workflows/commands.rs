@@ -61,7 +61,7 @@ pub fn split(script: &str) -> Vec<String> {
 
 /// The assignments at its start, and the rest.
 pub fn without_assignments(command: &str) -> (&str, &str) {
-    let assignments = pattern!(r#"^([A-Za-z_]\w*=("[^"]*"|'[^']*'|\S*) )*"#);
+    let assignments = pattern!(r#"^([A-Za-z_]\w*=("[^"]*"|'[^']*'|(\$\([^()]*\)|[^\s(])*) )*"#);
     command.split_at(assignments.find(command).map_or(0, |found| found.end()))
 }
 

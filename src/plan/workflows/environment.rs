@@ -66,9 +66,11 @@ pub fn lacks_a_server(job: &Job) -> bool {
     let has_one = job.services.iter().any(|service| Described::is_known_image(&service.image));
     let mut addresses =
         job.services.iter().flat_map(|service| &service.ports).map(|port| format!(":{}", port.outer));
-    let values =
-        || job.steps.iter().flat_map(|step| step.variables.values()).filter_map(|value| value.as_str());
-    !has_one && addresses.any(|address| values().any(|value| value.contains(&address)))
+    let is_given = |step: &Step, address: &str| {
+        step.variables.values().filter_map(|value| value.as_str()).any(|value| value.contains(address))
+            || matches!(&step.work, Work::Script { text, .. } if text.contains(address))
+    };
+    !has_one && addresses.any(|address| job.steps.iter().any(|step| is_given(step, &address)))
 }
 
 fn serves_its_own_image(job: &Job) -> bool {

@@ -9,6 +9,7 @@ use super::roles::{self, Role};
 use super::wrappers::with_those_below;
 use super::{Entry, LeftOut, Reading, environment, spelling};
 use crate::ecosystem::{Located, Survey};
+use crate::evidence::CheckKind;
 use crate::plan::services::Described;
 use crate::plan::system;
 use crate::text::pattern;
@@ -119,7 +120,10 @@ impl<'a> SoFar<'a> {
                 reading.job_seconds.max(job.minutes.map(|minutes| minutes.saturating_mul(60)));
         }
         let entry = if self.begun.insert(id_of(job)) { Entry::First } else { Entry::Further };
-        let is_taken = reading.take(job, entry, &roles, located, survey);
+        let set_up_so_far = reading.count(CheckKind::Setup);
+        // A build may need a migration, and that its server.
+        let is_taken = reading.take(job, entry, &roles, located, survey)
+            || reading.count(CheckKind::Setup) > set_up_so_far;
         if is_first_test_job || is_taken {
             let own = if is_taken { &mut reading.services } else { &mut self.of_other_jobs };
             let composed = container.and_then(|inside| inside.servers.clone());

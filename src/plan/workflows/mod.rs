@@ -251,7 +251,7 @@ impl Reading {
                 r"^((uv|poetry|pdm|pipenv) run |coverage run |python3? |--(extra|group|with|python) \S+ |-\S+ )+"
             );
             let harmless = pattern!(
-                r#"^(\.|-[vqsxbB]+|-r\w+|--(locked|workspace|all|fail-at-end|batch-mode|no-transfer-progress|show-version)|-ntp|-V|--?(cov|count|verbose|color|junit|durations|tb|timeout|strict|race|failfast|shuffle|p=|parallel=)\S*|"?\$\{?@\}?"?)$"#
+                r#"^(\.|-[vqsxbB]+|-r\w+|--(locked|workspace|all|fail-at-end|batch-mode|no-transfer-progress|show-version)|-ntp|-V|--file|pom\.xml|--?(cov|count|verbose|color|junit|durations|tb|timeout|strict|race|failfast|shuffle|p=|parallel=)\S*|"?\$\{?@\}?"?)$"#
             );
             let command = spelling(commands::without_assignments(command).1);
             let command = pattern!(r" (-(p|parallel|count|timeout|cover(mode|profile|pkg))) ")

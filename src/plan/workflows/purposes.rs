@@ -51,14 +51,19 @@ pub fn is_unfit(command: &str) -> bool {
     .is_match(&command)
 }
 
+pub fn installs_with_go(command: &str) -> bool {
+    pattern!(r"^((which|command -v) [^|]*\|\| )?go install (\S+@|\w[\w-]*\.\w+/)").is_match(command)
+}
+
 pub fn fetches(command: &str) -> bool {
     let by_tool = pattern!(
-        r"(^| )(prisma generate( --(schema|generator)\S*( \S+)?| --no-\S+)*$|playwright install( \w+)*$|spacy download|nltk\.downloader)|^go install (\S+@|\w[\w-]*\.\w+/)|^cargo install .*\b(sqlx-cli|diesel_cli|sea-orm-cli|refinery_cli)\b"
+        r"(^| )(prisma generate( --(schema|generator)\S*( \S+)?| --no-\S+)*$|playwright install( \w+)*$|spacy download|nltk\.downloader)|^cargo install .*\b(sqlx-cli|diesel_cli|sea-orm-cli|refinery_cli)\b"
     );
     let download = pattern!(
         r#"^(curl|wget)( (-[fsSLOoqP]*-?|--(fail|silent|location|output|quiet|retry|show-error)|[\w./:%@~+=?"'$][\w./:%@~+=?"'${}-]*))+( \| tar [\w ./=-]+)?$"#
     );
     by_tool.is_match(command)
+        || installs_with_go(command)
         || (download.is_match(command) && command.contains("https://") && !is_of_no_use(command))
 }
 

@@ -148,6 +148,8 @@ impl<'a> Targets<'a> {
         let needs = self.without_sources(needs.split('#').next()?);
         let needs = pattern!(r"\(([\w-]+ [^)]*)\)|([^\s&|]+)").captures_iter(&needs);
         let calls = needs.filter_map(|found| found.get(1).or(found.get(2)));
+        // That one only has make run the rule each time.
+        let calls = calls.filter(|needed| needed.as_str() != ".PHONY");
         let call = |needed: &str| format!("{} {needed} {}", self.program, self.given.join(" "));
         let mut scripts: Vec<String> = calls.map(|needed| call(needed.as_str())).collect();
         let is_of_the_body = |line: &&str| line.starts_with([' ', '\t', '#']) || line.is_empty();

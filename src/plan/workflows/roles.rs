@@ -2,7 +2,7 @@
 
 use super::commands::{Command, split};
 use super::purposes::{
-    before_a_pipe, fetches, in_front, is_no_preparation, is_of_another_language, is_unfit,
+    before_a_pipe, fetches, in_front, installs_with_go, is_no_preparation, is_of_another_language, is_unfit,
     makes_with_a_program, may_fail, picked_by, prepares, runs_own_code, seems_to_test, serves,
 };
 use super::wrappers::{commands_below, simple_commands};
@@ -89,7 +89,8 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
     let all = || whole.iter().filter(|_| translated.is_none()).chain(inner.iter().flatten());
     // In a check, the harness makes these managers' installs do nothing.
     let installs = |one: &str| {
-        project.is_install(one) && !pattern!(r"^(uv|poetry|pdm|pipenv) (sync|install)\b").is_match(one)
+        (project.is_install(one) && !pattern!(r"^(uv|poetry|pdm|pipenv) (sync|install)\b").is_match(one))
+            || (installs_with_go(one) && one.contains('@') && one != text)
     };
     let hides_a_check = |one: &str| in_front(one).is_some() && project.recognise(one).is_some();
     // Tests may build their front end, but not check or install it.

@@ -70,7 +70,7 @@ fn may_test(command: &Command, role: &Role, is_before_them: bool, located: &Loca
 
 /// A target often installs all of a project's tools, and each takes long to compile.
 fn installs_an_unused_tool(command: &Command, later: &[(Command, Role)], survey: &Survey) -> bool {
-    let installed = pattern!(r"^go install .*?([\w-]+)(?:/v\d+)?(?:/\.\.\.)?@").captures(&command.text);
+    let installed = pattern!(r"\bgo install .*?([\w-]+)(?:/v\d+)?(?:/\.\.\.)?@").captures(&command.text);
     installed.is_some_and(|tool| {
         let running = later.iter().filter(|(_, role)| matches!(role, Role::Check(..) | Role::MayPrepare(_)));
         !running

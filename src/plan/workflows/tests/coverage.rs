@@ -133,3 +133,55 @@ fn tests_in_a_browser_are_known_by_their_steps_title_or_the_member_that_runs_the
         assert_eq!(tests_of(&routine(&files).0), expected);
     }
 }
+
+#[test]
+fn a_substitution_is_one_word_of_an_assignment() {
+    let routine = in_one_job(&[PYTHON], "{ run: 'LOG=$(pytest -n 2)' }, { run: 'AT=$(date -u)/a pytest' }");
+    assert_eq!(
+        (tests_of(&routine), &*routine.passed_over),
+        (vec!["AT=$(date -u)/a pytest"], &["LOG=$(pytest -n 2)".to_owned()][..])
+    );
+}
+
+#[test]
+fn mavens_own_file_picks_no_tests() {
+    let files = [(
+        "pom.xml",
+        "<project><groupId>a</groupId><artifactId>b</artifactId><version>1</version></project>",
+    )];
+    let routine =
+        in_one_job(&files, "{ run: mvn verify --file pom.xml }, { run: 'mvn integration-test docker:push' }");
+    assert_eq!((tests_of(&routine), routine.passed_over.len()), (vec!["mvn verify --file pom.xml"], 1));
+}
+
+#[test]
+fn a_target_that_downloads_a_tool_of_go_gives_its_other_commands() {
+    let makefile =
+        "check: .PHONY\n\twhich a || go install example.com/a@latest\n\ta generate\n\tgo test ./...\n.PHONY:";
+    let routine = in_one_job(&[("go.mod", "module a"), ("Makefile", makefile)], "{ run: make check }");
+    assert_eq!(
+        outline(&routine),
+        ["a generate: a generate", "build: go build ./...", "vet: go vet ./...", "test: go test ./..."]
+    );
+    assert_eq!(routine.fetches, ["which a || go install example.com/a@latest"]);
+}
+
+#[test]
+fn a_job_gives_its_server_with_its_set_up_and_no_tests_without_one() {
+    let job = |name: &str, image: &str, last: &str| {
+        format!(
+            "{name}: {{ services: {{ db: {{ image: {image}, ports: ['5432:5432'] }} }}, steps: [{{ run: 'psql postgres://{name}@localhost:5432' }}, {{ run: {last} }}] }}"
+        )
+    };
+    let files = [("package.json", r#"{ "scripts": { "test": "a", "build": "b" } }"#)];
+    let jobs = [
+        job("a", "postgres", "npm run build"),
+        "b: { steps: [{ run: npm test }] }".to_owned(),
+        job("c", "other", "npm test"),
+    ];
+    let routine = with_jobs(&files, &jobs.join(", "));
+    assert_eq!(
+        (commands(&routine), servers(&routine).len()),
+        (vec!["psql postgres://a@localhost:5432", "npm run build", "npm test"], 1)
+    );
+}

@@ -95,6 +95,9 @@ def install() -> None:
                 log.crashed(error)
         return original(self, name)
 
+    if sys.version_info >= (3, 14):
+        # The core that coverage prefers there fails at a branch with no line, as each rewritten function has.
+        os.environ["COVERAGE_CORE"] = "ctrace"
     builtins.__dict__["__twinrun__"] = recorder
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
