@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::Cause;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TestCase {
     pub file: Text,
@@ -32,6 +34,19 @@ pub enum TestStatus {
 pub struct Cases(Arc<Vec<TestCase>>);
 
 impl Cases {
+    /// Node.js puts why a `fetch` failed into the error's `cause`, which runners print and do not report.
+    pub fn explain_failed_fetches(&mut self, by_the_log: Cause) {
+        let is_unexplained = |case: &TestCase| {
+            case.message.contains("TypeError: fetch failed") && Cause::of(&case.message) == Cause::Code
+        };
+        if matches!(by_the_log, Cause::Network | Cause::LocalService) && self.iter().any(is_unexplained) {
+            for case in Arc::make_mut(&mut self.0).iter_mut().filter(|case| is_unexplained(case)) {
+                case.message =
+                    format!("{}\nThe log says: {}", case.message.as_str(), by_the_log.sign()).into();
+            }
+        }
+    }
+
     /// Gives up each text that `earlier` has too, for that one.
     pub fn share_with(&mut self, earlier: &Self) {
         let mut known: HashSet<&Text> = HashSet::with_capacity(earlier.len());
@@ -113,5 +128,28 @@ impl Borrow<str> for Text {
 impl Serialize for Text {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_failed_fetch_takes_its_cause_from_the_log() {
+        for by_the_log in [Cause::Code, Cause::Network, Cause::LocalService] {
+            let case = |message: &str| TestCase {
+                file: "a".into(),
+                name: "b".into(),
+                status: TestStatus::Failed,
+                message: message.into(),
+            };
+            let mut cases = Cases::from(vec![case("TypeError: fetch failed"), case("1 is not 2")]);
+            cases.explain_failed_fetches(by_the_log);
+            assert_eq!(
+                cases.iter().map(|case| Cause::of(&case.message)).collect::<Vec<_>>(),
+                [by_the_log, Cause::Code]
+            );
+        }
     }
 }

@@ -194,8 +194,9 @@ impl<'a> Comparison<'a> {
     /// check that CI does not run may never have passed.
     pub fn fails_beside_the_point(&self) -> bool {
         let CheckResults { kind, is_apart, is_beyond_ci, before, .. } = self.check;
-        ((*is_apart && matches!(kind, CheckKind::Lint | CheckKind::Setup))
-            || (*is_beyond_ci && *kind != CheckKind::Test))
+        // One that only the sandbox keeps from passing may well run in CI, as in the build of an image.
+        let is_added = *is_beyond_ci && *kind != CheckKind::Test && (*is_apart || self.cause == Cause::Code);
+        (is_added || (*is_apart && matches!(kind, CheckKind::Lint | CheckKind::Setup)))
             && self.fails_on_both()
             && self.cause != Cause::Memory
             && self.before.counts.total() + self.after.counts.total() == 0

@@ -42,7 +42,7 @@ pub fn gather<'c, 'a>(seen: &'a Observations, comparisons: &'c Comparisons<'a>) 
         _untouched: untouched(seen, comparisons)?,
         _tested: tested(seen, comparisons)?,
         _same_calls: same_calls(seen, comparisons)?,
-        _needed: needed(seen)?,
+        _needed: needed(seen, comparisons)?,
     })
 }
 
@@ -151,13 +151,15 @@ fn same_calls<'c, 'a>(seen: &'a Observations, comparisons: &Comparisons) -> Proo
     }
 }
 
-fn needed<'c, 'a>(seen: &Observations) -> Proof<'c, 'a, Needed> {
+fn needed<'c, 'a>(seen: &Observations, comparisons: &'c Comparisons<'a>) -> Proof<'c, 'a, Needed> {
     if !seen.unbuilt.is_empty() {
         return Err(Row::Unbuilt);
     }
     let needs = || seen.upgraded().map(|package| package.reach.and_then(Level::is_needed));
     if seen.is_dependant || seen.is_needed_as_group || needs().any(|needed| needed == Some(true)) {
         Ok(Needed)
+    } else if let Some(user) = comparisons.own.iter().find(|own| own.fails_on_both() && !own.check.is_apart) {
+        Err(Row::FailsOnBoth(user))
     } else if needs().all(|needed| needed == Some(false)) {
         Err(if seen.further_tests.is_empty() { Row::NotNeeded } else { Row::MayBeNeededElsewhere })
     } else {

@@ -42,7 +42,7 @@ pub fn explain(row: &Row, seen: &Observations, comparisons: &Comparisons, judgem
     for own in comparisons.own.iter().filter(|own| own.fails_beside_the_point()) {
         let (name, why) = (&own.check.name, crate::text::clip(&own.why, 200).replace('`', "'"));
         let says = if why.is_empty() { String::new() } else { format!(" It says `{why}`.") };
-        let excuse = if own.check.is_beyond_ci { "no workflow runs it" } else { "uses no upgraded package" };
+        let excuse = if own.check.is_apart { "uses no upgraded package" } else { "is no step of a workflow" };
         judgement.notes.push(format!("The `{name}` check fails alike on both sides, and {excuse}.{says}"));
     }
     judgement.notes.extend(seen.calls.iter().flat_map(|calls| of_calls::notes(calls, &comparisons.calls)));

@@ -166,11 +166,15 @@ pub async fn run_checks(
 
 pub fn attempt_of(plan: &Plan, check: &Check, ran: &Ran, tests: Tests) -> Attempt {
     let log = &ran.finished.log;
-    let (tests, other_counts) = match tests {
+    let (mut tests, other_counts) = match tests {
         tests if !plan.base.ecosystem.trusts_printed_counts() => (tests, None),
         Tests::NotReported => (printed_counts(log).map_or(Tests::NotReported, Tests::Counted), None),
         tests => (tests, other_printed_counts(log)),
     };
+    let cause = Cause::of(log);
+    if let Tests::Listed { cases, .. } = &mut tests {
+        cases.explain_failed_fetches(cause);
+    }
     let folder = inside(&plan.base.folder, check.member.as_deref().unwrap_or_default());
     let attempt = Attempt {
         ending: ran.ending,
@@ -178,7 +182,7 @@ pub fn attempt_of(plan: &Plan, check: &Check, ran: &Ran, tests: Tests) -> Attemp
         tests,
         other_counts,
         diagnostics: if ran.ending == Ending::Passed { Vec::new() } else { diagnostics(log, &folder) },
-        cause: Cause::of(log),
+        cause,
         refused: (ran.finished.outcome.refused.iter())
             .flat_map(|refused| {
                 let unrecorded = Cause::is_unrecorded_refusal(log).then(|| "unrecorded".to_owned());

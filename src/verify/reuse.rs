@@ -5,7 +5,8 @@
 //!             └─ rewind → upgrade → install → check → check …
 //! ```
 //!
-//! Kept results never take part in blame. If anything differs, the before side runs again from the rewound image.
+//! Kept results never take part in blame. If a result differs, or a call keeps differing, the before side runs
+//! again from the rewound image.
 
 use std::collections::BTreeSet;
 

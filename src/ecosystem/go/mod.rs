@@ -280,8 +280,9 @@ impl Project for GoProject {
     }
 
     fn tests_a_part(&self, command: &str) -> bool {
+        let operands = pattern!(r" -(coverpkg|o|outputdir) \S+").replace_all(command, "");
         let named: BTreeSet<String> =
-            command.split(' ').filter(|word| word.starts_with('.')).map(|word| beside("", word)).collect();
+            operands.split(' ').filter(|word| word.starts_with('.')).map(|word| beside("", word)).collect();
         let names_each = command.starts_with("go test ")
             && !self.test_folders.is_empty()
             && self.test_folders.is_subset(&named)

@@ -17,6 +17,8 @@ const MOST_EMPTY_ROUNDS: usize = 2;
 const MOST_ROUNDS_PAST_A_CHANGE: usize = 9;
 /// By then a random pick has seldom lasted.
 const RUNS_BEFORE_ANEW: usize = 4;
+/// Of the hundreds of calls at a place that is random in other tests, some last that long by chance.
+const RUNS_BEFORE_ANEW_AMID_NOISE: usize = 7;
 /// One cause shows in many tests, and a few of them confirm it.
 const TESTS_FOR_A_PLACE: usize = 10;
 /// The names travel in one environment variable.
@@ -191,8 +193,10 @@ impl Inquiry {
             return None;
         }
         let firsts = || self.suspects.iter().filter_map(|(test, suspects)| Some((test, suspects.first()?)));
-        let looks_steady =
-            |(_, one): &(Part, Suspect)| one.runs >= RUNS_BEFORE_ANEW && one.differing == one.runs;
+        let looks_steady = |(_, one): &(Part, Suspect)| {
+            let enough = if one.varies_elsewhere { RUNS_BEFORE_ANEW_AMID_NOISE } else { RUNS_BEFORE_ANEW };
+            one.runs >= enough && one.differing == one.runs
+        };
         let is_due = |(test, suspects): &(&RecordedTest, &Vec<_>)| {
             !self.done.contains(&(test.check, RerunOf::BeforeAnew)) && suspects.iter().any(looks_steady)
         };
@@ -279,31 +283,40 @@ impl Inquiry {
 
     /// In the place of `take` for a check's first rerun, where the reference is from an earlier run. What differs from
     /// that may be the day's date, and to call it noise could hide a change. So the rerun becomes its tests' reference,
-    /// and `first_after` is compared with that wherever it was in doubt. False if the rerun lacks one of them.
+    /// and `first_after` is compared with that wherever it was in doubt. False if the rerun lacks calls in doubt,
+    /// as it may in an image whose tests have run before.
     pub fn renew(&mut self, rerun: &Rerun, mut before: Recording, first_after: &Recording) -> bool {
         self.rounds += 1;
         self.done.insert((rerun.check, rerun.of));
-        self.asked(rerun).into_iter().all(|test| {
-            let Some(suspects) = self.suspects.get_mut(&test).filter(|all| !all.is_empty()) else {
-                return true;
-            };
-            let Some((was, is)) = before.tests.remove(&test).zip(first_after.tests.get(&test)) else {
-                return false;
-            };
-            let in_doubt: BTreeMap<&Key, bool> =
-                suspects.iter().map(|(part, one)| (&part.key, one.is_in_tests)).collect();
-            let found = self.pairer.differences(&was, is).into_iter().filter_map(|one| {
-                let is_in_tests = *in_doubt.get(&one.part.key)?;
-                // A test that runs alone has more room.
-                if one.may_be_cut && suspects.iter().all(|(part, _)| *part != one.part) {
-                    return None;
+        let is_whole = before.crash.is_none() && !before.is_partial;
+        is_whole
+            && self.asked(rerun).into_iter().all(|test| {
+                let Some(suspects) = self.suspects.get_mut(&test).filter(|all| !all.is_empty()) else {
+                    return true;
+                };
+                let Some((was, is)) = before.tests.remove(&test).zip(first_after.tests.get(&test)) else {
+                    return false;
+                };
+                let [then, now, after] = [self.reference.tests.get(&test), Some(&was), Some(is)]
+                    .map(|calls| self.pairer.times(calls));
+                let has_all = |key: &Key| now.get(key) >= then.get(key).min(after.get(key));
+                if !suspects.iter().all(|(part, _)| has_all(&part.key)) {
+                    return false;
                 }
-                Some((one.part.clone(), suspect(&test, is_in_tests, one)))
-            });
-            *suspects = found.collect();
-            self.reference.tests.insert(test, was);
-            true
-        })
+                let in_doubt: BTreeMap<&Key, bool> =
+                    suspects.iter().map(|(part, one)| (&part.key, one.is_in_tests)).collect();
+                let found = self.pairer.differences(&was, is).into_iter().filter_map(|one| {
+                    let is_in_tests = *in_doubt.get(&one.part.key)?;
+                    // A test that runs alone has more room.
+                    if one.may_be_cut && suspects.iter().all(|(part, _)| *part != one.part) {
+                        return None;
+                    }
+                    Some((one.part.clone(), suspect(&test, is_in_tests, one)))
+                });
+                *suspects = found.collect();
+                self.reference.tests.insert(test, was);
+                true
+            })
     }
 
     /// Of each test it keeps the first suspect of each place, and the confirmed ones first.

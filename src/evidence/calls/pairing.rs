@@ -112,6 +112,15 @@ impl Pairer {
         }
     }
 
+    /// How often each place ran.
+    pub fn times(&self, test: Option<&TestCalls>) -> BTreeMap<Key, usize> {
+        let mut times = BTreeMap::new();
+        for call in test.iter().flat_map(|test| &test.calls) {
+            *times.entry(self.setting.key(&call.place)).or_default() += 1;
+        }
+        times
+    }
+
     /// In the order in which the test came to them.
     pub fn differences<'c>(&self, reference: &'c TestCalls, run: &'c TestCalls) -> Vec<Found<'c>> {
         let had_less_room = [reference.had_less_room_than(run), run.had_less_room_than(reference)];

@@ -652,7 +652,9 @@ fn a_kept_sides_tests_clear_noise_and_the_passing_of_time_but_no_change_behind_t
     assert_eq!(with_kept(|_| json!(false), |run| json!(run == 0)), (true, 5));
     assert!(!with_kept(|_| json!(false), |run| json!(run % 2 == 0)).0);
 
-    let mut inquiry = opened(Edits::default(), recorded(gives(json!(1))), &recorded(gives(json!(2))));
-    let rerun = inquiry.next_rerun().unwrap();
-    assert!(!inquiry.renew(&rerun, Recording::default(), &recorded(gives(json!(2)))));
+    let after = || recorded(gives(json!(2)));
+    for lacking in [Recording::default(), recorded(Vec::new()), Recording { is_partial: true, ..after() }] {
+        let mut inquiry = opened(Edits::default(), recorded(gives(json!(1))), &after());
+        assert!(!inquiry.renew(&inquiry.next_rerun().unwrap(), lacking, &after()));
+    }
 }

@@ -357,6 +357,13 @@ fn a_linter_that_fails_alike_on_both_sides_says_nothing_of_another_package() {
             seen.checks[1].is_beyond_ci = true;
             let is_excused = after == "bad" && kind != CheckKind::Test;
             expect(&seen, if is_excused { Verified } else { PreExistingFailure });
+            // The failing check may be the only one that needs the package.
+            let mut unneeded = seen.clone();
+            unneeded.packages[0].reach = Some(Level::Unused);
+            expect(&unneeded, if is_excused && is_apart { NotExercised } else { PreExistingFailure });
+            let mut offline = seen.clone();
+            offline.checks[1].after.iter_mut().for_each(|attempt| attempt.cause = Cause::Network);
+            expect(&offline, if is_excused && is_apart { Verified } else { NeedsLiveAccess });
             // A build that fails is no ground for `typecheck_only`.
             (seen.checks[0].before, seen.checks[0].after) =
                 (vec![ended(Ending::Passed)], vec![ended(Ending::Passed)]);

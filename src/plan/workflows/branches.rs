@@ -18,6 +18,10 @@ pub fn taken(script: &str) -> String {
         };
         left -= 1;
         match read.0(rest) {
+            // The commands after it would be read as if they ran.
+            Some((_, branch)) if branch.iter().any(|line| pattern!(r"\b(exit|return)\b").is_match(line)) => {
+                at += 1
+            }
             // A block around it may not be empty.
             Some((length, branch)) if branch.is_empty() => drop(lines.splice(at..at + length, [":"])),
             Some((length, branch)) => drop(lines.splice(at..at + length, branch)),
@@ -101,7 +105,7 @@ fn holds(condition: &str) -> Option<bool> {
 
 /// What a shell would not read further.
 fn literal(word: &str) -> Option<&str> {
-    let found = pattern!(r#"^(?:"([^"$`\\]*)"|'([^']*)'|([\w./:-]+))$"#).captures(word)?;
+    let found = pattern!(r#"^(?:"([^"$`\\]*)"|'([^'$]*)'|([\w./:-]+))$"#).captures(word)?;
     found.iter().skip(1).flatten().next().map(|text| text.as_str())
 }
 
@@ -129,6 +133,9 @@ mod tests {
             "if [[ abc == a* ]]; then\n a\nfi",
             "if [ a = a ]; then\n a\nfi > log",
             "if [ a = a ] && b; then\n a\nfi",
+            "if [ '${{ github.base_ref }}' = main ]; then\n a\nfi",
+            "if [ '${{github.base_ref}}' = main ]; then\n a\nfi",
+            "if [ -z '' ]; then\n exit 0\nfi\na",
             "case ab in\n a*) x ;;\nesac",
             "cat <<E\nif [ a = a ]; then\n a\nfi\nE",
         ] {

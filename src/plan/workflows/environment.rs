@@ -11,6 +11,8 @@ use crate::plan::dockerfile::Build;
 use crate::plan::services::{Described, Port};
 use crate::text::pattern;
 
+const MOST_PORTS: usize = 20;
+
 /// Any of the versions that these jobs run on. `None` if one of them takes the newest, or names none. `base`
 /// is what the container of their tests is built on.
 pub fn toolchain(jobs: &[&Job], base: Option<&str>, ecosystem: &dyn Ecosystem) -> Option<Wanted> {
@@ -64,8 +66,12 @@ pub fn lacks_a_server(job: &Job) -> bool {
         return true;
     }
     let has_one = job.services.iter().any(|service| Described::is_known_image(&service.image));
-    let mut addresses =
-        job.services.iter().flat_map(|service| &service.ports).map(|port| format!(":{}", port.outer));
+    let mut addresses = job
+        .services
+        .iter()
+        .flat_map(|service| &service.ports)
+        .take(MOST_PORTS)
+        .map(|port| format!(":{}", port.outer));
     let is_given = |step: &Step, address: &str| {
         step.variables.values().filter_map(|value| value.as_str()).any(|value| value.contains(address))
             || matches!(&step.work, Work::Script { text, .. } if text.contains(address))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::commands::Command;
-use super::jobs::Job;
+use super::jobs::{Job, Work};
 use super::roles::{self, Role};
 use super::wrappers::with_those_below;
 use super::{Entry, LeftOut, Reading, environment, spelling};
@@ -32,7 +32,11 @@ pub fn read_jobs<'a>(
     packages: &[String],
 ) -> Reading {
     let mut variants = BTreeSet::new();
-    let distinct = jobs.iter().copied().filter(|job| variants.insert((id_of(job), &job.variant)));
+    // A step may run on only one version of the language.
+    let scripts =
+        |job: &Job| job.steps.iter().filter(|step| matches!(step.work, Work::Script { .. })).count();
+    let distinct =
+        jobs.iter().copied().filter(|job| variants.insert((id_of(job), &job.variant, scripts(job))));
     let mut in_order: Vec<_> = distinct.map(|job| (job, environment::lacks_a_server(job))).collect();
     in_order.sort_by_cached_key(|&(job, lacks_a_server)| {
         (lacks_a_server, !environment::is_for_one_of(job, packages))

@@ -9,6 +9,7 @@ use regex_lite::Captures;
 use serde_json::{Map, Value, json};
 
 use super::expressions::{Contexts, text_of};
+use super::purposes::seems_to_test;
 use super::{branches, commands, matrix, tools};
 use crate::ecosystem::paths::{beside, inside};
 use crate::ecosystem::{Survey, formats, is_workflow};
@@ -112,6 +113,17 @@ fn entries<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = (&'a String,
     value.get(key).and_then(Value::as_object).into_iter().flatten()
 }
 
+fn steps_of(parent: &Value) -> impl Iterator<Item = &Value> {
+    parent.get("steps").and_then(Value::as_array).into_iter().flatten()
+}
+
+/// CodeQL builds only to watch the compiler.
+fn only_scans(job: &Value) -> bool {
+    let texts = |key| steps_of(job).filter_map(move |step| step.get(key)?.as_str());
+    texts("uses").any(|name| name.contains("codeql-action/init@"))
+        && !texts("run").flat_map(commands::split).any(|one| seems_to_test(&one))
+}
+
 fn for_a_sandbox(script: &str) -> String {
     // That is how a job logs in to the runner's own server, whose socket here trusts anyone.
     let as_postgres = pattern!(r"\bsudo (?:-i )?-i?u postgres (psql|createdb|createuser)\b");
@@ -184,11 +196,16 @@ impl Scope {
         Self { variables, folder: folder.unwrap_or_else(|| self.folder.clone()), ..self.clone() }
     }
 
-    /// A condition that cannot be known is taken to hold.
-    fn skips(&self, level: &Value) -> bool {
+    /// `None` where its condition cannot be known.
+    fn runs(&self, level: &Value) -> Option<bool> {
         level
             .get("if")
-            .is_some_and(|condition| self.with_contexts(|contexts| contexts.holds(condition)) == Some(false))
+            .map_or(Some(true), |condition| self.with_contexts(|contexts| contexts.holds(condition)))
+    }
+
+    /// A condition that cannot be known is taken to hold.
+    fn skips(&self, level: &Value) -> bool {
+        self.runs(level) == Some(false)
     }
 
     fn weight(&self) -> usize {
@@ -223,9 +240,7 @@ impl Reader<'_> {
         };
         let outer = outer.within(workflow);
         for (name, job) in entries(workflow, "jobs") {
-            // CodeQL builds only to watch the compiler.
-            let is_no_gate = pattern!(r"(?i)nightly|bench|fuzz|miri").is_match(name)
-                || job.get("steps").is_some_and(|steps| steps.to_string().contains("codeql-action/init@"));
+            let is_no_gate = pattern!(r"(?i)nightly|bench|fuzz|miri").is_match(name) || only_scans(job);
             let matrix = job.pointer("/strategy/matrix").map_or(0, |matrix| matrix.to_string().len());
             if is_no_gate || !self.spends(outer.weight() + 64 * matrix) || outer.skips(job) {
                 continue;
@@ -309,7 +324,10 @@ impl Reader<'_> {
                 lasting.extend(more);
             }
         };
-        for step in parent.get("steps").and_then(Value::as_array).into_iter().flatten() {
+        let conditions: String = steps_of(parent).filter_map(|step| step.get("if")?.as_str()).collect();
+        let deciding: BTreeSet<&str> =
+            pattern!(r"\w+").find_iter(&conditions).map(|word| word.as_str()).collect();
+        for step in steps_of(parent) {
             if !self.spends(weight) {
                 break;
             }
@@ -366,7 +384,12 @@ impl Reader<'_> {
             };
             let title = scope.text(step.get("name")).unwrap_or_default();
             if let Work::Script { text, .. } = &work {
-                hand_on(commands::handed_on(text, &scope.variables), &mut outer, &mut weight);
+                let mut more = commands::handed_on(text, &scope.variables);
+                // A step that may not run must not switch tests off.
+                if scope.runs(step).is_none() {
+                    more.retain(|name, _| !outer.variables.contains_key(name) && !deciding.contains(&**name));
+                }
+                hand_on(more, &mut outer, &mut weight);
             }
             found.push(Step { title, variables: scope.variables, work });
         }

@@ -257,9 +257,9 @@ impl Reading {
             let command = pattern!(r" (-(p|parallel|count|timeout|cover(mode|profile|pkg))) ")
                 .replace_all(&command, " $1=");
             let command = pattern!(r" --( --(test-threads[ =]\d+|nocapture))+$").replace(&command, "");
-            // A package that CI filters out is one that it does not mean to test.
+            // Another job may test what any other filter leaves out.
             let command =
-                pattern!(r"(`|\$\()go list (\./\.\.\.)[^`)]*[`)]( -run \./\.\.\.)?").replace(&command, "$2");
+                pattern!(r"(`|\$\()go list (\./\.\.\.)( \| grep -v [^ |]*\b(vendor|mocks?|examples?|scripts|docs)\W{0,2})* ?[`)]( -run \./\.\.\.)?").replace(&command, "$2");
             // Maven's and Gradle's later phases include their tests.
             let command = pattern!(r"^((?:mvn|gradle|\./mvnw|\./gradlew)(?: -\S+)*) (?:clean )?(?:package|verify|install|build|check)\b")
                 .replace(&command, "$1 test");

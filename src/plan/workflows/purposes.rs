@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::ecosystem::paths::inside;
+use crate::ecosystem::paths::{folders_above, inside};
 use crate::ecosystem::{Located, Survey};
 use crate::text::pattern;
 
@@ -51,8 +51,17 @@ pub fn is_unfit(command: &str) -> bool {
     .is_match(&command)
 }
 
+/// Of a tool that it names with a version, which takes the network.
 pub fn installs_with_go(command: &str) -> bool {
-    pattern!(r"^((which|command -v) [^|]*\|\| )?go install (\S+@|\w[\w-]*\.\w+/)").is_match(command)
+    pattern!(r"^((which|command -v) [^|]*\|\| )?go install \S+@").is_match(command)
+}
+
+/// Of a tool at the version that the module requires.
+pub fn installs_a_required_tool(command: &str, located: &Located) -> bool {
+    let required = located.project.dependencies().locked.as_ref();
+    command.strip_prefix("go install ").zip(required).is_some_and(|(path, required)| {
+        folders_above(path).chain([path]).any(|module| required.contains_key(module))
+    })
 }
 
 pub fn fetches(command: &str) -> bool {
@@ -151,7 +160,7 @@ fn is_at_home(program: &str, located: &Located) -> Option<bool> {
 
 pub fn seems_to_test(command: &str) -> bool {
     let of_a_container = pattern!(
-        r"^docker(?:-compose| compose)?(?: -[fp] \S+)* (?:inspect|logs|stop|rmi?|kill|down|ps|tag|push|pull|save|load|cp)\b.*|^(docker(?: buildx)? build\b.*?) (?:-t|--tag)[ =]\S+"
+        r"^docker(?:-compose| compose)?(?: -[fp] \S+)* (?:inspect|logs|stop|rmi?|kill|down|ps|tag|push|pull|save|load|cp)\b[^&|]*|^(docker(?: buildx)? build\b.*?) (?:-t|--tag)[ =]\S+"
     );
     let command = &*of_a_container.replace(command, "$1");
     pattern!(r"\b(tests?|r?spec|pytest|unittest|tox|nox|jest|vitest|mocha|nextest|verify|e2e)\b|^(\S+ )?[^\s=]*_tests?\b|^\S+ coverage$")

@@ -1,9 +1,12 @@
 //! What a workflow's command is to a project. Only what is known to check or to prepare runs, so never a deploy.
 
+use std::collections::BTreeMap;
+
 use super::commands::{Command, split};
 use super::purposes::{
-    before_a_pipe, fetches, in_front, installs_with_go, is_no_preparation, is_of_another_language, is_unfit,
-    makes_with_a_program, may_fail, picked_by, prepares, runs_own_code, seems_to_test, serves,
+    before_a_pipe, fetches, in_front, installs_a_required_tool, installs_with_go, is_no_preparation,
+    is_of_another_language, is_unfit, makes_with_a_program, may_fail, picked_by, prepares, runs_own_code,
+    seems_to_test, serves,
 };
 use super::wrappers::{commands_below, simple_commands};
 use super::{coded_tasks, containers, front_end, tools};
@@ -87,10 +90,13 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
     let whole = script.as_deref().map_or_else(|| vec![text.to_owned()], split);
     let in_script = split(&project.script_of(text));
     let all = || whole.iter().filter(|_| translated.is_none()).chain(inner.iter().flatten());
+    // The script then finds what the install has brought.
+    let is_fetched_before =
+        script.as_ref().is_some_and(|script| pattern!(r"\b(which|command -v) ").is_match(script));
     // In a check, the harness makes these managers' installs do nothing.
     let installs = |one: &str| {
         (project.is_install(one) && !pattern!(r"^(uv|poetry|pdm|pipenv) (sync|install)\b").is_match(one))
-            || (installs_with_go(one) && one.contains('@') && one != text)
+            || (installs_with_go(one) && one != text && !is_fetched_before)
     };
     let hides_a_check = |one: &str| in_front(one).is_some() && project.recognise(one).is_some();
     // Tests may build their front end, but not check or install it.
@@ -129,13 +135,7 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
         {
             Role::Serve
         }
-        None if command.is_known()
-            && command.script.is_none()
-            && fetches(text)
-            && !is_of_another_language(text, located) =>
-        {
-            Role::Fetch
-        }
+        None if is_a_download(command, located) => Role::Fetch,
         None if is_fit && prepares(text) && !is_of_another_language(text, located) => {
             Role::Check(CheckKind::Setup, to_run())
         }
@@ -158,6 +158,15 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
         None if drives_a_browser(text) => Role::InABrowser,
         None => Role::PassedOver,
     }
+}
+
+fn is_a_download(command: &Command, located: &Located) -> bool {
+    let text = command.text.as_str();
+    let stands_alone = command.script.is_none() || (installs_with_go(text) && !text.contains('$'));
+    command.is_known()
+        && stands_alone
+        && (fetches(text) || installs_a_required_tool(text, located))
+        && !is_of_another_language(text, located)
 }
 
 /// A script may keep what starts its runner in a variable, as in `$PYTHON -m pytest`.
@@ -228,11 +237,19 @@ pub fn settled<'c, 'a>(roles: Vec<(&'c Command<'a>, Role)>) -> Vec<(&'c Command<
     let has_one_test = roles.iter().filter(|(_, role)| role.tests()).count() == 1;
     let names_only_outer_tests =
         pattern!(r"(pytest|run|test)( -\S+)* \S*(integ|functional|acceptance)\S*( -\S+)*$");
+    let is_titled_so = |title: &str| {
+        pattern!(r"(?i)\bbrowser\b").is_match(title)
+            && !pattern!(r"(?i)\b(no[nt]?|without|and)\b|[&+,]").is_match(title)
+    };
+    let mut tests_in = BTreeMap::<usize, usize>::new();
+    for (command, _) in roles.iter().filter(|(_, role)| role.tests() || matches!(role, Role::InABrowser)) {
+        *tests_in.entry(command.step).or_default() += 1;
+    }
     let in_a_browser = |(command, role): (&'c Command<'a>, Role)| {
         let picked = picked_by(&command.text);
         // Some test of the job needs the browser that it installs.
         let names_it = pattern!(r"(\b|_)(e2e|browser|playwright)(\b|_)").is_match(&picked)
-            || pattern!(r"(?i)\bbrowser\b").is_match(command.title)
+            || (is_titled_so(command.title) && tests_in.get(&command.step) == Some(&1))
             || (has_one_test && names_only_outer_tests.is_match(&picked));
         (command, if has_browser && names_it && role.tests() { Role::InABrowser } else { role })
     };

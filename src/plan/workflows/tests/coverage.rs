@@ -46,6 +46,7 @@ fn a_container_that_is_only_named_for_tests_runs_none() {
         ("docker build -t app-test .", false),
         ("docker build -t app --target test .", true),
         ("docker run app test", true),
+        ("docker logs -f a & docker run app test", true),
     ] {
         let routine = in_one_job(&[NODE], &format!("{{ run: npm run test:unit }}, {{ run: '{command}' }}"));
         assert_eq!(tests_of(&routine).contains(&"npm test"), may_test, "{command}");
@@ -76,17 +77,31 @@ fn the_toolchain_is_that_of_the_jobs_nearest_to_the_checks() {
 }
 
 #[test]
-fn codeql_gives_no_checks() {
-    let routine = in_one_job(&[NODE], "{ uses: github/codeql-action/init@v3 }, { run: npm run test:unit }");
-    assert_eq!(tests_of(&routine), ["npm test"]);
+fn a_job_of_codeql_is_read_only_if_it_names_tests() {
+    for (run, expected) in [
+        ("db:migrate", &["npm test"][..]),
+        ("db:migrate && npm run test:unit", &["npm run db:migrate", "npm run test:unit"]),
+    ] {
+        let routine = in_one_job(
+            &[NODE],
+            &format!("{{ uses: github/codeql-action/init@v3 }}, {{ run: npm run {run} }}"),
+        );
+        assert_eq!(commands(&routine), expected);
+    }
+    let files = [("settings.gradle", ""), ("build.gradle", "")];
+    let routine = in_one_job(&files, "{ uses: github/codeql-action/init@v3 }, { run: gradle build }");
+    assert!(!commands(&routine).contains(&"gradle build"));
 }
 
 #[test]
 fn a_list_of_go_packages_is_whole_if_it_has_each_one_with_tests() {
     let files = [("go.mod", "module a"), ("a_test.go", ""), ("b/b_test.go", ""), ("c/c.go", "")];
-    for (run, is_whole) in
-        [("go test -p 1 . ./b/", true), ("go test ./b ./c", false), ("go test -run A . ./b", false)]
-    {
+    for (run, is_whole) in [
+        ("go test -p 1 . ./b/", true),
+        ("go test ./b ./c", false),
+        ("go test -run A . ./b", false),
+        ("go test -coverpkg ./b .", false),
+    ] {
         let routine = in_one_job(&files, &format!("{{ run: {run} }}"));
         assert_eq!(tests_of(&routine), if is_whole { vec![run] } else { vec![run, "go test ./..."] });
     }
@@ -95,7 +110,11 @@ fn a_list_of_go_packages_is_whole_if_it_has_each_one_with_tests() {
 #[test]
 fn go_installs_a_tool_at_the_version_that_the_module_requires() {
     let steps = "{ run: go install example.com/tool }, { run: go test ./... }, { run: npm test }";
-    assert_eq!(in_one_job(&[("go.mod", "module a")], steps).fetches, ["go install example.com/tool"]);
+    assert_eq!(
+        in_one_job(&[("go.mod", "module a\nrequire example.com/tool v1.0.0")], steps).fetches,
+        ["go install example.com/tool"]
+    );
+    assert!(in_one_job(&[("go.mod", "module example.com/tool")], steps).fetches.is_empty());
     assert!(in_one_job(&[NODE], steps).fetches.is_empty());
 }
 
@@ -123,6 +142,12 @@ fn a_frameworks_own_type_check_stands_for_tsc() {
 fn tests_in_a_browser_are_known_by_their_steps_title_or_the_member_that_runs_them() {
     let steps = "{ run: npx playwright install chromium }, { run: npm test }, { name: Tests (browser), run: npm run test:unit }";
     assert_eq!(tests_of(&in_one_job(&[NODE], steps)), ["npm test"]);
+    for other in [
+        steps.replace("(browser)", "(no browser)"),
+        steps.replace("test:unit", "test:unit && npx playwright test"),
+    ] {
+        assert_eq!(tests_of(&in_one_job(&[NODE], &other)), ["npm test", "npm run test:unit"]);
+    }
 
     let root = r#"{ "workspaces": ["web"], "packageManager": "bun@1.2.0", "scripts": { "test": "bun run --filter site test" } }"#;
     for (script, expected) in [("playwright test", &[][..]), ("vitest run", &["bun run test"])] {
@@ -183,5 +208,41 @@ fn a_job_gives_its_server_with_its_set_up_and_no_tests_without_one() {
     assert_eq!(
         (commands(&routine), servers(&routine).len()),
         (vec!["psql postgres://a@localhost:5432", "npm run build", "npm test"], 1)
+    );
+}
+
+#[test]
+fn a_test_that_only_a_later_version_in_the_matrix_requires_runs() {
+    for key in ["if: matrix.node == 20", "continue-on-error: '${{ matrix.node == 23 }}'"] {
+        let steps = format!("{{ run: npm test }}, {{ run: npm run test:unit, {key} }}");
+        let routine = with_jobs(
+            &[NODE],
+            &format!("a: {{ strategy: {{ matrix: {{ node: [23, 20] }} }}, steps: [{steps}] }}"),
+        );
+        assert_eq!(tests_of(&routine), ["npm test", "npm run test:unit"], "{key}");
+    }
+}
+
+#[test]
+fn a_step_that_may_not_run_switches_no_test_off() {
+    let steps = r#"{ if: steps.a.outputs.b, run: "echo SKIP=1 >> $GITHUB_ENV\necho ALL=no >> $GITHUB_ENV\necho NEW=1 >> $GITHUB_ENV" },
+        { if: "env.SKIP != '1'", run: npm run test:unit }"#;
+    let routine = with_jobs(&[NODE], &format!("a: {{ env: {{ ALL: 'yes' }}, steps: [{steps}] }}"));
+    assert_eq!(tests_of(&routine), ["ALL=yes NEW=1 npm run test:unit"]);
+}
+
+#[test]
+fn the_packages_that_a_list_of_go_filters_out_may_be_another_jobs() {
+    let steps = "{ run: 'go test $(go list ./... | grep -v integ)' }, { run: ./api_tests.sh }";
+    assert_eq!(tests_of(&in_one_job(&[("go.mod", "module a")], steps)).last(), Some(&"go test ./..."));
+}
+
+#[test]
+fn a_script_that_looks_for_a_tool_of_go_finds_it_installed() {
+    let script = "if ! command -v a; then\n  go install example.com/a@v1\nfi\ngo test -tags all ./...";
+    let routine = in_one_job(&[("go.mod", "module a")], &format!("{{ run: {script:?} }}"));
+    assert_eq!(
+        (tests_of(&routine), &*routine.fetches),
+        (vec![script], &["go install example.com/a@v1".to_owned()][..])
     );
 }

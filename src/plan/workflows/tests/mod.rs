@@ -597,7 +597,7 @@ fn go_is_compiled_once_for_tests_that_look_for_races() {
 
 #[test]
 fn go_may_list_the_packages_to_test_and_is_compiled_once_without_c() {
-    for list in ["$(go list ./... | grep -v b)", "`go list ./... | grep -v b`"] {
+    for list in ["$(go list ./... | grep -v mocks)", "`go list ./... | grep -v mocks`"] {
         let steps = format!("{{ run: 'CGO_ENABLED=0 go test {list}' }}, {{ run: ./api_tests.sh }}");
         let routine = in_one_job(&[("go.mod", "module a")], &steps);
         assert_eq!(routine.passed_over, ["./api_tests.sh"]);
