@@ -50,7 +50,8 @@ pub fn explain(row: &Row, seen: &Observations, comparisons: &Comparisons, judgem
     judgement.notes.extend(ignoring::note(seen));
     if !judgement.counts {
         judgement.notes.push(
-            "It is an example that the upgrade makes no worse, so its evidence does not count.".to_owned(),
+            "It is an example or a helper that the upgrade makes no worse, so its evidence does not count."
+                .to_owned(),
         );
     }
 }

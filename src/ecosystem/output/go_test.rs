@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 
 use super::Collector;
-use crate::evidence::{MOST_TESTS, TestStatus};
+use crate::evidence::{Cause, MOST_TESTS, TestStatus};
 use crate::text::abridge;
 
 #[derive(Default, Deserialize)]
@@ -24,9 +24,11 @@ pub fn read(events: &str, tests: &mut Collector) -> bool {
     let mut outputs: BTreeMap<(String, String), String> = BTreeMap::new();
     let mut running: BTreeSet<(String, String)> = BTreeSet::new();
     let mut explained: BTreeSet<String> = BTreeSet::new();
+    // A test fails with its subtests, and says nothing itself. So it takes the sign of a cause if each of them has one.
+    let mut signs: BTreeMap<(String, String), Option<&str>> = BTreeMap::new();
     // Older releases print build errors between the events, as plain text.
     for event in events.lines().filter_map(|line| serde_json::from_str::<Event>(line).ok()) {
-        if running.len().max(outputs.len()) > 2 * MOST_TESTS {
+        if running.len().max(outputs.len()).max(signs.len()) > 2 * MOST_TESTS {
             return false;
         }
         let key = (event.package.clone(), event.test.clone());
@@ -54,7 +56,15 @@ pub fn read(events: &str, tests: &mut Collector) -> bool {
         running.remove(&key);
         let mut output = outputs.remove(&key).unwrap_or_default();
         if !event.test.is_empty() {
-            explained.extend((status == TestStatus::Failed).then(|| event.package.clone()));
+            if status == TestStatus::Failed {
+                explained.insert(event.package.clone());
+                output.extend(signs.remove(&key).flatten().filter(|_| output.trim().is_empty()));
+                if let Some((parent, _)) = event.test.rsplit_once('/') {
+                    let sign = Cause::sign_in(&output);
+                    let shared = signs.entry((event.package.clone(), parent.to_owned())).or_insert(sign);
+                    *shared = shared.and(sign);
+                }
+            }
             tests.add(&event.package, &event.test, status, &output);
             continue;
         }
@@ -93,6 +103,14 @@ mod tests {
 {"Action":"fail","Package":"b","FailedBuild":"b [b.test]"}
 {"Action":"skip","Package":"c"}
 {"Action":"fail","Package":"a"}"#;
+
+    #[test]
+    fn a_test_needs_the_network_if_each_of_its_failed_subtests_does() {
+        let events = EVENTS.replace("got 1", "network is unreachable");
+        assert_eq!(outline(read, &events).0[1], "a::TestA Failed network is unreachable");
+        let other = format!("{}\n{events}", r#"{"Action":"fail","Package":"a","Test":"TestA/other"}"#);
+        assert_eq!(outline(read, &other).0[2], "a::TestA Failed");
+    }
 
     #[test]
     fn reads_subtests_and_failed_builds() {
