@@ -62,6 +62,16 @@ test("where the checks are slow, the broken test alone narrows the group, and on
   assert.deepEqual(steps.filter(({ name }) => name.startsWith("test, hint")).map(({ exit }) => exit), [0, 1]);
 });
 
+test("a file that no longer loads narrows the group too, for each culprit in turn", slow, async () => {
+  const others = { "left-pad": "1.2.0", isarray: "2.0.4", wrappy: "1.0.1", once: "1.3.3" };
+  const loading = (name, version) => `require("node:assert").equal(require("${name}/package.json").version, "${version}"); require("node:test")("a", () => {});`;
+  const body = `${Object.keys(others).map((name) => `require("${name}");`).join("")}
+    for (let n = 0; n < 8; n++) test("slow " + n, () => new Promise((resolve) => setTimeout(resolve, 1000)));`;
+  const folder = project({ ...using(others, body), "b.test.js": loading("ms", "2.1.2"), "c.test.js": loading("wrappy", "1.0.1") });
+  const { culprits, blame } = await verify("regression", folder, flagsFor(MS, unused, "isarray@2.0.5", "wrappy@1.0.2", "once@1.4.0"));
+  assert.deepEqual([culprits, blame[0].trials.map(({ result }) => result)], [["ms", "wrappy"], ["breaks", "breaks", "breaks", "holds"]]);
+});
+
 test("a search that spends its budget says so, and the regression stands", async () => {
   const { blame, extra_time } = await verify("regression", project(files), [...flagsFor(culprit, used, unused), "--extra-seconds", "1"]);
   assert.deepEqual([blame[0].safe, extra_time.budget], [null, 1]);

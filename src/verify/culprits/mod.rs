@@ -133,7 +133,7 @@ async fn blame<S: Sandbox, J: Journal, R: Source>(
         versions,
         whole: whole.clone(),
         // Without branches, each hint would start from a new checkout.
-        telltales: hints::Telltales::of(sides).filter(|_| steps.runner.sandbox.can_branch()),
+        telltales: hints::Telltales::of(sides).into(),
         hints_taken: Default::default(),
         start: Default::default(),
         done: Default::default(),

@@ -33,7 +33,7 @@ pub trait Oracle {
 
     async fn try_out(&self, subsets: &[Subset]) -> Result<Vec<Outcome>, Self::Stop>;
 
-    /// Whether it seems to break what the whole group does. `None` when only a trial can tell.
+    /// Whether it seems to break what the whole group did, or else the last subset that `prove` found broken. `None` when only a trial can tell.
     async fn hint(&self, subset: &Subset) -> Result<Option<bool>, Self::Stop>;
 
     /// A whole run of its own.
@@ -118,8 +118,9 @@ impl<'a, O: Oracle> Search<'a, O> {
 
     /// What was found before a stop still holds.
     pub async fn run(&mut self) -> Result<(), O::Stop> {
-        let (mut suspects, mut symptoms) = (self.follow_hints().await?, self.whole.clone());
+        let (mut suspects, mut symptoms) = (self.all.clone(), self.whole.clone());
         loop {
+            suspects = self.follow_hints(suspects, &symptoms).await?;
             let Some(found) = self.narrow(&Subset::new(), &suspects, &symptoms).await? else { return Ok(()) };
             let Some(smallest) = self.reduce(found, &symptoms).await? else { return Ok(()) };
             let conflict = self.examine(smallest, &symptoms).await?;
@@ -143,18 +144,17 @@ impl<'a, O: Oracle> Search<'a, O> {
     }
 
     /// The part of the group that the hints lead to, if a trial bears them out, and else all of it.
-    async fn follow_hints(&mut self) -> Result<Subset, O::Stop> {
-        let mut suspects = self.all.clone();
-        while suspects.len() > 1 && self.all.len() >= FEWEST_FOR_HINTS {
+    async fn follow_hints(&mut self, group: Subset, symptoms: &Symptoms) -> Result<Subset, O::Stop> {
+        let mut suspects = group.clone();
+        while suspects.len() > 1 && group.len() >= FEWEST_FOR_HINTS {
             let (front, back) = halves(&suspects);
             let Some(seems_to_break) = self.oracle.hint(&front).await? else { break };
             suspects = if seems_to_break { front } else { back };
         }
-        if suspects == self.all {
-            return Ok(suspects);
+        if suspects == group {
+            return Ok(group);
         }
-        let borne_out = self.first_breaking(&[suspects], &self.whole.clone()).await?;
-        Ok(borne_out.unwrap_or_else(|| self.all.clone()))
+        Ok(self.first_breaking(&[suspects], symptoms).await?.unwrap_or(group))
     }
 
     async fn prove(&mut self, subset: &Subset) -> Result<Effect, O::Stop> {

@@ -59,6 +59,8 @@ pub struct Tried {
     pub packages: BTreeMap<String, Evidence>,
     /// The packages of the change whose versions differ from the before side's.
     moved: Subset,
+    #[serde(default)]
+    telltales: Option<Telltales>,
 }
 
 pub struct Trials<'a, S, J, R> {
@@ -71,7 +73,8 @@ pub struct Trials<'a, S, J, R> {
     /// The version that the change gives each package.
     pub versions: BTreeMap<String, String>,
     pub whole: Symptoms,
-    pub telltales: Option<Telltales>,
+    /// Of the latest break that a whole run has confirmed.
+    pub telltales: RefCell<Option<Telltales>>,
     pub hints_taken: Cell<usize>,
     pub start: RefCell<Option<Snapshot>>,
     pub done: RefCell<Vec<(Vec<Upgrade>, Depth, Tried)>>,
@@ -197,6 +200,7 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
                     reason: message,
                     packages: BTreeMap::new(),
                     moved,
+                    telltales: None,
                 }));
             }
             Err(Halt::Fault(fault)) if !fault.is_loss => return Ok(Err(fault.message)),
@@ -226,6 +230,7 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
             reason: answer.reason,
             packages: answer.projects.into_iter().flat_map(|project| project.packages).collect(),
             moved: self.versions.keys().filter(has_moved).cloned().collect(),
+            telltales: (depth == Depth::Whole).then(|| Telltales::of(&sides)).flatten(),
         }))
     }
 
@@ -262,6 +267,9 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
 
     async fn outcomes(&self, subsets: &[Subset], depth: Depth) -> Result<Vec<Outcome>, Stop> {
         let all = self.run(subsets.iter().map(|subset| self.upgrades(subset)).collect(), depth).await?;
+        if let Some(proof) = all.first().filter(|_| depth == Depth::Whole) {
+            self.telltales.replace(proof.telltales.clone());
+        }
         Ok(all.into_iter().map(|Tried { effect, moved, .. }| Outcome { effect, moved }).collect())
     }
 }
@@ -278,7 +286,8 @@ impl<S: Sandbox, J: Journal, R: Source> Oracle for Trials<'_, S, J, R> {
     }
 
     async fn hint(&self, subset: &Subset) -> Result<Option<bool>, Stop> {
-        let Some(telltales) = &self.telltales else { return Ok(None) };
+        let telltales = self.telltales.borrow().clone().filter(|_| self.steps.runner.sandbox.can_branch());
+        let Some(telltales) = telltales else { return Ok(None) };
         let number = self.hints_taken.replace(self.hints_taken.get() + 1) + 1;
         let Ok(plan) = self.plan(&self.upgrades(subset), &format!(", hint {number}")) else {
             return Ok(None);

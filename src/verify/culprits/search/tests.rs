@@ -161,6 +161,8 @@ fn true_hints_leave_two_trials_and_no_hint_changes_who_is_blamed() {
             Model { breaking: vec![set([culprit])], hints: Hints::True, width: 4, ..Model::default() };
         assert_eq!((model.search(20).1, model.trials.get()), (set([culprit]), 2));
     }
+    let two = Model { breaking: vec![set([3]), set([12])], hints: Hints::True, width: 4, ..Model::default() };
+    assert_eq!((two.search(20).1, two.trials.get()), (set([3, 12]), 4));
     for breaking in [vec![set([7])], vec![set([2, 15])], vec![set([0]), set([19])]] {
         let blamed =
             |hints| Model { breaking: breaking.clone(), hints, width: 4, ..Model::default() }.search(20).0;
