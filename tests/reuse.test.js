@@ -54,6 +54,16 @@ test("noise that is new keeps the before side, and a call that differs each time
   assert.deepEqual([isReused(changed), Boolean(step(changed, "both/rewind/1"))], [false, true]);
 });
 
+test("a warning about Node.js that the kept side had too does not make it run again", slow, async () => {
+  const folder = project(npmFiles(`test("a", () => require("ms")(1));`, {
+    "own/package.json": { name: "own", version: "1.0.0", engines: { node: ">=999" } },
+    "package.json": manifest("node --test", { dependencies: { ms: "2.1.2", own: "file:own" } }),
+    ...unique(),
+  }));
+  assert.match(step(await verify("verified", folder, MS, ON), "before/install/1").log, /EBADENGINE/);
+  assert.ok(isReused(await verify("verified", folder, MS, ON)));
+});
+
 test("a changed file or mode, a failing before side and `--fresh` each make it run again", async () => {
   const folder = project({ "package.json": manifest("sh check"), check: `${LOAD} && echo '# pass 1'`, ...unique() });
   const reuses = async (evidence, ...flags) => Boolean(step(await verify(evidence, folder, ["--upgrade", MS, ...flags], ON), "both/rewind/1"));

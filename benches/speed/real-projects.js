@@ -9,7 +9,7 @@ import { run, unpack } from "../calls/suites.js";
  * @property {"npm" | "python" | "cargo" | "go"} ecosystem
  * @property {string} name With its version.
  * @property {{ name: string, kind: string, run: string }[]} checks
- * @property {string[]} [needs] What its checks need beside its own dependencies.
+ * @property {string[]} [needs] What its checks need beside its own dependencies. For npm, a range may follow the name, and `--outdated` leaves an alias alone.
  * @property {string[]} upgrades Two, each as its name, its old version and its new one.
  * @property {string[]} [outdated] Old releases of other packages, each as its name and its version.
  *
@@ -55,7 +55,7 @@ const UNPACK = {
 const PIN = {
   async npm(folder, needs, pins) {
     const { name, version, main, type, dependencies } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
-    const devDependencies = Object.fromEntries(needs.map((need) => [need, "*"]));
+    const devDependencies = Object.fromEntries(needs.map((need) => [...need.split(" "), "*"].slice(0, 2)));
     writeFileSync(join(folder, "package.json"), JSON.stringify({ name, version, main, type, dependencies: { ...dependencies, ...Object.fromEntries(pins) }, devDependencies }));
     await run("npm", ["install", "--package-lock-only"], { cwd: folder });
   },

@@ -58,6 +58,8 @@ pub struct Setup {
     pub hosts: BTreeSet<String>,
     /// The requests that its last step was refused, if that step failed.
     pub refused: Vec<String>,
+    /// Of a kept side, whose log is gone: the newer toolchain that this warned of.
+    pub toolchain_needed: Option<String>,
 }
 
 impl Setup {
@@ -265,6 +267,7 @@ async fn networked(
     bundle.installed = bundle.installed.filter(|_| passed);
     let deprecations = deprecations(&ran.finished.log);
     Ok(Setup {
+        toolchain_needed: None,
         ending: ran.ending,
         bundle,
         deprecations,

@@ -133,4 +133,7 @@ pub struct Kept {
     pub hosts: BTreeSet<String>,
     #[serde(default)]
     pub noise: Noise,
+    /// The newer toolchain that its install warned of.
+    #[serde(default)]
+    pub toolchain_needed: Option<String>,
 }

@@ -151,6 +151,7 @@ impl Sides {
                 .into_iter()
                 .chain(failed)
                 .filter_map(|log| head.ecosystem.toolchain_needed(log))
+                .chain(setup.toolchain_needed.clone())
                 .collect()
         };
         let version =

@@ -60,7 +60,8 @@ pub async fn run_on_kept(
 
     let (mut read, after) =
         runner.both(read_versions(steps, &last), install_after(steps, &start, Retry::Always)).await?;
-    (read.deprecations, read.hosts) = (kept.deprecations, kept.hosts);
+    (read.deprecations, read.hosts, read.toolchain_needed) =
+        (kept.deprecations, kept.hosts, kept.toolchain_needed);
     let installs = Installs::new(plan, Some(&start), read, after);
     let sides = Box::pin(check_against_kept(steps, installs, &last, &kept.checks, kept.noise)).await?;
     if !sides.runs.after.is_empty()
@@ -219,6 +220,7 @@ pub async fn keep(
             deprecations: sides.deprecations(Side::Before),
             hosts: sides.installs.before.hosts.clone(),
             noise: sides.runs.before.noise.clone(),
+            toolchain_needed: steps.plan.base.ecosystem.toolchain_needed(&sides.installs.before.log),
         };
         Ok(reuse.hold(steps.runner.sandbox, &key, last, serde_json::json!(kept)).await)
     };
