@@ -29,6 +29,7 @@ test("Go: a line that is folded again, with coverage on, beside a module that ne
   assert.equal(receipt.changed_calls[0].test, "example.com/a::TestSave/long");
   assert.deepEqual(levels(receipt), { "github.com/google/uuid": "idle", "gopkg.in/yaml": "loaded" });
   assert.match(step(receipt, "after/test/1").log, /coverage: 66\.7%/);
+  assert.equal(step(receipt, "both/rewind, anew for test/1").exit, 0);
 });
 
 const LANG = "org.apache.commons:commons-lang3";
