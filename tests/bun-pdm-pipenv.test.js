@@ -126,6 +126,12 @@ for (const [manager, filesFor] of Object.entries(PYTHON_MANAGERS)) {
       await assertUnknown(project(withDates), "python-dateutil@99.0");
     });
 
+    test("a change that moves only the export that CI installs is verified", slow, async () => {
+      const rest = { ...filesFor([["six", ""]], { six: "1.16.0" }), ...workflow("pip install -r requirements.txt", "python -m unittest"), ...USES_SIX };
+      const [base, head] = ["1.16.0", "1.17.0"].map((version) => ({ ...rest, "requirements.txt": `six==${version}\n` }));
+      assert.deepEqual(moves(await verify("verified", repository(base, head), ["--base", "base"])), ["six 1.16.0 1.17.0"]);
+    });
+
     test("the culprit of a group is found", slow, async () => {
       const { culprit, used, unused, files: { "requirements.txt": _, ...code } } = GROUPS.python;
       const locked = { idna: "3.6", packaging: "21.0", pyparsing: "3.1.0", six: "1.16.0" };

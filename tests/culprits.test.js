@@ -62,6 +62,30 @@ test("where the checks are slow, the broken test alone narrows the group, and on
   assert.deepEqual(steps.filter(({ name }) => name.startsWith("test, hint")).map(({ exit }) => exit), [0, 1]);
 });
 
+test("a changed call narrows the group by its test alone", slow, async () => {
+  const others = { "left-pad": "1.2.0", isarray: "2.0.4", wrappy: "1.0.1" };
+  const body = `${Object.keys(others).map((name) => `require("${name}");`).join("")}
+    for (let n = 0; n < 8; n++) test("slow " + n, () => new Promise((resolve) => setTimeout(resolve, 1000)));`;
+  const folder = project({
+    ...using({ ...others, ms: "2.0.0" }, body),
+    "lib.js": `const ms = require("ms");\nexports.week = () => ms("1w");\n`,
+    "b.test.js": `require("node:test")("changes", () => void require("./lib.js").week());`,
+  });
+  const { culprits, blame, steps } = await verify("behaviour_changed", folder, flagsFor(MS, unused, "isarray@2.0.5", "wrappy@1.0.2"));
+  assert.deepEqual([culprits, blame[0].trials.map(({ result }) => result)], [["ms"], ["breaks", "holds"]]);
+  assert.equal(steps.filter(({ name }) => name.startsWith("test, hint")).length, 2);
+});
+
+test("noise that one trial finds costs the next no rerun", slow, async () => {
+  const others = { "left-pad": "1.2.0", isarray: "2.0.4" };
+  const body = `test("breaks", () => assert(!require("ms") || !isNew)); test("draws", () => void require("./lib.js").draw());`;
+  const lib = `const pad = require("left-pad"); require("isarray");\nexports.draw = () => pad(String(process.hrtime.bigint() % 99991n), 40);\n`;
+  const { blame, steps } = await verify("regression", project({ ...using(others, body), "lib.js": lib }), flagsFor(MS, unused, "isarray@2.0.5"));
+  const last = blame[0].trials.at(-1);
+  const inDoubt = steps.flatMap(({ name }) => /trial (\d+), calls in doubt/.exec(name)?.[1] ?? []).map(Number);
+  assert.deepEqual([last.result, inDoubt.length > 0, inDoubt.includes(last.number)], ["holds", true, false]);
+});
+
 test("a file that no longer loads narrows the group too, for each culprit in turn", slow, async () => {
   const others = { "left-pad": "1.2.0", isarray: "2.0.4", wrappy: "1.0.1", once: "1.3.3" };
   const loading = (name, version) => `require("node:assert").equal(require("${name}/package.json").version, "${version}"); require("node:test")("a", () => {});`;

@@ -68,24 +68,33 @@ const PIN = {
   go: (folder, _, pins) => run("go", ["get", ...pins.map((pin) => pin.slice(0, 2).join("@"))], { cwd: folder }),
 };
 
-/** @type {(source: Source, path: string, pins: string[][], change?: (checks: Source["checks"]) => Source["checks"]) => Promise<void>} */
-async function make({ ecosystem, name, checks, needs = [] }, path, pins, change) {
-  await UNPACK[ecosystem](name, path);
+/** `--outdated` leaves an alias alone. @type {(folder: string) => void} */
+function aliasDependencies(folder) {
+  const file = join(folder, "package.json");
+  const manifest = JSON.parse(readFileSync(file, "utf8"));
+  for (const [name, range] of Object.entries(manifest.dependencies)) manifest.dependencies[name] = `npm:${name}@${range}`;
+  writeFileSync(file, JSON.stringify(manifest));
+}
+
+/** @type {(source: Source, path: string, pins: string[][]) => Promise<void>} */
+async function make({ ecosystem, checks, needs = [] }, path, pins) {
   await PIN[ecosystem](path, needs, pins);
   mkdirSync(join(path, ".github"), { recursive: true });
-  writeFileSync(join(path, ".github/twinrun.yml"), JSON.stringify({ checks: change?.(checks) ?? checks }));
+  writeFileSync(join(path, ".github/twinrun.yml"), JSON.stringify({ checks }));
   await commitAll(path);
 }
 
 /** @type {(source: Source, work: string) => Promise<Project>} */
 export async function fromRegistry(source, work) {
   const [path, upgrades] = [join(work, basename(source.name)), source.upgrades.map((words) => words.split(" "))];
+  await UNPACK[source.ecosystem](source.name, path);
   await make(source, path, upgrades);
   return { name: source.name, ecosystem: source.ecosystem, path, upgrades: upgrades.map(([name, , to]) => `${name}@${to}`) };
 }
 
 /**
  * With the `outdated` packages beside its own. One more test loads those, and rejects any other release of one.
+ * An npm project's own dependencies stay as they are, since their new majors would be further culprits.
  * @type {(source: Source, work: string) => Promise<{ path: string, culprit: string }>}
  */
 export async function withOneCulprit(source, work) {
@@ -95,10 +104,11 @@ export async function withOneCulprit(source, work) {
     ? ["planted.test.js", `${pins.map(([name]) => `require("${name}");`).join("")}
         require("node:test")("planted", () => require("node:assert").equal(require("./node_modules/${culprit}/package.json").version, "${version}"));`]
     : ["test_planted.py", `import importlib.metadata, ${pins.map(([name]) => name).join()}\ndef test_planted(): assert importlib.metadata.version("${culprit}") == "${version}"\n`];
-  await make(source, path, pins, (checks) => {
-    writeFileSync(join(path, file), text);
-    return checks.map((check) => (check.kind === "test" ? { ...check, run: `${check.run} ${file}` } : check));
-  });
+  await UNPACK[source.ecosystem](source.name, path);
+  if (source.ecosystem === "npm") aliasDependencies(path);
+  writeFileSync(join(path, file), text);
+  const checks = source.checks.map((check) => (check.kind === "test" ? { ...check, run: `${check.run} ${file}` } : check));
+  await make({ ...source, checks }, path, pins);
   return { path, culprit };
 }
 

@@ -130,6 +130,11 @@ pub fn is_aside(folder: &str) -> bool {
     folder.split('/').any(|name| aside.is_match(name) || is_test_folder(name))
 }
 
+/// Whether CI may well leave the folder alone: it is aside, or has programs for the repository's maintainers.
+pub fn is_seldom_built(folder: &str) -> bool {
+    is_aside(folder) || folder.split('/').any(|name| matches!(name, "scripts" | "hack"))
+}
+
 pub fn discover(survey: &Survey) -> Discovery {
     let mut found = Discovery::default();
     for ecosystem in ALL {

@@ -29,7 +29,7 @@ use crate::evidence::CheckKind;
 use crate::fault::Fault;
 use advice::Bots;
 pub use dependencies::{Dependencies, LATEST, Target, Upgrade};
-pub use discovery::{Discovery, Located, discover, is_aside};
+pub use discovery::{Discovery, Located, discover, is_aside, is_seldom_built};
 pub use formats::weight;
 use images::HostNeeds;
 pub use images::{audit_recipe, javascript_audit_recipe, recipe};
@@ -336,7 +336,7 @@ pub struct Check {
     /// The other members whose checks need what it builds.
     #[serde(skip)]
     pub needed_by: Vec<String>,
-    /// Twinrun added it to the tests that the workflows run.
+    /// It is no test, and Twinrun added it to the tests that the workflows run.
     #[serde(skip)]
     pub is_beyond_ci: bool,
 }

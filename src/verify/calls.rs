@@ -85,7 +85,7 @@ pub struct Compared {
     pub calls: Option<Calls>,
 }
 
-fn unpacked(calls: &Option<Rc<[u8]>>) -> Recording {
+pub(super) fn unpacked(calls: &Option<Rc<[u8]>>) -> Recording {
     calls.as_deref().map(recording).unwrap_or_default()
 }
 
@@ -127,8 +127,12 @@ fn open(plan: &Plan, sides: &Sides, repaired: &BTreeSet<String>) -> Option<Inqui
         tools: tools.map(|one| one.name).collect(),
         is_test_file: &|file| plan.base.is_part_of_tests(file),
     };
-    let setting = Setting { versions: moved_versions(plan, sides), edits: edits(plan, sides, repaired) };
+    let setting = setting(plan, sides, repaired);
     Some(Inquiry::open(before, &after, setting, &subjects).knowing(&sides.runs.before.noise))
+}
+
+pub(super) fn setting(plan: &Plan, sides: &Sides, repaired: &BTreeSet<String>) -> Setting {
+    Setting { versions: moved_versions(plan, sides), edits: edits(plan, sides, repaired) }
 }
 
 fn edits(plan: &Plan, sides: &Sides, repaired: &BTreeSet<String>) -> Edits {

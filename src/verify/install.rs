@@ -58,7 +58,7 @@ pub struct Setup {
     pub hosts: BTreeSet<String>,
     /// The requests that its last step was refused, if that step failed.
     pub refused: Vec<String>,
-    /// Of a kept side, whose log is gone: the newer toolchain that this warned of.
+    /// The newer toolchain that its log asks for.
     pub toolchain_needed: Option<String>,
 }
 
@@ -76,6 +76,7 @@ impl Setup {
         Self {
             log: format!("{}\n{}", earlier.log, self.log).into(),
             hosts: &self.hosts | &earlier.hosts,
+            toolchain_needed: self.toolchain_needed.clone().or_else(|| earlier.toolchain_needed.clone()),
             ..self
         }
     }
@@ -267,7 +268,7 @@ async fn networked(
     bundle.installed = bundle.installed.filter(|_| passed);
     let deprecations = deprecations(&ran.finished.log);
     Ok(Setup {
-        toolchain_needed: None,
+        toolchain_needed: steps.plan.base.ecosystem.toolchain_needed(&ran.finished.log),
         ending: ran.ending,
         bundle,
         deprecations,

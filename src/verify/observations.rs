@@ -8,7 +8,7 @@ use super::install::{Installs, Setup};
 use super::reach::{KnockOuts, reach_of};
 use super::sides::Sides;
 use crate::ecosystem::output::Installed;
-use crate::ecosystem::{Target, Upgrade, is_aside, is_manifest, releases};
+use crate::ecosystem::{Target, Upgrade, is_manifest, is_seldom_built, releases};
 use crate::evidence::{
     Allowances, CheckResults, Ending, Fact, Observations, Package, Rewritten, Toolchain, ToolchainNeed,
     VersionChange, Versions, telling_line_of_install,
@@ -48,7 +48,7 @@ pub fn observe(plan: &Plan, sides: &Sides, asked: &FollowUps) -> Observations {
         own_edit_fails: asked.own_edit_fails,
         is_needed_as_group: asked.knock_outs.is_needed_as_group,
         is_dependant: plan.is_dependant,
-        is_example: plan.is_dependant && (is_aside(&plan.base.folder) || holds_helpers(&plan.base.folder)),
+        is_example: plan.is_dependant && is_seldom_built(&plan.base.folder),
         files_apart: asked.files_apart.clone(),
         calls: asked.calls.clone(),
         unbuilt: sides.runs.after.observed.iter().flat_map(|seen| &seen.unbuilt).cloned().collect(),
@@ -147,12 +147,8 @@ impl Sides {
             let (setup, side_runs) = self.of(side);
             let failed =
                 side_runs.endings().filter(|(ending, _)| *ending == Ending::Failed).map(|(_, log)| log);
-            [&*setup.log]
-                .into_iter()
-                .chain(failed)
-                .filter_map(|log| head.ecosystem.toolchain_needed(log))
-                .chain(setup.toolchain_needed.clone())
-                .collect()
+            let by_checks = failed.filter_map(|log| head.ecosystem.toolchain_needed(log));
+            setup.toolchain_needed.iter().cloned().chain(by_checks).collect()
         };
         let version =
             needs(Side::After).into_iter().find(|version| !needs(Side::Before).contains(version))?;
@@ -215,9 +211,4 @@ fn toolchain(plan: &Plan, sides: &Sides) -> Option<Toolchain> {
         as_wanted: wanted.is_none_or(|wanted| wanted.is_met_by(&version, project.ecosystem)),
         version,
     })
-}
-
-/// Programs for a repository's maintainers, which its CI seldom builds.
-fn holds_helpers(folder: &str) -> bool {
-    folder.split('/').any(|name| matches!(name, "scripts" | "hack"))
 }

@@ -220,7 +220,7 @@ pub async fn keep(
             deprecations: sides.deprecations(Side::Before),
             hosts: sides.installs.before.hosts.clone(),
             noise: sides.runs.before.noise.clone(),
-            toolchain_needed: steps.plan.base.ecosystem.toolchain_needed(&sides.installs.before.log),
+            toolchain_needed: sides.installs.before.toolchain_needed.clone(),
         };
         Ok(reuse.hold(steps.runner.sandbox, &key, last, serde_json::json!(kept)).await)
     };

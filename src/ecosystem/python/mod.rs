@@ -96,6 +96,13 @@ impl Ecosystem for Python {
                 .entry(requirement.name.clone())
                 .or_default()
                 .insert(requirement.range.clone());
+            if let Some(pin) = manifests.pin_ahead_of_lockfile(declaration) {
+                dependencies
+                    .ahead_of_lockfile
+                    .entry(requirement.name.clone())
+                    .or_default()
+                    .insert(pin.to_owned());
+            }
         }
         for one in &manifests.poetry_dependencies {
             dependencies.declared.entry(one.name.clone()).or_default().insert(one.versions.clone());

@@ -71,6 +71,25 @@ fn installs_the_extras_groups_and_tools_that_ci_does() {
 }
 
 #[test]
+fn an_export_that_ci_installs_moves_only_what_it_pins_past_the_lockfile() {
+    for (export, install, expected) in [
+        ("a==2 \\\n  --hash=sha256:0\ncoverage==7.0", "pip install -r requirements.txt", Some("a==2")),
+        ("a==2 ; os_name == 'nt'", "uv pip sync requirements.txt", Some("\"a==2 ; os_name == nt\"")),
+        ("a==1.0\ncoverage>=8", "pip install -r requirements.txt", None),
+        ("--index-url https://own.test\na==2", "pip install -r requirements.txt", None),
+        ("a==2", "uv sync", None),
+    ] {
+        let files = [("pyproject.toml", PYPROJECT), ("uv.lock", LOCK), ("requirements.txt", export)];
+        let command = set_up(&files, &[install], "x");
+        assert_eq!(
+            command.lines().find_map(|line| line.strip_prefix("uv pip install ")),
+            expected,
+            "{command}"
+        );
+    }
+}
+
+#[test]
 fn recognises_tests_however_they_are_started() {
     let scripts = "[tool.pdm.scripts]\nunit = {cmd = ['pytest', '-q']}\nall = {composite = ['style', 'unit']}\n\
                    style = 'flake8'\nship = {shell = 'pytest && twine upload'}\nloop = {composite = ['loop']}";

@@ -224,11 +224,7 @@ impl Inquiry {
 
     /// Of those of the tests that are the check's.
     fn rerun<'t>(&self, check: usize, of: RerunOf, tests: impl Iterator<Item = &'t RecordedTest>) -> Rerun {
-        let name = |test: &RecordedTest| match self.reference.tests.get(test)?.alone {
-            Alone::Test => Some((test.file.as_str().into(), test.name.as_str().into())),
-            Alone::File => Some((test.file.as_str().into(), "".into())),
-            Alone::No => None,
-        };
+        let name = |test| self.reference.alone(test);
         let names: Option<BTreeSet<TestName>> = tests.filter(|test| test.check == check).map(name).collect();
         let tests = names.filter(|names| {
             let bytes: usize = names.iter().map(|(file, name)| file.len() + name.len() + 2).sum();
@@ -240,9 +236,8 @@ impl Inquiry {
     /// It keeps little of a rerun, as a Worker cannot hold three recordings.
     pub fn read(&self, run: Recording) -> Sighting {
         let parts = |(test, suspects): (&RecordedTest, &Vec<(Part, Suspect)>)| {
-            let mut found = self.pairer.differences(self.reference.tests.get(test)?, run.tests.get(test)?);
-            // A test that runs alone has more room, and its further calls must not pass for noise.
-            found.retain(|one| !one.may_be_cut || suspects.iter().any(|(part, _)| *part == one.part));
+            let runs = self.reference.tests.get(test).zip(run.tests.get(test))?;
+            let found = differences_in_rerun(&self.pairer, runs, suspects);
             Some((test.clone(), found.into_iter().map(|one| one.part).collect()))
         };
         Sighting {
@@ -288,35 +283,31 @@ impl Inquiry {
     pub fn renew(&mut self, rerun: &Rerun, mut before: Recording, first_after: &Recording) -> bool {
         self.rounds += 1;
         self.done.insert((rerun.check, rerun.of));
-        let is_whole = before.crash.is_none() && !before.is_partial;
-        is_whole
-            && self.asked(rerun).into_iter().all(|test| {
-                let Some(suspects) = self.suspects.get_mut(&test).filter(|all| !all.is_empty()) else {
-                    return true;
-                };
-                let Some((was, is)) = before.tests.remove(&test).zip(first_after.tests.get(&test)) else {
-                    return false;
-                };
-                let [then, now, after] = [self.reference.tests.get(&test), Some(&was), Some(is)]
-                    .map(|calls| self.pairer.times(calls));
-                let has_all = |key: &Key| now.get(key) >= then.get(key).min(after.get(key));
-                if !suspects.iter().all(|(part, _)| has_all(&part.key)) {
-                    return false;
-                }
-                let in_doubt: BTreeMap<&Key, bool> =
-                    suspects.iter().map(|(part, one)| (&part.key, one.is_in_tests)).collect();
-                let found = self.pairer.differences(&was, is).into_iter().filter_map(|one| {
-                    let is_in_tests = *in_doubt.get(&one.part.key)?;
-                    // A test that runs alone has more room.
-                    if one.may_be_cut && suspects.iter().all(|(part, _)| *part != one.part) {
-                        return None;
-                    }
-                    Some((one.part.clone(), suspect(&test, is_in_tests, one)))
-                });
-                *suspects = found.collect();
-                self.reference.tests.insert(test, was);
-                true
-            })
+        let (is_whole, asked) = (before.crash.is_none() && !before.is_partial, self.asked(rerun));
+        let renewed = |test: RecordedTest| {
+            let (was, is) = (before.tests.remove(&test), first_after.tests.get(&test));
+            self.renew_test(test, was.zip(is))
+        };
+        is_whole && asked.into_iter().all(renewed)
+    }
+
+    fn renew_test(&mut self, test: RecordedTest, sides: Option<(TestCalls, &TestCalls)>) -> bool {
+        let Some(suspects) = self.suspects.get_mut(&test).filter(|all| !all.is_empty()) else { return true };
+        let Some((was, is)) = sides else { return false };
+        let [then, now, after] =
+            [self.reference.tests.get(&test), Some(&was), Some(is)].map(|calls| self.pairer.times(calls));
+        if suspects.iter().any(|(Part { key, .. }, _)| now.get(key) < then.get(key).min(after.get(key))) {
+            return false;
+        }
+        let in_doubt: BTreeMap<&Key, bool> =
+            suspects.iter().map(|(part, one)| (&part.key, one.is_in_tests)).collect();
+        let found = differences_in_rerun(&self.pairer, (&was, is), suspects).into_iter().filter_map(|one| {
+            let is_in_tests = *in_doubt.get(&one.part.key)?;
+            Some((one.part.clone(), suspect(&test, is_in_tests, one)))
+        });
+        *suspects = found.collect();
+        self.reference.tests.insert(test, was);
+        true
     }
 
     /// Of each test it keeps the first suspect of each place, and the confirmed ones first.
@@ -339,6 +330,17 @@ impl Inquiry {
         let suspects = tests.into_iter().flatten().take(MOST_KEPT_SUSPECTS).collect();
         (Calls { suspects, ..self.calls }, Noise::of(self.noise))
     }
+}
+
+/// A test that runs alone has more room, and its further calls must not pass for a difference.
+fn differences_in_rerun<'c>(
+    pairer: &Pairer,
+    (was, is): (&'c TestCalls, &'c TestCalls),
+    suspects: &[(Part, Suspect)],
+) -> Vec<Found<'c>> {
+    let mut found = pairer.differences(was, is);
+    found.retain(|one| !one.may_be_cut || suspects.iter().any(|(part, _)| *part == one.part));
+    found
 }
 
 /// `noise` and `found` are where a rerun's before side and after side differ from the reference.

@@ -15,6 +15,7 @@ mod text;
 mod traces;
 mod values;
 mod versions;
+mod witness;
 pub(super) mod wording;
 
 #[cfg(test)]
@@ -32,6 +33,7 @@ pub use noise::Noise;
 pub use pairing::{Edits, Setting};
 pub use recording::*;
 pub use suspect::Suspect;
+pub use witness::Witness;
 
 /// What came of comparing a project's calls.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

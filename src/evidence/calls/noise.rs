@@ -24,6 +24,15 @@ impl Noise {
         Self(parts.into_iter().filter(|(_, parts)| !parts.is_empty()).filter(fits).collect())
     }
 
+    /// `more` is of the same reference.
+    pub fn add(&mut self, more: Self) {
+        let mut parts: BTreeMap<RecordedTest, BTreeSet<Part>> = BTreeMap::new();
+        for (test, own) in std::mem::take(&mut self.0).into_iter().chain(more.0) {
+            parts.entry(test).or_default().extend(own);
+        }
+        *self = Self::of(parts);
+    }
+
     pub(super) fn tests(&self) -> impl Iterator<Item = &(RecordedTest, BTreeSet<Part>)> {
         self.0.iter()
     }

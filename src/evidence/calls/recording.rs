@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::Span;
+use crate::evidence::TestName;
 
 #[derive(Debug, Default)]
 pub struct Recording {
@@ -101,5 +102,14 @@ impl TestCalls {
 impl Recording {
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         self.tests.values().flat_map(|test| &test.calls)
+    }
+
+    /// What to ask a runner for to have the test run again. `None` where that takes the whole check.
+    pub fn alone(&self, test: &RecordedTest) -> Option<TestName> {
+        match self.tests.get(test)?.alone {
+            Alone::Test => Some((test.file.as_str().into(), test.name.as_str().into())),
+            Alone::File => Some((test.file.as_str().into(), "".into())),
+            Alone::No => None,
+        }
     }
 }

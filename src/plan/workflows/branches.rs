@@ -10,14 +10,16 @@ pub fn taken(script: &str) -> String {
     let mut left = if script.contains("<<") { 0 } else { MOST_CHOICES };
     let mut at = 0;
     while let Some(rest) = lines.get(at..).filter(|rest| !rest.is_empty() && left > 0) {
-        let Some(read) =
-            [of_if, of_case].into_iter().zip(["if ", "case "]).find(|(_, word)| opens(rest, word))
-        else {
-            at += 1;
-            continue;
+        let read = match rest.first().and_then(|line| line.trim_start().split_once(' ')) {
+            Some(("if", _)) => of_if,
+            Some(("case", _)) => of_case,
+            _ => {
+                at += 1;
+                continue;
+            }
         };
         left -= 1;
-        match read.0(rest) {
+        match read(rest) {
             // The commands after it would be read as if they ran.
             Some((_, branch)) if branch.iter().any(|line| pattern!(r"\b(exit|return)\b").is_match(line)) => {
                 at += 1
@@ -29,10 +31,6 @@ pub fn taken(script: &str) -> String {
         }
     }
     if left == MOST_CHOICES { script.to_owned() } else { lines.join("\n") }
-}
-
-fn opens(lines: &[&str], word: &str) -> bool {
-    lines.first().is_some_and(|line| line.trim_start().starts_with(word))
 }
 
 /// How many lines the choice has, and those of its branch that runs.

@@ -1,6 +1,6 @@
 //! Reads one job after another into a project's plan, each in the light of those before it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::commands::Command;
@@ -9,7 +9,6 @@ use super::roles::{self, Role};
 use super::wrappers::with_those_below;
 use super::{Entry, LeftOut, Reading, environment, spelling};
 use crate::ecosystem::{Located, Survey};
-use crate::evidence::CheckKind;
 use crate::plan::services::Described;
 use crate::plan::system;
 use crate::text::pattern;
@@ -45,26 +44,44 @@ pub fn read_jobs<'a>(
     for (job, lacks_a_server) in in_order {
         so_far.read(job, lacks_a_server, &commands_of(job), located, survey);
     }
-    let SoFar { mut reading, of_other_jobs, testing, taken, checking, base, .. } = so_far;
+    let SoFar { mut reading, of_other_jobs, ranks, base, .. } = so_far;
     // The project's own tests run in the place of those, and may need the same.
     reading.services.extend(of_other_jobs);
-    let nearest = [&taken, &testing].into_iter().find(|ids| !ids.is_empty()).unwrap_or(&checking);
-    let nearest: Vec<&Job> = jobs.iter().copied().filter(|job| nearest.contains(&id_of(job))).collect();
+    let highest = ranks.values().max().copied().filter(|rank| *rank > Rank::Idle);
+    let is_nearest = |job: &&Job| highest.is_some() && ranks.get(&id_of(job)).copied() == highest;
+    let nearest: Vec<&Job> = jobs.iter().copied().filter(is_nearest).collect();
     Reading {
         toolchain: environment::toolchain(&nearest, base.as_deref(), located.ecosystem),
-        has_test_job: !testing.is_empty(),
+        has_test_job: highest >= Some(Rank::Tests),
         ..reading
+    }
+}
+
+/// How near a job comes to running the project's tests here.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Idle,
+    Checks,
+    Tests,
+    RunsTests,
+}
+
+impl Rank {
+    fn of(role: &Role) -> Self {
+        match role {
+            _ if role.runs_tests() => Self::RunsTests,
+            _ if role.tests() => Self::Tests,
+            _ if role.judges() => Self::Checks,
+            _ => Self::Idle,
+        }
     }
 }
 
 #[derive(Default)]
 struct SoFar<'a> {
     reading: Reading,
-    begun: BTreeSet<Id<'a>>,
-    /// The jobs with any check, those with tests, and those whose tests run here.
-    checking: BTreeSet<Id<'a>>,
-    testing: BTreeSet<Id<'a>>,
-    taken: BTreeSet<Id<'a>>,
+    /// The highest of each job's entries.
+    ranks: BTreeMap<Id<'a>, Rank>,
     /// Each job's commands, by their folder, text and script.
     known: BTreeSet<(Id<'a>, String, String, Option<Rc<str>>)>,
     /// Any job's checks, by their folder and spelling.
@@ -102,9 +119,10 @@ impl<'a> SoFar<'a> {
         }
         self.drop_repeats_for_a_browser(&mut roles);
 
-        let is_first_test_job = roles.iter().any(|(_, role)| role.tests()) && self.testing.insert(id_of(job));
-        self.checking.extend(roles.iter().any(|(_, role)| role.judges()).then(|| id_of(job)));
-        self.taken.extend(roles.iter().any(|(_, role)| role.runs_tests()).then(|| id_of(job)));
+        let earlier = self.ranks.get(&id_of(job)).copied();
+        let rank = roles.iter().map(|(_, role)| Rank::of(role)).chain(earlier).max().unwrap_or(Rank::Idle);
+        self.ranks.insert(id_of(job), rank);
+        let is_first_test_job = rank >= Rank::Tests && earlier < Some(Rank::Tests);
         let composes = |command: &Command| {
             with_those_below(command, survey)
                 .iter()
@@ -123,11 +141,8 @@ impl<'a> SoFar<'a> {
             reading.job_seconds =
                 reading.job_seconds.max(job.minutes.map(|minutes| minutes.saturating_mul(60)));
         }
-        let entry = if self.begun.insert(id_of(job)) { Entry::First } else { Entry::Further };
-        let set_up_so_far = reading.count(CheckKind::Setup);
-        // A build may need a migration, and that its server.
-        let is_taken = reading.take(job, entry, &roles, located, survey)
-            || reading.count(CheckKind::Setup) > set_up_so_far;
+        let entry = if earlier.is_none() { Entry::First } else { Entry::Further };
+        let is_taken = reading.take(job, entry, &roles, located, survey);
         if is_first_test_job || is_taken {
             let own = if is_taken { &mut reading.services } else { &mut self.of_other_jobs };
             let composed = container.and_then(|inside| inside.servers.clone());

@@ -196,16 +196,41 @@ impl Scope {
         Self { variables, folder: folder.unwrap_or_else(|| self.folder.clone()), ..self.clone() }
     }
 
-    /// `None` where its condition cannot be known.
+    /// `None` where its condition cannot be known. It is then taken to run.
     fn runs(&self, level: &Value) -> Option<bool> {
         level
             .get("if")
             .map_or(Some(true), |condition| self.with_contexts(|contexts| contexts.holds(condition)))
     }
 
-    /// A condition that cannot be known is taken to hold.
-    fn skips(&self, level: &Value) -> bool {
-        self.runs(level) == Some(false)
+    /// As a matrix marks one. A plain `continue-on-error: true` often only puts the failure off.
+    fn is_an_experiment(&self, step: &Value) -> bool {
+        let allowance = step.get("continue-on-error").filter(|given| given.to_string().contains("matrix."));
+        self.text(allowance).is_some_and(|text| text == "true")
+    }
+
+    /// `None` for a script in another language than the shell's.
+    fn work_of(&self, step: &Value, uses: &str) -> Option<Work> {
+        if let Some(script) = step.get("run").and_then(Value::as_str) {
+            if self.text(step.get("shell")).is_some_and(|shell| !pattern!(r"^(ba)?sh\b").is_match(&shell)) {
+                return None;
+            }
+            let filled = self.with_contexts(|contexts| contexts.fill(script));
+            let folder = self.folder.strip_prefix("/work").unwrap_or(&self.folder);
+            return Some(Work::Script {
+                text: for_a_sandbox(filled.as_deref().unwrap_or(script)),
+                folder: beside("", folder.trim_start_matches('/')),
+                is_filled: filled.is_some(),
+            });
+        }
+        let with = self.table(step, "with");
+        if !uses.starts_with("actions-rs/cargo@") {
+            return Some(Work::Action { name: uses.to_owned(), with });
+        }
+        let [command, arguments] =
+            ["command", "args"].map(|key| with.get(key).map(text_of).unwrap_or_default());
+        let text = format!("cargo {command} {arguments}");
+        Some(Work::Script { text, folder: String::new(), is_filled: true })
     }
 
     fn weight(&self) -> usize {
@@ -229,6 +254,11 @@ impl Reader<'_> {
         text.and_then(|text| formats::yaml(path, text).ok()).unwrap_or_default()
     }
 
+    fn local_action(&self, folder: &str) -> Value {
+        let paths = ["action.yml", "action.yaml"].map(|name| inside(&beside("", folder), name));
+        paths.iter().find(|path| self.survey.has(path)).map(|path| self.yaml(path)).unwrap_or_default()
+    }
+
     fn workflow(&self, file: &str, workflow: &Value, given: Variables, depth: usize, found: &mut Vec<Job>) {
         let inputs = with_defaults(given, triggers(workflow).get("workflow_call").unwrap_or(&Value::Null));
         let outer = Scope {
@@ -242,7 +272,7 @@ impl Reader<'_> {
         for (name, job) in entries(workflow, "jobs") {
             let is_no_gate = pattern!(r"(?i)nightly|bench|fuzz|miri").is_match(name) || only_scans(job);
             let matrix = job.pointer("/strategy/matrix").map_or(0, |matrix| matrix.to_string().len());
-            if is_no_gate || !self.spends(outer.weight() + 64 * matrix) || outer.skips(job) {
+            if is_no_gate || !self.spends(outer.weight() + 64 * matrix) || outer.runs(job) == Some(false) {
                 continue;
             }
             let (size, first) = (job.to_string().len(), found.len());
@@ -332,61 +362,25 @@ impl Reader<'_> {
                 break;
             }
             let scope = outer.within(step);
-            // That is how a matrix marks its experiments. A plain `true` often only puts the failure off.
-            let allowance =
-                step.get("continue-on-error").filter(|given| given.to_string().contains("matrix."));
-            let is_an_experiment = scope.text(allowance).is_some_and(|text| text == "true");
-            if is_an_experiment || scope.skips(step) || scope.folder.len() > LONGEST_FOLDER {
+            let runs = scope.runs(step);
+            if runs == Some(false) || scope.is_an_experiment(step) || scope.folder.len() > LONGEST_FOLDER {
                 continue;
             }
             let uses = step.get("uses").and_then(Value::as_str).unwrap_or_default();
-            let work = if let Some(folder) = uses.strip_prefix("./").filter(|_| depth < DEEPEST_CALL) {
-                let paths = ["action.yml", "action.yaml"].map(|name| inside(&beside("", folder), name));
-                let action = paths
-                    .iter()
-                    .find(|path| self.survey.has(path))
-                    .map(|path| self.yaml(path))
-                    .unwrap_or_default();
-                let inner = Scope {
-                    inputs: with_defaults(scope.table(step, "with"), &action),
-                    folder: String::new(),
-                    ..scope
-                };
+            if let Some(folder) = uses.strip_prefix("./").filter(|_| depth < DEEPEST_CALL) {
+                let action = self.local_action(folder);
+                let inputs = with_defaults(scope.table(step, "with"), &action);
+                let inner = Scope { inputs, folder: String::new(), ..scope };
                 let more = self.steps(action.get("runs").unwrap_or(&Value::Null), inner, depth + 1, found);
                 hand_on(more, &mut outer, &mut weight);
                 continue;
-            } else if let Some(script) = step.get("run").and_then(Value::as_str) {
-                if scope
-                    .text(step.get("shell"))
-                    .is_some_and(|shell| !pattern!(r"^(ba)?sh\b").is_match(&shell))
-                {
-                    continue;
-                }
-                let filled = scope.with_contexts(|contexts| contexts.fill(script));
-                let folder = scope.folder.strip_prefix("/work").unwrap_or(&scope.folder);
-                let (is_filled, text) = (filled.is_some(), filled.unwrap_or_else(|| script.to_owned()));
-                Work::Script {
-                    text: for_a_sandbox(&text),
-                    folder: beside("", folder.trim_start_matches('/')),
-                    is_filled,
-                }
-            } else if uses.starts_with("actions-rs/cargo@") {
-                let with = scope.table(step, "with");
-                let [command, arguments] =
-                    ["command", "args"].map(|key| with.get(key).map(text_of).unwrap_or_default());
-                Work::Script {
-                    text: format!("cargo {command} {arguments}"),
-                    folder: String::new(),
-                    is_filled: true,
-                }
-            } else {
-                Work::Action { name: uses.to_owned(), with: scope.table(step, "with") }
-            };
+            }
+            let Some(work) = scope.work_of(step, uses) else { continue };
             let title = scope.text(step.get("name")).unwrap_or_default();
             if let Work::Script { text, .. } = &work {
                 let mut more = commands::handed_on(text, &scope.variables);
                 // A step that may not run must not switch tests off.
-                if scope.runs(step).is_none() {
+                if runs.is_none() {
                     more.retain(|name, _| !outer.variables.contains_key(name) && !deciding.contains(&**name));
                 }
                 hand_on(more, &mut outer, &mut weight);

@@ -8,6 +8,7 @@ mod environment;
 mod expressions;
 mod front_end;
 mod functions;
+mod go_tools;
 mod job_by_job;
 mod jobs;
 mod left_out;
@@ -151,7 +152,8 @@ impl Reading {
         self.checks.iter().any(|known| spelling(&known.command) == spelling(command))
     }
 
-    /// Whether the job gave a test. What prepares a check is taken only with that check.
+    /// Whether the job gave a check that may need its servers: a test, or set-up such as a build's migration. What
+    /// prepares a check is taken only with that check.
     fn take(
         &mut self,
         job: &Job,
@@ -163,7 +165,7 @@ impl Reading {
         let folder = located.folder.as_str();
         let (mut set_up, mut installs, mut fetches) = (Vec::<(usize, Check)>::new(), Vec::new(), Vec::new());
         // A check ends all that it starts, so each test starts the job's servers itself.
-        let (mut has_test, mut serving) = (false, String::new());
+        let (mut may_need_servers, mut serving) = (false, String::new());
         for (command, role) in roles {
             match role {
                 Role::Install => installs.push(command.text.clone()),
@@ -220,6 +222,7 @@ impl Reading {
                             && check.command.len() <= LONGEST_COMMAND;
                         if fits && !self.has(&check.command) {
                             self.checks.push(check);
+                            may_need_servers = true;
                         }
                     }
                     self.checks.push(Check::new(&name_from(&command.text), *kind, written, job.origin()));
@@ -229,7 +232,7 @@ impl Reading {
                     installs.extend(below.iter().flatten().filter(shows_needs).cloned());
                     extend_with_new(&mut self.installs, &mut installs);
                     extend_with_new(&mut self.fetches, &mut fetches);
-                    has_test |= *kind == CheckKind::Test;
+                    may_need_servers |= *kind == CheckKind::Test;
                     if *kind == CheckKind::Test && command.folder == folder {
                         self.test_commands.extend(below.unwrap_or_else(|| commands::split(text)));
                     }
@@ -241,7 +244,7 @@ impl Reading {
                 Role::InABrowser | Role::MayPrepare(_) | Role::None => {}
             }
         }
-        has_test
+        may_need_servers
     }
 
     /// Whether one of its checks runs these tests, with options that leave none out.

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::ecosystem::paths::{folders_above, inside};
+use super::go_tools;
+use crate::ecosystem::paths::inside;
 use crate::ecosystem::{Located, Survey};
 use crate::text::pattern;
 
@@ -51,19 +52,6 @@ pub fn is_unfit(command: &str) -> bool {
     .is_match(&command)
 }
 
-/// Of a tool that it names with a version, which takes the network.
-pub fn installs_with_go(command: &str) -> bool {
-    pattern!(r"^((which|command -v) [^|]*\|\| )?go install \S+@").is_match(command)
-}
-
-/// Of a tool at the version that the module requires.
-pub fn installs_a_required_tool(command: &str, located: &Located) -> bool {
-    let required = located.project.dependencies().locked.as_ref();
-    command.strip_prefix("go install ").zip(required).is_some_and(|(path, required)| {
-        folders_above(path).chain([path]).any(|module| required.contains_key(module))
-    })
-}
-
 pub fn fetches(command: &str) -> bool {
     let by_tool = pattern!(
         r"(^| )(prisma generate( --(schema|generator)\S*( \S+)?| --no-\S+)*$|playwright install( \w+)*$|spacy download|nltk\.downloader)|^cargo install .*\b(sqlx-cli|diesel_cli|sea-orm-cli|refinery_cli)\b"
@@ -72,7 +60,7 @@ pub fn fetches(command: &str) -> bool {
         r#"^(curl|wget)( (-[fsSLOoqP]*-?|--(fail|silent|location|output|quiet|retry|show-error)|[\w./:%@~+=?"'$][\w./:%@~+=?"'${}-]*))+( \| tar [\w ./=-]+)?$"#
     );
     by_tool.is_match(command)
-        || installs_with_go(command)
+        || go_tools::is_downloaded_by(command)
         || (download.is_match(command) && command.contains("https://") && !is_of_no_use(command))
 }
 

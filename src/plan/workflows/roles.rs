@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use super::commands::{Command, split};
 use super::purposes::{
-    before_a_pipe, fetches, in_front, installs_a_required_tool, installs_with_go, is_no_preparation,
-    is_of_another_language, is_unfit, makes_with_a_program, may_fail, picked_by, prepares, runs_own_code,
-    seems_to_test, serves,
+    before_a_pipe, fetches, in_front, is_no_preparation, is_of_another_language, is_unfit,
+    makes_with_a_program, may_fail, picked_by, prepares, runs_own_code, seems_to_test, serves,
 };
 use super::wrappers::{commands_below, simple_commands};
-use super::{coded_tasks, containers, front_end, tools};
+use super::{coded_tasks, containers, front_end, go_tools, tools};
 use crate::ecosystem::paths::{below, folder_of, folders_above};
 use crate::ecosystem::{Located, Survey, is_manifest};
 use crate::evidence::CheckKind;
@@ -96,7 +95,7 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
     // In a check, the harness makes these managers' installs do nothing.
     let installs = |one: &str| {
         (project.is_install(one) && !pattern!(r"^(uv|poetry|pdm|pipenv) (sync|install)\b").is_match(one))
-            || (installs_with_go(one) && one != text && !is_fetched_before)
+            || (go_tools::is_downloaded_by(one) && one != text && !is_fetched_before)
     };
     let hides_a_check = |one: &str| in_front(one).is_some() && project.recognise(one).is_some();
     // Tests may build their front end, but not check or install it.
@@ -162,10 +161,10 @@ pub fn role_of(command: &Command, located: &Located, survey: &Survey) -> Role {
 
 fn is_a_download(command: &Command, located: &Located) -> bool {
     let text = command.text.as_str();
-    let stands_alone = command.script.is_none() || (installs_with_go(text) && !text.contains('$'));
+    let stands_alone = command.script.is_none() || (go_tools::is_downloaded_by(text) && !text.contains('$'));
     command.is_known()
         && stands_alone
-        && (fetches(text) || installs_a_required_tool(text, located))
+        && (fetches(text) || go_tools::is_required_by(text, located))
         && !is_of_another_language(text, located)
 }
 

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::commands::{self, Command};
 use super::containers::only_serves;
+use super::go_tools;
 use super::purposes::{is_of_another_language, is_unfit, may_fail};
 use super::roles::{Role, role_of};
 use super::wrappers::{by_a_taskfile, with_those_below, wrapped_by};
@@ -48,7 +49,9 @@ pub fn unwrapped<'a>(commands: Vec<Command<'a>>, located: &Located, survey: &Sur
         }
         for (part, role) in parts.into_iter().rev() {
             is_before_a_test |= role.runs_tests();
-            if !installs_an_unused_tool(&part, &later, survey) {
+            let running =
+                later.iter().filter(|(_, role)| matches!(role, Role::Check(..) | Role::MayPrepare(_)));
+            if !go_tools::is_unused(&part.text, running.flat_map(|(one, _)| with_those_below(one, survey))) {
                 later.push((part, role));
             }
         }
@@ -66,17 +69,6 @@ fn may_test(command: &Command, role: &Role, is_before_them: bool, located: &Loca
         && !is_plumbing.is_match(&command.text)
         && !only_serves(&command.text)
         && !is_of_another_language(&command.text, located)
-}
-
-/// A target often installs all of a project's tools, and each takes long to compile.
-fn installs_an_unused_tool(command: &Command, later: &[(Command, Role)], survey: &Survey) -> bool {
-    let installed = pattern!(r"\bgo install .*?([\w-]+)(?:/v\d+)?(?:/\.\.\.)?@").captures(&command.text);
-    installed.is_some_and(|tool| {
-        let running = later.iter().filter(|(_, role)| matches!(role, Role::Check(..) | Role::MayPrepare(_)));
-        !running
-            .flat_map(|(one, _)| with_those_below(one, survey))
-            .any(|text| text.contains(&tool[1]) || text.starts_with("go generate"))
-    })
 }
 
 struct Opener<'a> {

@@ -17,7 +17,7 @@ use super::steps::Steps;
 use super::{FinishedRun, Plan};
 use crate::ecosystem::{Target, Upgrade, advice, releases};
 use crate::engine::{Halt, Journal};
-use crate::evidence::{Effect, Evidence, RunFacts, SafeRest};
+use crate::evidence::{Effect, Evidence, Observations, RunFacts, SafeRest};
 use crate::receipt::{Blame, Conclusion, CulpritKind, CulpritSet, FirstBad, SafeSubset, Safety, Side};
 use crate::sandbox::Sandbox;
 use crate::source::{Revision, Source};
@@ -82,8 +82,7 @@ pub async fn find_culprits<S: Sandbox, J: Journal, R: Source>(
     for index in regressed(&conclusion) {
         let (steps, sides) = run.project(index)?;
         let Some(part) = run.parts.get(index) else { continue };
-        let effect = Effect::confirmed(&part.seen());
-        let Some((blame, rest)) = Box::pin(blame(run, &steps, sides, effect)).await? else { continue };
+        let Some((blame, rest)) = Box::pin(blame(run, &steps, sides, &part.seen())).await? else { continue };
         for one in conclusion.verify.outdated.iter_mut().filter(|one| one.folder == blame.folder) {
             one.safety = match rest.get(&one.name) {
                 _ if blame.culprits.iter().any(|set| set.packages.contains(&one.name)) => Safety::Breaks,
@@ -114,10 +113,10 @@ async fn blame<S: Sandbox, J: Journal, R: Source>(
     run: &FinishedRun<'_, S, J, R>,
     steps: &Steps<'_, S, J, R>,
     sides: &Sides,
-    effect: Effect,
+    seen: &Observations,
 ) -> Result<Option<(Blame, BTreeMap<String, Evidence>)>, Halt> {
     let (plan, versions) = (steps.plan, new_versions(steps.plan, sides));
-    let (Effect::Breaks(whole), false) = (effect, versions.is_empty()) else {
+    let (Effect::Breaks(whole), false) = (Effect::confirmed(seen), versions.is_empty()) else {
         return Ok(None);
     };
     let needs_trials = run.scope.bisects || !plan.has_sole_suspect();
@@ -132,8 +131,8 @@ async fn blame<S: Sandbox, J: Journal, R: Source>(
         run: &run.facts,
         versions,
         whole: whole.clone(),
-        // Without branches, each hint would start from a new checkout.
-        telltales: hints::Telltales::of(sides).into(),
+        telltales: hints::Telltales::of(sides, seen).into(),
+        noise: sides.runs.before.noise.clone().into(),
         hints_taken: Default::default(),
         start: Default::default(),
         done: Default::default(),

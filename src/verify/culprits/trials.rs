@@ -9,6 +9,7 @@ use super::hints::Telltales;
 use super::search::{Oracle, Outcome, Subset};
 use crate::ecosystem::Upgrade;
 use crate::engine::{Halt, Journal, Snapshot};
+use crate::evidence::calls::Noise;
 use crate::evidence::{Effect, Evidence, RunFacts, Symptoms, judge};
 use crate::fault::{Fault, FaultKind};
 use crate::receipt::{Side, TrialResult, TrialSummary};
@@ -61,6 +62,9 @@ pub struct Tried {
     moved: Subset,
     #[serde(default)]
     telltales: Option<Telltales>,
+    /// All that was known of the before side's calls by its end. Empty if it compared none.
+    #[serde(default)]
+    noise: Noise,
 }
 
 pub struct Trials<'a, S, J, R> {
@@ -75,6 +79,8 @@ pub struct Trials<'a, S, J, R> {
     pub whole: Symptoms,
     /// Of the latest break that a whole run has confirmed.
     pub telltales: RefCell<Option<Telltales>>,
+    /// Trials compare with the same calls, so each spares the next its reruns.
+    pub noise: RefCell<Noise>,
     pub hints_taken: Cell<usize>,
     pub start: RefCell<Option<Snapshot>>,
     pub done: RefCell<Vec<(Vec<Upgrade>, Depth, Tried)>>,
@@ -165,8 +171,9 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
             };
             runner.branches(batch.iter().zip(earlier + 1..).map(trial)).await
         };
-        let all =
+        let mut all =
             self.spend(work).await?.into_iter().collect::<Result<Vec<_>, _>>().map_err(Stop::Because)?;
+        all.iter_mut().for_each(|tried| self.noise.borrow_mut().add(std::mem::take(&mut tried.noise)));
         self.done
             .borrow_mut()
             .extend(batch.into_iter().zip(&all).map(|(upgrades, tried)| (upgrades, depth, tried.clone())));
@@ -201,6 +208,7 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
                     packages: BTreeMap::new(),
                     moved,
                     telltales: None,
+                    noise: Noise::default(),
                 }));
             }
             Err(Halt::Fault(fault)) if !fault.is_loss => return Ok(Err(fault.message)),
@@ -212,9 +220,9 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
             Depth::Whole => Box::pin(knock_out(&steps, &sides, None)).await?,
             Depth::Quick => Default::default(),
         };
-        let calls = match early {
-            Some(_) => None,
-            None => Box::pin(compare_calls(&steps, &sides, &Default::default())).await?.0,
+        let (calls, noise) = match early {
+            Some(_) => Default::default(),
+            None => Box::pin(compare_calls(&steps, &sides, &Default::default())).await?,
         };
         let seen = observe(&plan, &sides, &FollowUps { knock_outs, calls, ..FollowUps::default() });
         let effect = early.map_or_else(|| Effect::confirmed(&seen), Effect::Breaks);
@@ -223,6 +231,7 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
             let [was, is] = [before, after].map(|setup| setup.bundle.installed.as_ref()?.get(*name));
             is.is_some() && was != is
         };
+        let telltales = (depth == Depth::Whole).then(|| Telltales::of(&sides, &seen)).flatten();
         let answer = judge([seen], self.run);
         Ok(Ok(Tried {
             effect: if after.was_refused() { Effect::Unclear } else { effect },
@@ -230,7 +239,8 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
             reason: answer.reason,
             packages: answer.projects.into_iter().flat_map(|project| project.packages).collect(),
             moved: self.versions.keys().filter(has_moved).cloned().collect(),
-            telltales: (depth == Depth::Whole).then(|| Telltales::of(&sides)).flatten(),
+            telltales,
+            noise,
         }))
     }
 
@@ -246,8 +256,9 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
         let Some(mut last) = installs.after.snapshot().cloned() else {
             return Ok((Sides { installs, runs }, None));
         };
-        let (before, after) =
-            (self.sides.runs.before.borrowed(&plan.suffix), SideRuns::new(Side::After, &plan.suffix));
+        let mut before = self.sides.runs.before.borrowed(&plan.suffix);
+        before.noise = self.noise.borrow().clone();
+        let after = SideRuns::new(Side::After, &plan.suffix);
         let mut sides = Sides { installs, runs: Runs { before, after, ..runs } };
         for index in 0..sides.installs.checks.len() {
             last =
@@ -286,6 +297,7 @@ impl<S: Sandbox, J: Journal, R: Source> Oracle for Trials<'_, S, J, R> {
     }
 
     async fn hint(&self, subset: &Subset) -> Result<Option<bool>, Stop> {
+        // Without branches, each hint would start from a new checkout.
         let telltales = self.telltales.borrow().clone().filter(|_| self.steps.runner.sandbox.can_branch());
         let Some(telltales) = telltales else { return Ok(None) };
         let number = self.hints_taken.replace(self.hints_taken.get() + 1) + 1;
@@ -293,7 +305,7 @@ impl<S: Sandbox, J: Journal, R: Source> Oracle for Trials<'_, S, J, R> {
             return Ok(None);
         };
         self.spend(async {
-            Box::pin(telltales.fail(&self.steps.with(&plan), self.sides, &self.start().await?)).await
+            Box::pin(telltales.do_worse(&self.steps.with(&plan), self.sides, &self.start().await?)).await
         })
         .await
     }
