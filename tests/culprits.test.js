@@ -69,7 +69,7 @@ test("a changed call narrows the group by its test alone", slow, async () => {
   const folder = project({
     ...using({ ...others, ms: "2.0.0" }, body),
     "lib.js": `const ms = require("ms");\nexports.week = () => ms("1w");\n`,
-    "b.test.js": `require("node:test")("changes", () => void require("./lib.js").week());`,
+    "b.test.js": `const { test } = require("node:test"); test("changes", () => void require("./lib.js").week());`,
   });
   const { culprits, blame, steps } = await verify("behaviour_changed", folder, flagsFor(MS, unused, "isarray@2.0.5", "wrappy@1.0.2"));
   assert.deepEqual([culprits, blame[0].trials.map(({ result }) => result)], [["ms"], ["breaks", "holds"]]);
