@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { useGemServer } from "./support/gems.js";
-import { NO_EXTRAS, SAMPLES, project, repository, slow, step, twinrun, verify } from "./support/processes.js";
+import { NO_EXTRAS, SAMPLES, project, repository, run, slow, step, twinrun, verify } from "./support/processes.js";
 
 await useGemServer();
 const gemfile = (...lines) => [`source "https://gems.example"`, ...lines].join("\n");
@@ -23,6 +23,18 @@ test("a C extension is built on a tmpfs, and works offline from the disk", slow,
   }), "tally@1.1.0");
   assert.deepEqual([receipt.upgrades, receipt.tests.after.passed], [[{ name: "tally", from: "1.0.0", to: "1.1.0" }], 1]);
   assert.match(receipt.notes[0], /^`.ruby-version` asks for Ruby 9.9.9, and the sandbox has \d/);
+});
+
+test("a Gemfile's exact Ruby gives way to another release of its line, and to no other line", slow, async () => {
+  const line = /\d+\.\d+/.exec((await run("ruby", ["--version"])).stdout)[0];
+  const asking = (version) => project({
+    "Gemfile": gemfile(`ruby "${version}"`, `gem "tally", "~> 1.0"`),
+    "Gemfile.lock": `${lockfile("1.0.0", "~> 1.0")}\nRUBY VERSION\n   ruby ${version}p0\n`,
+    ".github/twinrun.yml": "checks: [{name: build, run: bundle exec ruby -e 'require %(tally)'}]",
+  });
+  const { notes } = await verify("typecheck_only", asking(`${line}.99`), "tally@1.1.0");
+  assert.match(notes.join(), /asks for Ruby \d+\.\d+\.99, and the sandbox has/);
+  await verify("environment_mismatch", asking("9.9.9"), "tally@1.1.0");
 });
 
 test("RSpec: fail-fast is off, and an ignored example, a broken one and a skipped one are told apart", async () => {

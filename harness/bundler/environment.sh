@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Read by every step. A project's `.bundle/config` would outrank these, so Bundler looks for it elsewhere.
 export BUNDLE_APP_CONFIG=/var/twinrun/bundler BUNDLE_PATH=/var/twinrun/gems BUNDLE_RETRY=1
-export BUNDLE_IGNORE_MESSAGES=true BUNDLE_WITHOUT=production
+export BUNDLE_IGNORE_MESSAGES=true BUNDLE_WITHOUT=production RUBYLIB=/opt/twinrun/ecosystem/boot
 
 # shellcheck disable=SC2034
 TOOLCHAIN_PACKAGE=ruby
