@@ -168,6 +168,17 @@ test("a manager's commands work offline from inside a script", slow, async () =>
   assert.equal((await verify("verified", folder, SIX)).tests.after.passed, 1);
 });
 
+test("a Makefile's own virtual environment starts the install's programs", slow, async () => {
+  const folder = project({
+    "requirements.txt": "six==1.16.0\n",
+    Makefile: "VENV ?= .venv\ntest:\n\t. $(VENV)/bin/activate && $(VENV)/bin/python -m unittest\n\ttest -z \"$$(git status --porcelain .venv)\"\n",
+    ...workflow("python -m venv .venv", ".venv/bin/pip install -r requirements.txt", "make test"),
+    ...USES_SIX,
+  });
+  const receipt = await verify("verified", folder, SIX);
+  assert.deepEqual([receipt.checks.map(({ command }) => command), levels(receipt)], [["make test"], { six: "loaded" }]);
+});
+
 test("tox's commands run with its settings, and the tools that CI names are there", slow, async () => {
   const folder = project({
     "requirements.txt": "six==1.16.0\n",

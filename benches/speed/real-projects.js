@@ -9,7 +9,7 @@ import { run, unpack } from "../calls/suites.js";
  * @property {"npm" | "python" | "cargo" | "go"} ecosystem
  * @property {string} name With its version.
  * @property {{ name: string, kind: string, run: string }[]} checks
- * @property {string[]} [needs] What its checks need beside its own dependencies. For npm, a range may follow the name, and `--outdated` leaves an alias alone.
+ * @property {string[]} [needs] What its checks need beside its own dependencies. For npm, a range may follow the name.
  * @property {string[]} upgrades Two, each as its name, its old version and its new one.
  * @property {string[]} [outdated] Old releases of other packages, each as its name and its version.
  *
@@ -68,12 +68,15 @@ const PIN = {
   go: (folder, _, pins) => run("go", ["get", ...pins.map((pin) => pin.slice(0, 2).join("@"))], { cwd: folder }),
 };
 
-/** `--outdated` leaves an alias alone. @type {(folder: string) => void} */
-function aliasDependencies(folder) {
-  const file = join(folder, "package.json");
-  const manifest = JSON.parse(readFileSync(file, "utf8"));
-  for (const [name, range] of Object.entries(manifest.dependencies)) manifest.dependencies[name] = `npm:${name}@${range}`;
-  writeFileSync(file, JSON.stringify(manifest));
+/** Names all other packages by their tarballs, which `--outdated` leaves alone. @type {(folder: string, names: (string | undefined)[]) => Promise<void>} */
+async function holdAllBut(folder, names) {
+  const [manifest, { packages }] = ["package.json", "package-lock.json"].map((file) => JSON.parse(readFileSync(join(folder, file), "utf8")));
+  for (const table of [manifest.dependencies, manifest.devDependencies]) {
+    for (const name of Object.keys(table).filter((one) => !names.includes(one))) table[name] = packages[`node_modules/${name}`].resolved;
+  }
+  writeFileSync(join(folder, "package.json"), JSON.stringify(manifest));
+  await run("npm", ["install", "--package-lock-only"], { cwd: folder });
+  await commitAll(folder);
 }
 
 /** @type {(source: Source, path: string, pins: string[][]) => Promise<void>} */
@@ -105,10 +108,10 @@ export async function withOneCulprit(source, work) {
         require("node:test")("planted", () => require("node:assert").equal(require("./node_modules/${culprit}/package.json").version, "${version}"));`]
     : ["test_planted.py", `import importlib.metadata, ${pins.map(([name]) => name).join()}\ndef test_planted(): assert importlib.metadata.version("${culprit}") == "${version}"\n`];
   await UNPACK[source.ecosystem](source.name, path);
-  if (source.ecosystem === "npm") aliasDependencies(path);
   writeFileSync(join(path, file), text);
   const checks = source.checks.map((check) => (check.kind === "test" ? { ...check, run: `${check.run} ${file}` } : check));
   await make({ ...source, checks }, path, pins);
+  if (source.ecosystem === "npm") await holdAllBut(path, pins.map(([name]) => name));
   return { path, culprit };
 }
 

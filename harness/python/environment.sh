@@ -97,6 +97,23 @@ set_line() {
 # A resolve makes it, but an image that was rewound for reuse has the pins alone.
 use_environment() { [ -d "$VIRTUAL_ENV" ] || uv venv --quiet "$VIRTUAL_ENV"; }
 
+# stand_for_environment FOLDER…: gives each a `bin` that starts the environment's programs, for scripts that name their
+# own. Through a link to the whole, Python would find its packages in the repository, and they would pass for its code.
+stand_for_environment() {
+  local folder program
+  for folder; do
+    [ ! -e "$folder" ] && mkdir -p "$folder/bin" || continue
+    echo '*' >"$folder/.gitignore"
+    for program in "$VIRTUAL_ENV"/bin/*; do
+      case $program in
+      */activate) : >"$folder/bin/activate" ;;
+      */activate* | *.bat) ;;
+      *) printf '#!/bin/sh\nexec %q "$@"\n' "$program" | install /dev/stdin "$folder/bin/${program##*/}" ;;
+      esac
+    done
+  done
+}
+
 # A sandbox has no git history for a build to take the project's own version from.
 pretend_version() { export {SETUPTOOLS_SCM_PRETEND_VERSION,PDM_BUILD_SCM_VERSION,PBR_VERSION,{UV,POETRY}_DYNAMIC_VERSIONING_BYPASS}=9999; }
 
@@ -106,7 +123,7 @@ without_pins() { sed -E 's/^([^ #;=]+)==[^ ;]+/\1/' "$@"; }
 pins_in() { grep -hoE '^[^ #;]+==[^ ;]+( *;[^#\]*)?' "$@" || true; }
 
 export -f use_tool use_poetry logged it_said or_without_root install_itself use_pdm use_pipenv install_pipfile_lock
-export -f move_in_pipfile_lock add_tools
+export -f move_in_pipfile_lock add_tools stand_for_environment
 export -f add_implied_setuptools running_python set_line use_environment pretend_version tidy_requirements without_pins pins_in
 
 toolchain_version() { python3 -IS -V | cut -d' ' -f2; }

@@ -18,12 +18,13 @@ pub fn says_no_tests(line: &str) -> bool {
 fn line_in(text: &str) -> Option<&str> {
     // A package manager's remarks on a script that failed, and the frames of a stack.
     let is_filler = pattern!(
-        r"^(npm (error|ERR!|warn|notice)|ELIFECYCLE|error Command failed|info Visit|make(\[\d+\])?: \*\*\*|at |File \x22|raise |throw |[>$] )"
+        r"^(npm (error|ERR!|warn|notice)|ELIFECYCLE|error Command failed|info Visit|make(\[\d+\])?: \*\*\*|at |from \S+:\d+:in |File \x22|raise |throw |[>$] )"
     );
     let lines = || text.lines().map(str::trim).filter(|line| !line.is_empty() && !is_filler.is_match(line));
     let sign = Cause::sign_in(text);
-    // Python names the exception last, and pytest marks it.
-    let exception = pattern!(r"^(E\s+)?[\w.:]*(Error|Exception)\b( \[\w+\])?:|^E\s+assert ");
+    // Python names the exception last, pytest marks it, and Ruby puts it after the message.
+    let exception =
+        pattern!(r"^(E\s+)?[\w.:]*(Error|Exception)\b( \[\w+\])?:|^E\s+assert |:\d+:in .* \([A-Z][\w:]+\)$");
     let complaint = pattern!(
         r"(?i)\berror\b|\bfatal\b|\bpanicked\b|not found|cannot |could not |no such |no module |denied"
     );
@@ -95,6 +96,10 @@ mod tests {
             (
                 "No tests found, exiting with code 1\nRun with `--passWithNoTests`\n",
                 "No tests found, exiting with code 1",
+            ),
+            (
+                "a.rb:4:in 'b': it is 3 (Own::Mismatch)\n\tfrom c.rb:1:in 'error'\n",
+                "a.rb:4:in 'b': it is 3 (Own::Mismatch)",
             ),
             ("one\nthe `last` words\n\n", "the 'last' words"),
         ] {

@@ -138,7 +138,19 @@ pub fn install(manifests: &Manifests, needs: &Needs) -> String {
     if has_scripts && manifests.manager != Manager::Pdm && selection.asked.managers.contains("pdm") {
         command += "\nuse_pdm";
     }
+    let environments = own_environments(needs);
+    if !environments.is_empty() {
+        command += &format!("\nstand_for_environment {}", quote_all(environments));
+    }
     command
+}
+
+/// The folders in which the checks expect a virtual environment, as with a Makefile's `.venv/bin/pytest`.
+fn own_environments<'n>(needs: &Needs<'n>) -> BTreeSet<&'n str> {
+    let scripts = needs.installs.iter().chain(needs.checks.iter().map(|check| &check.command));
+    let named = scripts
+        .flat_map(|script| pattern!(r#"(?:^|[\s"'])(?:\./|/work/)?(\.?v?env)/bin/"#).captures_iter(script));
+    named.filter_map(|found| Some(found.get(1)?.as_str())).collect()
 }
 
 fn install_project(manifests: &Manifests, selection: &Selection) -> String {

@@ -227,8 +227,9 @@ impl Reading {
                     }
                     self.checks.push(Check::new(&name_from(&command.text), *kind, written, job.origin()));
                     let below = wrappers::commands_below(text, &command.folder, survey);
-                    let shows_needs =
-                        |one: &&String| pattern!(r"^(uv|poetry|pdm|pipenv|coverage) |--cov\b").is_match(one);
+                    let shows_needs = |one: &&String| {
+                        pattern!(r"^(uv|poetry|pdm|pipenv|coverage) |--cov\b|env/bin/").is_match(one)
+                    };
                     installs.extend(below.iter().flatten().filter(shows_needs).cloned());
                     extend_with_new(&mut self.installs, &mut installs);
                     extend_with_new(&mut self.fetches, &mut fetches);
