@@ -72,7 +72,9 @@ const PIN = {
 async function holdAllBut(folder, names) {
   const [manifest, { packages }] = ["package.json", "package-lock.json"].map((file) => JSON.parse(readFileSync(join(folder, file), "utf8")));
   for (const table of [manifest.dependencies, manifest.devDependencies]) {
-    for (const name of Object.keys(table).filter((one) => !names.includes(one))) table[name] = packages[`node_modules/${name}`].resolved;
+    for (const name of Object.keys(table).filter((one) => !names.includes(one))) {
+      table[name] = `https://registry.npmjs.org/${name}/-/${basename(name)}-${packages[`node_modules/${name}`].version}.tgz`;
+    }
   }
   writeFileSync(join(folder, "package.json"), JSON.stringify(manifest));
   await run("npm", ["install", "--package-lock-only"], { cwd: folder });

@@ -301,14 +301,23 @@ impl Manifests {
             .filter(|one| specifier(&one.range).is_some())
     }
 
+    fn tox_dependencies(&self) -> impl Iterator<Item = &str> {
+        let values = ini_values(self.text("tox.ini"));
+        values.filter(|(title, key, _)| (*title, *key) == ("testenv", "deps")).map(|(.., value)| value)
+    }
+
+    /// The requirements files that tox installs for every environment.
+    pub fn files_for_tox(&self) -> impl Iterator<Item = &str> {
+        let named = pattern!(r"^\s*-r ?(?:\{toxinidir\}/|\./)?(\S+)\s*$");
+        self.tox_dependencies().filter_map(|line| Some(named.captures(line)?.get(1)?.as_str()))
+    }
+
     /// What tox or `tests_require` adds for the tests, which no install of the project brings.
     pub fn test_requirements(&self) -> impl Iterator<Item = Requirement> {
-        let values =
-            ini_values(self.text("tox.ini")).filter(|(title, key, _)| (*title, *key) == ("testenv", "deps"));
         let list = pattern!(r#"tests_require\s*=\s*\[((?:"[^"]*"|'[^']*'|[^\]"'])*)\]"#)
             .captures(self.text("setup.py"));
         let in_setup = strings_in(list.and_then(|list| list.get(1)).map_or("", |items| items.as_str()));
-        values.map(|(.., value)| requirement_on(value)).chain(in_setup).filter_map(Requirement::parse)
+        self.tox_dependencies().map(requirement_on).chain(in_setup).filter_map(Requirement::parse)
     }
 
     /// Sections that exist, whether or not they name a package themselves.

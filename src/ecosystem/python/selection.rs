@@ -32,9 +32,12 @@ impl<'m> Selection<'m> {
         let mut sections = manifests.optional_sections();
         sections.retain(|section| asked.includes(section) || matches!(section, Section::Extra(name) | Section::Group(name) if for_checks.is_match(&canonical_name(name))));
         sections.extend(asked.extras_computed_by(manifests));
-        let files = manifests.texts.keys().map(String::as_str).filter(|path| {
-            usual_file.is_match(path) || (asked.files.contains(*path) && !ROOT_FILES.contains(path))
-        });
+        // Where no workflow says what to install, tox may.
+        let of_tox: Vec<&str> = manifests.files_for_tox().filter(|_| needs.installs.is_empty()).collect();
+        let is_named = |path: &str| asked.files.contains(path) || of_tox.contains(&path);
+        let files = manifests.texts.keys().map(String::as_str);
+        let files =
+            files.filter(|path| usual_file.is_match(path) || (is_named(path) && !ROOT_FILES.contains(path)));
         let (added, tools, ahead_of_lockfile) = Default::default();
         let mut selection = Self { files: files.collect(), sections, added, tools, ahead_of_lockfile, asked };
         let scripts = needs.checks.iter().map(|check| &check.command).chain(needs.installs);

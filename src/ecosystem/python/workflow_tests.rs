@@ -71,6 +71,22 @@ fn installs_the_extras_groups_and_tools_that_ci_does() {
 }
 
 #[test]
+fn toxs_requirements_files_are_installed_where_no_workflow_names_any() {
+    let tox = "[testenv]\ndeps =\n  -r{toxinidir}/requirements_s3.txt\n  old: -r requirements_old.txt\n";
+    let files = [
+        ("tox.ini", tox),
+        ("requirements.txt", "a"),
+        ("requirements_s3.txt", "b"),
+        ("requirements_old.txt", "c"),
+    ];
+    assert!(set_up(&files, &[], "x").contains("compile requirements.txt requirements_s3.txt --quiet"));
+    assert!(
+        set_up(&files, &["pip install -r requirements.txt"], "x")
+            .contains("compile requirements.txt --quiet")
+    );
+}
+
+#[test]
 fn an_export_that_ci_installs_moves_only_what_it_pins_past_the_lockfile() {
     for (export, install, expected) in [
         ("a==2 \\\n  --hash=sha256:0\ncoverage==7.0", "pip install -r requirements.txt", Some("a==2")),
