@@ -27,7 +27,8 @@ test("a C extension is built on a tmpfs, and works offline from the disk", slow,
 
 test("a Gemfile's exact Ruby gives way to another release of its line, and to no other line", slow, async () => {
   const line = /\d+\.\d+/.exec((await run("ruby", ["--version"])).stdout)[0];
-  const asking = (version) => project({
+  const asking = (version, more = {}) => project({
+    ...more,
     "Gemfile": gemfile(`ruby "${version}"`, `gem "tally", "~> 1.0"`),
     "Gemfile.lock": `${lockfile("1.0.0", "~> 1.0")}\nRUBY VERSION\n   ruby ${version}p0\n`,
     ".github/twinrun.yml": "checks: [{name: build, run: bundle exec ruby -e 'require %(tally)'}]",
@@ -35,6 +36,7 @@ test("a Gemfile's exact Ruby gives way to another release of its line, and to no
   const { notes } = await verify("typecheck_only", asking(`${line}.99`), "tally@1.1.0");
   assert.match(notes.join(), /asks for Ruby \d+\.\d+\.99, and the sandbox has/);
   await verify("environment_mismatch", asking("9.9.9"), "tally@1.1.0");
+  await verify("environment_mismatch", asking(`${line}.99`, { ".ruby-version": `${line}.98` }), "tally@1.1.0");
 });
 
 test("RSpec: fail-fast is off, and an ignored example, a broken one and a skipped one are told apart", async () => {

@@ -87,8 +87,6 @@ pub struct Dependencies {
     pub declared: VersionsByName,
     /// Every version in the lockfile, if there is one.
     pub locked: Option<VersionsByName>,
-    /// The newer versions that an export of the lockfile pins, and that an install may take in the place of its own.
-    pub ahead_of_lockfile: VersionsByName,
     /// Every version that a manifest states, by its place. That includes overrides, git revisions and plugins,
     /// whose moves cannot be read back from an install, and must still not pass for no change.
     /// A place that ends in a package's name, after a space, is that package's.

@@ -132,7 +132,7 @@ pub fn is_aside(folder: &str) -> bool {
 
 /// Whether CI may well leave the folder alone: it is aside, or has programs for the repository's maintainers.
 pub fn is_seldom_built(folder: &str) -> bool {
-    is_aside(folder) || folder.split('/').any(|name| matches!(name, "scripts" | "hack" | "deploy"))
+    is_aside(folder) || pattern!(r"(^|/)(scripts|hack)(/|$)|^deploy(/|$)").is_match(folder)
 }
 
 pub fn discover(survey: &Survey) -> Discovery {

@@ -257,6 +257,14 @@ pub trait Project {
         false
     }
 
+    /// Whether it has lists of packages beside its lockfile.
+    fn has_exports(&self) -> bool {
+        false
+    }
+
+    /// Sets the lockfile aside, if a change leaves it alone and edits an export that CI installs in its place.
+    fn follow_exports(&mut self, _needs: &Needs, _edited: &[&str]) {}
+
     /// Moves these packages and what they force to move, and nothing else. Installs nothing.
     fn upgrade(&self, upgrades: &[Upgrade], needs: &Needs) -> Result<Edit, Fault>;
 

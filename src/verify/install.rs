@@ -72,11 +72,12 @@ impl Setup {
         Self { bundle, ..Self::default() }
     }
 
-    fn following(self, earlier: &Self) -> Self {
+    fn following(self, earlier: &Self, plan: &Plan) -> Self {
+        let log: Rc<str> = format!("{}\n{}", earlier.log, self.log).into();
         Self {
-            log: format!("{}\n{}", earlier.log, self.log).into(),
+            toolchain_needed: plan.base.ecosystem.toolchain_needed(&log),
+            log,
             hosts: &self.hosts | &earlier.hosts,
-            toolchain_needed: self.toolchain_needed.clone().or_else(|| earlier.toolchain_needed.clone()),
             ..self
         }
     }
@@ -135,7 +136,7 @@ pub async fn install_both(
     };
     let (before, after) = steps.runner.both(install_before(steps, start), after).await?;
     require_comparable(steps.plan, &before, &after)?;
-    Ok(Installs::new(steps.plan, Some(start), before.following(&shared), after))
+    Ok(Installs::new(steps.plan, Some(start), before.following(&shared, steps.plan), after))
 }
 
 pub fn require_comparable(plan: &Plan, before: &Setup, after: &Setup) -> Result<(), Halt> {
@@ -215,7 +216,7 @@ pub async fn install_after(
         }
     };
     let Some(snapshot) = changed.snapshot() else { return Ok(changed) };
-    Ok(install(steps, snapshot, Side::After, retry).await?.following(&changed))
+    Ok(install(steps, snapshot, Side::After, retry).await?.following(&changed, steps.plan))
 }
 
 async fn resolve(

@@ -3,6 +3,7 @@
 mod bounds;
 mod claims;
 mod dependants;
+mod exports;
 mod linked;
 mod unread;
 
@@ -145,8 +146,11 @@ impl Scope {
         let Discovery { mut projects, unreadable } = discover(base);
         let edited = base.differences(head);
         let changed = projects.iter_mut().filter(|project| edited.iter().any(|path| project.owns(path)));
-        let floors: Vec<Gap> =
-            changed.filter_map(|project| bounds::start_below_floors(project, head)).collect();
+        let mut floors: Vec<Gap> = Vec::new();
+        for project in changed {
+            exports::follow(project, base, &edited);
+            floors.extend(bounds::start_below_floors(project, head));
+        }
         let unread = Unread::new([base, head], &edited, &projects);
         let is_edited = |folder: &str| {
             edited.iter().any(|path| ecosystem::is_manifest(path) && below(folder, path).is_some())
@@ -170,9 +174,11 @@ impl Scope {
                         described(project)
                     )));
                 }
-                Ok(after) => moved.extend(
-                    after.filter(|after| Plan::is_moved(project, after)).map(|after| (project, after)),
-                ),
+                Ok(None) => {}
+                Ok(Some(mut after)) => {
+                    exports::follow(&mut after, base, &edited);
+                    moved.extend(Plan::is_moved(project, &after).then_some((project, after)));
+                }
                 Err(fault) => first_fault = Some(Fault { message: format!("in the head, {fault}"), ..fault }),
             }
         }

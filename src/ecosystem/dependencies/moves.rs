@@ -75,8 +75,6 @@ impl Dependencies {
         } else {
             return None;
         };
-        let exported = head.ahead_of_lockfile.get(name).into_iter().flatten().filter(|_| !ranges.is_empty());
-        let locked = locked.into_iter().chain(exported.cloned()).collect();
         Some(Target { name: name.to_owned(), ranges, locked, kept_ranges })
     }
 

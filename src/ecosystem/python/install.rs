@@ -126,9 +126,6 @@ pub fn install(manifests: &Manifests, needs: &Needs) -> String {
     if !tools.is_empty() {
         command += &format!("\nadd_tools {tools}");
     }
-    if !selection.ahead_of_lockfile.is_empty() {
-        command += &format!("\nuv pip install {}", quote_all(&selection.ahead_of_lockfile));
-    }
     let is_chosen = manifests.locked.is_some()
         || manifests.declares("setuptools")
         || manifests.texts.values().any(|text| pattern!(r"(?mi)^setuptools *[=<>~]").is_match(text));

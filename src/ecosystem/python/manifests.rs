@@ -1,6 +1,5 @@
 //! Every place where a Python project declares what it needs.
 
-use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use toml::{Table, Value};
@@ -8,10 +7,10 @@ use toml::{Table, Value};
 use super::copies::{Marked, forks_in};
 use super::lines::{requirement_on, tidied};
 use super::requirement::{Requirement, canonical_name, specifier};
-use super::{Python, pdm, pipenv, poetry};
+use super::{pdm, pipenv, poetry};
 use crate::ecosystem::dependencies::{VersionsByName, locked_in_toml};
 use crate::ecosystem::paths::{file_name, folder_of};
-use crate::ecosystem::{Ecosystem, Survey, formats, is_aside, matches_glob};
+use crate::ecosystem::{Survey, formats, is_aside, matches_glob};
 use crate::fault::Fault;
 use crate::text::pattern;
 
@@ -238,11 +237,10 @@ impl Manifests {
         }
     }
 
-    /// The version that an export pins, if that is newer than the lockfile's.
-    pub fn pin_ahead_of_lockfile<'d>(&self, place: &'d Declaration) -> Option<&'d str> {
-        let pin = place.requirement.range.strip_prefix("==").filter(|_| !self.is_read(place))?;
-        let mut locked = self.locked.as_ref()?.get(&place.requirement.name)?.iter();
-        locked.all(|version| Python.order(pin, version).is_some_and(Ordering::is_gt)).then_some(pin)
+    /// Leaves the requirements files to say what is installed.
+    pub fn forget_lockfile(&mut self) {
+        (self.manager, self.locked, self.locked_groups) = (Manager::Uv, None, None);
+        (self.forks, self.poetry_dependencies) = Default::default();
     }
 
     /// The requirements in `[tool.pdm.dev-dependencies]`, which no other manager reads.

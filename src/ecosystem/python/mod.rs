@@ -96,13 +96,6 @@ impl Ecosystem for Python {
                 .entry(requirement.name.clone())
                 .or_default()
                 .insert(requirement.range.clone());
-            if let Some(pin) = manifests.pin_ahead_of_lockfile(declaration) {
-                dependencies
-                    .ahead_of_lockfile
-                    .entry(requirement.name.clone())
-                    .or_default()
-                    .insert(pin.to_owned());
-            }
         }
         for one in &manifests.poetry_dependencies {
             dependencies.declared.entry(one.name.clone()).or_default().insert(one.versions.clone());
@@ -240,6 +233,24 @@ impl Project for PythonProject {
         self.dependencies.unlock(packages);
         self.unlocked = packages.to_vec();
         true
+    }
+
+    fn has_exports(&self) -> bool {
+        let Manifests { locked, members, texts, .. } = &self.manifests;
+        locked.is_some()
+            && members.is_empty()
+            && texts.keys().any(|path| manifests::is_requirements_file(path))
+    }
+
+    fn follow_exports(&mut self, needs: &Needs, edited: &[&str]) {
+        let manifests = &mut self.manifests;
+        let exports = workflow::files_in_place_of_a_lockfile(needs, manifests);
+        if !edited.contains(&manifests.manager.lockfile())
+            && edited.iter().any(|path| exports.contains(*path))
+        {
+            manifests.forget_lockfile();
+            self.dependencies.locked = None;
+        }
     }
 
     fn hold_below(&mut self, floors: &[Upgrade]) -> bool {

@@ -17,8 +17,6 @@ pub struct Selection<'m> {
     pub added: Vec<String>,
     /// What CI installs beside the project, as arguments of `pip install`. They have no say in its versions.
     pub tools: BTreeSet<String>,
-    /// The pins of CI's requirements files that are newer than the lockfile's, as a bot that moves an export leaves them.
-    pub ahead_of_lockfile: BTreeSet<String>,
     pub asked: Asked,
 }
 
@@ -32,14 +30,11 @@ impl<'m> Selection<'m> {
         let mut sections = manifests.optional_sections();
         sections.retain(|section| asked.includes(section) || matches!(section, Section::Extra(name) | Section::Group(name) if for_checks.is_match(&canonical_name(name))));
         sections.extend(asked.extras_computed_by(manifests));
-        // Where no workflow says what to install, tox may.
-        let of_tox: Vec<&str> = manifests.files_for_tox().filter(|_| needs.installs.is_empty()).collect();
-        let is_named = |path: &str| asked.files.contains(path) || of_tox.contains(&path);
-        let files = manifests.texts.keys().map(String::as_str);
-        let files =
-            files.filter(|path| usual_file.is_match(path) || (is_named(path) && !ROOT_FILES.contains(path)));
-        let (added, tools, ahead_of_lockfile) = Default::default();
-        let mut selection = Self { files: files.collect(), sections, added, tools, ahead_of_lockfile, asked };
+        let files = manifests.texts.keys().map(String::as_str).filter(|path| {
+            usual_file.is_match(path) || (asked.files.contains(*path) && !ROOT_FILES.contains(path))
+        });
+        let mut selection =
+            Self { files: files.collect(), sections, added: Vec::new(), tools: BTreeSet::new(), asked };
         let scripts = needs.checks.iter().map(|check| &check.command).chain(needs.installs);
         let calls = scripts.flat_map(|script| Call::all_in(script));
         let implied: BTreeSet<&str> = calls.flat_map(|call| call.tools()).collect();
@@ -67,25 +62,21 @@ impl<'m> Selection<'m> {
     ) {
         let (known, unknown): (Vec<&str>, Vec<&str>) =
             self.asked.files.iter().map(String::as_str).partition(|path| manifests.texts.contains_key(*path));
-        self.tools.extend(unknown.iter().map(|path| format!("--requirement=./{path}")));
+        // Where no workflow says what to install, tox may.
+        let of_tox =
+            manifests.files_for_tox().filter(|path| needs.installs.is_empty() && !self.files.contains(path));
+        self.tools.extend(unknown.into_iter().chain(of_tox).map(|path| format!("--requirement=./{path}")));
         self.tools.extend(self.asked.folders.iter().map(|folder| format!("--editable={folder}")));
         let known = with_includes(&known, &manifests.texts);
         let beside_lockfile = (manifests.declarations.iter())
-            .filter(|place| known.contains(&place.file) && !manifests.is_read(place));
-        let ahead = beside_lockfile.clone().filter(|place| manifests.pin_ahead_of_lockfile(place).is_some());
-        // A private package must not be asked of another registry.
-        if !known
-            .iter()
-            .any(|path| pattern!(r"(?m)^\s*(-i|--(extra-)?index-url)\b").is_match(manifests.text(path)))
-        {
-            self.ahead_of_lockfile.extend(ahead.map(|place| place.requirement.written.clone()));
-        }
+            .filter(|place| known.contains(&place.file) && !manifests.is_read(place))
+            .map(|place| place.requirement.clone());
         let only_ci_uses = |manager, name| manifests.manager != manager && self.asked.managers.contains(name);
         let for_pdm = manifests.for_development_with_pdm().filter(|_| only_ci_uses(Manager::Pdm, "pdm"));
         let for_pipenv =
             only_ci_uses(Manager::Pipenv, "pipenv").then(|| pipenv::in_unread_pipfile(manifests));
         let named: Vec<Requirement> = (self.asked.tools.iter().cloned())
-            .chain(beside_lockfile.map(|place| place.requirement.clone()))
+            .chain(beside_lockfile)
             .chain(for_pdm.filter_map(|(_, written)| Requirement::parse(written)))
             .chain(for_pipenv.into_iter().flatten())
             .chain(implied)

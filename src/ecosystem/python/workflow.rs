@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::commands::{Call, is_manager, next_option};
-use super::manifests::{Manifests, Section};
+use super::manifests::{Manifests, Section, with_includes};
 use super::requirement::{Requirement, canonical_name};
 use super::tox;
 use crate::ecosystem::{Needs, beside};
@@ -27,6 +27,18 @@ pub struct Asked {
 
 pub fn is_install(command: &str) -> bool {
     Call::read(command).is_some_and(|call| installed_by(&call).is_some())
+}
+
+/// The requirements files that the workflows install from the default index, if they never use a lockfile.
+pub fn files_in_place_of_a_lockfile(needs: &Needs, manifests: &Manifests) -> BTreeSet<String> {
+    let otherwise =
+        pattern!(r"\b(uv|poetry|pdm|pipenv) (install|sync|run|export|requirements)\b|(?i:index.url)| -i ");
+    let mut scripts = needs.installs.iter().chain(needs.checks.iter().map(|check| &check.command));
+    if scripts.any(|script| otherwise.is_match(script)) {
+        return BTreeSet::new();
+    }
+    let named = Asked::by(needs, manifests).files;
+    with_includes(&Vec::from_iter(named.iter().map(String::as_str)), &manifests.texts)
 }
 
 /// The words that say what a call installs; none where it only prepares for that. `None` for any other call.

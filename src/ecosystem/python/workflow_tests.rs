@@ -79,30 +79,8 @@ fn toxs_requirements_files_are_installed_where_no_workflow_names_any() {
         ("requirements_s3.txt", "b"),
         ("requirements_old.txt", "c"),
     ];
-    assert!(set_up(&files, &[], "x").contains("compile requirements.txt requirements_s3.txt --quiet"));
-    assert!(
-        set_up(&files, &["pip install -r requirements.txt"], "x")
-            .contains("compile requirements.txt --quiet")
-    );
-}
-
-#[test]
-fn an_export_that_ci_installs_moves_only_what_it_pins_past_the_lockfile() {
-    for (export, install, expected) in [
-        ("a==2 \\\n  --hash=sha256:0\ncoverage==7.0", "pip install -r requirements.txt", Some("a==2")),
-        ("a==2 ; os_name == 'nt'", "uv pip sync requirements.txt", Some("\"a==2 ; os_name == nt\"")),
-        ("a==1.0\ncoverage>=8", "pip install -r requirements.txt", None),
-        ("--index-url https://own.test\na==2", "pip install -r requirements.txt", None),
-        ("a==2", "uv sync", None),
-    ] {
-        let files = [("pyproject.toml", PYPROJECT), ("uv.lock", LOCK), ("requirements.txt", export)];
-        let command = set_up(&files, &[install], "x");
-        assert_eq!(
-            command.lines().find_map(|line| line.strip_prefix("uv pip install ")),
-            expected,
-            "{command}"
-        );
-    }
+    assert!(set_up(&files, &[], "x").ends_with("\nadd_tools --requirement=./requirements_s3.txt"));
+    assert!(!set_up(&files, &["pip install -r requirements.txt"], "x").contains("s3"));
 }
 
 #[test]

@@ -51,7 +51,7 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
             let upgrades =
                 [self.upgrades(beside), vec![Upgrade { name: name.clone(), version: version.clone() }]]
                     .concat();
-            match self.run(vec![upgrades], Depth::Quick).await?.pop().map(|tried| tried.effect) {
+            match self.run(vec![(upgrades, Depth::Quick)]).await?.pop().map(|tried| tried.effect) {
                 Some(Effect::Holds) => {
                     range.untested.drain(..=position);
                     range.last_good = version;

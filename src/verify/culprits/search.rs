@@ -36,8 +36,8 @@ pub trait Oracle {
     /// Whether it seems to break what the whole group did, or else the last subset that `prove` found broken. `None` when only a trial can tell.
     async fn hint(&self, subset: &Subset) -> Result<Option<bool>, Self::Stop>;
 
-    /// A whole run of its own.
-    async fn prove(&self, subset: &Subset) -> Result<Outcome, Self::Stop>;
+    /// A whole run of its own, and a trial of each of the others meanwhile. Theirs come first among the outcomes.
+    async fn prove(&self, subset: &Subset, others: &[Subset]) -> Result<Vec<Outcome>, Self::Stop>;
 }
 
 /// A smallest set of upgrades that breaks the project.
@@ -57,6 +57,8 @@ pub struct Search<'a, O> {
     /// What the whole group breaks.
     whole: Symptoms,
     known: BTreeMap<Subset, Outcome>,
+    /// Those that have had a whole run.
+    proven: BTreeSet<Subset>,
     conflicts: Vec<Conflict>,
     pub safe: Option<Subset>,
     /// Set when a subset can be neither blamed nor cleared.
@@ -90,7 +92,8 @@ impl<'a, O: Oracle> Search<'a, O> {
     pub fn new(oracle: &'a O, all: Subset, whole: Symptoms, is_known: bool) -> Self {
         let outcome = Outcome { effect: Effect::Breaks(whole.clone()), moved: all.clone() };
         let known = is_known.then(|| (all.clone(), outcome)).into_iter().collect();
-        Self { oracle, all, whole, known, conflicts: Vec::new(), safe: None, is_unclear: false }
+        let (proven, conflicts, safe, is_unclear) = Default::default();
+        Self { oracle, all, whole, known, proven, conflicts, safe, is_unclear }
     }
 
     pub fn culprits(&self) -> Vec<CulpritSet> {
@@ -154,17 +157,26 @@ impl<'a, O: Oracle> Search<'a, O> {
         if suspects == group {
             return Ok(group);
         }
+        // The hints are mostly right, and the rest must then have its run in any case.
+        if suspects.len() == 1 && !self.known.contains_key(&suspects) {
+            self.prove_beside(&group - &suspects, vec![suspects.clone()]).await?;
+        }
         Ok(self.first_breaking(&[suspects], symptoms).await?.unwrap_or(group))
     }
 
     async fn prove(&mut self, subset: &Subset) -> Result<Effect, O::Stop> {
-        let outcome = match self.known.get(subset) {
-            Some(known @ Outcome { effect: Effect::Breaks(_), .. }) => known.clone(),
-            _ => self.oracle.prove(subset).await?,
-        };
-        let effect = outcome.effect.clone();
-        self.known.insert(subset.clone(), outcome);
-        Ok(effect)
+        let breaks = matches!(self.known.get(subset), Some(Outcome { effect: Effect::Breaks(_), .. }));
+        if !breaks && !self.proven.contains(subset) {
+            self.prove_beside(subset.clone(), Vec::new()).await?;
+        }
+        Ok(self.known.get(subset).map_or(Effect::Unclear, |outcome| outcome.effect.clone()))
+    }
+
+    async fn prove_beside(&mut self, subset: Subset, others: Vec<Subset>) -> Result<(), O::Stop> {
+        let outcomes = self.oracle.prove(&subset, &others).await?;
+        self.known.extend(others.into_iter().chain([subset.clone()]).zip(outcomes));
+        self.proven.insert(subset);
+        Ok(())
     }
 
     /// The first of which `is_wanted` holds. Those after it may not be tried.

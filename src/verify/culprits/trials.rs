@@ -161,22 +161,22 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
         Ok(self.start.borrow_mut().insert(start).clone())
     }
 
-    pub async fn run(&self, batch: Vec<Vec<Upgrade>>, depth: Depth) -> Result<Vec<Tried>, Stop> {
+    pub async fn run(&self, batch: Vec<(Vec<Upgrade>, Depth)>) -> Result<Vec<Tried>, Stop> {
         let (runner, earlier) = (self.steps.runner, self.done.borrow().len());
         let work = async {
             let start = &self.start().await?;
-            let trial = async |(upgrades, number): (&Vec<Upgrade>, usize)| {
+            let trial = async |((upgrades, depth), number): (&(Vec<Upgrade>, Depth), usize)| {
                 let key = format!("trial/{}/{number}", self.steps.plan.label);
-                runner.once(&key, Box::pin(self.trial(start, upgrades, number, depth))).await
+                runner.once(&key, Box::pin(self.trial(start, upgrades, number, *depth))).await
             };
             runner.branches(batch.iter().zip(earlier + 1..).map(trial)).await
         };
         let mut all =
             self.spend(work).await?.into_iter().collect::<Result<Vec<_>, _>>().map_err(Stop::Because)?;
         all.iter_mut().for_each(|tried| self.noise.borrow_mut().add(std::mem::take(&mut tried.noise)));
-        self.done
-            .borrow_mut()
-            .extend(batch.into_iter().zip(&all).map(|(upgrades, tried)| (upgrades, depth, tried.clone())));
+        self.done.borrow_mut().extend(
+            batch.into_iter().zip(&all).map(|((upgrades, depth), tried)| (upgrades, depth, tried.clone())),
+        );
         Ok(all)
     }
 
@@ -276,12 +276,14 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
         Ok((confirm(steps, sides).await?, None))
     }
 
-    async fn outcomes(&self, subsets: &[Subset], depth: Depth) -> Result<Vec<Outcome>, Stop> {
-        let all = self.run(subsets.iter().map(|subset| self.upgrades(subset)).collect(), depth).await?;
-        if let Some(proof) = all.first().filter(|_| depth == Depth::Whole) {
-            self.telltales.replace(proof.telltales.clone());
-        }
-        Ok(all.into_iter().map(|Tried { effect, moved, .. }| Outcome { effect, moved }).collect())
+    fn at<'s>(&'s self, depth: Depth, subsets: &'s [Subset]) -> impl Iterator<Item = (Vec<Upgrade>, Depth)> {
+        subsets.iter().map(move |subset| (self.upgrades(subset), depth))
+    }
+}
+
+impl From<Tried> for Outcome {
+    fn from(Tried { effect, moved, .. }: Tried) -> Self {
+        Self { effect, moved }
     }
 }
 
@@ -293,7 +295,7 @@ impl<S: Sandbox, J: Journal, R: Source> Oracle for Trials<'_, S, J, R> {
     }
 
     async fn try_out(&self, subsets: &[Subset]) -> Result<Vec<Outcome>, Stop> {
-        self.outcomes(subsets, Depth::Quick).await
+        Ok(self.run(self.at(Depth::Quick, subsets).collect()).await?.into_iter().map(Outcome::from).collect())
     }
 
     async fn hint(&self, subset: &Subset) -> Result<Option<bool>, Stop> {
@@ -310,8 +312,10 @@ impl<S: Sandbox, J: Journal, R: Source> Oracle for Trials<'_, S, J, R> {
         .await
     }
 
-    async fn prove(&self, subset: &Subset) -> Result<Outcome, Stop> {
-        let outcome = self.outcomes(std::slice::from_ref(subset), Depth::Whole).await?.pop();
-        Ok(outcome.unwrap_or(Outcome { effect: Effect::Unclear, moved: Subset::new() }))
+    async fn prove(&self, subset: &Subset, others: &[Subset]) -> Result<Vec<Outcome>, Stop> {
+        let batch = self.at(Depth::Quick, others).chain([(self.upgrades(subset), Depth::Whole)]);
+        let all = self.run(batch.collect()).await?;
+        self.telltales.replace(all.last().and_then(|proof| proof.telltales.clone()));
+        Ok(all.into_iter().map(Outcome::from).collect())
     }
 }

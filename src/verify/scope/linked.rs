@@ -119,6 +119,7 @@ impl Project for Linked {
         oldest_toolchain() -> Option<&str>;
         keeps_older_releases(packages: &[String], needed: &str) -> bool;
         unapplied_patches(installed: &Installed, log: &str) -> Vec<String>;
+        has_exports() -> bool;
         registry_packages() -> Vec<String>;
         target(upgrade: &Upgrade) -> Target;
         resolved_file() -> Option<&'static str>;
@@ -136,6 +137,8 @@ impl Project for Linked {
     fn hold_below(&mut self, _floors: &[Upgrade]) -> bool {
         false
     }
+
+    fn follow_exports(&mut self, _needs: &Needs, _edited: &[&str]) {}
 
     fn resolve(&self, needs: &Needs, refresh: &[String]) -> Option<String> {
         let project = &self.own.project;

@@ -34,6 +34,34 @@ fn an_upgrade_goes_to_the_projects_that_declare_it() {
 }
 
 #[test]
+fn both_sides_install_an_export_only_if_ci_does_and_the_lockfile_stays() {
+    let side = |steps: &str, locked: &str, exported: &str| {
+        Survey::of(&[
+            ("pyproject.toml", "[project]\nname = 'p'\ndependencies = ['a']"),
+            ("uv.lock", &format!("[[package]]\nname = 'a'\nversion = '{locked}'")),
+            ("requirements.txt", &format!("a=={exported}")),
+            (".github/workflows/ci.yml", &format!("on: push\njobs: {{ a: {{ steps: [{steps}] }} }}")),
+        ])
+    };
+    let by_pip = "{ run: pip install -r requirements.txt }, { run: pytest }";
+    for (steps, [locked, exported], follows) in [
+        (by_pip, ["1", "2"], true),
+        (by_pip, ["2", "2"], false),
+        (by_pip, ["2", "1"], false),
+        ("{ run: pip install -r requirements.txt }, { run: uv run pytest }", ["1", "2"], false),
+        ("{ run: pip install -i https://own.test -r requirements.txt }, { run: pytest }", ["1", "2"], false),
+        ("{ run: pytest }", ["1", "2"], false),
+    ] {
+        let scope = Scope::of_revisions(&side(steps, "1", "1"), &side(steps, locked, exported)).unwrap();
+        let plan = &scope.plans[0];
+        for side in [crate::receipt::Side::Before, crate::receipt::Side::After] {
+            let install = plan.on(side).project.install(&plan.needs());
+            assert_eq!(!install.contains("uv sync"), follows, "{steps} {locked} {exported}");
+        }
+    }
+}
+
+#[test]
 fn never_guesses_the_ecosystem_or_the_folder() {
     let files = [("package.json", USES_A), ("requirements.txt", "A==1\nb==1")];
     assert!(upgrading(&files, &["a@2"]).err().unwrap().contains("as in `npm:a@2`"));

@@ -86,8 +86,8 @@ impl Oracle for Model {
             .ok_or("endless".into())
     }
 
-    async fn prove(&self, subset: &Subset) -> Result<Outcome, String> {
-        Ok(self.try_out(std::slice::from_ref(subset)).await?.remove(0))
+    async fn prove(&self, subset: &Subset, others: &[Subset]) -> Result<Vec<Outcome>, String> {
+        self.try_out(&[others, std::slice::from_ref(subset)].concat()).await
     }
 }
 

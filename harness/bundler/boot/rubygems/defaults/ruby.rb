@@ -6,9 +6,10 @@ module TwinrunHarness
   module AnyPatch
     def ruby(*)
       asked = super
-      line = RUBY_VERSION[/\A\d+\.\d+\./]
-      is_of_the_line = asked.engine == "ruby" && asked.versions.join(",").match?(/\A(= ?)?#{Regexp.escape(line)}\d+\z/)
-      is_of_the_line ? super("~> #{line}0") : asked
+      line, wanted = RUBY_VERSION[/\A\d+\.\d+\./], ENV.fetch("TWINRUN_TOOLCHAIN", "")
+      # A Gemfile that disagrees with the project's version file must fail, as it does in CI.
+      is_wanted = asked.engine == "ruby" && asked.versions == [wanted]
+      is_wanted && wanted.match?(/\A#{Regexp.escape(line)}\d+\z/) ? super("~> #{line}0") : asked
     end
   end
 end
