@@ -76,6 +76,12 @@ test("a changed call narrows the group by its test alone", slow, async () => {
   assert.equal(steps.filter(({ name }) => name.startsWith("test, hint")).length, 2);
 });
 
+test("a package that changes a call is a culprit beside one that breaks a test", slow, async () => {
+  const body = `test("breaks", () => assert.equal(require("left-pad/package.json").version, "1.2.0")); test("changes", () => void require("./lib.js").week());`;
+  const folder = project({ ...using({ ms: "2.0.0", "left-pad": "1.2.0" }, body), "lib.js": `const ms = require("ms");\nexports.week = () => ms("1w");\n` });
+  assert.deepEqual((await verify("regression", folder, flagsFor(MS, unused))).culprits, ["left-pad", "ms"]);
+});
+
 test("noise that one trial finds costs the next no rerun", slow, async () => {
   const others = { "left-pad": "1.2.0", isarray: "2.0.4" };
   const body = `test("breaks", () => assert(!require("ms") || !isNew)); test("draws", () => void require("./lib.js").draw());`;

@@ -102,7 +102,8 @@ use_environment() { [ -d "$VIRTUAL_ENV" ] || uv venv --quiet "$VIRTUAL_ENV"; }
 stand_for_environment() {
   local folder program
   for folder; do
-    [ ! -e "$folder" ] && mkdir -p "$folder/bin" || continue
+    if [ -e "$folder" ]; then continue; fi
+    mkdir -p "$folder/bin"
     echo '*' >"$folder/.gitignore"
     for program in "$VIRTUAL_ENV"/bin/*; do
       case $program in

@@ -66,9 +66,14 @@ impl Symptoms {
         })
     }
 
-    /// Whether they kept other failures from showing.
-    pub fn mask(&self) -> bool {
+    /// Whether they would have kept `other` from showing. Calls are not compared once a check has broken.
+    pub fn mask(&self, other: &Self) -> bool {
         matches!(self, Self::DoesNotInstall | Self::Checks { hangs: true, .. })
+            || (other.are_of_calls() && !self.are_of_calls())
+    }
+
+    fn are_of_calls(&self) -> bool {
+        matches!(self, Self::Checks { lost, .. } if lost.contains_key(CALLS))
     }
 }
 

@@ -62,10 +62,7 @@ impl<'m> Selection<'m> {
     ) {
         let (known, unknown): (Vec<&str>, Vec<&str>) =
             self.asked.files.iter().map(String::as_str).partition(|path| manifests.texts.contains_key(*path));
-        // Where no workflow says what to install, tox may.
-        let of_tox =
-            manifests.files_for_tox().filter(|path| needs.installs.is_empty() && !self.files.contains(path));
-        self.tools.extend(unknown.into_iter().chain(of_tox).map(|path| format!("--requirement=./{path}")));
+        self.tools.extend(unknown.iter().map(|path| format!("--requirement=./{path}")));
         self.tools.extend(self.asked.folders.iter().map(|folder| format!("--editable={folder}")));
         let known = with_includes(&known, &manifests.texts);
         let beside_lockfile = (manifests.declarations.iter())

@@ -31,8 +31,9 @@ pub fn is_install(command: &str) -> bool {
 
 /// The requirements files that the workflows install from the default index, if they never use a lockfile.
 pub fn files_in_place_of_a_lockfile(needs: &Needs, manifests: &Manifests) -> BTreeSet<String> {
-    let otherwise =
-        pattern!(r"\b(uv|poetry|pdm|pipenv) (install|sync|run|export|requirements)\b|(?i:index.url)| -i ");
+    let otherwise = pattern!(
+        r"\b(uv|poetry|pdm|pipenv) (install|sync|run|export|requirements)\b|(?i:index.url)|\bpip .* -i"
+    );
     let mut scripts = needs.installs.iter().chain(needs.checks.iter().map(|check| &check.command));
     if scripts.any(|script| otherwise.is_match(script)) {
         return BTreeSet::new();
@@ -83,6 +84,10 @@ impl Asked {
         let checks = needs.checks.iter().map(|check| &check.command);
         let of_tox = checks.clone().flat_map(|script| tox::Environment::of_script(script, manifests));
         let mut scripts: Vec<String> = needs.installs.iter().chain(checks).cloned().collect();
+        // Where no workflow says what to install, tox may.
+        asked
+            .files
+            .extend(manifests.files_for_tox().filter(|_| needs.installs.is_empty()).map(str::to_owned));
         for environment in of_tox {
             asked.extras.extend(environment.extras());
             asked.groups.extend(environment.groups());

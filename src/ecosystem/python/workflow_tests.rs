@@ -79,7 +79,7 @@ fn toxs_requirements_files_are_installed_where_no_workflow_names_any() {
         ("requirements_s3.txt", "b"),
         ("requirements_old.txt", "c"),
     ];
-    assert!(set_up(&files, &[], "x").ends_with("\nadd_tools --requirement=./requirements_s3.txt"));
+    assert!(set_up(&files, &[], "x").contains("compile requirements.txt requirements_s3.txt --quiet"));
     assert!(!set_up(&files, &["pip install -r requirements.txt"], "x").contains("s3"));
 }
 

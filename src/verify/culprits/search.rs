@@ -274,7 +274,7 @@ impl<'a, O: Oracle> Search<'a, O> {
             (_, 0) => CulpritKind::Inseparable,
             _ => CulpritKind::OnlyTogether,
         };
-        let is_at_fault = !brings_held && (self.whole.mask() || self.whole.overlap(symptoms));
+        let is_at_fault = !brings_held && (self.whole.mask(symptoms) || self.whole.overlap(symptoms));
         let own = self.known.get(&asked).map(|outcome| &outcome.effect);
         let may_be_bound =
             packages.len() == 1 && !matches!(own, Some(Effect::Breaks(own)) if self.whole.cover(own));

@@ -6,7 +6,8 @@ module TwinrunHarness
   module AnyPatch
     def ruby(*)
       asked = super
-      line, wanted = RUBY_VERSION[/\A\d+\.\d+\./], ENV.fetch("TWINRUN_TOOLCHAIN", "")
+      line = RUBY_VERSION[/\A\d+\.\d+\./]
+      wanted = ENV.fetch("TWINRUN_TOOLCHAIN", "")
       # A Gemfile that disagrees with the project's version file must fail, as it does in CI.
       is_wanted = asked.engine == "ruby" && asked.versions == [wanted]
       is_wanted && wanted.match?(/\A#{Regexp.escape(line)}\d+\z/) ? super("~> #{line}0") : asked
