@@ -344,7 +344,7 @@ pub struct Check {
     /// The other members whose checks need what it builds.
     #[serde(skip)]
     pub needed_by: Vec<String>,
-    /// It is no test, and Twinrun added it to the tests that the workflows run.
+    /// Twinrun added it to the tests that the workflows run.
     #[serde(skip)]
     pub is_beyond_ci: bool,
 }

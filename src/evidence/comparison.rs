@@ -195,7 +195,7 @@ impl<'a> Comparison<'a> {
     pub fn fails_beside_the_point(&self) -> bool {
         let CheckResults { kind, is_apart, is_beyond_ci, before, .. } = self.check;
         // One that only the sandbox keeps from passing may well run in CI, as in the build of an image.
-        let is_added = *is_beyond_ci && (*is_apart || self.cause == Cause::Code);
+        let is_added = *is_beyond_ci && *kind != CheckKind::Test && (*is_apart || self.cause == Cause::Code);
         (is_added || (*is_apart && matches!(kind, CheckKind::Lint | CheckKind::Setup)))
             && self.fails_on_both()
             && self.cause != Cause::Memory

@@ -105,7 +105,7 @@ pub struct CheckResults {
     pub timeout_seconds: u32,
     /// It was watched on both sides, and used no upgraded package.
     pub is_apart: bool,
-    /// It is no test, and Twinrun added it to the tests that the workflows run.
+    /// Twinrun added it to the tests that the workflows run.
     pub is_beyond_ci: bool,
     /// Its job has a service that did not run.
     pub lacks_a_service: bool,

@@ -10,9 +10,11 @@ use super::observations::observe;
 use super::side_runs::SideRuns;
 use super::sides::Sides;
 use super::steps::{Mode, Steps};
+use crate::ecosystem::Check;
 use crate::engine::{Halt, Journal, Snapshot};
 use crate::evidence::{
-    Attempt, CheckResults, Ending, Level, Reruns, Sighting, TestStatus, Use, lost_ids, packages_to_knock_out,
+    Attempt, CheckKind, CheckResults, Ending, Level, Reruns, Sighting, TestStatus, Use, lost_ids,
+    packages_to_knock_out,
 };
 use crate::receipt::{Reach, Side};
 use crate::sandbox::Sandbox;
@@ -61,9 +63,10 @@ pub fn reach_of(name: &str, plan: &Plan, sides: &Sides, knock_outs: &KnockOuts) 
     // The failure of a check that CI does not run may be excused, and what only that one uses is then untried.
     let telling = || {
         let all = runs.observed.iter().zip(&sides.installs.checks).zip(runs.endings());
-        all.filter_map(|((seen, check), (ending, _))| {
-            (ending == Ending::Passed || !check.is_beyond_ci).then_some(seen)
-        })
+        let is_telling = |check: &Check, ending| {
+            ending == Ending::Passed || !check.is_beyond_ci || check.kind == CheckKind::Test
+        };
+        all.filter_map(move |((seen, check), (ending, _))| is_telling(check, ending).then_some(seen))
     };
     let uses_in = |is_recorded: bool| -> BTreeSet<Use> {
         let checks = telling().filter(|seen| seen.is_recorded == is_recorded);

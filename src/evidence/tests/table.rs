@@ -354,7 +354,7 @@ fn a_linter_that_fails_alike_on_both_sides_says_nothing_of_another_package() {
         expect(&with(kind, true, failing("bad"), failing("bad")), PreExistingFailure);
         for (is_apart, after) in [(true, "bad"), (true, "worse"), (false, "bad")] {
             let mut seen = with(kind, is_apart, failing("bad"), failing(after));
-            seen.checks[1].is_beyond_ci = kind != CheckKind::Test;
+            seen.checks[1].is_beyond_ci = true;
             let is_excused = after == "bad" && kind != CheckKind::Test;
             expect(&seen, if is_excused { Verified } else { PreExistingFailure });
             // The failing check may be the only one that needs the package.
