@@ -297,8 +297,13 @@ pub struct Needs<'a> {
     pub installs: &'a [String],
 }
 
-impl Needs<'_> {
+impl<'a> Needs<'a> {
     pub const NONE: Self = Self { packages: &[], checks: &[], installs: &[] };
+
+    /// The installs, and then the checks' commands.
+    fn scripts(&self) -> impl Iterator<Item = &'a String> + use<'a> {
+        self.installs.iter().chain(self.checks.iter().map(|check| &check.command))
+    }
 
     fn runs(&self, program: &str) -> bool {
         self.checks.iter().any(|check| check.command.split([' ', '\n', ';', '/']).any(|word| word == program))

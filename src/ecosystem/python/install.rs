@@ -144,8 +144,8 @@ pub fn install(manifests: &Manifests, needs: &Needs) -> String {
 
 /// The folders in which the checks expect a virtual environment, as with a Makefile's `.venv/bin/pytest`.
 fn own_environments<'n>(needs: &Needs<'n>) -> BTreeSet<&'n str> {
-    let scripts = needs.installs.iter().chain(needs.checks.iter().map(|check| &check.command));
-    let named = scripts
+    let named = needs
+        .scripts()
         .flat_map(|script| pattern!(r#"(?:^|[\s"'])(?:\./|/work/)?(\.?v?env)/bin/"#).captures_iter(script));
     named.filter_map(|found| Some(found.get(1)?.as_str())).collect()
 }

@@ -35,8 +35,7 @@ impl<'m> Selection<'m> {
         });
         let mut selection =
             Self { files: files.collect(), sections, added: Vec::new(), tools: BTreeSet::new(), asked };
-        let scripts = needs.checks.iter().map(|check| &check.command).chain(needs.installs);
-        let calls = scripts.flat_map(|script| Call::all_in(script));
+        let calls = needs.scripts().flat_map(|script| Call::all_in(script));
         let implied: BTreeSet<&str> = calls.flat_map(|call| call.tools()).collect();
         let runs = |tool: &str| needs.runs(tool) || implied.contains(tool);
         let tools = ["pytest", "mypy"].into_iter().chain(super::checks::LINTERS).filter(|tool| runs(tool));

@@ -34,8 +34,7 @@ pub fn files_in_place_of_a_lockfile(needs: &Needs, manifests: &Manifests) -> BTr
     let otherwise = pattern!(
         r"\b(uv|poetry|pdm|pipenv) (install|sync|run|export|requirements)\b|(?i:index.url)|\bpip .* -i"
     );
-    let mut scripts = needs.installs.iter().chain(needs.checks.iter().map(|check| &check.command));
-    if scripts.any(|script| otherwise.is_match(script)) {
+    if needs.scripts().any(|script| otherwise.is_match(script)) {
         return BTreeSet::new();
     }
     let named = Asked::by(needs, manifests).files;
@@ -82,8 +81,8 @@ impl Asked {
     pub fn by(needs: &Needs, manifests: &Manifests) -> Self {
         let mut asked = Self::default();
         let checks = needs.checks.iter().map(|check| &check.command);
-        let of_tox = checks.clone().flat_map(|script| tox::Environment::of_script(script, manifests));
-        let mut scripts: Vec<String> = needs.installs.iter().chain(checks).cloned().collect();
+        let of_tox = checks.flat_map(|script| tox::Environment::of_script(script, manifests));
+        let mut scripts: Vec<String> = needs.scripts().cloned().collect();
         // Where no workflow says what to install, tox may.
         asked
             .files
