@@ -71,6 +71,8 @@ list_releases() {
   done | sort -u
 }
 
+export LOOK_UPS_AT_ONCE=4
+
 # As Go means it: within the module's path, and so its major version.
 list_latest() {
   local path=$1 major=${2%%.*}

@@ -36,4 +36,6 @@ note_apart() { timeout 60 node /opt/twinrun/ecosystem/apart.cjs "$@"; }
 
 list_releases() { npm view --json -- "$(published_as "$1")" versions | tr -d '[]", '; }
 
+export LOOK_UPS_AT_ONCE=4
+
 list_latest() { npm view -- "$(published_as "$1")" dist-tags.latest; }

@@ -17,6 +17,8 @@ releases_for() {
 
 list_releases() { releases_for "$1" "$(toolchain_version)"; }
 
+export LOOK_UPS_AT_ONCE=4
+
 # A project whose own version needs a newer Python than its oldest uses that version only from there on.
 list_latest() {
   local python=${OLDEST_TOOLCHAIN:-} running minor releases

@@ -220,6 +220,16 @@ mod tests {
     }
 
     #[test]
+    fn only_the_roots_deploy_folder_is_seldom_built() {
+        for folder in ["deploy", "deploy/cdk", "hack/tools", "app/scripts", "examples/a"] {
+            assert!(is_seldom_built(folder), "{folder}");
+        }
+        for folder in ["", "packages/deploy", "deployer", "transcripts"] {
+            assert!(!is_seldom_built(folder), "{folder}");
+        }
+    }
+
+    #[test]
     fn the_nearest_version_holds_unless_the_project_rules_it_out() {
         let survey = Survey::of(&[
             (".nvmrc", "18"),

@@ -262,8 +262,13 @@ pub trait Project {
         false
     }
 
-    /// Sets the lockfile aside, if a change leaves it alone and edits an export that CI installs in its place.
-    fn follow_exports(&mut self, _needs: &Needs, _edited: &[&str]) {}
+    /// Whether a change leaves the lockfile alone, and edits an export that CI installs in its place.
+    fn is_moved_by_exports(&self, _needs: &Needs, _edited: &[&str]) -> bool {
+        false
+    }
+
+    /// Makes it install as if it had none.
+    fn forget_lockfile(&mut self) {}
 
     /// Moves these packages and what they force to move, and nothing else. Installs nothing.
     fn upgrade(&self, upgrades: &[Upgrade], needs: &Needs) -> Result<Edit, Fault>;
@@ -349,7 +354,7 @@ pub struct Check {
     /// The other members whose checks need what it builds.
     #[serde(skip)]
     pub needed_by: Vec<String>,
-    /// Twinrun added it to the tests that the workflows run.
+    /// Twinrun added it to the tests that the workflows run, or had to guess its arguments.
     #[serde(skip)]
     pub is_beyond_ci: bool,
 }

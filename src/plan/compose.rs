@@ -6,7 +6,7 @@ use super::dockerfile::{self, Image};
 use super::dotenv::{self, Values};
 use super::services::{Described, Port};
 use super::workflows::text_of;
-use crate::ecosystem::paths::{beside, from_folder, inside};
+use crate::ecosystem::paths::{beside, folders_above, from_folder, inside};
 use crate::ecosystem::{Survey, formats};
 
 const MOST_SERVICES: usize = 50;
@@ -32,6 +32,13 @@ pub struct Container {
 /// Those that come from an image, or are built on that of a server.
 pub fn services(survey: &Survey, folder: &str, files: &[&str]) -> Vec<Described> {
     containers(survey, folder, files, &Values::new()).iter().filter_map(|one| one.described(survey)).collect()
+}
+
+/// Those of the nearest Compose file, in the folder or above it, that names an image.
+pub fn nearest(survey: &Survey, folder: &str) -> Vec<Container> {
+    let folders: Vec<&str> = folders_above(folder).chain([folder]).collect();
+    let mut each = folders.iter().rev().map(|folder| containers(survey, folder, &[], &Values::new()));
+    each.find(|all| all.iter().any(|one| one.described(survey).is_some())).unwrap_or_default()
 }
 
 /// With no `files`, they are the ones that Compose itself would read in the folder. `given` are its own variables.

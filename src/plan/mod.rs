@@ -45,6 +45,13 @@ impl Routine {
         let mut checks = config.checks_for(project);
         let is_configured = !checks.is_empty();
         let is_guessed = !reading.says_what_tests_need() && !is_configured;
+        // A `.env` says how to run the project outside a container.
+        let is_contained = is_guessed && dotenv::values(survey, &project.folder).0.is_empty();
+        let (prelude, beside_its_container) =
+            is_contained.then(|| workflows::for_development(survey, &project.folder)).flatten().unzip();
+        if let Some(prelude) = prelude {
+            reading.surroundings.get_or_insert_default().preamble.insert_str(0, &prelude);
+        }
         if is_configured {
             reading.passed_over.clear();
             reading.left_out.clear();
@@ -67,10 +74,11 @@ impl Routine {
             ..
         } = reading;
         let dependencies = project.project.dependencies();
-        let services = match config.services_for(project) {
-            Some(configured) => Services::needed(configured),
-            None if is_guessed => Services::guessed(survey, &project.folder, dependencies),
-            None => Services::needed(services),
+        let services = match (config.services_for(project), beside_its_container) {
+            (Some(configured), _) => Services::needed(configured),
+            (None, Some(servers)) => Services { is_guessed: true, ..Services::needed(servers) },
+            (None, None) if is_guessed => Services::guessed(survey, &project.folder, dependencies),
+            (None, None) => Services::needed(services),
         };
         // npm has packages of the same names, which need no library.
         let built_against = Some(dependencies).filter(|_| !project.ecosystem.is_code("a.js"));

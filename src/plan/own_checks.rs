@@ -18,7 +18,8 @@ pub fn with_those_of(reading: &mut Reading, project: &Located) -> Vec<Check> {
         }
     }
     let has_tests = checks.iter().any(|check| check.kind == CheckKind::Test);
-    let is_beyond_ci = |check: &Check| has_tests && !reading.kinds_passed_over.contains(&check.kind);
+    let is_beyond_ci =
+        |check: &Check| (has_tests || check.is_beyond_ci) && !reading.kinds_passed_over.contains(&check.kind);
     checks.extend(own.into_iter().map(|check| Check { is_beyond_ci: is_beyond_ci(&check), ..check }));
     // A job may prepare before its build or after it.
     checks.sort_by_key(|check| check.kind.max(CheckKind::Build));

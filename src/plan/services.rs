@@ -5,7 +5,6 @@ use serde_json::{Map, Value};
 
 use super::workflows::text_of;
 use super::{compose, dotenv};
-use crate::ecosystem::paths::folders_above;
 use crate::ecosystem::{Dependencies, Survey};
 use crate::text::pattern;
 
@@ -310,13 +309,8 @@ impl Services {
     /// From the nearest Compose file, and the addresses in the project's `.env`, which is what its code connects to.
     /// Else from the clients that it depends on, which by default look for a server on this machine.
     pub fn guessed(survey: &Survey, folder: &str, dependencies: &Dependencies) -> Self {
-        let folders: Vec<&str> = folders_above(folder).chain([folder]).collect();
-        let mut composed = folders
-            .iter()
-            .rev()
-            .map(|folder| compose::services(survey, folder, &[]))
-            .find(|all| !all.is_empty())
-            .unwrap_or_default();
+        let mut composed: Vec<Described> =
+            compose::nearest(survey, folder).iter().filter_map(|one| one.described(survey)).collect();
         composed.retain(|one| Described::is_known_image(&one.image));
         let (file, values) = dotenv::values(survey, folder);
         let mut addressed: Vec<Described> =

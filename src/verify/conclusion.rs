@@ -160,7 +160,8 @@ fn notes(plan: &Plan, sides: &Sides) -> Vec<String> {
     let dependencies = plan.base.project.dependencies();
     if plan.base.project.resolve(&plan.needs(), &[]).is_some() {
         notes.push(
-            "With no lockfile, versions were resolved once and both sides started from those.".to_owned(),
+            "The install uses no lockfile, so versions were resolved once and both sides started from those."
+                .to_owned(),
         );
     }
     for upgrade in plan.upgrades().iter().filter(|upgrade| !dependencies.declared.contains_key(&upgrade.name))

@@ -147,8 +147,12 @@ impl Scope {
         let edited = base.differences(head);
         let changed = projects.iter_mut().filter(|project| edited.iter().any(|path| project.owns(path)));
         let mut floors: Vec<Gap> = Vec::new();
+        let mut by_exports = BTreeSet::new();
         for project in changed {
-            exports::follow(project, base, &edited);
+            if exports::replace_the_lockfile(project, base, &edited) {
+                exports::follow(project);
+                by_exports.insert((project.folder.clone(), project.ecosystem.name()));
+            }
             floors.extend(bounds::start_below_floors(project, head));
         }
         let unread = Unread::new([base, head], &edited, &projects);
@@ -176,7 +180,9 @@ impl Scope {
                 }
                 Ok(None) => {}
                 Ok(Some(mut after)) => {
-                    exports::follow(&mut after, base, &edited);
+                    if by_exports.contains(&(project.folder.clone(), project.ecosystem.name())) {
+                        exports::follow(&mut after);
+                    }
                     moved.extend(Plan::is_moved(project, &after).then_some((project, after)));
                 }
                 Err(fault) => first_fault = Some(Fault { message: format!("in the head, {fault}"), ..fault }),

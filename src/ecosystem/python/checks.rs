@@ -93,12 +93,11 @@ fn typecheck(manifests: &Manifests, survey: &Survey) -> Option<Check> {
         (false, true) => " src",
         (false, false) => " .",
     };
-    Some(Check::new(
-        "typecheck",
-        CheckKind::Typecheck,
-        format!("python -m mypy{target}"),
-        format!("mypy's settings in {origin}"),
-    ))
+    let (command, origin) = (format!("python -m mypy{target}"), format!("mypy's settings in {origin}"));
+    Some(Check {
+        is_beyond_ci: !names_targets,
+        ..Check::new("typecheck", CheckKind::Typecheck, command, origin)
+    })
 }
 
 fn test(manifests: &Manifests, survey: &Survey) -> Option<Check> {

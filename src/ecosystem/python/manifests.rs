@@ -304,12 +304,6 @@ impl Manifests {
         values.filter(|(title, key, _)| (*title, *key) == ("testenv", "deps")).map(|(.., value)| value)
     }
 
-    /// The requirements files that tox installs for every environment.
-    pub fn files_for_tox(&self) -> impl Iterator<Item = &str> {
-        let named = pattern!(r"^\s*-r ?(?:\{toxinidir\}/|\./)?(\S+)\s*$");
-        self.tox_dependencies().filter_map(|line| Some(named.captures(line)?.get(1)?.as_str()))
-    }
-
     /// What tox or `tests_require` adds for the tests, which no install of the project brings.
     pub fn test_requirements(&self) -> impl Iterator<Item = Requirement> {
         let list = pattern!(r#"tests_require\s*=\s*\[((?:"[^"]*"|'[^']*'|[^\]"'])*)\]"#)

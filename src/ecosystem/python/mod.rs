@@ -242,15 +242,15 @@ impl Project for PythonProject {
             && texts.keys().any(|path| manifests::is_requirements_file(path))
     }
 
-    fn follow_exports(&mut self, needs: &Needs, edited: &[&str]) {
-        let manifests = &mut self.manifests;
-        let exports = workflow::files_in_place_of_a_lockfile(needs, manifests);
-        if !edited.contains(&manifests.manager.lockfile())
+    fn is_moved_by_exports(&self, needs: &Needs, edited: &[&str]) -> bool {
+        let exports = workflow::files_in_place_of_a_lockfile(needs, &self.manifests);
+        !edited.contains(&self.manifests.manager.lockfile())
             && edited.iter().any(|path| exports.contains(*path))
-        {
-            manifests.forget_lockfile();
-            self.dependencies.locked = None;
-        }
+    }
+
+    fn forget_lockfile(&mut self) {
+        self.manifests.forget_lockfile();
+        self.dependencies.locked = None;
     }
 
     fn hold_below(&mut self, floors: &[Upgrade]) -> bool {

@@ -156,6 +156,11 @@ impl Environment {
         is_plain.then(|| Self { name: name.to_owned(), settings, arguments })
     }
 
+    /// The one that has only what all of them share.
+    pub fn plain(manifests: &Manifests) -> Option<Self> {
+        Self::new("py", settings(manifests)?.1, Vec::new())
+    }
+
     /// Those that a script of `translate` stands for.
     pub fn of_script(script: &str, manifests: &Manifests) -> Vec<Self> {
         let names = pattern!(r"\bTOX_ENV_NAME=(\S+)").captures_iter(script);

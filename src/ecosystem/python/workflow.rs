@@ -83,21 +83,27 @@ impl Asked {
         let checks = needs.checks.iter().map(|check| &check.command);
         let of_tox = checks.flat_map(|script| tox::Environment::of_script(script, manifests));
         let mut scripts: Vec<String> = needs.scripts().cloned().collect();
-        // Where no workflow says what to install, tox may.
-        asked
-            .files
-            .extend(manifests.files_for_tox().filter(|_| needs.installs.is_empty()).map(str::to_owned));
+        // Where no workflow says which files to install, tox may.
+        if let Some(plain) = needs.installs.is_empty().then(|| tox::Environment::plain(manifests)).flatten() {
+            let mut for_tox = Self::default();
+            for_tox.add_scripts(&plain.installs());
+            asked.files = for_tox.files;
+        }
         for environment in of_tox {
             asked.extras.extend(environment.extras());
             asked.groups.extend(environment.groups());
             scripts.extend(environment.installs());
         }
-        for call in scripts.iter().flat_map(|script| Call::all_in(script)) {
-            call.options.iter().for_each(|(option, value)| asked.add_option("uv", option, value));
-            asked.add_words(&call, installed_by(&call).unwrap_or_default());
-            asked.managers.extend([call.manager, call.program].into_iter().filter(|one| is_manager(one)));
-        }
+        asked.add_scripts(&scripts);
         asked
+    }
+
+    fn add_scripts(&mut self, scripts: &[String]) {
+        for call in scripts.iter().flat_map(|script| Call::all_in(script)) {
+            call.options.iter().for_each(|(option, value)| self.add_option("uv", option, value));
+            self.add_words(&call, installed_by(&call).unwrap_or_default());
+            self.managers.extend([call.manager, call.program].into_iter().filter(|one| is_manager(one)));
+        }
     }
 
     fn add_words(&mut self, call: &Call, mut words: &[String]) {

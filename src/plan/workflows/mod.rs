@@ -35,6 +35,7 @@ pub use expressions::text_of;
 use job_by_job::read_jobs;
 use jobs::Job;
 pub use left_out::LeftOut;
+pub use own_containers::for_development;
 pub use purposes::is_other_work;
 use roles::Role;
 

@@ -93,7 +93,11 @@ fn prepares(kind: CheckKind) -> bool {
 
 impl Telltales {
     /// `None` when there are none, or running them would save little.
-    pub fn of(sides: &Sides, seen: &Observations) -> Option<Self> {
+    pub fn of(sandbox: &impl Sandbox, sides: &Sides, seen: &Observations) -> Option<Self> {
+        // Without branches, each hint would start from a new checkout.
+        if !sandbox.can_branch() {
+            return None;
+        }
         let (telltales, seconds_alone) = of_a_changed_call(sides, seen).or_else(|| of_broken_tests(sides))?;
         let checks = sides.installs.checks.iter().zip(&sides.runs.before.checks).enumerate();
         let spared = checks.filter(|(index, (check, _))| *index >= telltales.check || !prepares(check.kind));

@@ -131,7 +131,10 @@ async fn blame<S: Sandbox, J: Journal, R: Source>(
         run: &run.facts,
         versions,
         whole: whole.clone(),
-        telltales: hints::Telltales::of(sides, seen).into(),
+        telltales: needs_trials
+            .then(|| hints::Telltales::of(steps.runner.sandbox, sides, seen))
+            .flatten()
+            .into(),
         noise: sides.runs.before.noise.clone().into(),
         hints_taken: Default::default(),
         start: Default::default(),

@@ -231,7 +231,8 @@ impl<S: Sandbox, J: Journal, R: Source> Trials<'_, S, J, R> {
             let [was, is] = [before, after].map(|setup| setup.bundle.installed.as_ref()?.get(*name));
             is.is_some() && was != is
         };
-        let telltales = (depth == Depth::Whole).then(|| Telltales::of(&sides, &seen)).flatten();
+        let telltales =
+            (depth == Depth::Whole).then(|| Telltales::of(runner.sandbox, &sides, &seen)).flatten();
         let answer = judge([seen], self.run);
         Ok(Ok(Tried {
             effect: if after.was_refused() { Effect::Unclear } else { effect },
@@ -299,9 +300,7 @@ impl<S: Sandbox, J: Journal, R: Source> Oracle for Trials<'_, S, J, R> {
     }
 
     async fn hint(&self, subset: &Subset) -> Result<Option<bool>, Stop> {
-        // Without branches, each hint would start from a new checkout.
-        let telltales = self.telltales.borrow().clone().filter(|_| self.steps.runner.sandbox.can_branch());
-        let Some(telltales) = telltales else { return Ok(None) };
+        let Some(telltales) = self.telltales.borrow().clone() else { return Ok(None) };
         let number = self.hints_taken.replace(self.hints_taken.get() + 1) + 1;
         let Ok(plan) = self.plan(&self.upgrades(subset), &format!(", hint {number}")) else {
             return Ok(None);

@@ -7,14 +7,19 @@ use crate::ecosystem::paths::below;
 use crate::ecosystem::{Located, Needs, Survey};
 use crate::plan::{Config, Routine};
 
-/// `project` is of either side, and the base's workflows decide.
-pub fn follow(project: &mut Located, base: &Survey, edited: &BTreeSet<String>) {
-    if !project.project.has_exports() {
-        return;
+/// `project` is the base's, which decides for both sides.
+pub fn replace_the_lockfile(project: &Located, base: &Survey, edited: &BTreeSet<String>) -> bool {
+    project.project.has_exports() && {
+        let Routine { checks, installs, .. } = Routine::of(base, &Config::default(), project, &[]);
+        let edited: Vec<&str> = edited.iter().filter_map(|path| below(&project.folder, path)).collect();
+        project
+            .project
+            .is_moved_by_exports(&Needs { packages: &[], checks: &checks, installs: &installs }, &edited)
     }
-    let Routine { checks, installs, .. } = Routine::of(base, &Config::default(), project, &[]);
-    let edited: Vec<&str> = edited.iter().filter_map(|path| below(&project.folder, path)).collect();
+}
+
+pub fn follow(project: &mut Located) {
     if let Some(project) = Rc::get_mut(&mut project.project) {
-        project.follow_exports(&Needs { packages: &[], checks: &checks, installs: &installs }, &edited);
+        project.forget_lockfile();
     }
 }

@@ -120,6 +120,7 @@ impl Project for Linked {
         keeps_older_releases(packages: &[String], needed: &str) -> bool;
         unapplied_patches(installed: &Installed, log: &str) -> Vec<String>;
         has_exports() -> bool;
+        is_moved_by_exports(needs: &Needs, edited: &[&str]) -> bool;
         registry_packages() -> Vec<String>;
         target(upgrade: &Upgrade) -> Target;
         resolved_file() -> Option<&'static str>;
@@ -138,7 +139,7 @@ impl Project for Linked {
         false
     }
 
-    fn follow_exports(&mut self, _needs: &Needs, _edited: &[&str]) {}
+    fn forget_lockfile(&mut self) {}
 
     fn resolve(&self, needs: &Needs, refresh: &[String]) -> Option<String> {
         let project = &self.own.project;

@@ -163,3 +163,38 @@ fn tests_that_hide_behind_compose_get_its_servers_and_the_example_of_its_variabl
     assert_eq!(servers(&routine), ["postgresql=10 postgres:@db:5432/"]);
     assert_eq!(outline(&in_one_job(&files, "{ run: pytest $PART }")), ["test: python -m pytest"]);
 }
+
+#[test]
+fn with_no_workflow_tests_get_the_settings_of_the_container_that_mounts_the_project() {
+    let (database, mount) =
+        ("db: { image: 'postgres:16', ports: ['5433:5432'] }", "volumes: ['.:/usr/src/app']");
+    for (mount, beside, dotenv, is_inside) in [
+        (mount, database, None, true),
+        (mount, database, Some((".env.example", "A=1")), false),
+        (mount, "mail: { image: mailpit }", None, false),
+        ("volumes: ['./media:/usr/src/app/media']", database, None, false),
+    ] {
+        let compose = format!(
+            "services: {{ web: {{ build: ., {mount}, env_file: .env.docker, environment: [HOST=db] }}, {beside} }}"
+        );
+        let files = [
+            NODE,
+            ("compose.yml", &compose),
+            ("Dockerfile", "FROM node\nWORKDIR /usr/src/app\nCOPY . ."),
+            (".env.docker-example", "TOKEN=never-in-a-command"),
+        ];
+        let (routine, _) = routine(&[&files, dotenv.as_slice()].concat());
+        let inside = ". /opt/twinrun/env-files /work/.env.docker-example /work/.env.docker
+export HOST=db\nunset NODE_ENV RAILS_ENV RACK_ENV\nnpm test";
+        assert_eq!(
+            commands(&routine).last(),
+            Some(if is_inside { &inside } else { &"npm test" }),
+            "{compose}"
+        );
+        let ports: Vec<u16> = routine.services.running.iter().map(|one| one.port).collect();
+        assert_eq!(
+            ports,
+            Vec::from_iter((beside == database).then_some(if is_inside { 5432 } else { 5433 }))
+        );
+    }
+}

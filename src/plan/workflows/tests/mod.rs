@@ -370,6 +370,16 @@ fn only_a_check_that_ci_has_in_no_form_is_beyond_it() {
 }
 
 #[test]
+fn a_type_check_on_guessed_folders_is_beyond_ci() {
+    let requirements = ("requirements.txt", "mypy\npytest");
+    for (settings, expected) in [("[mypy]\nstrict = true", true), ("[mypy]\nfiles = app", false)] {
+        let (routine, _) = routine(&[requirements, ("mypy.ini", settings), ("test_a.py", "")]);
+        let beyond: Vec<bool> = routine.checks.iter().map(|check| check.is_beyond_ci).collect();
+        assert_eq!(beyond, [expected, false], "{settings}");
+    }
+}
+
+#[test]
 fn a_client_suggests_its_server_only_where_no_job_tests() {
     let requirements = ("requirements.txt", "redis==5.0.0\npytest");
     assert_eq!(routine(&[requirements]).0.services.running[0].port, 6379);
