@@ -10,6 +10,7 @@ mod system;
 mod workflows;
 
 use crate::ecosystem::{Check, Located, Survey, Wanted, is_version_file};
+use crate::evidence::CheckKind;
 pub use config::{CONFIG_SCHEMA, Config, FixSettings, Gate, GitHubSettings, MOST_EXTRA_SECONDS};
 pub use services::{Service, Services, names_a_server};
 pub use workflows::LeftOut;
@@ -46,7 +47,9 @@ impl Routine {
         let is_configured = !checks.is_empty();
         let is_guessed = !reading.says_what_tests_need() && !is_configured;
         // A `.env` says how to run the project outside a container.
-        let is_contained = is_guessed && dotenv::values(survey, &project.folder).0.is_empty();
+        let is_contained = is_guessed
+            && dotenv::values(survey, &project.folder).0.is_empty()
+            && project.project.checks().iter().any(|check| check.kind == CheckKind::Test);
         let (prelude, beside_its_container) =
             is_contained.then(|| workflows::for_development(survey, &project.folder)).flatten().unzip();
         if let Some(prelude) = prelude {

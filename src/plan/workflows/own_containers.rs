@@ -243,7 +243,7 @@ fn as_written(word: &str) -> String {
 
 /// Twinrun's own install stands for the image's, so these would only disturb it.
 fn is_for_the_build(name: &str) -> bool {
-    pattern!(r"^(PYTHON[A-Z]*(BYTECODE|BUFFERED|SEED)|(PIP|UV|POETRY|BUNDLE|GEM|LC|DEBIAN|NPM_CONFIG)_.*|LANG|LANGUAGE)$")
+    pattern!(r"^(PYTHON[A-Z]*(BYTECODE|BUFFERED|SEED|CACHEPREFIX)|(PIP|UV|POETRY|BUNDLE|GEM|LC|DEBIAN|NPM_CONFIG)_.*|LANG|LANGUAGE)$")
         .is_match(name)
 }
 
