@@ -21,6 +21,11 @@ async function assertWidens(base, head, expected) {
   assert.match(receipt.notes.join(), /only widens the range/);
 }
 
+async function assertOutdated(files, expected) {
+  const { outdated } = await verify("verified", project(files), ["--outdated"]);
+  assert.deepEqual(Object.fromEntries(outdated.map(({ name, safety }) => [name, safety])), expected);
+}
+
 describe("Bun", () => {
   const PRELUDE = `import { describe, expect, test } from "bun:test"; require("ms")("1s"); const isNew = require("ms/package.json").version === "2.1.3";`;
 
@@ -40,6 +45,11 @@ describe("Bun", () => {
       "a.js": `it("a", () => require("ms")("1s"));`,
     });
     assert.deepEqual(levels(await verify("verified", folder, MS)), { ms: "loaded" });
+  });
+
+  test("--outdated tries each direct dependency, and sees a call of what an ES module requires", slow, async () => {
+    const files = { "package.json": { packageManager: "bun@1.3.11", dependencies: { "left-pad": "1.2.0", ms: "2.1.2" } }, "a.test.ts": `import { test } from "bun:test"; test("a", () => { require("ms")("1s"); });` };
+    await assertOutdated(files, { "left-pad": "not_exercised", ms: "safe" });
   });
 
   test("a binary lockfile is installed as it is", slow, async () => {
@@ -139,6 +149,10 @@ for (const [manager, filesFor] of Object.entries(PYTHON_MANAGERS)) {
       const { culprits, blame } = await verify("regression", project({ ...files, ...code }), flagsFor(culprit, used, unused));
       assert.deepEqual([culprits, blame[0].safe.upgrades], [["packaging"], [unused, used]]);
       assert.match(blame[0].safe.command, new RegExp(`^${manager} `, "m"));
+    });
+
+    test("--outdated tries each direct dependency", slow, async () => {
+      await assertOutdated({ ...filesFor([["idna", "~=3.6"], ["six", "==1.16.0"]], { idna: "3.6", six: "1.16.0" }), ...USES_SIX }, { idna: "not_exercised", six: "safe" });
     });
 
     test("a widened range is tried at its newest release", slow, async () => {

@@ -39,6 +39,13 @@ test("a Gemfile's exact Ruby gives way to another release of its line, and to no
   await verify("environment_mismatch", asking(`${line}.99`, { ".ruby-version": `${line}.98` }), "tally@1.1.0");
 });
 
+test("a widened range is tried at its newest release", slow, async () => {
+  const side = (range) => ({ "Gemfile": gemfile(`gem "tally", "${range}"`), "Gemfile.lock": lockfile("1.0.0", range) });
+  const check = { ".github/twinrun.yml": "checks: [{name: build, run: bundle exec ruby -e 'require %(tally)'}]" };
+  const { upgrades } = await verify("typecheck_only", repository({ ...side("< 1.1"), ...check }, side("< 2")), ["--base", "base"]);
+  assert.deepEqual(upgrades, [{ name: "tally", from: "1.0.0", to: "1.1.0" }]);
+});
+
 test("RSpec: fail-fast is off, and an ignored example, a broken one and a skipped one are told apart", async () => {
   const receipt = await verify("regression", project({
     "Gemfile": gemfile(`gem "tally", "1.0.0"`, `gem "rspec"`),

@@ -1,7 +1,9 @@
 // The evidence rules, end to end: real installs and real test runs, through the CLI in process.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, test } from "node:test";
-import { project, repository, slow, step, twinrun, verify, write } from "./support/processes.js";
+import { NO_EXTRAS, project, repository, run, slow, step, twinrun, verify, write } from "./support/processes.js";
 import { BREAKING, MS, PASSING, manifest, nodeTest, npmFiles } from "./support/projects.js";
 import { listen } from "./support/proxy.js";
 import { SANDBOX_TOKEN, startSandboxes } from "./support/stack.js";
@@ -115,6 +117,24 @@ describe("a head", () => {
     await verifyHead("regression", { "package.json": manifest(undefined, { dependencies: { ms: "~2.1.2" } }) });
     const python = { "requirements.txt": "six<1.17", "test_a.py": "import six\ndef test_a(): assert six.PY3 and six.__version__ == '1.16.0'" };
     await verify("regression", repository(python, { "requirements.txt": "six<1.18" }), ["--base", "base"]);
+  });
+
+  test("whose generated pins no longer fit together does not install, unless they never did", async () => {
+    const pins = (dateutil, six) => ({ "requirements.txt": `python-dateutil==${dateutil}\nsix==${six}\n    # via python-dateutil\n` });
+    const code = { "test_a.py": "import unittest, dateutil.easter\nclass A(unittest.TestCase):\n    def test_a(self): assert dateutil.easter.easter(2000)\n" };
+    // Release 2.8 needs six 1.5, and 2.2 takes any.
+    const { reason } = await verify("regression", repository({ ...pins("2.2", "1.4.1"), ...code }, pins("2.8.2", "1.4.1")), ["--base", "base"], NO_EXTRAS);
+    assert.match(reason, /install/);
+    await verify("verified", repository({ ...pins("2.8.1", "1.4.1"), ...code }, pins("2.8.2", "1.4.1")), ["--base", "base"]);
+  });
+
+  test("that widens a range in Cargo gets the newest version in it", slow, async () => {
+    const crate = (range) => ({ "Cargo.toml": `[package]\nname = "a"\nversion = "0.1.0"\nedition = "2021"\n[dependencies]\nhex = "${range}"\n` });
+    const locked = project({ ...crate(">=0.4.0, <0.4.3"), "src/lib.rs": `#[test] fn a() { assert!(hex::decode("61").is_ok()) }` });
+    await run("env", ["-C", locked, "cargo", "generate-lockfile"]);
+    const base = Object.fromEntries(["Cargo.toml", "Cargo.lock", "src/lib.rs"].map((name) => [name, readFileSync(join(locked, name), "utf8")]));
+    const { upgrades } = await verify("verified", repository(base, crate(">=0.4.0, <0.4.4")), ["--base", "base"]);
+    assert.deepEqual(upgrades, [{ name: "hex", from: "0.4.2", to: "0.4.3" }]);
   });
 
   test("that upgrades one workspace may leave another as it is", slow, async () => {

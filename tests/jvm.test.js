@@ -38,6 +38,21 @@ test("Maven: a BOM counts only through a package that it moved, and a plugin onl
   assert.deepEqual([moves(receipt)[JACKSON], moves(receipt)[surefire]], ["2.20.0 2.20.1", "3.5.2 3.5.3"]);
 });
 
+test("Maven: a parent is tried through the packages that it moves, under the wrapper", slow, async () => {
+  const parent = "org.springframework.boot:spring-boot-starter-parent";
+  const dependencies = ["com.fasterxml.jackson.core:jackson-core", "junit:junit"].map((name) => `<dependency>${coordinates(name)}</dependency>`);
+  const folder = project({
+    "pom.xml": `<project><modelVersion>4.0.0</modelVersion><parent>${coordinates(parent)}<version>3.4.0</version></parent>
+      <artifactId>a</artifactId><dependencies>${dependencies.join("")}</dependencies></project>`,
+    "mvnw": `#!/bin/sh\nWRAPPED=1 exec mvn "$@"\n`,
+    ".mvn/wrapper/maven-wrapper.properties": "",
+    "src/test/java/ATest.java": junit4(`@Test public void wrapped() { Assert.assertNotNull(System.getenv("WRAPPED")); }
+      @Test public void breaks() { Assert.assertEquals("2.18.1", new com.fasterxml.jackson.core.JsonFactory().version().toString()); }`),
+  });
+  const receipt = await verify("regression", folder, `${parent}@3.4.1`, NO_EXTRAS);
+  assert.deepEqual([moves(receipt)[parent], receipt.tests.broken, receipt.tests.passing_on_both], ["3.4.0 3.4.1", ["ATest::breaks"], 1]);
+});
+
 test("Maven: a plugin's release that needs a newer Maven than the image's gets one", slow, async () => {
   const receipt = await verify("verified", join(ROOT, "samples/maven-lang-clean"), "org.apache.maven.plugins:maven-surefire-plugin@3.7.0", NO_EXTRAS);
   assert.equal(receipt.tests.passing_on_both, 1);
@@ -98,4 +113,12 @@ test("Gradle: a test that the latest release breaks is named and run again alone
   assert.deepEqual(receipt.tests.broken, ["ATest::breaks"]);
   const alone = receipt.steps.filter(({ side, name }) => side === "before" && name.endsWith(", tests in doubt"));
   assert.deepEqual([...new Set(alone.map(({ exit }) => exit))], [0]);
+});
+
+test("Gradle: --outdated finds the culprit, and proves the rest", slow, async () => {
+  const codec = "commons-codec:commons-codec";
+  const tests = `@Test public void breaks() { Assert.assertFalse(${IS_NEW}); } @Test public void a() { new org.apache.commons.codec.binary.Hex(); }`;
+  const folder = groovy(`dependencies { implementation '${LANG}:3.14.0'\nimplementation '${codec}:1.16.1' }`, tests, only("gradle test"));
+  const { outdated, culprits } = await verify("regression", folder, ["--outdated"]);
+  assert.deepEqual([culprits, Object.fromEntries(outdated.map(({ name, safety }) => [name, safety]))], [[LANG], { [LANG]: "breaks", [codec]: "safe" }]);
 });

@@ -109,6 +109,11 @@ test("with the repository it runs again, and says what no longer agrees", slow, 
   const { code, rerun } = await replay({ "e.json": envelope }, [folder]);
   assert.deepEqual([code, rerun.evidence, rerun.same_content, rerun.commands_not_run], [0, "regression", true, []]);
 
+  const { receipt } = await signed();
+  const steps = receipt.steps.map((one) => (one.name === "install" ? { ...one, command: "npm clean-install" } : one));
+  const notRun = async (twinrun_version) => (await replay({ "r.json": { ...receipt, steps, twinrun_version } }, [folder])).rerun.commands_not_run;
+  assert.deepEqual([await notRun(receipt.twinrun_version), await notRun("0.0.1")], [["npm clean-install"], []]);
+
   write(folder, { "a.test.js": null, ".github/twinrun.yml": "checks: [{name: test, run: node --test}]" });
   const changed = await twinrun(["replay", join(project({ envelope }), "envelope"), folder]);
   assert.equal(changed.code, 1);

@@ -1,10 +1,13 @@
 // Real servers beside the checks, and the rest of what a repository's CI gives its tests.
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
 import { ROOT } from "../scripts/lib/paths.js";
 import { GROUPS } from "./support/groups.js";
-import { NO_EXTRAS, project, repository, slow, twinrun, verify, write } from "./support/processes.js";
+import { NO_EXTRAS, project, repository, scratch, slow, twinrun, verify, write } from "./support/processes.js";
 import { MS, PASSING, SIX, UPGRADE, manifest, nodeTest } from "./support/projects.js";
 import { startStack } from "./support/stack.js";
 
@@ -97,6 +100,25 @@ test("a service that does not start is named, and is no evidence", slow, async (
   const folder = project({ "package.json": manifest(), "a.test.js": PASSING, ".github/twinrun.yml": { services: [{ image: "postgres:16", user: "pg_reserved" }] } });
   const { code, stderr } = await twinrun(["verify", folder, "--upgrade", MS]);
   assert.deepEqual([code, /service `localhost` \(postgres\) does not start/.test(stderr)], [4, true], stderr);
+});
+
+test("a service that cannot be had is named, and is no evidence", slow, async () => {
+  const folder = project({ "package.json": manifest(), "a.test.js": PASSING, ".github/twinrun.yml": { services: [{ image: "redis:7" }] } });
+  const empty = createServer((_, response) => response.writeHead(404).end()).listen(0, "127.0.0.1");
+  await once(empty, "listening");
+  const env = { TWINRUN_HOME: scratch(), PIP_INDEX_URL: `http://127.0.0.1:${empty.address().port}/simple` };
+  const { code, stderr } = await twinrun(["verify", folder, "--upgrade", MS], env).finally(() => empty.close());
+  assert.deepEqual([code, /the service `redis:7` cannot be had/.test(stderr)], [4, true], stderr);
+});
+
+test("a kept before side is not used with another service", slow, async () => {
+  const folder = project({ "package.json": manifest(), "a.test.js": PASSING, unique: randomUUID() });
+  const reuses = async (password) => {
+    const config = join(project({ "own.yml": { services: [{ image: "redis:7", password }] } }), "own.yml");
+    const { steps } = await verify("verified", folder, ["--upgrade", MS, "--config", config], { TWINRUN_REUSE_HOURS: "1" });
+    return steps.some(({ reused }) => reused);
+  };
+  assert.deepEqual([await reuses("one"), await reuses("one"), await reuses("other")], [false, true, false]);
 });
 
 test("both sides have a clean repository with one commit, the same id and tag, and nothing of the user's", async () => {

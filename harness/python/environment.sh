@@ -123,8 +123,23 @@ tidy_requirements() { python3 -IS /opt/twinrun/ecosystem/tidy_requirements.py "$
 without_pins() { sed -E 's/^([^ #;=]+)==[^ ;]+/\1/' "$@"; }
 pins_in() { grep -hoE '^[^ #;]+==[^ ;]+( *;[^#\]*)?' "$@" || true; }
 
+# pins_that_hold RESOLVED FILE…: prints a comment, for the end of RESOLVED, on each file whose own pins fit together.
+# A resolver would mend pins that conflict, and pip would not. So it fails for a file that held before it was edited.
+pins_that_hold() {
+  local file digest
+  for file in "${@:2}"; do
+    digest=$(sha256sum <"$file" | cut -c-16)
+    if uv pip compile --quiet "$file" >/dev/null 2>/var/twinrun/step/conflict; then
+      echo "# holds: $file: $digest"
+    elif grep -sF "# holds: $file: " "$1" | grep -qv "$digest"; then
+      cat /var/twinrun/step/conflict >&2
+      return 1
+    fi
+  done
+}
+
 export -f use_tool use_poetry logged it_said or_without_root install_itself use_pdm use_pipenv install_pipfile_lock
-export -f move_in_pipfile_lock add_tools stand_for_environment
+export -f move_in_pipfile_lock add_tools stand_for_environment pins_that_hold
 export -f add_implied_setuptools running_python set_line use_environment pretend_version tidy_requirements without_pins pins_in
 
 toolchain_version() { python3 -IS -V | cut -d' ' -f2; }

@@ -13,7 +13,7 @@ const ENGINE = ["src/engine/", "src/sandbox/", "src/run/"];
 
 /**
  * For each file with slow tests: about how long those take, and the code that they are about. In a `whole` file all are slow.
- * A guard against a wrong answer or a leak is never slow.
+ * A guard against a wrong answer or a leak is slow only if it needs a database or a long build.
  * @type {Record<string, { seconds: number, about: string[], whole?: true }>}
  */
 export const SLOW = {
@@ -24,7 +24,7 @@ export const SLOW = {
   audit: { seconds: 790, about: AUDITS },
   "audit-app": { seconds: 120, about: [...AUDITS, "src/worker/app/"], whole: true },
   "audit-model": { seconds: 120, about: [...AUDITS, "src/model/"] },
-  "bun-pdm-pipenv": { seconds: 400, about: ["src/ecosystem/npm/", "src/ecosystem/python/", "harness/npm/", "harness/python/"] },
+  "bun-pdm-pipenv": { seconds: 440, about: ["src/ecosystem/npm/", "src/ecosystem/python/", "harness/npm/", "harness/python/"] },
   bundler: { seconds: 15, about: ["src/ecosystem/bundler/", "harness/bundler/"] },
   calls: { seconds: 330, about: ["src/evidence/calls/", "src/verify/calls.rs", "harness/npm/calls/"] },
   "calls-compiled": { seconds: 480, about: ["harness/go/", "harness/jvm/", "harness/cargo/", "harness/bundler/"], whole: true },
@@ -32,13 +32,13 @@ export const SLOW = {
   containers: { seconds: 745, about: ["src/worker/containers/", "harness/common/container"] },
   culprits: { seconds: 240, about: ["src/verify/culprits/"], whole: true },
   dockerfiles: { seconds: 1200, about: ["dockerfiles/", "src/sandbox/recipe.rs", "src/local/import.rs"] },
-  evidence: { seconds: 145, about: ["src/evidence/", "src/verify/"] },
+  evidence: { seconds: 155, about: ["src/evidence/", "src/verify/"] },
   faults: { seconds: 150, about: ENGINE, whole: true },
   github: { seconds: 190, about: ["src/github/", "src/worker/app/"] },
   groups: { seconds: 1570, about: ["src/verify/culprits/", ...ECOSYSTEMS] },
   habits: { seconds: 880, about: ["src/cli/", "src/verify/look_up.rs", ...ECOSYSTEMS] },
   isolation: { seconds: 35, about: ["src/local/", "harness/common/"] },
-  jvm: { seconds: 340, about: ["src/ecosystem/maven/", "src/ecosystem/gradle/", "harness/maven/", "harness/gradle/", "harness/jvm/"] },
+  jvm: { seconds: 440, about: ["src/ecosystem/maven/", "src/ecosystem/gradle/", "harness/maven/", "harness/gradle/", "harness/jvm/"] },
   limits: { seconds: 45, about: ["src/source/", "src/local/", "src/ecosystem/output/"], whole: true },
   managers: { seconds: 200, about: ECOSYSTEMS },
   monorepo: { seconds: 150, about: ["src/engine/parts.rs", "src/verify/scope", "src/verify/members.rs"] },

@@ -56,10 +56,10 @@ enum Command {
     /// Prints what a verify would run, and where each part comes from; runs nothing
     #[command(after_help = plan::EXAMPLES)]
     Plan(plan::Arguments),
-    /// Does a change to a Python library alter its behaviour, or make some inputs slower?
+    /// Does a change to a Python or JavaScript library alter its behaviour, or make some inputs slower?
     #[command(after_help = format!("{}\n\n{EXIT_CODES}", audit::EXAMPLES))]
     Audit(audit::Arguments),
-    /// Checks a receipt's signature, derives its evidence again, and can run it again
+    /// Checks a receipt's signature, derives its answer again, and can run it again
     #[command(after_help = replay::AFTER_HELP)]
     Replay(replay::Arguments),
     /// Do two runs, or two folders of runs, say the same?

@@ -2,6 +2,7 @@
 
 mod compose;
 mod config;
+mod development;
 mod dockerfile;
 mod dotenv;
 mod own_checks;
@@ -10,7 +11,6 @@ mod system;
 mod workflows;
 
 use crate::ecosystem::{Check, Located, Survey, Wanted, is_version_file};
-use crate::evidence::CheckKind;
 pub use config::{CONFIG_SCHEMA, Config, FixSettings, Gate, GitHubSettings, MOST_EXTRA_SECONDS};
 pub use services::{Service, Services, names_a_server};
 pub use workflows::LeftOut;
@@ -46,12 +46,8 @@ impl Routine {
         let mut checks = config.checks_for(project);
         let is_configured = !checks.is_empty();
         let is_guessed = !reading.says_what_tests_need() && !is_configured;
-        // A `.env` says how to run the project outside a container.
-        let is_contained = is_guessed
-            && dotenv::values(survey, &project.folder).0.is_empty()
-            && project.project.checks().iter().any(|check| check.kind == CheckKind::Test);
         let (prelude, beside_its_container) =
-            is_contained.then(|| workflows::for_development(survey, &project.folder)).flatten().unzip();
+            is_guessed.then(|| development::container(survey, project)).flatten().unzip();
         if let Some(prelude) = prelude {
             reading.surroundings.get_or_insert_default().preamble.insert_str(0, &prelude);
         }

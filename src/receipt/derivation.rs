@@ -32,6 +32,13 @@ impl Record {
     }
 }
 
+impl Receipt {
+    pub fn is_of_this_release(&self) -> bool {
+        self.twinrun_version == env!("CARGO_PKG_VERSION")
+            && self.verify.record.as_ref().is_some_and(|record| record.format == RECORD_FORMAT)
+    }
+}
+
 impl Derivation {
     /// `None` for a record that no run could have written.
     pub fn of(receipt: &Receipt, record: &Record) -> Option<Self> {
@@ -41,8 +48,7 @@ impl Derivation {
         };
         let each = receipt.projects.iter().map(|project| project.evidence);
         // Another release may find other words.
-        let has_our_words =
-            record.format == RECORD_FORMAT && receipt.twinrun_version == env!("CARGO_PKG_VERSION");
+        let has_our_words = receipt.is_of_this_release();
         let fields = [
             ("evidence", receipt.evidence == Some(evidence)),
             ("reason", !has_our_words || receipt.reason == Some(reason)),

@@ -155,6 +155,12 @@ impl Scope {
             }
             floors.extend(bounds::start_below_floors(project, head));
         }
+        let in_head = |project: &Located| {
+            let mut after = Located::at(head, &project.folder, project.ecosystem)?;
+            let follows = by_exports.contains(&(project.folder.clone(), project.ecosystem.name()));
+            after.iter_mut().filter(|_| follows).for_each(exports::follow);
+            Ok::<_, Fault>(after)
+        };
         let unread = Unread::new([base, head], &edited, &projects);
         let is_edited = |folder: &str| {
             edited.iter().any(|path| ecosystem::is_manifest(path) && below(folder, path).is_some())
@@ -171,7 +177,7 @@ impl Scope {
             {
                 continue;
             }
-            match Located::at(head, &project.folder, project.ecosystem) {
+            match in_head(project) {
                 Ok(None) if edited.iter().any(|path| ecosystem::is_manifest(path) && !base.has(path)) => {
                     first_fault = Some(Fault::bad_input(format!(
                         "the head moves or replaces {}, so its sides cannot be compared",
@@ -179,10 +185,7 @@ impl Scope {
                     )));
                 }
                 Ok(None) => {}
-                Ok(Some(mut after)) => {
-                    if by_exports.contains(&(project.folder.clone(), project.ecosystem.name())) {
-                        exports::follow(&mut after);
-                    }
+                Ok(Some(after)) => {
                     moved.extend(Plan::is_moved(project, &after).then_some((project, after)));
                 }
                 Err(fault) => first_fault = Some(Fault { message: format!("in the head, {fault}"), ..fault }),
@@ -203,10 +206,8 @@ impl Scope {
         let mut dependants = Dependants::new(base, &projects, &moved_packages(&projects, &touches(&moved)));
         // One that the head removes, or breaks the manifest of, is among the edits that were not run.
         dependants.positions.retain(|position| {
-            let in_head = projects.get(*position).and_then(|project| {
-                Some((project, Located::at(head, &project.folder, project.ecosystem).ok()??))
-            });
-            in_head.map(|pair| moved.push(pair)).is_some()
+            let sides = projects.get(*position).and_then(|project| Some((project, in_head(project).ok()??)));
+            sides.map(|pair| moved.push(pair)).is_some()
         });
         let is_unrun = |path: &&String| {
             if moved

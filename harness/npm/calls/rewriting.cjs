@@ -85,7 +85,7 @@ class Rewriter {
   visit(node, parent) {
     /** @type {any} */
     const visitors = this;
-    const isLateImport = this.context === CONTEXT && (node.type === "AwaitExpression" || node.callee?.name === "require") && specifierIn(node) !== undefined;
+    const isLateImport = this.context === CONTEXT && (node.type === "AwaitExpression" || /^(__)?require$/.test(node.callee?.name)) && specifierIn(node) !== undefined;
     if (isLateImport) this.around(node, ` ${RECORDER}.imported(${RECORDER}.imports(),`, ")", () => {});
     else if (node.type in visitors) visitors[node.type](node, parent);
     else this.inside(node);

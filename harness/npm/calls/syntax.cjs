@@ -5,7 +5,8 @@ const { packageOf } = require("./sources.cjs");
 /** One of Acorn's. @typedef {any} Node */
 
 const PARSER = `${process.env.TWINRUN_CALLS}.parser.cjs`;
-const IMPORTERS = /^(require|__vite_ssr_(dynamic_)?import__)$/;
+/** Bun and esbuild give `require` its second name in an ES module. */
+const IMPORTERS = /^(require|__require|__vite_ssr_(dynamic_)?import__)$/;
 /** What compilers put around an import. */
 const INTEROP = /^_+(interop|import(Default|Star)|toESM)/;
 

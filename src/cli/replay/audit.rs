@@ -112,7 +112,7 @@ impl<'a> Replay<'a> {
         let back = self.cards.iter().filter(|card| card.reproduced).count();
         let headline = if self.reproduced { "Reproduced" } else { "Not reproduced" };
         let mut text = format!(
-            "{headline}: {now}, recorded as {before}; {back} of {} cards came back.\n",
+            "{headline}: {now}, recorded as {before}; {back} of {} findings came back.\n",
             self.cards.len()
         );
         for card in &self.cards {

@@ -83,9 +83,10 @@ fn change_of(record: &Record) -> Result<Change, Fault> {
     }
 }
 
-/// Each side's install, and the checks.
+/// The checks, and each side's install unless another release worded it.
 fn commands(receipt: &Receipt) -> BTreeSet<&str> {
-    let installs = receipt.steps.iter().filter(|step| step.name.ends_with("install"));
+    let installs =
+        receipt.steps.iter().filter(|step| step.name.ends_with("install") && receipt.is_of_this_release());
     let checks = receipt.checks.iter().map(|check| check.command.as_str());
     installs.map(|step| step.command.as_str()).chain(checks).collect()
 }

@@ -385,7 +385,11 @@ impl Project for NpmProject {
             users.of(self.declaring(packages).map(|(position, _)| position).collect(), &self.workspaces);
         let reached: BTreeSet<String> = self.members_using(packages).into_iter().chain(users).collect();
         let is_missing = |test: &&Check| {
-            test.member.as_ref().is_some_and(|member| reached.contains(member)) && !checks.contains(test)
+            // The plan may have put the lines that set its variables before it.
+            let is_planned = checks
+                .iter()
+                .any(|known| known.member == test.member && known.command.ends_with(&test.command));
+            test.member.as_ref().is_some_and(|member| reached.contains(member)) && !is_planned
         };
         let missing: Vec<Check> = self.members_tests.iter().filter(is_missing).cloned().collect();
         checks.extend(missing);

@@ -1,7 +1,7 @@
 //! Picks the checks of a project that has no config.
 
 use super::commands::Call;
-use super::manifests::{Manager, Manifests};
+use super::manifests::{Manager, Manifests, ini_values};
 use super::pdm;
 use crate::ecosystem::paths::{folder_of, folders_above, inside};
 use crate::ecosystem::{Check, Survey, file_name};
@@ -86,8 +86,8 @@ fn typecheck(manifests: &Manifests, survey: &Survey) -> Option<Check> {
         .filter(|_| manifests.declares("mypy"))?;
     let names_targets = in_pyproject
         .is_some_and(|mypy| ["files", "packages", "modules"].iter().any(|key| mypy.get(key).is_some()))
-        || (origin.ends_with(".ini")
-            && pattern!(r"(?m)^(files|packages|modules)\s*=").is_match(manifests.text(origin)));
+        || ini_values(manifests.text(origin))
+            .any(|(title, key, _)| title == "mypy" && matches!(key, "files" | "packages" | "modules"));
     let target = match (names_targets, manifests.has_src_folder) {
         (true, _) => "",
         (false, true) => " src",

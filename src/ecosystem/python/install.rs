@@ -88,9 +88,12 @@ pub fn resolve(
     let selection = Selection::new(manifests, needs);
     let compiled = selection.files.iter().filter(|path| compiled_from(manifests, path).is_some());
     let pins: String = compiled.map(|path| format!(" {}", path_argument(path))).collect();
-    let (seed, flags) = match pins.as_str() {
+    let (seed, ending) = match pins.as_str() {
         "" => (String::new(), upgrade_flags(refresh)),
-        _ => (format!("pins_in{pins} > {RESOLVED}\n"), String::new()),
+        _ => (
+            format!("holding=$(pins_that_hold {RESOLVED}{pins})\npins_in{pins} > {RESOLVED}\n"),
+            format!("\necho \"$holding\" >> {RESOLVED}"),
+        ),
     };
     let (version, tidy, compile) =
         (version_stand_in(manifests), tidy(manifests), compile(manifests, &selection));
@@ -100,7 +103,7 @@ pub fn resolve(
         _ => format!("{compile} --constraint <(printf '%s\\n' {below}) || "),
     };
     // The environment comes first: its interpreter is the one that the project asks for, and the one to resolve for.
-    Some(format!("{version}uv venv --quiet --clear $VIRTUAL_ENV\n{tidy}{seed}{held}{compile}{flags}"))
+    Some(format!("{version}uv venv --quiet --clear $VIRTUAL_ENV\n{tidy}{seed}{held}{compile}{ending}"))
 }
 
 /// Gives these packages the newest releases that the manifests allow, in the project's lockfile.
@@ -170,6 +173,7 @@ fn install_project(manifests: &Manifests, selection: &Selection) -> String {
             || manifests.texts.contains_key("setup.py")
             || manifests.has_src_folder
     });
+    let is_package = is_package || (manifests.has_src_folder && manifests.is_built_by_poetry());
     let itself = if is_package { format!("\n{version}install_itself") } else { String::new() };
     format!("use_environment\nuv pip install --no-deps -r {RESOLVED}{itself}")
 }

@@ -64,6 +64,8 @@ pub struct Manifests {
     pub locked_groups: Option<BTreeSet<String>>,
     pub forks: Vec<Marked>,
     pub has_src_folder: bool,
+    /// Whether its lockfile was set aside for the exports that CI installs.
+    pub follows_exports: bool,
     pub manager: Manager,
     /// Empty unless Pipenv is the manager.
     pub pipfile: Table,
@@ -154,6 +156,7 @@ impl Manifests {
             locked: None,
             locked_groups: None,
             has_src_folder: survey.paths().any(|path| path.starts_with("src/") && path.ends_with(".py")),
+            follows_exports: false,
             members: BTreeMap::new(),
             declarations: Vec::new(),
             manager: Manager::Uv,
@@ -241,6 +244,21 @@ impl Manifests {
     pub fn forget_lockfile(&mut self) {
         (self.manager, self.locked, self.locked_groups) = (Manager::Uv, None, None);
         (self.forks, self.poetry_dependencies) = Default::default();
+        self.follows_exports = true;
+    }
+
+    /// Whether Poetry, PDM or Pipenv takes packages from another index than PyPI.
+    pub fn has_own_sources(&self) -> bool {
+        let lists = ["poetry", "pdm"].into_iter().map(|tool| self.setting(&["tool", tool, "source"]));
+        let sources = lists.chain([self.pipfile.get("source")]).filter_map(|list| list?.as_array()).flatten();
+        let mut urls = sources.filter_map(|source| source.get("url")?.as_str());
+        urls.any(|url| !pattern!(r"^https://pypi\.(python\.)?org/").is_match(url))
+    }
+
+    pub fn is_built_by_poetry(&self) -> bool {
+        let backend = self.setting(&["build-system", "build-backend"]).and_then(Value::as_str);
+        backend.is_some_and(|name| name.starts_with("poetry"))
+            && self.setting(&["tool", "poetry", "package-mode"]).and_then(Value::as_bool) != Some(false)
     }
 
     /// The requirements in `[tool.pdm.dev-dependencies]`, which no other manager reads.

@@ -30,8 +30,11 @@ impl<'m> Selection<'m> {
         let mut sections = manifests.optional_sections();
         sections.retain(|section| asked.includes(section) || matches!(section, Section::Extra(name) | Section::Group(name) if for_checks.is_match(&canonical_name(name))));
         sections.extend(asked.extras_computed_by(manifests));
+        // An export that CI leaves alone may be stale.
+        let takes_usual_files = !manifests.follows_exports || asked.files.is_empty();
         let files = manifests.texts.keys().map(String::as_str).filter(|path| {
-            usual_file.is_match(path) || (asked.files.contains(*path) && !ROOT_FILES.contains(path))
+            (takes_usual_files && usual_file.is_match(path))
+                || (asked.files.contains(*path) && !ROOT_FILES.contains(path))
         });
         let mut selection =
             Self { files: files.collect(), sections, added: Vec::new(), tools: BTreeSet::new(), asked };

@@ -16,6 +16,7 @@ const ARGUMENTS: &str = "\x02";
 /// References may be circular, and each may double the text.
 const DEEPEST: usize = 3;
 const LONGEST: usize = 20_000;
+const LONGEST_CONDITION: usize = 120;
 
 /// The values of each section's keys, line by line. Those of TOML are written as the INI form has them.
 type Settings = Vec<(String, String, String)>;
@@ -171,7 +172,9 @@ impl Environment {
 
     /// `None` for a condition with braces that cannot be expanded.
     fn holds(&self, condition: &str) -> Option<bool> {
-        if let Some(parts) = pattern!(r"^([^{}]*)\{([^{}]*)\}([^{}]*)$").captures(condition) {
+        let is_small = condition.len() <= LONGEST_CONDITION && condition.matches('{').count() <= DEEPEST;
+        if let Some(parts) = pattern!(r"^([^{}]*)\{([^{}]*)\}(.*)$").captures(condition).filter(|_| is_small)
+        {
             let (_, [before, choices, after]) = parts.extract();
             return Some(
                 choices.split(',').any(|one| self.holds(&format!("{before}{one}{after}")) == Some(true)),

@@ -32,9 +32,9 @@ pub fn is_install(command: &str) -> bool {
 /// The requirements files that the workflows install from the default index, if they never use a lockfile.
 pub fn files_in_place_of_a_lockfile(needs: &Needs, manifests: &Manifests) -> BTreeSet<String> {
     let otherwise = pattern!(
-        r"\b(uv|poetry|pdm|pipenv) (install|sync|run|export|requirements)\b|(?i:index.url)|\bpip .* -i"
+        r"\b(uv|poetry|pdm|pipenv) (install|sync|run|export|requirements)\b|(?i:index.url)|\bpip[\d.]* .* (-i|--(default-)?index)"
     );
-    if needs.scripts().any(|script| otherwise.is_match(script)) {
+    if manifests.has_own_sources() || needs.scripts().any(|script| otherwise.is_match(script)) {
         return BTreeSet::new();
     }
     let named = Asked::by(needs, manifests).files;

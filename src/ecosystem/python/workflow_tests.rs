@@ -72,7 +72,7 @@ fn installs_the_extras_groups_and_tools_that_ci_does() {
 
 #[test]
 fn toxs_requirements_files_are_installed_where_no_workflow_names_any() {
-    let tox = "[testenv]\ndeps =\n  -r{toxinidir}/requirements_s3.txt\n  old: -r requirements_old.txt\n";
+    let tox = "[testenv]\ndeps =\n  -r{toxinidir}/requirements_s3.txt\n  old: -r requirements_old.txt\n  py{38,39}-dj{3,4}: d\n";
     let files = [
         ("tox.ini", tox),
         ("requirements.txt", "a"),

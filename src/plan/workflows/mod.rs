@@ -35,7 +35,7 @@ pub use expressions::text_of;
 use job_by_job::read_jobs;
 use jobs::Job;
 pub use left_out::LeftOut;
-pub use own_containers::for_development;
+pub use own_containers::{prelude_if_it_mounts, servers_among};
 pub use purposes::is_other_work;
 use roles::Role;
 

@@ -64,29 +64,20 @@ pub fn opened<'a>(commands: Vec<Command<'a>>, survey: &Survey) -> Vec<Command<'a
     all
 }
 
-/// The lines that set the variables of the container in which the project's developers work, and the servers beside
-/// it. Compose builds such a container, gives it settings, and mounts the project's folder as its working directory.
-pub fn for_development(survey: &Survey, folder: &str) -> Option<(String, Vec<Described>)> {
-    let all = compose::nearest(survey, folder);
-    let prelude = all.iter().find_map(|container| {
-        let (image, _) = container.build.as_ref()?;
-        let workdir = image.absolute(container.working_dir.as_ref().unwrap_or(&image.workdir));
-        let mounted = Places { mounts: container.volumes.clone(), survey }.in_repository(&workdir)?;
-        let has_settings = !container.env_files.is_empty() || !container.environment.is_empty();
-        let places = Places { mounts: container.mounts(), survey };
-        (mounted == folder && has_settings)
-            .then(|| Call::default().prelude(container, image, &Values::new(), &places))
-    })?;
-    let servers = servers_among(&all, survey);
-    // It is set up to serve, and a test runner chooses its own mode only where none is set.
-    (!servers.is_empty()).then(|| (prelude + "unset NODE_ENV RAILS_ENV RACK_ENV\n", servers))
-}
-
 /// From a container, a server is reached by its name and its own port.
-fn servers_among(all: &[Container], survey: &Survey) -> Vec<Described> {
+pub fn servers_among(all: &[Container], survey: &Survey) -> Vec<Described> {
     let servers = all.iter().filter_map(|one| one.described(survey));
     let servers = servers.filter(|one| Described::is_known_image(&one.image));
     servers.map(|one| Described { ports: Vec::new(), ..one }).collect()
+}
+
+/// The lines that set the variables of a container that mounts the folder as its working directory.
+pub fn prelude_if_it_mounts(container: &Container, folder: &str, survey: &Survey) -> Option<String> {
+    let (image, _) = container.build.as_ref()?;
+    let workdir = image.absolute(container.working_dir.as_ref().unwrap_or(&image.workdir));
+    let mounted = Places { mounts: container.volumes.clone(), survey }.in_repository(&workdir)?;
+    let places = Places { mounts: container.mounts(), survey };
+    (mounted == folder).then(|| Call::default().prelude(container, image, &Values::new(), &places))
 }
 
 impl Call {

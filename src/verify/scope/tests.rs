@@ -34,6 +34,36 @@ fn an_upgrade_goes_to_the_projects_that_declare_it() {
 }
 
 #[test]
+fn an_export_is_installed_alone_and_only_from_pypi() {
+    for (source, follows) in
+        [("", true), ("[[tool.poetry.source]]\nname = 'own'\nurl = 'https://own.test'", false)]
+    {
+        let manifest = format!(
+            "[build-system]\nbuild-backend = 'poetry.core.masonry.api'\n[tool.poetry.dependencies]\na = '*'\n{source}"
+        );
+        let side = |exported: &str| {
+            Survey::of(&[
+                ("pyproject.toml", &manifest),
+                ("poetry.lock", "[[package]]\nname = 'a'\nversion = '1'"),
+                ("src/p/__init__.py", ""),
+                ("requirements.txt", exported),
+                ("requirements-dev.txt", "a==1"),
+                (
+                    ".github/workflows/ci.yml",
+                    "on: push\njobs: { a: { steps: [{ run: pip install -r requirements.txt . }, { run: pytest }] } }",
+                ),
+            ])
+        };
+        let scope = Scope::of_revisions(&side("a==1"), &side("a==2")).unwrap();
+        let (project, needs) = (&scope.plans[0].base.project, scope.plans[0].needs());
+        let resolve = project.resolve(&needs, &[]).unwrap_or_default();
+        assert_eq!(resolve.contains("compile requirements.txt"), follows, "{resolve}");
+        assert!(!resolve.contains("requirements-dev.txt"), "{resolve}");
+        assert_eq!(project.install(&needs).contains("install_itself"), follows);
+    }
+}
+
+#[test]
 fn both_sides_install_an_export_only_if_ci_does_and_the_lockfile_stays() {
     let side = |steps: &str, locked: &str, exported: &str| {
         Survey::of(&[
@@ -50,6 +80,7 @@ fn both_sides_install_an_export_only_if_ci_does_and_the_lockfile_stays() {
         (by_pip, ["2", "1"], false),
         ("{ run: pip install -r requirements.txt }, { run: uv run pytest }", ["1", "2"], false),
         ("{ run: pip install -i https://own.test -r requirements.txt }, { run: pytest }", ["1", "2"], false),
+        ("{ run: pip3 install -i https://own.test -r requirements.txt }, { run: pytest }", ["1", "2"], false),
         ("{ run: pytest }", ["1", "2"], false),
     ] {
         let scope = Scope::of_revisions(&side(steps, "1", "1"), &side(steps, locked, exported)).unwrap();

@@ -175,7 +175,7 @@ fn with_no_workflow_tests_get_the_settings_of_the_container_that_mounts_the_proj
         ("volumes: ['./media:/usr/src/app/media']", database, None, false),
     ] {
         let compose = format!(
-            "services: {{ web: {{ build: ., {mount}, env_file: .env.docker, environment: [HOST=db] }}, {beside} }}"
+            "services: {{ web: {{ build: ., {mount}, env_file: .env.docker, environment: [HOST=db, 'PORT=${{PORT}}'] }}, {beside} }}"
         );
         let files = [
             NODE,
@@ -197,4 +197,29 @@ export HOST=db\nunset NODE_ENV RAILS_ENV RACK_ENV\nnpm test";
             Vec::from_iter((beside == database).then_some(if is_inside { 5432 } else { 5433 }))
         );
     }
+}
+
+#[test]
+fn a_development_container_gives_way_to_pytests_settings_and_brings_no_secret_or_clash() {
+    let planned = |more_services: &str, more_files: &[(&str, &str)]| {
+        let compose = format!(
+            "services: {{ web: {{ build: api, volumes: ['./api:/usr/src'], environment: [KEY, DJANGO_SETTINGS_MODULE=dev] }}, \
+             db: {{ image: postgres }}, {more_services} }}"
+        );
+        let files = [
+            ("compose.yml", &*compose),
+            ("api/Dockerfile", "FROM python\nWORKDIR /usr/src"),
+            ("api/pyproject.toml", PYTHON.1),
+            ("api/test_a.py", ""),
+        ];
+        let (routine, _) = routine(&[&files, more_files].concat());
+        (commands(&routine).concat(), routine.services.running.len())
+    };
+    let (bare, settings) = ("python -m pytest".to_owned(), "[pytest]\nDJANGO_SETTINGS_MODULE = tests");
+    assert_eq!(
+        planned("", &[("api/pytest.ini", settings)]),
+        (format!("export DJANGO_SETTINGS_MODULE=dev\nunset DJANGO_SETTINGS_MODULE\n{bare}"), 1)
+    );
+    assert_eq!(planned("", &[(".env", "KEY=secret")]), (bare.clone(), 1));
+    assert_eq!(planned("other: { image: postgres, ports: ['5433:5432'] }", &[]), (bare, 2));
 }

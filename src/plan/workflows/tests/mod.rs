@@ -372,8 +372,13 @@ fn only_a_check_that_ci_has_in_no_form_is_beyond_it() {
 #[test]
 fn a_type_check_on_guessed_folders_is_beyond_ci() {
     let requirements = ("requirements.txt", "mypy\npytest");
-    for (settings, expected) in [("[mypy]\nstrict = true", true), ("[mypy]\nfiles = app", false)] {
-        let (routine, _) = routine(&[requirements, ("mypy.ini", settings), ("test_a.py", "")]);
+    for (file, settings, expected) in [
+        ("mypy.ini", "[mypy]\nstrict = true", true),
+        ("mypy.ini", "[mypy]\nfiles = app", false),
+        ("setup.cfg", "[mypy]\nfiles =\n  app", false),
+        ("setup.cfg", "[options]\npackages = app\n[mypy]\nstrict = true", true),
+    ] {
+        let (routine, _) = routine(&[requirements, (file, settings), ("test_a.py", "")]);
         let beyond: Vec<bool> = routine.checks.iter().map(|check| check.is_beyond_ci).collect();
         assert_eq!(beyond, [expected, false], "{settings}");
     }
