@@ -47,7 +47,7 @@ describe("Bun", () => {
     assert.deepEqual(levels(await verify("verified", folder, MS)), { ms: "loaded" });
   });
 
-  test("--outdated tries each direct dependency, and sees a call of what an ES module requires", slow, async () => {
+  test("--outdated tries each direct dependency, and sees a call of what an ES module requires", async () => {
     const files = { "package.json": { packageManager: "bun@1.3.11", dependencies: { "left-pad": "1.2.0", ms: "2.1.2" } }, "a.test.ts": `import { test } from "bun:test"; test("a", () => { require("ms")("1s"); });` };
     await assertOutdated(files, { "left-pad": "not_exercised", ms: "safe" });
   });

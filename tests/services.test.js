@@ -1,14 +1,13 @@
 // Real servers beside the checks, and the rest of what a repository's CI gives its tests.
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
 import { ROOT } from "../scripts/lib/paths.js";
 import { GROUPS } from "./support/groups.js";
 import { NO_EXTRAS, project, repository, scratch, slow, twinrun, verify, write } from "./support/processes.js";
 import { MS, PASSING, SIX, UPGRADE, manifest, nodeTest } from "./support/projects.js";
+import { listen } from "./support/proxy.js";
 import { startStack } from "./support/stack.js";
 
 const SAMPLES = { "npm-postgres": "pg@8.16.3", "python-postgres": "pg8000@1.31.2" };
@@ -104,10 +103,9 @@ test("a service that does not start is named, and is no evidence", slow, async (
 
 test("a service that cannot be had is named, and is no evidence", slow, async () => {
   const folder = project({ "package.json": manifest(), "a.test.js": PASSING, ".github/twinrun.yml": { services: [{ image: "redis:7" }] } });
-  const empty = createServer((_, response) => response.writeHead(404).end()).listen(0, "127.0.0.1");
-  await once(empty, "listening");
-  const env = { TWINRUN_HOME: scratch(), PIP_INDEX_URL: `http://127.0.0.1:${empty.address().port}/simple` };
-  const { code, stderr } = await twinrun(["verify", folder, "--upgrade", MS], env).finally(() => empty.close());
+  const empty = await listen((_, response) => response.writeHead(404).end());
+  const env = { TWINRUN_HOME: scratch(), PIP_INDEX_URL: `${empty.url}/simple` };
+  const { code, stderr } = await twinrun(["verify", folder, "--upgrade", MS], env).finally(empty.stop);
   assert.deepEqual([code, /the service `redis:7` cannot be had/.test(stderr)], [4, true], stderr);
 });
 
